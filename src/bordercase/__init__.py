@@ -1,0 +1,44 @@
+"""Explain any classifier with a few dozen real training examples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bordercase.data.errors import InputError as InputError
+    from bordercase.data.predictions import Predictions as Predictions
+    from bordercase.data.read import read_predictions as read_predictions
+    from bordercase.tree.boundary import Boundary as Boundary
+    from bordercase.tree.build import build_tree as build_tree
+    from bordercase.tree.explanation import Explanation as Explanation
+    from bordercase.tree.explanations import Explanations as Explanations
+    from bordercase.tree.quality import Evaluation as Evaluation
+    from bordercase.tree.tree import Tree as Tree
+    from bordercase.tree.tree import load_tree as load_tree
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `bordercase --help` loads neither NumPy nor Numba.
+_HOMES = {
+    "Boundary": "tree.boundary",
+    "Evaluation": "tree.quality",
+    "Explanation": "tree.explanation",
+    "Explanations": "tree.explanations",
+    "InputError": "data.errors",
+    "Predictions": "data.predictions",
+    "Tree": "tree.tree",
+    "build_tree": "tree.build",
+    "load_tree": "tree.tree",
+    "read_predictions": "data.read",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bordercase' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"bordercase.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from bordercase.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The `bordercase` command. Each command imports the library only when it runs."""
+
+import sys
+
+import typer
+
+from bordercase import __version__
+from bordercase.cli import build, demo, evaluate, explain, show
+from bordercase.data.errors import InputError
+from bordercase.data.words import printable
+
+BAD_INPUT = 2
+
+# Plain help, because drawing it with Rich would double the time that `--help` takes.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo.demo, build.build, show.show, explain.explain, evaluate.evaluate):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"bordercase {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Print the version."
+    ),
+) -> None:
+    """Explain any classifier with a few dozen real training examples."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="bordercase")
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

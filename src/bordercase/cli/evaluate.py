@@ -1,0 +1,24 @@
+from typing import Any
+
+import bordercase as bc
+from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
+from bordercase.cli.output import Outputs, progress_bar
+
+
+@reads_rows
+def evaluate(
+    tree: TreeFile,
+    rows: RowsFile,
+    seed: Seed = 0,
+    output: Table = None,
+    report: Report = None,
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Measure a tree on new rows, beside two baselines."""
+    outputs = Outputs((tree, rows), json, report, output)
+    with progress_bar():
+        loaded = bc.load_tree(tree)
+        given = bc.read_predictions(rows, like=loaded.cases, **reading)
+        evaluation = loaded.evaluate(given, seed=seed)
+    outputs.deliver(evaluation)

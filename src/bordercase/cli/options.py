@@ -1,0 +1,56 @@
+"""The arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+TreeFile = Annotated[Path, Argument(metavar="TREE", help="A tree's file, as `build` writes it.")]
+RowsFile = Annotated[
+    Path, Argument(metavar="ROWS", help="A model's scores: .npz, .npy, .csv or .parquet.")
+]
+Table = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write the table: .csv or .parquet.")
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the page.")]
+Json = Annotated[bool, Option("--json", help="Print only the summary, as JSON.")]
+Seed = Annotated[int, Option(help="The same input and seed give the same result.")]
+
+# The options of `read_predictions`: type, placeholder and help.
+READING: dict[str, tuple[Any, str, str]] = {
+    "scores": (list[str], "COLUMNS", "The score columns, with commas or by repeating the option."),
+    "kind": (str, "KIND", "probabilities or logits. By default the values decide."),
+    "threshold": (float, "P", "With two classes, the probability from which the second wins."),
+    "show": (list[str], "COLUMNS", "Fields to show. A tree stores them for its cases."),
+    "id_column": (str, "COLUMN", "The ids, if the column is not called id."),
+    "label_column": (str, "COLUMN", "The labels, if the column is not called label."),
+    "text_column": (str, "COLUMN", "The texts, if the column is not called text."),
+    "image_column": (str, "COLUMN", "The images' paths, if the column is not called image."),
+}
+
+
+def reads_rows(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the READING options. They reach it in its `**reading`."""
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        command(**arguments)
+
+    own = [*inspect.signature(command).parameters.values()][:-1]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None, Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
+            ],
+        )
+        for name, (kind, placeholder, text) in READING.items()
+    ]
+    with_options.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in own + added}
+    return with_options

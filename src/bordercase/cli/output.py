@@ -1,0 +1,92 @@
+"""Where a command's result goes: files, and then the terminal."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bordercase.data.errors import InputError
+from bordercase.data.words import printable
+from bordercase.data.write import (
+    Writer,
+    check_destination,
+    check_table_name,
+    table_writer,
+    write_files,
+)
+from bordercase.runners.progress import watched_by
+
+if TYPE_CHECKING:
+    from bordercase.data.result import Result
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Checked when made, so that a bad name is refused before the work and not after it."""
+
+    inputs: tuple[Path | None, ...]
+    as_json: bool
+    page: Path | None
+    table: Path | None = None
+    tree: Path | None = None
+
+    def __post_init__(self) -> None:
+        taken = [path for path in self.inputs if path]
+        for path in filter(None, (self.table, self.tree, self.page)):
+            check_destination(path)
+            if any(_same(path, other) for other in taken):
+                raise InputError(f"{path} is already an input or an output. Choose another name.")
+            taken.append(path)
+        if self.table:
+            check_table_name(self.table)
+
+    def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:
+        writers: dict[Path, Writer] = {}
+        if self.tree:
+            writers[self.tree] = lambda file: file.write(tree_bytes)
+        if self.table:
+            writers[self.table] = table_writer(result.to_polars(), self.table)
+        if self.page:
+            writers[self.page] = lambda file: file.write(result.to_html().encode())
+        if self.as_json:
+            text = json.dumps(result.summary(), allow_nan=False)
+        else:
+            from bordercase.report.terminal import for_terminal
+
+            text = "\n".join(
+                [
+                    for_terminal(result, brief=bool(self.tree)),
+                    *(f"Wrote {printable(str(p))}" for p in writers),
+                ]
+            )
+        write_files(writers)
+        say(text)
+
+
+def say(text: str) -> None:
+    """Print `text`. What the terminal's encoding lacks is spelt out."""
+    encoding = sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """On a terminal, show how far the work inside has come."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=1)
+        with watched_by(lambda doing, share: bar.update(task, description=doing, completed=share)):
+            yield
+
+
+def _same(path: Path, other: Path) -> bool:
+    both_exist = path.exists() and other.exists()
+    return path.samefile(other) if both_exist else path.resolve() == other.resolve()

@@ -1,0 +1,1 @@
+"""Rows and where they come from: scores, classes, ids, items, files and models."""

@@ -1,0 +1,95 @@
+"""Rows brought to a tree's classes and threshold, from whatever form a user has them in."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from bordercase.data.classes import OUTSIDE, Name, column_order, label_codes, positions_of
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions, scored_like
+from bordercase.data.scores import shift_to_threshold
+
+
+def as_predictions(rows: Any, like: Predictions | None = None) -> Predictions:
+    """`rows` (predictions, a file, or bare scores), in the terms of the cases `like`, if given."""
+    if isinstance(rows, str | os.PathLike):
+        from bordercase.data.read import read_predictions
+
+        rows = read_predictions(rows, like=like)
+    if not isinstance(rows, Predictions):
+        rows = Predictions(rows) if like is None else _bare(rows, like)
+    if not len(rows):
+        raise InputError("There are no rows.")
+    return rows if like is None else _aligned(rows, like)
+
+
+def _bare(scores: Any, like: Predictions) -> Predictions:
+    if _is_one_row(scores, len(like.classes)):
+        named = hasattr(scores, "to_frame") and hasattr(scores, "iloc")
+        scores = scores.to_frame().T if named else np.asarray(scores)[None]
+    return scored_like(like, scores)
+
+
+def _is_one_row(scores: Any, classes: int) -> bool:
+    """Whether a flat list is the scores of one row, and not a column of a binary model."""
+    if not np.iterable(scores) or hasattr(scores, "columns") or not hasattr(scores, "__len__"):
+        return False
+    if len(scores) != classes or not np.isscalar(first := next(iter(scores))):
+        return False
+    if classes == 2 and not isinstance(first, str):
+        raise InputError(
+            "Two scores could be one row of two classes or two rows of the positive class. "
+            "Pass [[a, b]] for one row, or [[a], [b]] for two."
+        )
+    return True
+
+
+def _aligned(rows: Predictions, like: Predictions) -> Predictions:
+    classes, threshold = like.classes, like.threshold
+    if rows.classes is classes and rows.threshold == threshold:
+        return rows
+    order = _order(rows, classes)
+    proba = rows.proba if order is None else np.ascontiguousarray(rows.proba[:, order])
+    if rows.threshold is not None:
+        own = rows.threshold if order is None else 1 - rows.threshold
+        if not math.isclose(own, threshold or 0.5):
+            raise InputError(
+                f"The rows are decided at the threshold {own:g}, but the tree at "
+                f"{threshold or 0.5:g}. Leave the threshold out, or build a tree with it."
+            )
+        threshold = threshold or 0.5
+    codes = rows.label_codes
+    if rows.labels is not None and rows.classes != classes:
+        codes = label_codes(rows.labels, classes)
+    return rows.replace(
+        proba=proba,
+        decided=proba if threshold is None else shift_to_threshold(proba, threshold),
+        classes=classes,
+        threshold=threshold,
+        label_codes=codes,
+        named=True,
+    )
+
+
+def _order(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
+    """The columns of `rows` in the order of `classes`; None if they are in that order already."""
+    if rows.classes == classes:
+        return None
+    if not rows.named:
+        if len(rows.classes) != len(classes):
+            given = 1 if rows.one_column else len(rows.classes)
+            raise InputError(
+                f"The tree has {len(classes)} classes, but the rows have scores for {given}. "
+                "Use scores from the model that the tree was built for."
+            )
+        return None
+    if rows.one_column and len(classes) == 2:  # only the positive class has a name of its own
+        [positive] = positions_of(rows.classes[1:], classes)
+        if positive == OUTSIDE and positions_of([0, 1], classes) == [0, 1]:
+            return None
+        if positive != OUTSIDE:
+            return None if positive == 1 else [1, 0]
+    order = column_order(rows.classes, classes)
+    return None if order == sorted(order) else order

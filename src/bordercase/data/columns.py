@@ -1,0 +1,116 @@
+"""What users give with one value a row (ids, labels, masks, costs), checked and made uniform."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.arrays import Array, Mask
+from bordercase.data.classes import plain
+from bordercase.data.errors import InputError, RowError
+from bordercase.data.scores import as_matrix
+from bordercase.data.words import counted
+
+YES = ("true", "t", "yes", "y", "1", "1.0")
+NO = ("false", "f", "no", "n", "0", "0.0", "")
+
+
+def check_length(values: Any, rows: int, name: str) -> None:
+    if isinstance(values, str | bytes | set) or not np.iterable(values):
+        raise InputError(f"{name} must be a list with one value for each row.")
+    if len(values) != rows:  # type: ignore[arg-type]
+        raise InputError(
+            f"The lengths differ: {name} has {counted(len(values), 'value')}, "  # type: ignore[arg-type]
+            f"but the scores have {counted(rows, 'row')}."
+        )
+
+
+def check_same_index(known: Any, *columns: Any) -> Any:
+    """The index that `known` and the pandas objects among `columns` share, if there is any."""
+    indexes = [known, *(getattr(column, "index", None) for column in columns)]
+    indexes = [index for index in indexes if hasattr(index, "equals")]
+    if any(not index.equals(indexes[0]) for index in indexes[1:]):
+        raise InputError(
+            "The pandas objects have different indexes, so their rows may not match. "
+            "Align them with .reindex(), or pass .to_numpy() to pair them by position."
+        )
+    return indexes[0] if indexes else None
+
+
+def series_of(values: Iterable[Any]) -> pl.Series:
+    """A series that shares no memory with `values`. A mix of text and numbers becomes text."""
+    cells = [plain(value) for value in values]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {int, float}:
+        return pl.Series(cells, dtype=pl.Float64, strict=False)
+    too_long = kinds == {int} and any(abs(cell) >> 63 for cell in cells if type(cell) is int)
+    if len(kinds) == 1 and not too_long:
+        return pl.Series(cells)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def as_series(values: Any, rows: int, name: str) -> pl.Series:
+    """Text, numbers or booleans, with null for every kind of missing value."""
+    check_length(values, rows, name)
+    if not isinstance(values, pl.Series):
+        # A list goes cell by cell: NumPy would turn its NaN into the text "nan".
+        array = np.array(values, dtype=object if isinstance(values, list | tuple) else None)
+        if array.shape not in ((rows,), (rows, 1)):
+            raise InputError(f"{name} must have one value a row, not the shape {array.shape}.")
+        array = array.reshape(rows)
+        values = pl.Series(array) if array.dtype.kind in "biufU" else series_of(array)
+    series: pl.Series = values
+    if series.dtype.is_nested():
+        raise InputError(f"{name} must have one value a row, not {series.dtype}.")
+    if series.dtype.is_float():
+        return series.cast(pl.Float64).fill_nan(None)
+    if series.dtype.is_integer() or series.dtype in (pl.String, pl.Boolean):
+        return series
+    return series.cast(pl.String) if series.dtype == pl.Categorical else series_of(series)
+
+
+def as_labels(values: Any, rows: int) -> pl.Series:
+    labels = as_series(values, rows, "labels")
+    return labels.replace("", None) if labels.dtype == pl.String else labels
+
+
+def as_ids(values: Any, rows: int) -> pl.Series:
+    ids = as_series(values, rows, "ids")
+    if ids.has_nulls():
+        raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
+    if ids.n_unique() < rows:
+        row = (~ids.is_first_distinct()).arg_true()[0]
+        raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
+    return ids
+
+
+def as_mask(values: Any, rows: int) -> Mask:
+    """True only where a row is plainly marked shareable: a missing value is a no."""
+    series = as_series(values, rows, "shareable")
+    if series.dtype == pl.Boolean:
+        return series.fill_null(False).to_numpy()
+    words = series.cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
+    unclear = (~words.is_in(YES + NO)).arg_true()
+    if len(unclear):
+        raise RowError(unclear[0], f"shareable must be true or false, not {series[unclear[0]]!r}.")
+    return words.is_in(YES).to_numpy()
+
+
+def as_cost(values: Any, rows: int) -> Array:
+    series = as_series(values, rows, "cost")
+    cost = series.cast(pl.Float64, strict=False).to_numpy()
+    bad = np.flatnonzero(~((cost >= 0) & (cost < np.inf)))
+    if len(bad):
+        raise RowError(bad[0], f"cost must be a number, 0 or more, not {series[int(bad[0])]!r}.")
+    return cost
+
+
+def as_features(values: Any, rows: int) -> Array:
+    features = as_matrix(values, "features")
+    check_length(features, rows, "features")
+    finite = np.isfinite(features)
+    if not finite.all():
+        row = finite.all(axis=1).argmin()
+        raise RowError(int(row), "a feature is NaN or infinite. Fill it in or drop the row.")
+    return features

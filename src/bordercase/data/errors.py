@@ -1,0 +1,33 @@
+"""The error raised for bad input."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and, where there is one, a remedy."""
+
+
+class RowError(InputError):
+    """Bad input in one row. A reader catches it to name the file's line instead of the row."""
+
+    def __init__(self, row: int, problem: str, column: object = None) -> None:
+        super().__init__(int(row), problem, column)
+        self.row, self.problem, self.column = int(row), problem, column
+
+    def at(self, place: str) -> str:
+        column = "" if self.column is None else f", column {self.column}"
+        return f"{place}{column}: {self.problem}"
+
+    def __str__(self) -> str:
+        return self.at(f"Row {self.row}")
+
+
+def whole_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    if not least <= int(value) <= most:
+        bound = f"at least {least:,}" if int(value) < least else f"at most {most:,}"
+        raise InputError(f"{name} must be {bound}, not {value}.")
+    return int(value)

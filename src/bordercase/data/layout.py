@@ -1,0 +1,72 @@
+"""Which columns of a file hold what."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bordercase.data.errors import InputError
+from bordercase.data.words import listed
+
+LISTS = ("scores", "show")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options given for reading rows. A tree keeps them, so its recipient need not."""
+
+    id_column: str | None = None
+    label_column: str | None = None
+    text_column: str | None = None
+    image_column: str | None = None
+    scores: tuple[str, ...] = ()
+    show: tuple[str, ...] = ()
+    kind: str | None = None
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> "Layout":
+        def typed(name: str, value: Any) -> Any:
+            if name not in LISTS:
+                return str(value)
+            return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+        return Layout(**{name: typed(name, v) for name, v in options.items() if v is not None})
+
+    def given(self) -> dict[str, str | list[str]]:
+        """The options that are set, as JSON holds them."""
+        return {name: list(v) if name in LISTS else v for name, v in vars(self).items() if v}
+
+    def completed(self, known: "Layout", columns: Sequence[str]) -> "Layout":
+        """With the `known` columns for the options that are not set, where the file has them."""
+        present = {column.casefold() for column in columns}
+        usable: dict[str, Any] = {}
+        for name, value in known.given().items():
+            wanted = value if name in LISTS else [str(value)]
+            found = tuple(column for column in wanted if column.casefold() in present)
+            if name == "show" or (name != "kind" and len(found) == len(wanted)):
+                usable[name] = found if name in LISTS else value
+        return replace(self, **{name: v for name, v in usable.items() if not getattr(self, name)})
+
+
+DEFAULT_LAYOUT = Layout()
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of this name: exactly, or else in any letter case."""
+    if name in columns:
+        return name
+    matches = [column for column in columns if column.casefold() == name.casefold()]
+    if len(matches) > 1:
+        raise InputError(f"The columns {listed(matches)} could each be {name!r}. Rename one.")
+    return matches[0] if matches else None
+
+
+def require_columns(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """The columns of these names. A name that is no column may list several, with commas."""
+    found = []
+    for name in names:
+        for part in [name] if find_column(name, columns) else name.split(","):
+            column = find_column(part.strip(), columns) or find_column(part, columns)
+            if column is None:
+                raise InputError(f"There is no column {part!r}, only {listed(columns, 20)}.")
+            found.append(column)
+    return found

@@ -1,0 +1,194 @@
+"""`Predictions`: a model's scores for some rows, checked once and trusted from then on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data import columns
+from bordercase.data.arrays import Array, Floats, Ints, Mask
+from bordercase.data.classes import Name, as_classes, label_codes
+from bordercase.data.errors import InputError
+from bordercase.data.items import NO_ITEMS, Items, as_items
+from bordercase.data.layout import DEFAULT_LAYOUT, Layout
+from bordercase.data.models import score_in_batches
+from bordercase.data.row import Row
+from bordercase.data.score_columns import class_names
+from bordercase.data.scores import (
+    Kind,
+    UnknownKindError,
+    as_matrix,
+    shift_to_threshold,
+    to_probabilities,
+)
+from bordercase.data.source import Chunk
+from bordercase.data.words import counted
+
+# Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
+CHUNK_CELLS = 1 << 19
+PER_ROW = ("proba", "decided", "labels", "label_codes", "features", "shareable", "cost")
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Predictions:
+    """A model's scores for some rows, with whatever else is known of them.
+
+    Args:
+        scores: Probabilities or logits, rows x classes. One column is the positive class of two.
+        classes: The columns' names. By default a data frame's own, else 0, 1, 2...
+        labels: What the data says each row is: class names, not positions. May have gaps.
+        items: What a person looks at: images, image files, texts, or a data frame of fields.
+        ids: A distinct id for each row. By default the rows are numbered from 0.
+        features: An embedding, rows x dimensions.
+        kind: "probabilities" or "logits". By default the values decide.
+        threshold: With two classes, the probability from which the second is predicted.
+    """
+
+    proba: Floats  # as the model gave them: what people see
+    decided: Floats  # shifted to the threshold, so that the argmax is the prediction
+    classes: tuple[Name, ...]
+    kind: Kind
+    threshold: float | None
+    named: bool  # whether the classes were named, and not merely numbered
+    has_ids: bool  # a row's number is not its identity
+    keys: pl.Series | range
+    labels: pl.Series | None = None
+    label_codes: Ints | None = None
+    features: Array | None = None
+    items: Items = NO_ITEMS
+    shareable: Mask | None = None
+    cost: Array | None = None
+    layout: Layout = DEFAULT_LAYOUT
+    one_column: bool = False
+    index: Any = None  # the pandas index that the rows came with
+
+    def __init__(
+        self,
+        scores: Any,
+        classes: Any = None,
+        *,
+        labels: Any = None,
+        items: Any = None,
+        ids: Any = None,
+        features: Any = None,
+        kind: str | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        state = vars(self)
+        state["index"] = columns.check_same_index(None, scores, labels, items, ids, features)
+        matrix = as_matrix(scores, "scores")
+        rows = len(matrix)
+        if labels is not None:
+            state["labels"] = columns.as_labels(labels, rows)
+        if kind is not None:
+            state["layout"] = Layout(kind=kind)
+        if classes is None and hasattr(scores, "columns"):
+            classes, implied = class_names(list(scores.columns), self.labels)
+            kind = kind or implied
+        proba, kind = to_probabilities(matrix, kind)
+        width = proba.shape[1]
+        state.update(
+            proba=proba,
+            decided=proba if threshold is None else shift_to_threshold(proba, threshold),
+            classes=tuple(range(width)) if classes is None else as_classes(classes, width),
+            kind=kind,
+            threshold=None if threshold is None else float(threshold),
+            named=classes is not None,
+            has_ids=ids is not None,
+            keys=range(rows) if ids is None else columns.as_ids(ids, rows),
+            one_column=matrix.shape[1] == 1,
+        )
+        if self.labels is not None:
+            state["label_codes"] = label_codes(self.labels, self.classes)
+        if features is not None:
+            state["features"] = columns.as_features(features, rows)
+        if items is not None:
+            state["items"] = as_items(items, rows)
+
+    @classmethod
+    def from_model(
+        cls, model: Any, inputs: Any, *, batch_size: int = 4096, **options: Any
+    ) -> "Predictions":
+        """Score `inputs` with a callable, or with anything that has `predict_proba`.
+
+        The classes are the model's `classes_` if it has them. `options` are those of `Predictions`.
+        """
+        if options.get("classes") is None:
+            options["classes"] = getattr(model, "classes_", None)
+        index = columns.check_same_index(None, inputs, *options.values())
+        return cls(score_in_batches(model, inputs, batch_size), **options).replace(index=index)
+
+    @property
+    def ids(self) -> pl.Series:
+        keys = self.keys
+        if isinstance(keys, range):
+            return pl.int_range(keys.start, keys.stop, keys.step, eager=True).alias("id")
+        return keys.alias("id")
+
+    def id_at(self, position: int) -> Name:
+        key: Name = self.keys[position]
+        return key
+
+    def position_of(self, row_id: object) -> int:
+        """The position of the row with this id, compared as text."""
+        found = (self.ids.cast(pl.String) == str(row_id)).arg_true()
+        if not len(found):
+            hint = "" if self.has_ids else " These rows have no ids, and are numbered from 0."
+            raise InputError(f"No row has the id {row_id!r}.{hint}")
+        return int(found[0])
+
+    def row(self, position: int) -> Row:
+        return Row(self, int(position))
+
+    def __len__(self) -> int:
+        return len(self.proba)
+
+    def __getitem__(self, rows: Any) -> "Predictions":
+        """Some of the rows, by position, slice, positions or mask. They keep their ids."""
+        if isinstance(rows, int | np.integer):
+            position = range(len(self))[rows]
+            rows = slice(position, position + 1)
+        if isinstance(rows, slice):
+            return self._select(rows, self.keys[rows])
+        return self.take(np.arange(len(self))[np.asarray(rows)])
+
+    def take(self, positions: Ints) -> "Predictions":
+        keys = self.keys
+        if isinstance(keys, range):
+            return self._select(positions, pl.Series(keys.start + positions * keys.step))
+        return self._select(positions, keys.gather(positions))
+
+    def chunks(self) -> Iterator[Chunk]:
+        width = len(self.classes) + (0 if self.features is None else self.features.shape[1])
+        size = max(1, CHUNK_CELLS // width)
+        for start in range(0, len(self), size):
+            yield Chunk(start, self if len(self) <= size else self[start : start + size])
+
+    def replace(self, **changes: Any) -> "Predictions":
+        """A copy with some attributes changed. Nothing is checked."""
+        changed = object.__new__(Predictions)
+        vars(changed).update(vars(self), **changes)
+        return changed
+
+    def _select(self, rows: slice | Ints, keys: pl.Series | range) -> "Predictions":
+        state = vars(self)
+        parts = {name: state[name][rows] for name in PER_ROW if state.get(name) is not None}
+        return self.replace(**parts, keys=keys, items=self.items.select(rows), index=None)
+
+    def __repr__(self) -> str:
+        extras = [name for name in ("labels", "features") if getattr(self, name) is not None]
+        extras += ["ids"] * self.has_ids + self.items.kinds
+        parts = [counted(len(self), "row"), f"{len(self.classes):,} classes", self.kind, *extras]
+        return f"Predictions({', '.join(parts)})"
+
+
+def scored_like(like: Predictions | None, scores: Any, **options: Any) -> Predictions:
+    """Scores whose values leave their kind open are logits if those of `like` were declared so."""
+    try:
+        return Predictions(scores, **options)
+    except UnknownKindError:
+        if like is None or like.layout.kind != "logits":
+            raise
+        return Predictions(scores, **options | {"kind": "logits"})

@@ -1,0 +1,69 @@
+"""What all results have in common."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from bordercase.data.words import printable
+from bordercase.data.write import PathLike, write_files
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Result(ABC):
+    """An immutable answer that can be read as a sentence, as JSON, as a table or as a page."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The result as plain JSON values."""
+
+    @abstractmethod
+    def to_polars(self) -> pl.DataFrame:
+        """The result's table."""
+
+    @property
+    @abstractmethod
+    def sentence(self) -> str:
+        """The answer, in a few plain words."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The result's table. Needs pandas, but not PyArrow."""
+        import pandas as pd
+
+        def values(column: pl.Series) -> Any:
+            if column.dtype.is_float() or not (column.has_nulls() or column.dtype.is_nested()):
+                return column.to_numpy()
+            return pd.array(column.to_list()) if column.dtype.is_integer() else column.to_list()
+
+        return pd.DataFrame({column.name: values(column) for column in self.to_polars()})
+
+    def to_html(self) -> str:
+        """The result's page: one document that needs no network and no other file."""
+        from bordercase.report.html import page
+
+        return page(self)
+
+    def write_html(self, path: PathLike) -> None:
+        write_files({Path(path): lambda file: file.write(self.to_html().encode())})
+
+    def _repr_html_(self) -> str:
+        from bordercase.report.html import notebook_view
+
+        return notebook_view(self)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {printable(self.sentence)}>"
+
+
+class Drawn(Result):
+    """A result that has a figure too."""
+
+    def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
+        """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
+        from bordercase.report.figures import draw
+
+        return draw(self, fig if ax is None else ax)

@@ -1,0 +1,145 @@
+"""From a model's raw scores to probabilities whose argmax is the model's prediction."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.errors import InputError, RowError
+
+Kind: TypeAlias = Literal["probabilities", "logits"]
+
+# How far a probability may stray outside [0, 1] through floating-point error alone.
+HAIR = 1e-4
+# How far a row's sum may miss 1 without visible rounding; bfloat16 needs most of it.
+SUM_SLACK = 0.0101
+# Cells converted at a time, so that the temporaries stay in the processor's cache.
+BLOCK_CELLS = 1 << 16
+
+
+class UnknownKindError(RowError):
+    """Scores that are neither probabilities nor clearly logits."""
+
+
+def as_matrix(values: Any, name: str) -> Array:
+    """`values` as a floating-point matrix with a row for each row; a flat list is one column."""
+    try:
+        matrix = np.asarray(values)
+        if matrix.dtype.kind == "c":
+            raise TypeError("they are complex")
+        if matrix.dtype.kind != "f":
+            matrix = matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {name} must be a table of numbers: {error}.") from None
+    if matrix.ndim not in (1, 2):
+        raise InputError(f"The {name} must be rows x columns, but have the shape {matrix.shape}.")
+    if not len(matrix):
+        raise InputError(f"There are no rows in the {name}.")
+    if not matrix.size:
+        raise InputError(f"There are no columns in the {name}.")
+    return matrix.reshape(len(matrix), -1)
+
+
+def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
+    """Probabilities in a new array of two or more columns, and what the scores were taken for."""
+    if kind not in (None, "probabilities", "logits"):
+        raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
+    if scores.dtype == np.float16:
+        scores = scores.astype(np.float32)
+    low, high = float(scores.min()), float(scores.max())
+    if not (low > -np.inf and high < np.inf):
+        _refuse_non_finite(scores)
+    logits = kind == "logits" or (kind is None and low < -HAIR)
+    if scores.shape[1] == 1:
+        if not logits:
+            _refuse_outside(scores, 1, kind)
+        scores = np.hstack([np.zeros_like(scores) if logits else 1 - scores, scores])
+    total = 1 if logits else _total(scores, low, kind)
+
+    proba = np.empty(scores.shape, np.float32)
+    step = max(1, BLOCK_CELLS // scores.shape[1])
+    for start in range(0, len(scores), step):
+        block, out = scores[start : start + step], proba[start : start + step]
+        if logits:
+            _softmax(block, out)
+        else:
+            np.minimum(np.maximum(block, 0) / total, 1, out=out, casting="same_kind")
+            if block.dtype != np.float32:
+                _keep_winners(out, block.argmax(axis=1))
+    return proba, "logits" if logits else "probabilities"
+
+
+def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
+    """Shift two classes' log-odds so that the second wins where it reaches `threshold`."""
+    if isinstance(threshold, str) or not 0 < threshold < 1:
+        raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}.")
+    if proba.shape[1] != 2:
+        raise InputError(f"threshold is for two classes, but there are {proba.shape[1]}.")
+    weighted = proba * np.array([threshold, 1 - threshold])
+    shifted: Floats = (weighted / weighted.sum(axis=1, keepdims=True)).astype(np.float32)
+    _keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
+    return shifted
+
+
+def _softmax(logits: Array, out: Floats) -> None:
+    winners = logits.argmax(axis=1)
+    with np.errstate(over="ignore", under="ignore"):
+        odds = np.exp(logits - logits[np.arange(len(logits)), winners][:, None])
+        totals = np.einsum("ij->i", odds.astype(np.float64)).astype(odds.dtype)
+        np.divide(odds, totals[:, None], out=out, casting="same_kind")
+    _keep_winners(out, winners)
+
+
+def _keep_winners(proba: Floats, winners: Ints) -> None:
+    """Where rounding to 32 bits cost a row's winner its lead, give it the least possible one."""
+    lost = (proba.argmax(axis=1) != winners).nonzero()[0]
+    if len(lost):
+        proba[lost, winners[lost]] = np.nextafter(proba[lost].max(axis=1), np.float32(2))
+
+
+def _total(scores: Array, low: float, kind: str | None) -> int:
+    """What every row adds up to, within rounding: 1 or 100."""
+    sums = np.einsum("ij->i", scores)
+    total = 100 if sums[0] > 10 else 1
+    if low < -HAIR:
+        _refuse_outside(scores, total, kind)
+    misses = np.abs(sums / total - 1)
+    if misses.max() <= SUM_SLACK:
+        return total
+    rows = np.flatnonzero(misses > SUM_SLACK)
+    odd, allowed = scores[rows] / total, np.zeros(len(rows))
+    for unit in (1e-4, 1e-3, 1e-2):  # each cell that was rounded can be off by half a unit
+        rounded = (np.abs(odd / unit - np.round(odd / unit)) < 1e-2).all(axis=1)
+        allowed[rounded] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
+    bad = rows[misses[rows] > allowed]
+    if len(bad):
+        raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1", kind)
+    return total
+
+
+def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
+    outside = np.argwhere((scores < -HAIR) | (scores > total * (1 + HAIR)))
+    if len(outside):
+        row, column = outside[0]
+        raise _not_probabilities(row, f"{scores[row, column]:.4g} is not a probability", kind)
+
+
+def _not_probabilities(row: int, problem: str, kind: str | None) -> RowError:
+    return (RowError if kind else UnknownKindError)(
+        row,
+        f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
+        "columns were read, name them with --scores. Vote counts must be divided by their sum, "
+        "and independent sigmoids are not the scores of one choice between classes.",
+    )
+
+
+def _refuse_non_finite(scores: Array) -> None:
+    """NaN and +inf are faults. -inf is the logarithm of 0, unless a row has nothing else."""
+    bad = np.argwhere(~(scores < np.inf))
+    if len(bad):
+        row, column = bad[0]
+        what = "NaN" if np.isnan(scores[row, column]) else "infinite"
+        raise RowError(row, f"the score is {what}. Fill it in or drop the row.", int(column))
+    empty = np.flatnonzero(np.isneginf(scores).all(axis=1))
+    if len(empty) and scores.shape[1] > 1:
+        raise RowError(empty[0], "every score is infinite (-inf). Fill them in or drop the row.")

@@ -1,0 +1,1 @@
+"""`bordercase demo`: a small model, trained on the spot and explained."""

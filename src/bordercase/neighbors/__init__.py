@@ -1,0 +1,1 @@
+"""Compiled distances, top two classes and nearest cases."""

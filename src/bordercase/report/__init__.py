@@ -1,0 +1,1 @@
+"""Results as pages, terminal tables and figures. Nothing is computed here."""

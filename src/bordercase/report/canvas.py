@@ -1,0 +1,146 @@
+"""Rows drawn on a Matplotlib axes: an image, a text, fields or score bars, with a caption."""
+
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.patches import Rectangle
+
+from bordercase.data.errors import InputError
+from bordercase.data.row import Row
+from bordercase.data.words import percent, printable
+from bordercase.report.thumbnails import TINY
+
+INK, FAINT, LINE, PAPER, LIT = "#1c2430", "#566173", "#b4bdca", "#f4f6f9", "#0b6b63"
+POINTS, LINE_INCHES, LETTER_INCHES = 8.5, 0.155, 0.072
+# Tried after Matplotlib's own font, for the scripts that it lacks.
+OTHER_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+)
+
+
+class Box(NamedTuple):
+    """In inches at the figure's natural size, from the top left."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Canvas:
+    """An axes laid out in inches. In one of another size, the type scales with the drawing."""
+
+    def __init__(self, target: Any, width: float, height: float) -> None:
+        if target is None:
+            import matplotlib.pyplot as plt
+
+            target = plt.figure(figsize=(width, height)).add_axes((0, 0, 1, 1))
+        elif isinstance(target, FigureBase):
+            target = target.add_axes((0, 0, 1, 1))
+        elif not isinstance(target, Axes):
+            raise InputError(
+                f"plot takes a Matplotlib axes or figure, not {type(target).__name__}."
+            )
+        self.axes: Axes = target
+        inches = self.axes.bbox.size / self.axes.figure.dpi
+        self.scale = float(min(inches / (width, height)))
+        self.axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal", autoscale_on=False)
+        self.axes.set_axis_off()
+        self.axes.add_patch(Rectangle((0, 0), width, height, color="white", zorder=0))
+
+    def write(
+        self, box: Box, lines: Sequence[str], size: float = 1, fold: bool = True, **style: Any
+    ) -> None:
+        """As much of the lines as fits, as plain text: a `$` starts no formula."""
+        letters = max(4, int(box.width / LETTER_INCHES / size))
+        most = max(1, int(box.height / LINE_INCHES / size + 0.01))
+        cut = []
+        for line in lines:
+            line = printable(" ".join(line[: letters * (most + 1)].split()))
+            cut += (
+                textwrap.wrap(line, letters)
+                if fold
+                else [line if len(line) <= letters else line[: letters - 1] + "…"]
+            )
+        text = "\n".join(cut[:most]) + " …" * (len(cut) > most)
+        style = {"color": INK, "va": "top", "family": _families(), "linespacing": 1.3} | style
+        self.axes.text(
+            box.x,
+            box.y,
+            text,
+            fontsize=POINTS * size * self.scale,
+            parse_math=False,
+            usetex=False,
+            **style,
+        )
+
+    def line(self, points: Sequence[tuple[float, float]], lit: bool = False, **style: Any) -> None:
+        width = (2.4 if lit else 1) * self.scale
+        self.axes.plot(
+            *zip(*points, strict=True),
+            color=LIT if lit else LINE,
+            lw=width,
+            zorder=1 + lit,
+            **style,
+        )
+
+    def item(self, box: Box, row: Row, fields: Sequence[str] | None = None) -> None:
+        """The row's item; of `fields`, as many as fit, in that order."""
+        item, inside = row.item, Box(box.x + 0.05, box.y + 0.04, box.width - 0.1, box.height - 0.06)
+        if item.image:
+            fit = min(box.width / item.image.width, box.height / item.image.height)
+            right, bottom = box.x + fit * item.image.width, box.y + fit * item.image.height
+            smoothing = (
+                "nearest" if max(item.image.width, item.image.height) <= TINY else "antialiased"
+            )
+            self.axes.imshow(
+                item.image.image().convert("RGBA"),
+                extent=(box.x, right, bottom, box.y),
+                interpolation=smoothing,
+                zorder=3,
+            )
+            return
+        self.axes.add_patch(
+            Rectangle(box[:2], *box[2:], fc=PAPER, ec=LINE, lw=0.6 * self.scale, zorder=3)
+        )
+        if item.text is not None:
+            self.write(inside, [item.text], zorder=4)
+        elif item.fields:
+            shown = {name: item.fields.get(name) for name in fields or item.fields}
+            self.write(
+                inside,
+                [f"{name}: {'missing' if v is None else v}" for name, v in shown.items()],
+                fold=False,
+                zorder=4,
+            )
+        else:
+            self._bars(inside, row)
+
+    def _bars(self, box: Box, row: Row) -> None:
+        pitch = LINE_INCHES * 1.25
+        for n, (name, share) in enumerate(row.top(max(1, min(4, int(box.height / pitch))))):
+            y = box.y + n * pitch
+            self.axes.add_patch(
+                Rectangle((box.x, y), box.width * share, LINE_INCHES, fc="#b5dfd9", zorder=4)
+            )
+            self.write(
+                Box(box.x, y + 0.015, box.width, LINE_INCHES),
+                [f"{percent(share)} {name}"],
+                fold=False,
+                zorder=5,
+            )
+
+
+@cache
+def _families() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return ["sans-serif", *(name for name in OTHER_FONTS if name in installed)]

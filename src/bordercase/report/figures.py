@@ -1,0 +1,160 @@
+"""Figures of a tree, an explanation and a boundary."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from bordercase.data.result import Drawn
+from bordercase.data.row import Row
+from bordercase.data.words import counted, percent
+from bordercase.report.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
+from bordercase.report.outline import outline
+from bordercase.tree.boundary import Boundary
+from bordercase.tree.explanation import Explanation
+from bordercase.tree.tree import Tree
+
+# More than these cannot be read in one figure. The pages have them all.
+MOST_CASES, MOST_PAIRS, MOST_STEPS = 80, 10, 6
+EDGE, TITLE, GAP, CAPTION = 0.2, 0.55, 0.25, 3 * LINE_INCHES + 0.1
+
+
+@singledispatch
+def draw(result: Drawn, target: Any) -> Axes:
+    raise NotImplementedError(type(result).__name__)
+
+
+@draw.register
+def _tree(tree: Tree, target: Any) -> Axes:
+    """From the root on the left to the leaves on the right."""
+    nodes = outline(tree, most=MOST_CASES)
+    width, height = (0.5, 0.5) if _has_images(nodes[0].case) else (2.0, 0.5)
+    column, line = width + 1.25 + GAP, height + 0.1
+    columns, lines = max(node.depth for node in nodes) + 1, sum(not node.children for node in nodes)
+    left_out = len(tree) - len(nodes)
+    title = tree.sentence + f" The {counted(left_out, 'deepest case')} are not drawn." * bool(
+        left_out
+    )
+    canvas = _titled(target, title, columns * column, lines * line)
+    y, starts = EDGE + TITLE, {}
+    for node in nodes:
+        x, middle = EDGE + node.depth * column, y + height / 2
+        if node.depth:
+            parent = starts[node.depth - 1]
+            fork = x - GAP / 2
+            canvas.line([parent, (fork, parent[1]), (fork, middle), (x, middle)])
+        starts[node.depth] = x + column - GAP - 0.05, middle
+        canvas.item(Box(x, y, width, height), node.case)
+        _caption(canvas, Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
+        y += line * (not node.children)
+    return canvas.axes
+
+
+@draw.register
+def _explanation(explanation: Explanation, target: Any) -> Axes:
+    """The row beside its support and its rival, above the path of its descent."""
+    pictured = _has_images(explanation.row)
+    (width, height), step = ((1.9, 1.9), (0.8, 0.8)) if pictured else ((2.6, 1.2), (1.7, 0.55))
+    steps, pitch = explanation.steps, max(step[0], 1.1) + GAP
+    shown = list(enumerate(steps, 1))[-MOST_STEPS:]
+    below = 0.25 + height + CAPTION + 0.35
+    across = max(3 * (width + GAP), len(shown) * pitch)
+    canvas = _titled(
+        target, explanation.sentence, across, below + 0.3 + step[1] + CAPTION, extra=0.3
+    )
+    top, order = EDGE + TITLE + 0.3, [field.name for field in explanation.fields]
+    roles = {
+        "This row": explanation.row,
+        "Support": explanation.support,
+        "Rival": explanation.rival,
+    }
+    for n, (role, row) in enumerate(roles.items()):
+        x = EDGE + n * (width + GAP)
+        canvas.write(
+            Box(x, top, width, 0.2), [role if row else f"{role}: no case"], 1.1, weight="bold"
+        )
+        if row:
+            scores = ", ".join(f"{name} {percent(share)}" for name, share in row.top(2))
+            _card(
+                canvas,
+                Box(x, top + 0.25, width, height),
+                row,
+                "case" if n else "row",
+                order,
+                scores,
+            )
+    canvas.write(
+        Box(EDGE, top + below, across, 0.2), ["Its path through the tree"], 1.1, weight="bold"
+    )
+    y = top + below + 0.3
+    for n, (number, case) in enumerate(shown):
+        x = EDGE + n * pitch
+        if n:
+            canvas.line(
+                [(x - pitch + step[0], y + step[1] / 2), (x - 0.07, y + step[1] / 2)],
+                lit=True,
+                marker=">",
+                markevery=[1],
+                ms=5 * canvas.scale,
+            )
+        canvas.item(Box(x, y, *step), case)
+        _caption(canvas, Box(x, y + step[1] + 0.05, pitch - 0.1, CAPTION), case, f"{number}. case")
+    return canvas.axes
+
+
+@draw.register
+def _boundary(boundary: Boundary, target: Any) -> Axes:
+    """Two facing rows, one for each class."""
+    pairs = boundary.pairs[:MOST_PAIRS]
+    width, height = (1.05, 1.05) if pairs and _has_images(pairs[0].a) else (2.0, 0.9)
+    title = boundary.sentence + f" The first {MOST_PAIRS} are drawn." * (len(pairs) < len(boundary))
+    side, across = height + CAPTION + 0.15, len(pairs) * (width + 0.1)
+    canvas = _titled(target, title, across, 2 * side * bool(pairs))
+    noun, top = "row" if boundary.source == "rows" else "case", EDGE + TITLE
+    for n, pair in enumerate(pairs):
+        for y, row in ((top, pair.a), (top + side + 0.1, pair.b)):
+            _card(
+                canvas,
+                Box(EDGE + n * (width + 0.1), y, width, height),
+                row,
+                noun,
+                [field.name for field in pair.fields],
+            )
+    if pairs:
+        canvas.line(
+            [(EDGE, top + side - 0.05), (EDGE + across - 0.1, top + side - 0.05)], lit=True, ls=":"
+        )
+    return canvas.axes
+
+
+def _has_images(row: Row) -> bool:
+    return row.rows.items.images is not None
+
+
+def _titled(target: Any, title: str, width: float, height: float, extra: float = 0) -> Canvas:
+    width = max(width, 6.5)
+    canvas = Canvas(target, width + 2 * EDGE, height + TITLE + extra + 2 * EDGE)
+    canvas.write(Box(EDGE, EDGE, width, TITLE + extra), [title], 1.15)
+    return canvas
+
+
+def _card(
+    canvas: Canvas, box: Box, row: Row, noun: str, fields: Sequence[str], scores: str = ""
+) -> None:
+    canvas.item(box, row, fields)
+    _caption(
+        canvas,
+        Box(box.x, box.y + box.height + 0.05, box.width, CAPTION + LINE_INCHES),
+        row,
+        noun,
+        scores,
+    )
+
+
+def _caption(canvas: Canvas, box: Box, row: Row, noun: str, scores: str = "") -> None:
+    lines = [f"{noun} {row.id}", *[scores] * bool(scores), *[f"≠ label {row.label}"] * row.mistaken]
+    canvas.write(
+        box._replace(height=LINE_INCHES), [str(row.predicted)], fold=False, color=LIT, weight="bold"
+    )
+    canvas.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, fold=False, color=FAINT)

@@ -1,0 +1,91 @@
+"""Results as pages and notebook views.
+
+A result's body is the template named after its class: `Tree` has templates/tree.html.
+"""
+
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from bordercase.data.result import Result
+from bordercase.data.words import counted, percent, printable
+from bordercase.report.measures import BASELINE_NAMES, MEASURES
+from bordercase.report.outline import outline
+from bordercase.report.thumbnails import thumbnail
+
+
+def page(result: Result) -> str:
+    return _render("page.html", **_about(result), prefix="bc")
+
+
+def notebook_view(result: Result) -> str:
+    """The page's body and styles. Its ids are its own, so a notebook may hold many."""
+    return _render("view.html", **_about(result), prefix=f"bc{secrets.token_hex(4)}")
+
+
+def index_page(about: str, credit: str, pages: Mapping[str, Result]) -> str:
+    """A page of links to the pages of some results, by file name."""
+    return _render("page.html", body="index", prefix="bc", about=about, credit=credit, pages=pages)
+
+
+def _about(result: Result) -> dict[str, Any]:
+    return {"body": type(result).__name__.lower(), "result": result}
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("bordercase.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    environment.filters.update(
+        counted=counted, percent=percent, isolated=_isolated, prose=_prose, number="{:,}".format
+    )
+    environment.globals.update(
+        outline=outline,
+        thumbnail=thumbnail,
+        within=_within,
+        MEASURES=MEASURES,
+        BASELINE_NAMES=BASELINE_NAMES,
+    )
+    return environment
+
+
+def _as_text(value: Any) -> Any:
+    """Every value passes here on its way into a page, before it is escaped."""
+    return printable(value) if type(value) is str else value
+
+
+def _isolated(sentence: str) -> Markup:
+    """A sentence in which a quoted right-to-left name does not reorder the words around it."""
+    return Markup(re.sub("“([^“”]*)”", r"“<bdi>\1</bdi>”", escape(printable(sentence))))
+
+
+def _prose(text: str) -> Markup:
+    """A text item. Its line breaks and direction marks are its own; other controls are spelt out."""
+    return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda c: printable(c[0]), text))
+
+
+def _within(limit: int, render: Any, values: Iterable[Any]) -> list[tuple[Any, Markup]]:
+    """The first values with their markup, for as long as that stays within `limit` bytes."""
+    kept = []
+    for value in values:
+        markup = render(value)
+        limit -= len(markup.encode())
+        if limit < 0:
+            break
+        kept.append((value, markup))
+    return kept

@@ -1,0 +1,1 @@
+"""Scheduling of a step over chunks of rows."""

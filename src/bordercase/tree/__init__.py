@@ -1,0 +1,1 @@
+"""The boundary tree: its builders, explanations, boundaries, quality and file."""

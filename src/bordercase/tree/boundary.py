@@ -1,0 +1,158 @@
+"""The boundary between two classes, as pairs that face each other across it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.classes import Name
+from bordercase.data.predictions import Predictions
+from bordercase.data.result import Drawn
+from bordercase.data.row import Row
+from bordercase.data.source import Chunk, RowSource
+from bordercase.data.words import counted
+from bordercase.neighbors.distance import distances
+from bordercase.neighbors.top_two import top_two
+from bordercase.tree.differences import Difference, differences
+from bordercase.tree.sampling import lowest_keys
+
+if TYPE_CHECKING:
+    from bordercase.tree.tree import Tree
+
+# For each pair that is wanted, this many rows a side are matched. More gives closer pairs, further
+# from the boundary.
+ROWS_PER_PAIR = 3
+
+
+class Pair(NamedTuple):
+    a: Row
+    b: Row
+    distance: float
+    fields: list[Difference]  # in which the two differ, most first
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Boundary(Drawn):
+    """Pairs of a row of class `a` and a row of class `b`, in order along their boundary.
+
+    `source` says what they are: the tree's "edges"; the "closest" pair of cases, where no edge
+    joins the classes; pairs of any "rows"; or "none", where a class has nothing to show.
+    """
+
+    a: Name
+    b: Name
+    pairs: tuple[Pair, ...]
+    source: Literal["edges", "closest", "rows", "none"]
+    rows: Predictions  # that the pairs' rows belong to
+    why_none: str = ""
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self.pairs)
+
+    @overload
+    def __getitem__(self, at: int) -> Pair: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Boundary": ...
+    def __getitem__(self, at: int | slice) -> "Pair | Boundary":
+        return replace(self, pairs=self.pairs[at]) if isinstance(at, slice) else self.pairs[at]
+
+    @property
+    def sentence(self) -> str:
+        classes = f"“{self.a}” and “{self.b}”"
+        return {
+            "edges": f"The tree has {counted(len(self), 'pair')} of cases on the boundary between {classes}.",
+            "closest": f"No edge of the tree joins {classes}. This is the closest pair of their cases.",
+            "rows": f"These rows lie on the boundary between {classes}, in {counted(len(self), 'pair')}. "
+            "They were drawn from all the rows given, not only from the tree's cases.",
+            "none": f"There is no pair to show between {classes}. {self.why_none}",
+        }[self.source]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "a": self.a,
+            "b": self.b,
+            "source": self.source,
+            "pairs": self.to_polars().to_dicts(),
+        }
+
+    def to_polars(self) -> pl.DataFrame:
+        sides = {}
+        for side, name in enumerate("ab"):
+            rows = self.rows.take(np.array([pair[side].position for pair in self], np.int64))  # type: ignore[attr-defined]
+            labels = (
+                pl.Series([None] * len(rows), dtype=pl.String)
+                if rows.labels is None
+                else rows.labels
+            )
+            sides |= {f"{name}_id": rows.ids, f"{name}_label": labels}
+        lengths = pl.Series([pair.distance for pair in self], dtype=pl.Float64)
+        sources = pl.Series([self.source] * len(self), dtype=pl.String)
+        return pl.DataFrame(sides | {"distance": lengths, "source": sources})
+
+
+def boundary_of_cases(tree: "Tree", a: int, b: int) -> Boundary:
+    classes, points = tree.flat.classes, tree.flat.points
+    names = tree.classes[a], tree.classes[b]
+    why_none = tree.why_no_case(a) or tree.why_no_case(b)
+    if why_none:
+        return Boundary(*names, (), "none", tree.cases, why_none)
+    edges = np.array([np.arange(1, len(tree)), tree.parents[1:]]).T
+    edges = np.concatenate([edges, edges[:, ::-1]])
+    edges = edges[(classes[edges] == (a, b)).all(axis=1)]
+    if len(edges):
+        return Boundary(*names, _along(tree, tree.cases, points, edges), "edges", tree.cases)
+    closest = _matched(points, np.flatnonzero(classes == a), np.flatnonzero(classes == b), 1)
+    return Boundary(*names, _along(tree, tree.cases, points, closest), "closest", tree.cases)
+
+
+def boundary_of_rows(tree: "Tree", a: int, b: int, source: RowSource, most: int) -> Boundary:
+    """The rows nearest to the boundary on either side, whatever their labels, paired up."""
+
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        proba, top = chunk.rows.decided, top_two(chunk.rows.decided)
+        sides = np.select([top.predicted == a, top.predicted == b], [0, 1], 2)
+        elsewhere = (top.runner_up != a) & (top.runner_up != b)
+        return sides, np.abs(proba[:, a] - proba[:, b]).astype(float) + elsewhere
+
+    sample = lowest_keys(source, draw, np.array([1, 1, 0]) * ROWS_PER_PAIR * most)
+    rows, names = source.take(sample.positions), (tree.classes[a], tree.classes[b])
+    sides = [np.flatnonzero(sample.strata == side) for side in range(2)]
+    for name, side in zip(names, sides, strict=True):
+        if not len(side):
+            return Boundary(
+                *names, (), "none", tree.cases, f"The model calls none of the rows “{name}”."
+            )
+    points = tree.space.points(rows)
+    return Boundary(
+        *names, _along(tree, rows, points, _matched(points, sides[0], sides[1], most)), "rows", rows
+    )
+
+
+def _matched(points: Floats, left: Ints, right: Ints, most: int) -> Ints:
+    """The closest pair, then the closest of those that are left, and so on."""
+    apart, pairs = distances(points[left], points[right]), []
+    for _ in range(min(most, *apart.shape)):
+        i, j = np.unravel_index(apart.argmin(), apart.shape)
+        apart[i], apart[:, j] = np.inf, np.inf
+        pairs.append((left[i], right[j]))
+    return np.array(pairs)
+
+
+def _along(tree: "Tree", rows: Predictions, points: Floats, pairs: Ints) -> tuple[Pair, ...]:
+    """The pairs in order along the line on which their midpoints spread most."""
+    pairs = pairs[np.argsort(pairs.sum(axis=1), kind="stable")]
+    middles = points[pairs].mean(axis=1, dtype=np.float64)
+    direction = np.linalg.svd(middles - middles.mean(axis=0), full_matrices=False)[2][0]
+    direction *= np.sign(direction[np.abs(direction).argmax()])
+
+    def pair(i: int, j: int) -> Pair:
+        a, b, distance = rows.row(i), rows.row(j), np.linalg.norm(points[i] - points[j])
+        return Pair(a, b, float(distance), differences(tree.fields, a, [b]))
+
+    return tuple(pair(i, j) for i, j in pairs[np.argsort(middles @ direction, kind="stable")])

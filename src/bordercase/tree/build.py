@@ -1,0 +1,129 @@
+"""Building a tree from a model's outputs on its training rows."""
+
+from typing import Any
+
+import numpy as np
+
+from bordercase.data import columns
+from bordercase.data.align import as_predictions
+from bordercase.data.arrays import Ints
+from bordercase.data.errors import InputError, whole_number
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
+from bordercase.data.words import listed
+from bordercase.neighbors.search import SUPPORT, FlatTree, flat_tree, search
+from bordercase.neighbors.top_two import top_two
+from bordercase.runners.threads import over_chunks
+from bordercase.tree.contents import Origin, disclose
+from bordercase.tree.fit.search import fit
+from bordercase.tree.plain import plain
+from bordercase.tree.quality import evaluate
+from bordercase.tree.sampling import draw_evenly
+from bordercase.tree.shape import breadth_first
+from bordercase.tree.space import Space
+from bordercase.tree.stitch import stitch
+from bordercase.tree.tree import Tree
+
+BUILDERS = {"fit": fit, "stitch": stitch, "plain": plain}
+# The budget of `fit`, unless one is given.
+CASES_PER_CLASS, FEWEST_CASES = 5, 20
+# Training rows that a tree's own figures are measured on.
+QUALITY_ROWS = 10_000
+# In score space a case is near within this distance: 25 points of probability moved to another
+# class. Elsewhere distances have no fixed meaning, and it is as near as this share of rows get.
+SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99
+
+
+def build_tree(
+    train: Any,
+    *,
+    max_cases: int | None = None,
+    method: str = "fit",
+    space: str | None = None,
+    shareable: Any = None,
+    cost: Any = None,
+    seed: int = 0,
+) -> Tree:
+    """Choose the few training rows that explain a model, and arrange them as a tree.
+
+    Args:
+        train: The model's predictions for its training rows, bare scores, or a file of them.
+        max_cases: The most rows to disclose. By default `fit` takes 5 for each predicted class and
+            at least 20, and the other methods take as many as they need.
+        method: "fit", the paper's "stitch", or "plain".
+        space: Compare rows by their "scores", their "features", or their scores and "fields"
+            together. By default "fields" if the items are fields, else "scores".
+        shareable: True for each row that may become a case. A missing value is a no.
+        cost: How dear each row is to disclose, 0 or more. `fit` prefers the cheaper rows.
+        seed: The same rows and seed give the same tree.
+    """
+    if method not in BUILDERS:
+        raise InputError(f"method must be one of {listed(BUILDERS)}, not {method!r}.")
+    seed = whole_number(seed, "seed", 0)
+    rows = _with_terms(as_predictions(train), shareable, cost)
+    if rows.cost is not None and method != "fit":
+        raise InputError(f"Only method='fit' weighs a cost; {method!r} would ignore it.")
+    predicted, available = _count_by_class(rows)
+    budget = _budget(max_cases, method, predicted, available)
+    metric = Space.of(space, rows, seed)
+
+    shape = breadth_first(BUILDERS[method](rows, metric, budget, seed))  # type: ignore[operator]
+    cases = disclose(rows.take(shape.positions), metric)
+    metric = metric.narrowed_to(cases)
+    own = top_two(cases.decided).predicted
+    flat = flat_tree(metric.points(cases), own, shape.parents, len(cases.classes))
+
+    reasons = np.select(
+        [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"
+    )
+    absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
+    sample = draw_evenly(rows, QUALITY_ROWS, seed + 1)
+    return Tree(
+        cases,
+        shape.parents,
+        metric,
+        _radius(flat, metric, sample),
+        Origin(method, seed, len(rows), absent),
+        evaluate(flat, metric, sample, rows.kind, seed),
+    )
+
+
+def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:
+    """The rows with the terms on which each may be disclosed."""
+    columns.check_same_index(rows.index, shareable, cost)
+    if shareable is not None:
+        mask = columns.as_mask(shareable, len(rows))
+        rows = rows.replace(shareable=mask if rows.shareable is None else mask & rows.shareable)
+    return rows if cost is None else rows.replace(cost=columns.as_cost(cost, len(rows)))
+
+
+def _count_by_class(source: RowSource) -> Ints:
+    """How many rows the model gives each class, and how many of those are shareable."""
+
+    def step(chunk: Chunk) -> Ints:
+        own, shareable = top_two(chunk.rows.decided).predicted, chunk.rows.shareable
+        groups = own, own if shareable is None else own[shareable]
+        return np.array([np.bincount(group, minlength=len(source.classes)) for group in groups])
+
+    return np.asarray(sum(over_chunks(step, source, "Counting rows")))
+
+
+def _budget(max_cases: int | None, method: str, predicted: Ints, available: Ints) -> int | None:
+    if not available.any():
+        raise InputError("No row is shareable, so there is nothing to make cases of.")
+    classes = int(np.count_nonzero(predicted))
+    if max_cases is None:
+        return max(FEWEST_CASES, CASES_PER_CLASS * classes) if method == "fit" else None
+    if whole_number(max_cases, "max_cases") < classes:
+        raise InputError(
+            f"max_cases is {max_cases}, but the model predicts {classes} classes and each needs a "
+            f"case. Raise max_cases (--max-cases) to at least {classes}."
+        )
+    return int(max_cases)
+
+
+def _radius(tree: FlatTree, space: Space, rows: Predictions) -> float:
+    if space.name == "scores":
+        return SCORE_RADIUS
+    away = search(tree, space.points(rows), top_two(rows.decided)).distances[SUPPORT]
+    return float(np.ceil(100 * np.quantile(np.append(away[away < np.inf], 0.01), NEAR_SHARE)) / 100)

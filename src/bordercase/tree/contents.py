@@ -1,0 +1,217 @@
+"""What a tree holds, and how that is laid out in its file."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bordercase.data.arrays import Floats
+from bordercase.data.classes import Name
+from bordercase.data.errors import InputError
+from bordercase.data.images import THUMBNAIL, Picture
+from bordercase.data.items import Item, Items
+from bordercase.data.layout import Layout
+from bordercase.data.predictions import Predictions
+from bordercase.neighbors.links import NONE
+from bordercase.tree.archive import ASK_AGAIN, VERSION
+from bordercase.tree.quality import Evaluation
+from bordercase.tree.space import Space
+
+if TYPE_CHECKING:
+    from bordercase.tree.tree import Tree
+
+REASONS = {
+    "never predicted": "the model predicted that class for no training row",
+    "not shareable": "no training row of that class may be shared",
+    "not chosen": "the builder kept no row of that class",
+}
+PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a tree came about."""
+
+    method: str
+    seed: int
+    rows: int
+    absent: Mapping[str, str]  # for each class without a case, a key of REASONS
+
+
+def disclose(rows: Predictions, space: Space) -> Predictions:
+    """The rows as cases: copied value by value, so that nothing leads back to any other row."""
+    records = [rows.row(position) for position in range(len(rows))]
+    features = space.points(rows) if space.name == "features" else None
+    entries = [{"id": row.id, "label": row.label} for row in records]
+    return _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
+
+
+def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest and the binary members of the tree's file."""
+    cases, origin = tree.cases, tree.origin
+    members = {"scores.f32": cases.proba.astype("<f4").tobytes()}
+    if cases.features is not None:
+        members["features.f32"] = cases.features.astype("<f4").tobytes()
+    entries = []
+    for position, parent in enumerate(tree.parents.tolist()):
+        case = cases.row(position)
+        entry: dict[str, Any] = {
+            "id": case.id,
+            "parent_id": None if parent == NONE else cases.id_at(parent),
+            "class": case.predicted,
+            "label": case.label,
+        }
+        if case.item.image:
+            entry["image"] = f"images/{position}.png"
+            members[entry["image"]] = case.item.image.png
+        others = {"text": case.item.text, "fields": case.item.fields}
+        entries.append(entry | {name: value for name, value in others.items() if value is not None})
+    return _settings(cases) | {
+        "rows": origin.rows,
+        "method": origin.method,
+        "seed": origin.seed,
+        **tree.space.stored(),
+        "radius": tree.radius,
+        "absent": dict(origin.absent),
+        "quality": tree.quality.summary(),
+        "contents": entries,
+    }, members
+
+
+def listed_whole(tree: "Tree") -> dict[str, Any]:
+    """The manifest, with each case's scores and features written out."""
+    manifest, _ = stored(tree)
+    for position, entry in enumerate(manifest["contents"]):
+        entry["scores"] = tree.cases.proba[position].tolist()
+        if tree.cases.features is not None:
+            entry["features"] = tree.cases.features[position].tolist()
+        if image := tree.cases.row(position).item.image:
+            entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
+    return {"cases": len(tree), "rows": tree.origin.rows, "version": VERSION} | manifest
+
+
+def in_words(tree: "Tree") -> dict[str, str]:
+    cases, space = tree.cases, tree.space.stored()
+    options = (
+        f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
+        for name, v in cases.layout.given().items()
+    )
+    scales = (
+        f"{name}: centre {s['centre']:g}, scale {s['scale']:g}"
+        for name, s in space["scales"].items()
+    )
+    words = {
+        "classes": ", ".join(map(str, tree.classes)),
+        "method": f"{tree.origin.method}, with seed {tree.origin.seed}",
+        "rows are compared by": f"their {tree.space.name}; a case is near within {tree.radius:g}",
+        "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
+        "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
+        "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
+        "column options": "; ".join(options),
+        "rough scales of fields": "; ".join(scales),
+        "format": f"version {VERSION}",
+    }
+    return {name: text for name, text in words.items() if text}
+
+
+def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes]) -> "Tree":
+    """The tree of a file. It must give the same file again, so that nothing in it goes unlisted."""
+    try:
+        tree = _tree_from(make, manifest, members)
+        classes = tree.flat.classes
+        parents = tree.parents[1:]
+        if (
+            tree.parents[0] != NONE
+            or (np.diff(parents, prepend=0) < 0).any()
+            or (parents > np.arange(len(parents))).any()
+        ):
+            raise ValueError("its cases are not a tree in breadth-first order")
+        if (classes[1:] == classes[parents]).any():
+            raise ValueError("an edge joins two cases of one class")
+        for position in range(len(tree.classes)):
+            tree.why_no_case(position)
+        if stored(tree) != (manifest, members):
+            raise ValueError("it holds more, or other things, than a tree does")
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        struct.error,
+    ) as error:
+        raise InputError(f"It is not a valid tree ({error!r}). {ASK_AGAIN}") from None
+    return tree
+
+
+def _tree_from(
+    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes]
+) -> "Tree":
+    entries = manifest["contents"]
+    items = [
+        Item(
+            _picture(members[e["image"]]) if "image" in e else None, e.get("text"), e.get("fields")
+        )
+        for e in entries
+    ]
+    proba, features = (
+        np.frombuffer(members[name], "<f4").reshape(len(entries), -1) if name in members else None
+        for name in ("scores.f32", "features.f32")
+    )
+    cases = _cases(manifest, entries, items, proba, features)
+    positions: dict[Name | None, int] = {e["id"]: at for at, e in enumerate(entries)} | {None: NONE}
+    absent = {str(name): str(reason) for name, reason in manifest["absent"].items()}
+    return make(
+        cases,
+        np.array([positions[entry["parent_id"]] for entry in entries], np.int32),
+        Space.restored(manifest, cases),
+        float(manifest["radius"]),
+        Origin(str(manifest["method"]), int(manifest["seed"]), int(manifest["rows"]), absent),
+        Evaluation.from_summary(manifest["quality"]),
+    )
+
+
+def _settings(rows: Predictions) -> dict[str, Any]:
+    return {
+        "classes": list(rows.classes),
+        "kind": rows.kind,
+        "threshold": rows.threshold,
+        "has_ids": rows.has_ids,
+        "options": rows.layout.given(),
+    }
+
+
+def _cases(
+    settings: Mapping[str, Any],
+    entries: Sequence[Mapping[str, Any]],
+    items: Sequence[Item],
+    proba: Floats | None,
+    features: Floats | None,
+) -> Predictions:
+    labels = [entry["label"] for entry in entries]
+    cases = Predictions(
+        proba,
+        settings["classes"],
+        labels=labels if any(label is not None for label in labels) else None,
+        items=Items.of(items),
+        ids=[entry["id"] for entry in entries],
+        features=features,
+        kind="probabilities",
+        threshold=settings["threshold"],
+    )
+    for array in (cases.proba, cases.decided, cases.features):
+        if array is not None:
+            array.setflags(write=False)
+    layout = Layout.of(settings["options"])
+    return cases.replace(
+        kind=str(settings["kind"]), has_ids=bool(settings["has_ids"]), layout=layout
+    )
+
+
+def _picture(png: bytes) -> Picture:
+    start, width, height = struct.unpack_from(">16sII", png)
+    if start != PNG_START or not 0 < min(width, height) <= max(width, height) <= THUMBNAIL:
+        raise ValueError(f"an image is not a PNG of at most {THUMBNAIL} pixels a side")
+    return Picture(png, width, height)

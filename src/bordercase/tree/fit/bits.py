@@ -1,0 +1,35 @@
+"""Sets of probes, 64 to a word."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from bordercase.data.arrays import Ints
+from bordercase.neighbors.compile import inlined
+
+
+def bit_sets(sets: int, members: int) -> Ints:
+    return np.zeros((sets, (members + 63) // 64), np.int64)
+
+
+@inlined
+def put(sets: Ints, which: int, member: int, present: bool) -> None:
+    bit = 1 << (member & 63)
+    word = sets[which, member >> 6]
+    sets[which, member >> 6] = word | bit if present else word & ~bit
+
+
+if TYPE_CHECKING:
+
+    def lowest_bit(word: int) -> int:
+        """The position of the lowest bit that is set. For kernels only."""
+else:
+
+    @intrinsic
+    def lowest_bit(_: Any, word: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.cttz(values[0], context.get_constant(types.boolean, True))
+
+        return types.int64(types.int64), generate

@@ -1,0 +1,96 @@
+"""The points on which `fit` judges a tree, each with the class that it should get."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints, Mask
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import RowSource
+from bordercase.neighbors.distance import padded
+from bordercase.neighbors.links import NONE
+from bordercase.neighbors.top_two import CONTESTED, top_two
+from bordercase.tree.sampling import draw_by_margin
+from bordercase.tree.space import Space
+
+# A model is surer of its training rows than of later ones. So its logits are divided by a
+# temperature of up to HOTTEST, and get noise of this standard deviation. More of either holds
+# fidelity on stranger rows, and puts the cases further from the usual ones.
+HOTTEST, NOISE = 2.0, 1.0
+CONTESTED_SHARE = 0.8
+# Rows whose top two logits are further apart than this seldom become contested, and are seldom tried.
+REACH = 3.0
+# The least probability, so that it has a logarithm.
+FLOOR = np.float32(1e-9)
+
+
+class Probes(NamedTuple):
+    """In random order, so that any run of them is a fair sample."""
+
+    points: Floats  # padded
+    predicted: Ints
+    runner_up: Ints  # NONE unless the probe is contested and that class can have a case
+    contested: Mask
+
+    def run(self, start: int, size: int) -> "Probes":
+        return Probes._make(part[start : start + size] for part in self)
+
+
+def draw_probes(
+    source: RowSource, space: Space, has_case: Mask, count: int, rng: np.random.Generator
+) -> Probes:
+    """About `count` probes. They are real rows where a made-up point's class would be unknown."""
+    as_they_are = space.name == "features"
+    rows, weights = draw_by_margin(
+        source, count * (2 if as_they_are else 1), int(rng.integers(2**62))
+    )
+    if not as_they_are:
+        rows = _jittered(rows, weights, has_case, count, rng)
+    rows = rows.take(
+        rng.permutation(np.flatnonzero(has_case[top_two(rows.decided).predicted]))[:count]
+    )
+    top = top_two(rows.decided)
+    contested = top.margin < CONTESTED
+    runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)
+    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested)
+
+
+def _jittered(
+    rows: Predictions, weights: Array, has_case: Mask, count: int, rng: np.random.Generator
+) -> Predictions:
+    """Mostly contested variants of the rows, some other variants, and some rows unchanged."""
+    proba, top = rows.decided, top_two(rows.decided)
+    logits, step = np.log(np.maximum(proba, FLOOR)), _step(proba)
+    gaps = np.diff(logits[np.arange(len(rows)), [top.runner_up, top.predicted]], axis=0)[0]
+    weights = weights * has_case[top.predicted]
+
+    def pick(chances: Array, size: int) -> Ints:
+        return rng.choice(len(rows), size, p=chances / chances.sum())
+
+    def jitter(picks: Ints) -> Floats:
+        odds = logits[picks] / rng.uniform(1, HOTTEST, (len(picks), 1)).astype(np.float32)
+        odds += NOISE * rng.standard_normal(odds.shape, np.float32)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return np.round(odds / step) * step if step else odds
+
+    wanted, parts = int(count * CONTESTED_SHARE), []
+    for _ in range(3):
+        picks = pick(weights / (1 + np.exp(gaps - REACH)), wanted)
+        variants = jitter(picks)
+        kept = np.flatnonzero(top_two(variants).margin < CONTESTED)
+        kept = kept[: wanted - sum(len(picked) for picked, _ in parts)]
+        parts.append((picks[kept], variants[kept]))
+    # Halfway to equal shares for the classes, so that a rare one keeps a say.
+    balanced = weights / np.sqrt(np.bincount(top.predicted, weights)[top.predicted] + 1)
+    varied, unchanged = (pick(balanced, (count - wanted) // 2) for _ in range(2))
+    parts += [(varied, jitter(varied)), (unchanged, proba[unchanged])]
+    picks, variants = map(np.concatenate, zip(*parts, strict=True))
+    return rows.take(picks).replace(decided=variants)
+
+
+def _step(proba: Floats) -> np.float32:
+    """The step of scores that are counted votes or rounded, else 0. Such scores often tie."""
+    step = np.float32(1 / np.round(1 / proba[proba > 1e-4].min(initial=1)))
+    on_steps = 1e-3 <= step < 0.5 and np.abs(proba / step - np.round(proba / step)).max() < 0.01
+    return step if on_steps else np.float32(0)

@@ -1,0 +1,97 @@
+"""Growing a tree row by row, as `plain` and `stitch` both do."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.source import Chunk, RowSource
+from bordercase.neighbors.compile import subkernel
+from bordercase.neighbors.distance import padded
+from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
+from bordercase.neighbors.top_two import TopTwo, top_two
+from bordercase.runners.progress import advancing
+from bordercase.runners.threads import over_chunks
+from bordercase.tree.shape import Shape
+from bordercase.tree.space import Space
+
+# Rows of the queue that are in memory at a time, and among which `stitch` looks for neighbours.
+SEGMENT = 4096
+
+
+class Growing(NamedTuple):
+    """Room for more cases than there are so far."""
+
+    points: Floats
+    classes: Ints
+    parents: Ints
+    positions: Ints
+    children: Lists
+    size: Ints  # one number: the cases so far
+
+
+class Segment(NamedTuple):
+    points: Floats
+    top: TopTwo
+    positions: Ints
+
+
+Feed: TypeAlias = Callable[[Growing, Segment], None]
+
+
+def queue_by(key: Callable[[Chunk], Array], source: RowSource) -> Ints:
+    """The positions of the shareable rows, lowest key first."""
+
+    def step(chunk: Chunk) -> tuple[Ints, Array]:
+        shareable = chunk.rows.shareable
+        rows = np.arange(len(chunk.rows)) if shareable is None else np.flatnonzero(shareable)
+        return chunk.start + rows, key(chunk)[rows]
+
+    positions, keys = map(
+        np.concatenate, zip(*over_chunks(step, source, "Ordering rows"), strict=True)
+    )
+    queue: Ints = positions[np.argsort(keys, kind="stable")]
+    return queue
+
+
+def grow(source: RowSource, space: Space, queue: Ints, budget: int | None, feed: Feed) -> Shape:
+    """Let `feed` offer each segment of the queue to the tree, until the budget is spent."""
+    most = min(budget or len(queue), len(queue))
+    advance = advancing("Growing the tree", len(queue))
+    tree = _with_room(None, min(SEGMENT, most), space)
+    for start in range(0, len(queue), SEGMENT):
+        positions, size = queue[start : start + SEGMENT], int(tree.size[0])
+        if size == most:
+            break
+        if len(tree.classes) < min(size + SEGMENT, most):
+            tree = _with_room(tree, min(2 * (size + SEGMENT), most), space)
+        rows = source.take(positions)
+        feed(tree, Segment(padded(space.points(rows)), top_two(rows.decided), positions))
+        advance(len(positions))
+    return Shape(tree.positions[: tree.size[0]], tree.parents[: tree.size[0]])
+
+
+@subkernel
+def offer(tree: Growing, segment: Segment, i: int) -> bool:
+    """Add a row under its final case if their classes differ and there is room."""
+    case, own = tree.size[0], segment.top.predicted[i]
+    final, _, _ = descend(segment.points, i, tree.points, tree.children, NONE)
+    if case == len(tree.classes) or (final != NONE and tree.classes[final] == own):
+        return False
+    for k in range(tree.points.shape[1]):
+        tree.points[case, k] = segment.points[i, k]
+    tree.classes[case], tree.parents[case], tree.positions[case] = own, final, segment.positions[i]
+    link(tree.children, final, case)
+    tree.size[0] += 1
+    return True
+
+
+def _with_room(tree: Growing | None, room: int, space: Space) -> Growing:
+    points = padded(np.zeros((room, space.width), np.float32))
+    classes, parents, positions = np.zeros((3, room), np.int64)
+    size = 0 if tree is None else int(tree.size[0])
+    for new, old in zip((points, classes, parents, positions), tree or (), strict=False):
+        new[:size] = old[:size]
+    children = lists_of(parents, room + 1, np.arange(size))
+    return Growing(points, classes, parents, positions, children, np.array([size]))

@@ -1,0 +1,88 @@
+"""How well a tree explains some rows, beside two baselines."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import reduce
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.classes import MISSING
+from bordercase.data.result import Result
+from bordercase.data.source import Chunk, RowSource
+from bordercase.data.words import counted, percent
+from bordercase.neighbors.search import FlatTree
+from bordercase.neighbors.top_two import top_two
+from bordercase.runners.threads import over_chunks
+from bordercase.tree.baselines import BASELINES, held_back, make_baselines
+from bordercase.tree.measures import Measures, Scored, Tally, add, measures_of, tally
+from bordercase.tree.space import Space
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Result):
+    """A tree's measures on all the rows given, and the baselines' on half of them.
+
+    Each of the tree's measures is an attribute too: `evaluation.fidelity`.
+    """
+
+    tree: Measures
+    most_confident: Measures
+    random: Measures
+    kind: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Measures.__annotations__:
+            raise AttributeError(f"An Evaluation has no attribute {name!r}")
+        return getattr(self.tree, name)
+
+    @property
+    def lines(self) -> Mapping[str, Measures]:
+        return MappingProxyType({name: getattr(self, name) for name in ("tree", *BASELINES)})
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"With {counted(self.tree.cases, 'case')}, the tree agrees with the model on "
+            f"{percent(self.tree.fidelity, 2)} of {counted(self.tree.rows, 'row')}."
+        )
+
+    def summary(self) -> dict[str, Any]:
+        baselines = {name: asdict(self.lines[name]) for name in BASELINES}
+        return asdict(self.tree) | {"kind": self.kind, "baselines": baselines}
+
+    @staticmethod
+    def from_summary(summary: Mapping[str, Any]) -> "Evaluation":
+        def measures(values: Mapping[str, Any]) -> Measures:
+            given = {name: values[name] for name in Measures.__annotations__}
+            for name, value in given.items():
+                if not isinstance(value, Measures.__annotations__[name]):
+                    raise TypeError(f"{name} is not a number")
+            return Measures(**given)
+
+        baselines = (measures(summary["baselines"][name]) for name in BASELINES)
+        return Evaluation(measures(summary), *baselines, kind=str(summary["kind"]))  # type: ignore[misc]
+
+    def to_polars(self) -> pl.DataFrame:
+        types = {
+            name: int if kind is int else float for name, kind in Measures.__annotations__.items()
+        }
+        lines = [{"name": name} | asdict(measures) for name, measures in self.lines.items()]
+        return pl.DataFrame(lines, schema={"name": str} | types)
+
+
+def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: int) -> Evaluation:
+    trees = {"tree": tree} | make_baselines(source, space, len(tree.classes), seed)
+
+    def step(chunk: Chunk) -> list[Tally]:
+        rows, codes = chunk.rows, chunk.rows.label_codes
+        codes = np.full(len(rows), MISSING) if codes is None else codes
+        scored = Scored(space.points(rows), top_two(rows.decided), codes)
+        half = scored.where(held_back(chunk, seed))
+        return [tally(each, scored if each is tree else half) for each in trees.values()]
+
+    totals = reduce(lambda a, b: list(map(add, a, b)), over_chunks(step, source, "Measuring"))
+    measured = dict(zip(trees, map(measures_of, trees.values(), totals), strict=True))
+    return Evaluation(**dict.fromkeys(BASELINES, Measures()) | measured, kind=kind)

@@ -1,0 +1,141 @@
+"""Random samples of a row source that do not depend on how it is chunked."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
+from bordercase.neighbors.compile import inlined, kernel
+from bordercase.neighbors.top_two import top_two
+from bordercase.runners.threads import over_chunks
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Rows are drawn evenly from bands of margin, since those near a boundary are few and matter most.
+BAND_BOUNDS = (0.1, 0.25, 0.5, 0.9)
+BANDS = len(BAND_BOUNDS) + 1
+
+
+class Sample(NamedTuple):
+    """The rows that were drawn, by stratum and then by key."""
+
+    positions: Ints
+    strata: Ints
+    sizes: Ints  # of each stratum in the whole source
+
+    @property
+    def weights(self) -> Array:
+        """How many rows of the source each row of the sample stands for."""
+        return np.asarray(self.sizes[self.strata] / np.bincount(self.strata)[self.strata])
+
+
+def random_keys(seed: int, start: int, rows: int) -> Array:
+    """A uniform number in [0, 1) for each position from `start` on, set by the seed alone."""
+    keys = np.empty(rows)
+    _fill_keys(np.uint64(seed % 2**64), start, keys)
+    return keys
+
+
+def lowest_keys(
+    source: RowSource, draw: Callable[[Chunk], tuple[Ints, Array]], quotas: Ints
+) -> Sample:
+    """In each stratum, the `quotas[stratum]` rows with the lowest keys.
+
+    `draw` gives the stratum and the key of each row of a chunk.
+    """
+    sizes = np.zeros(len(quotas), np.int64)
+    starts = np.concatenate([[0], np.cumsum(np.minimum(quotas, len(source)))])
+    keys, positions = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
+    parts = over_chunks(lambda chunk: (chunk.start, *draw(chunk)), source, "Sampling rows")
+    for start, strata, new_keys in parts:
+        _offer(start, strata.astype(np.int32, copy=False), new_keys, starts, keys, positions, sizes)
+    held = np.minimum(sizes, np.diff(starts))
+    strata = np.repeat(np.arange(len(quotas)), held)
+    slots = starts[strata] + np.arange(len(strata)) - np.repeat(np.cumsum(held) - held, held)
+    order = np.lexsort((positions[slots], keys[slots], strata))
+    return Sample(positions[slots][order], strata, sizes)
+
+
+def draw_evenly(
+    source: RowSource, most: int, seed: int, shareable_only: bool = False
+) -> Predictions:
+    """At most `most` rows, each as likely as any other, in their own order."""
+
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        strata = np.zeros(len(chunk.rows), np.int32)
+        if shareable_only and chunk.rows.shareable is not None:
+            strata += ~chunk.rows.shareable
+        return strata, random_keys(seed, chunk.start, len(strata))
+
+    return source.take(np.sort(lowest_keys(source, draw, np.array([most, 0])).positions))
+
+
+def draw_by_margin(source: RowSource, most: int, seed: int) -> tuple[Predictions, Array]:
+    """About `most` rows, alike from each class and band of margin; and how many each stands for."""
+
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        top = top_two(chunk.rows.decided)
+        strata = top.predicted * BANDS + margin_bands(top.margin)
+        return strata, random_keys(seed, chunk.start, len(strata))
+
+    strata = len(source.classes) * BANDS
+    sample = lowest_keys(source, draw, np.full(strata, max(5, most // strata)))
+    return source.take(sample.positions), sample.weights
+
+
+def margin_bands(margin: Floats) -> Ints:
+    bands = np.zeros(len(margin), np.int8)
+    for bound in BAND_BOUNDS:
+        bands += margin >= bound
+    return bands
+
+
+@inlined
+def mix(state: np.uint64) -> np.uint64:
+    """The output function of the SplitMix64 generator."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@inlined
+def uniform(state: np.uint64) -> float:
+    return np.int64(mix(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@kernel
+def _fill_keys(seed: np.uint64, start: int, keys: Array) -> None:
+    for i in range(len(keys)):
+        keys[i] = uniform(mix(seed) + np.uint64(start + i + 1) * GOLDEN)
+
+
+@kernel
+def _offer(
+    start: int, strata: Ints, new: Array, starts: Ints, keys: Array, positions: Ints, sizes: Ints
+) -> None:
+    """Each stratum's slots are a heap with the highest key on top, which a lower key replaces."""
+    for i in range(len(new)):
+        stratum = strata[i]
+        base, room = starts[stratum], starts[stratum + 1] - starts[stratum]
+        at = sizes[stratum]
+        sizes[stratum] += 1
+        if at < room:
+            while at > 0 and keys[base + (at - 1) // 2] < new[i]:
+                above = base + (at - 1) // 2
+                keys[base + at], positions[base + at] = keys[above], positions[above]
+                at = above - base
+        elif room > 0 and new[i] < keys[base]:
+            at = 0
+            while 2 * at + 1 < room:
+                below = 2 * at + 1
+                if below + 1 < room and keys[base + below + 1] > keys[base + below]:
+                    below += 1
+                if keys[base + below] <= new[i]:
+                    break
+                keys[base + at], positions[base + at] = keys[base + below], positions[base + below]
+                at = below
+        else:
+            continue
+        keys[base + at], positions[base + at] = new[i], start + i

@@ -1,0 +1,118 @@
+"""The spaces in which rows are compared."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.arrays import Floats
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.data.words import listed
+from bordercase.tree.fields import Field, field_of, restored_field
+from bordercase.tree.sampling import draw_evenly
+
+SPACES = ("scores", "features", "fields")
+# The distance between two rows that are scored alike and differ in every field. More makes cases
+# resemble their rows more closely, and descents stray from the model's class more often.
+FIELDS_WEIGHT = 1.6
+# Rows that the fields' scales are taken from.
+SCALE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Space:
+    """Turns rows into points, between which distances are Euclidean."""
+
+    name: str
+    dimensions: int  # of the scores or the features, without the fields
+    fields: tuple[Field, ...] = ()
+
+    @staticmethod
+    def of(name: str | None, rows: Predictions, seed: int) -> "Space":
+        """The space for these training rows. By default that of their fields, if any are shown."""
+        name = name or ("scores" if rows.items.fields is None else "fields")
+        space = _bare(name, rows)
+        if name != "fields":
+            return space
+        sample = draw_evenly(rows, SCALE_ROWS, seed, shareable_only=True)
+        return replace(space, fields=tuple(map(field_of, _shown(sample))))
+
+    @staticmethod
+    def restored(stored: Mapping[str, Any], cases: Predictions) -> "Space":
+        space = _bare(stored["space"], cases)
+        if space.name != "fields":
+            return space
+        fields = (
+            restored_field(column, stored["scales"].get(column.name, {}))
+            for column in _shown(cases)
+        )
+        return replace(space, fields=tuple(fields))
+
+    def stored(self) -> dict[str, Any]:
+        scales = {field.name: field.stored() for field in self.fields if field.stored()}
+        return {"space": self.name, "scales": scales}
+
+    def narrowed_to(self, cases: Predictions) -> "Space":
+        """The same space, knowing no value of a field but those of the cases."""
+        fields = (field.narrowed_to(_shown(cases)[field.name]) for field in self.fields)
+        return replace(self, fields=tuple(fields))
+
+    @property
+    def width(self) -> int:
+        return self.dimensions + sum(field.width for field in self.fields)
+
+    @property
+    def likeness(self) -> str:
+        """What nearness means here. Near in score space is scored alike, not looking alike."""
+        return "is scored like" if self.name == "scores" else "resembles"
+
+    def points(self, rows: Predictions) -> Floats:
+        if self.name == "scores":
+            return rows.decided
+        return self._of_features(rows) if self.name == "features" else self._of_fields(rows)
+
+    def _of_features(self, rows: Predictions) -> Floats:
+        """The embedding at unit length; a row of zeros stays as it is."""
+        if rows.features is None or rows.features.shape[1] != self.dimensions:
+            given = "none" if rows.features is None else rows.features.shape[1]
+            raise InputError(
+                f"The tree compares rows by {self.dimensions} features, but these rows have "
+                f"{given}. Give the same embedding that the tree was built with."
+            )
+        wide = rows.features.astype(np.float64, order="C")
+        wide /= np.maximum(np.sqrt(np.einsum("ij,ij->i", wide, wide)), 1e-300)[:, None]
+        return wide.astype(np.float32)
+
+    def _of_fields(self, rows: Predictions) -> Floats:
+        table = pl.DataFrame() if rows.items.fields is None else rows.items.fields
+        absent = [field.name for field in self.fields if field.name not in table.columns]
+        if absent:
+            raise InputError(
+                f"The tree compares rows by their fields, but these rows lack {listed(absent)}. "
+                "Give them as columns of the file, or as a data frame in items=."
+            )
+        weight = FIELDS_WEIGHT / len(self.fields) ** 0.5
+        parts = [field.coordinates(table[field.name]) * weight for field in self.fields]
+        return np.hstack([rows.decided, *parts], dtype=np.float32)
+
+
+def _bare(name: str, rows: Predictions) -> Space:
+    if name not in SPACES:
+        raise InputError(f"space must be one of {listed(SPACES)}, not {name!r}.")
+    if name != "features":
+        return Space(name, len(rows.classes))
+    if rows.features is None:
+        raise InputError("space='features' needs features, and these rows have none.")
+    return Space(name, rows.features.shape[1])
+
+
+def _shown(rows: Predictions) -> pl.DataFrame:
+    if rows.items.fields is None:
+        raise InputError(
+            "space='fields' needs fields, and none are shown. Name the columns with --show, or "
+            "pass a data frame as items=."
+        )
+    return rows.items.fields

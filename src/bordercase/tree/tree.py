@@ -1,0 +1,188 @@
+"""The tree, and all that can be asked of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.align import as_predictions
+from bordercase.data.arrays import Ints
+from bordercase.data.classes import Name, find_class
+from bordercase.data.columns import series_of
+from bordercase.data.errors import InputError, whole_number
+from bordercase.data.predictions import Predictions
+from bordercase.data.result import Drawn
+from bordercase.data.words import counted
+from bordercase.data.write import PathLike, write_files
+from bordercase.neighbors.links import NONE
+from bordercase.neighbors.search import FlatTree, flat_tree
+from bordercase.neighbors.top_two import top_two
+from bordercase.tree import archive, contents
+from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows
+from bordercase.tree.contents import Origin
+from bordercase.tree.explanations import Explanations, explain
+from bordercase.tree.fields import Field, field_of
+from bordercase.tree.quality import Evaluation, evaluate
+from bordercase.tree.shape import path_to
+from bordercase.tree.space import Space
+
+MAX_PAIRS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Drawn):
+    """A few real training rows, joined by edges that each cross from one class to another."""
+
+    cases: Predictions  # root first
+    parents: Ints
+    space: Space
+    radius: float  # beyond this distance, a case is not near a row
+    origin: Origin
+    quality: Evaluation  # on the training rows, or a sample of them
+
+    def explain(self, rows: Any) -> Explanations:
+        """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
+        return explain(self, as_predictions(rows, self.cases))
+
+    def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
+        """Measure the tree on rows that it was not built on, beside two baselines."""
+        rows = as_predictions(rows, self.cases)
+        return evaluate(self.flat, self.space, rows, rows.kind, whole_number(seed, "seed", 0))
+
+    def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
+        """What separates two classes: the tree's edges between them.
+
+        Given `rows`, up to `max_pairs` pairs are drawn from all of those instead, the model's
+        mistakes included. That view is for the model's owner: it discloses rows.
+        """
+        first, second = find_class(a, self.classes), find_class(b, self.classes)
+        if first == second:
+            raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
+        if rows is None:
+            return boundary_of_cases(self, first, second)
+        most = whole_number(max_pairs, "max_pairs", 1, MAX_PAIRS)
+        return boundary_of_rows(self, first, second, as_predictions(rows, self.cases), most)
+
+    def boundaries(self, closest: bool = False) -> dict[tuple[int, int], Boundary]:
+        """By the positions of their classes, the boundaries that have an edge; or all of them."""
+        joined = ((a, b) for a, others in self.neighbours.items() for b in others if a < b)
+        pairs = combinations(self.neighbours, 2) if closest else joined
+        return {pair: boundary_of_cases(self, *pair) for pair in pairs}
+
+    def busiest_boundary(self) -> Boundary:
+        """The boundary with the most edges. The tree must have an edge."""
+        pairs, counts = np.unique(np.sort(self._edge_classes), axis=0, return_counts=True)
+        return boundary_of_cases(self, *pairs[counts.argmax()])
+
+    def save(self, path: PathLike) -> None:
+        """Write the tree's file, whole or not at all."""
+        packed = self.to_bytes()
+        write_files({Path(path): lambda file: file.write(packed)})
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(*contents.stored(self))
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return self.cases.classes
+
+    @property
+    def threshold(self) -> float | None:
+        return self.cases.threshold
+
+    @cached_property
+    def flat(self) -> FlatTree:
+        own = top_two(self.cases.decided).predicted
+        return flat_tree(self.space.points(self.cases), own, self.parents, len(self.classes))
+
+    @cached_property
+    def class_names(self) -> pl.Series:
+        return series_of(self.classes)
+
+    @cached_property
+    def paths(self) -> pl.Series:
+        """For each case, the ids from the root down to it."""
+        ids = self.cases.ids.to_list()
+        paths = [[ids[step] for step in path_to(self.parents, case)] for case in range(len(self))]
+        return pl.Series(paths, dtype=pl.List(self.cases.ids.dtype))
+
+    @cached_property
+    def neighbours(self) -> dict[int, list[int]]:
+        """For the position of each class with an edge, those of the classes that it is joined to."""
+        pairs = np.unique(np.concatenate([self._edge_classes, self._edge_classes[:, ::-1]]), axis=0)
+        return {a: [b for _, b in group] for a, group in groupby(pairs.tolist(), itemgetter(0))}
+
+    @property
+    def _edge_classes(self) -> Ints:
+        return np.stack([self.flat.classes[1:], self.flat.classes[self.parents[1:]]], axis=1)
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """How the cases' fields are compared, in whatever space the tree is."""
+        shown = self.cases.items.fields
+        return self.space.fields or (() if shown is None else tuple(map(field_of, shown)))
+
+    @property
+    def mistakes(self) -> int:
+        """The cases whose label differs from their class."""
+        return sum(self.cases.row(position).mistaken for position in range(len(self)))
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """In words, what the file holds beside the cases and the tree's figures."""
+        return contents.in_words(self)
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """A sentence for each class that has no case."""
+        return [why for why in map(self.why_no_case, range(len(self.classes))) if why]
+
+    def why_no_case(self, position: int) -> str | None:
+        """Why the class at this position has no case, or None if it has one."""
+        if self.flat.members.first[position] != NONE:
+            return None
+        name = self.classes[position]
+        return f"The tree has no “{name}” case: {contents.REASONS[self.origin.absent[str(name)]]}."
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"This tree discloses {len(self):,} of {counted(self.origin.rows, 'row')} to explain a "
+            f"model that chooses between {len(self.classes):,} classes."
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """All that the tree's file holds; of an image, its size."""
+        return contents.listed_whole(self)
+
+    def to_polars(self) -> pl.DataFrame:
+        ids, labels = self.cases.ids, self.cases.labels
+        return pl.DataFrame(
+            {
+                "id": ids,
+                "parent_id": ids.extend_constant(None, 1).gather(self.parents),
+                "class": self.class_names.gather(self.flat.classes),
+                "label": pl.Series([None] * len(self), dtype=pl.String)
+                if labels is None
+                else labels,
+            }
+        )
+
+
+def load_tree(path: PathLike) -> Tree:
+    """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
+    try:
+        manifest, members = archive.unpack(Path(path))
+        return contents.restored(Tree, manifest, members)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
