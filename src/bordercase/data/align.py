@@ -34,7 +34,10 @@ def _bare(scores: Any, like: Predictions) -> Predictions:
 
 def _is_one_row(scores: Any, classes: int) -> bool:
     """Whether a flat list is the scores of one row, and not a column of a binary model."""
-    if not np.iterable(scores) or hasattr(scores, "columns") or not hasattr(scores, "__len__"):
+    if hasattr(scores, "columns") or (
+        getattr(scores, "ndim", isinstance(scores, list | tuple)) != 1
+        and not hasattr(scores, "to_frame")
+    ):
         return False
     if len(scores) != classes or not np.isscalar(first := next(iter(scores))):
         return False

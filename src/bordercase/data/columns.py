@@ -28,7 +28,7 @@ def check_length(values: Any, rows: int, name: str) -> None:
 
 def check_same_index(known: Any, *columns: Any) -> Any:
     """The index that `known` and the pandas objects among `columns` share, if there is any."""
-    indexes = [known, *(getattr(column, "index", None) for column in columns)]
+    indexes: list[Any] = [known, *(getattr(column, "index", None) for column in columns)]
     indexes = [index for index in indexes if hasattr(index, "equals")]
     if any(not index.equals(indexes[0]) for index in indexes[1:]):
         raise InputError(

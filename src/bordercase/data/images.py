@@ -44,7 +44,7 @@ class Picture:
 
 def picture_of(source: Any, row: object) -> Picture:
     """The picture of one row's image. `row` names it if the image cannot be read."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     if isinstance(source, Picture):
         return source
@@ -61,7 +61,7 @@ def picture_of(source: Any, row: object) -> Picture:
         image = Image.fromarray(_as_bytes(_channels_last(np.asarray(pixels))))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         problem = f"it has more than {MAX_PIXELS:,} pixels. Scale it down"
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         problem = f"it is not an image in any of the formats {', '.join(FILE_FORMATS)}"
     except (OSError, ValueError, TypeError, SyntaxError) as error:
         problem = getattr(error, "strerror", None) or str(error)

@@ -127,6 +127,15 @@ class Predictions:
             return pl.int_range(keys.start, keys.stop, keys.step, eager=True).alias("id")
         return keys.alias("id")
 
+    @property
+    def label_column(self) -> pl.Series:
+        """The labels for a result's table: all null if there are none."""
+        return (
+            pl.repeat(None, len(self), dtype=pl.String, eager=True)
+            if self.labels is None
+            else self.labels
+        )
+
     def id_at(self, position: int) -> Name:
         key: Name = self.keys[position]
         return key
@@ -191,4 +200,5 @@ def scored_like(like: Predictions | None, scores: Any, **options: Any) -> Predic
     except UnknownKindError:
         if like is None or like.layout.kind != "logits":
             raise
-        return Predictions(scores, **options | {"kind": "logits"})
+        options["kind"] = "logits"
+        return Predictions(scores, **options)

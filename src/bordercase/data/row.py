@@ -27,7 +27,7 @@ class Row:
     @property
     def predicted(self) -> Name:
         """Its class: what the model predicts."""
-        return self.rows.classes[self.rows.decided[self.position].argmax()]
+        return self.rows.classes[int(self.rows.decided[self.position].argmax())]
 
     @property
     def label(self) -> Name | None:

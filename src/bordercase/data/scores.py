@@ -63,7 +63,8 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
         if logits:
             _softmax(block, out)
         else:
-            np.minimum(np.maximum(block, 0) / total, 1, out=out, casting="same_kind")
+            in_range = low >= 0 and high <= 1 and total == 1
+            out[...] = block if in_range else np.clip(block / total, 0, 1)
             if block.dtype != np.float32:
                 _keep_winners(out, block.argmax(axis=1))
     return proba, "logits" if logits else "probabilities"

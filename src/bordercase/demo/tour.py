@@ -1,5 +1,6 @@
 """The demo's steps: train, build, save, load, explain."""
 
+import shlex
 import warnings
 from functools import partial
 from pathlib import Path
@@ -72,6 +73,14 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
     )
 
     index = (folder / "index.html").absolute()
+    command = [
+        "bordercase",
+        "explain",
+        folder / "model.cases",
+        folder / "new.npz",
+        "--id",
+        example.id,
+    ]
     story = [
         about,
         tree.sentence,
@@ -79,7 +88,7 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         example.sentence,
         "",
         f"Open the pages: {index}",
-        f"Or try: bordercase explain {folder / 'model.cases'} {folder / 'new.npz'} --id {example.id}",
+        f"Or try: {shlex.join(map(str, command))}",
     ]
     summary = {
         "cases": len(tree),

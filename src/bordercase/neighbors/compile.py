@@ -1,6 +1,7 @@
 """How kernels are compiled: without the GIL, cached where possible, and with a word on the wait."""
 
 import logging
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event, types
+from numba.core.types.misc import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -50,8 +52,7 @@ def _compiled_once(function: Function, **options: bool) -> Function:
     resolve = compiled.get_call_template
 
     def widened(argument: Any) -> Any:
-        is_signed = isinstance(argument, types.Integer) and argument.signed
-        return types.int64 if is_signed else types.unliteral(argument)
+        return types.int64 if getattr(argument, "signed", False) else unliteral(argument)
 
     compiled.get_call_template = lambda given, named: resolve(tuple(map(widened, given)), named)
     return cast(Function, compiled)
@@ -60,7 +61,7 @@ def _compiled_once(function: Function, **options: bool) -> Function:
 @cache
 def _checksum(folder: Path) -> int:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(source for source in sources if b"neighbors.compile" in source))
+    return zlib.crc32(b"".join(each for each in sources if re.search(b"numba|[.]compile", each)))
 
 
 @cache

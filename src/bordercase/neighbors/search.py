@@ -1,129 +1,147 @@
-"""For each row: its support, its rival, and the case where its descent ends."""
+"""For each row: its support, its rival, and the case where its descent ends.
 
-from typing import NamedTuple
+Rows with the same top two classes need the same few cases. So they are sorted by those classes,
+and searched 32 at a time, each case against all 32 at once.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from bordercase.data.arrays import Floats, Ints
-from bordercase.neighbors.compile import kernel
-from bordercase.neighbors.distance import FAR, NEARER, padded
-from bordercase.neighbors.links import NONE, Lists, descend, lists_of, nearest
+from bordercase.neighbors.compile import inlined, kernel
+from bordercase.neighbors.distance import FAR, NEARER
+from bordercase.neighbors.flat import FINAL, FlatTree, Found
+from bordercase.neighbors.lanes import (
+    ROWS,
+    add_squared_gap,
+    any_equal,
+    if_equal,
+    if_less,
+    load,
+    root,
+    scratch,
+    spread,
+    store,
+    times,
+    transpose,
+)
+from bordercase.neighbors.links import NONE, Lists
 from bordercase.neighbors.top_two import TopTwo
 
-SUPPORT, RIVAL, FINAL = range(3)
-# Rows that a sweep handles at a time: few enough to stay in the first-level cache.
-BLOCK = 256
-# A sweep measures every case but never branches; a walk measures few, at a higher price each.
-# Up to this many coordinates in all the cases together, the sweep is the faster.
-SWEEP_CELLS = 2500
+# Runner-up classes that the sort tells apart. More pays only where there are many rows a class.
+RUNNERS = 32
+# Lines of the scratch space, which has a lane for each row: the cases found for the three roles,
+# their BARS, the two classes that are WANTED, the ROW's position, and the BLOCK of coordinates.
+BARS, WANTED, ROW, BLOCK = 3, 6, 8, 9
 
 
-class FlatTree(NamedTuple):
-    """Cases in breadth-first order, the root first."""
-
-    points: Floats  # padded
-    classes: Ints
-    parents: Ints
-    children: Lists
-    members: Lists  # by class
-
-
-class Found(NamedTuple):
-    """Both arrays have a line for each of SUPPORT, RIVAL and FINAL, and a column for each row."""
-
-    cases: Ints  # NONE where the class has no case
-    distances: Floats  # infinite there
-
-
-def flat_tree(points: Floats, classes: Ints, parents: Ints, class_count: int) -> FlatTree:
-    children, members = lists_of(parents, len(parents) + 1), lists_of(classes, class_count)
-    return FlatTree(padded(points), classes, parents.astype(np.int32), children, members)
-
-
-def search(tree: FlatTree, points: Floats, top: TopTwo) -> Found:
+def search(tree: FlatTree, points: Floats, top: TopTwo, into: Found | None = None) -> Found:
     rows, width = points.shape
-    cases, distances = np.empty((3, rows), np.int32), np.empty((3, rows), np.float32)
-    if len(tree.points) * width <= SWEEP_CELLS:
-        block, marks = np.empty((width + 4, BLOCK), np.float32), np.empty((6, BLOCK), np.int32)
-        _sweep(
-            *(tree.points, tree.classes, tree.parents),
-            *(np.ascontiguousarray(points), top.predicted, top.runner_up),
-            *(block, marks, cases, distances),
-        )
-    else:
-        _walk(tree, padded(points), top, cases, distances)
-    return Found(cases, distances)
+    found = Found.room(rows) if into is None else into
+    tallies = np.zeros(len(tree.members.first) * RUNNERS + len(tree.points) + rows + 1, np.int32)
+    lists, points = (*tree.children, *tree.members), np.ascontiguousarray(points)
+    _search(tree.points, lists, points, top[:2], tallies, scratch(BLOCK + width), found.records)
+    return found
 
 
 @kernel
-def _walk(tree: FlatTree, points: Floats, top: TopTwo, cases: Ints, distances: Floats) -> None:
-    for i in range(len(points)):
-        for role in (SUPPORT, RIVAL):
-            wanted = top.predicted[i] if role == SUPPORT else top.runner_up[i]
-            case, squared, _ = nearest(points, i, tree.points, tree.members, wanted, FAR)
-            cases[role, i], distances[role, i] = case, np.sqrt(squared)
-        case, squared, _ = descend(points, i, tree.points, tree.children, NONE)
-        cases[FINAL, i], distances[FINAL, i] = case, np.sqrt(squared)
-
-
-@kernel
-def _sweep(
+def _search(
     spots: Floats,
-    classes: Ints,
-    parents: Ints,
+    lists: tuple[Ints, ...],
     points: Floats,
-    predicted: Ints,
-    runner_up: Ints,
-    block: Floats,
-    marks: Ints,
-    cases: Ints,
-    distances: Floats,
+    classes: tuple[Ints, ...],
+    tallies: Ints,
+    room: Floats,
+    records: Ints,
 ) -> None:
-    """Every case against a transposed block of rows, in loops along the rows that vectorise.
+    """A role's bar is the squared distance that a case must get under to take the role over.
 
-    In breadth-first order all of a case's siblings come before any of its children. So a row's
-    descent may take a case if it stands at that case's parent, or has just come from there.
+    Indexes are made unsigned in the inner loops, which spares Numba's test for negative ones.
     """
-    width = points.shape[1]
-    squared, best = block[width], block[width + 1 :]
-    came_from = marks[3]
-    for start in range(0, len(points), BLOCK):
-        size = min(BLOCK, len(points) - start)
-        for i in range(size):
-            for k in range(width):
-                block[k, i] = points[start + i, k]
+    children, members = Lists(lists[0], lists[1]), Lists(lists[2], lists[3])
+    marks, bars, block = room[:BLOCK].view(np.int32), room[BARS:WANTED], room[BLOCK:]
+    order, spare = tallies[: len(records)], tallies[len(records) :]
+    _sort(classes[0], classes[1], len(members.first), spare, order)
+    for start in range(0, len(order), ROWS):
+        rows = order[start : start + ROWS]
+        for i in range(ROWS):  # the last block is filled up with its last row
+            row = np.uint32(rows[min(i, len(rows) - 1)])
+            marks[WANTED, i], marks[WANTED + 1, i] = classes[0][row], classes[1][row]
+            marks[ROW, i] = row
+        transpose(points, marks[ROW], block)
+        for role in range(FINAL):
+            _nearest_of_class(spots, members, block, role, marks, bars)
+        _descend(spots, children, block, spare, marks, bars)
         for role in range(3):
-            for i in range(size):
-                marks[role, i], best[role, i] = NONE, FAR
-        for i in range(size):
-            came_from[i] = NONE
-        for case in range(len(spots)):
-            for i in range(size):
-                squared[i] = 0
-            for k in range(0, width - 1, 2):
-                x, y, a, b = block[k], block[k + 1], spots[case, k], spots[case, k + 1]
-                for i in range(size):
-                    squared[i] += (x[i] - a) * (x[i] - a) + (y[i] - b) * (y[i] - b)
-            if width % 2:
-                x, a = block[width - 1], spots[case, width - 1]
-                for i in range(size):
-                    squared[i] += (x[i] - a) * (x[i] - a)
-            this, own, parent = np.int32(case), classes[case], parents[case]
-            for role in (SUPPORT, RIVAL):
-                wanted = (predicted if role == SUPPORT else runner_up)[start:]
-                held, least = marks[role], best[role]
-                for i in range(size):
-                    takes = (wanted[i] == own) & (squared[i] < least[i] * NEARER)
-                    held[i] ^= (held[i] ^ this) * takes
-                    least[i] = min(least[i], squared[i] if takes else FAR)
-            held, least = marks[FINAL], best[FINAL]
-            for i in range(size):
-                reaches = (held[i] == parent) | (came_from[i] == parent)
-                takes = reaches & (squared[i] < least[i] * NEARER)
-                held[i] ^= (held[i] ^ this) * takes
-                came_from[i] ^= (came_from[i] ^ parent) * takes
-                least[i] = min(least[i], squared[i] if takes else FAR)
-        for role in range(3):
-            found, away = cases[role, start:], distances[role, start:]
-            for i in range(size):
-                found[i], away[i] = marks[role, i], np.sqrt(best[role, i])
+            store(bars, role, root(times(load(bars, role), spread(1 / NEARER))))
+        for i in range(ROWS):
+            record = records[np.uint32(marks[ROW, i])]
+            record[0], record[1], record[2] = marks[0, i], marks[1, i], marks[2, i]
+            record[3], record[4], record[5] = marks[3, i], marks[4, i], marks[5, i]
+
+
+@inlined
+def _sort(predicted: Ints, runner_up: Ints, class_count: int, starts: Ints, order: Ints) -> None:
+    for i in range(len(order)):
+        starts[np.uint32(predicted[i] * RUNNERS + (runner_up[i] & (RUNNERS - 1)) + 1)] += 1
+    for group in range(class_count * RUNNERS):
+        starts[group + 1] += starts[group]
+    for i in range(len(order)):
+        group = np.uint32(predicted[i] * RUNNERS + (runner_up[i] & (RUNNERS - 1)))
+        order[np.uint32(starts[group])] = i
+        starts[group] += 1
+
+
+@inlined
+def _nearest(
+    spots: Floats, lists: Lists, owner: int, block: Floats, best: Any, bar: Any
+) -> tuple[Any, Any]:
+    """Let the cases of a list take over from `best`, in the lanes where they get under the bar."""
+    case = lists.first[owner]
+    while case != NONE:
+        squared, spot = spread(0.0), spots[case]
+        for k in range(len(block)):
+            squared = add_squared_gap(squared, load(block, k), spread(spot[k]))
+        best = if_less(squared, bar, spread(case), best)
+        bar = if_less(squared, bar, times(squared, spread(NEARER)), bar)
+        case = lists.after[case]
+    return best, bar
+
+
+@inlined
+def _nearest_of_class(
+    spots: Floats, members: Lists, block: Floats, role: int, marks: Ints, bars: Floats
+) -> None:
+    """Each class that some lane wants is searched once; those lanes then want nothing."""
+    for i in range(ROWS):
+        own = marks[WANTED + role, i]
+        if own != NONE:
+            best, bar = _nearest(spots, members, own, block, spread(NONE), spread(FAR))
+            wanted = load(marks, WANTED + role)
+            store(marks, role, if_equal(wanted, spread(own), best, load(marks, role)))
+            store(bars, role, if_equal(wanted, spread(own), bar, load(bars, role)))
+            store(marks, WANTED + role, if_equal(wanted, spread(own), spread(NONE), wanted))
+
+
+@inlined
+def _descend(
+    spots: Floats, children: Lists, block: Floats, stack: Ints, marks: Ints, bars: Floats
+) -> None:
+    """Visit the children of every case at which some lane stands."""
+    store(marks, FINAL, spread(NONE))
+    store(bars, FINAL, spread(FAR))
+    stack[0], waiting = NONE, 1
+    while waiting:
+        waiting -= 1
+        parent, best = stack[waiting], load(marks, FINAL)
+        bar = if_equal(best, spread(parent), load(bars, FINAL), spread(0.0))
+        best, bar = _nearest(spots, children, parent, block, best, bar)
+        store(bars, FINAL, if_equal(load(marks, FINAL), spread(parent), bar, load(bars, FINAL)))
+        store(marks, FINAL, best)
+        child = children.first[parent]
+        while child != NONE:
+            if children.first[child] != NONE and any_equal(best, spread(child)):
+                stack[waiting] = child
+                waiting += 1
+            child = children.after[child]

@@ -72,7 +72,7 @@ class Canvas:
                 else [line if len(line) <= letters else line[: letters - 1] + "…"]
             )
         text = "\n".join(cut[:most]) + " …" * (len(cut) > most)
-        style = {"color": INK, "va": "top", "family": _families(), "linespacing": 1.3} | style
+        style = {"color": INK, "va": "top", "family": _families(), "linespacing": 1.3, **style}
         self.axes.text(
             box.x,
             box.y,
@@ -80,6 +80,7 @@ class Canvas:
             fontsize=POINTS * size * self.scale,
             parse_math=False,
             usetex=False,
+            zorder=5,
             **style,
         )
 
@@ -91,6 +92,13 @@ class Canvas:
             lw=width,
             zorder=1 + lit,
             **style,
+        )
+
+    def frame(self, box: Box, fill: str = "white") -> None:
+        self.axes.add_patch(
+            Rectangle(
+                box[:2], box.width, box.height, fc=fill, ec=LINE, lw=0.6 * self.scale, zorder=3
+            )
         )
 
     def item(self, box: Box, row: Row, fields: Sequence[str] | None = None) -> None:
@@ -109,18 +117,15 @@ class Canvas:
                 zorder=3,
             )
             return
-        self.axes.add_patch(
-            Rectangle(box[:2], *box[2:], fc=PAPER, ec=LINE, lw=0.6 * self.scale, zorder=3)
-        )
+        self.frame(box, PAPER)
         if item.text is not None:
-            self.write(inside, [item.text], zorder=4)
+            self.write(inside, [item.text])
         elif item.fields:
             shown = {name: item.fields.get(name) for name in fields or item.fields}
             self.write(
                 inside,
                 [f"{name}: {'missing' if v is None else v}" for name, v in shown.items()],
                 fold=False,
-                zorder=4,
             )
         else:
             self._bars(inside, row)
@@ -136,7 +141,6 @@ class Canvas:
                 Box(box.x, y + 0.015, box.width, LINE_INCHES),
                 [f"{percent(share)} {name}"],
                 fold=False,
-                zorder=5,
             )
 
 

@@ -37,7 +37,8 @@ def _tree(tree: Tree, target: Any) -> Axes:
         left_out
     )
     canvas = _titled(target, title, columns * column, lines * line)
-    y, starts = EDGE + TITLE, {}
+    y = EDGE + TITLE
+    starts: dict[int, tuple[float, float]] = {}  # by depth, where the latest case's edges begin
     for node in nodes:
         x, middle = EDGE + node.depth * column, y + height / 2
         if node.depth:
@@ -45,6 +46,7 @@ def _tree(tree: Tree, target: Any) -> Axes:
             fork = x - GAP / 2
             canvas.line([parent, (fork, parent[1]), (fork, middle), (x, middle)])
         starts[node.depth] = x + column - GAP - 0.05, middle
+        canvas.frame(Box(x, y, column - GAP - 0.05, height))
         canvas.item(Box(x, y, width, height), node.case)
         _caption(canvas, Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
         y += line * (not node.children)
@@ -153,7 +155,11 @@ def _card(
 
 
 def _caption(canvas: Canvas, box: Box, row: Row, noun: str, scores: str = "") -> None:
-    lines = [f"{noun} {row.id}", *[scores] * bool(scores), *[f"≠ label {row.label}"] * row.mistaken]
+    lines = [
+        f"{noun} {row.id}",
+        *[scores] * bool(scores),
+        *[f"but labelled {row.label}"] * row.mistaken,
+    ]
     canvas.write(
         box._replace(height=LINE_INCHES), [str(row.predicted)], fold=False, color=LIT, weight="bold"
     )

@@ -71,11 +71,11 @@ def _as_text(value: Any) -> Any:
 
 def _isolated(sentence: str) -> Markup:
     """A sentence in which a quoted right-to-left name does not reorder the words around it."""
-    return Markup(re.sub("“([^“”]*)”", r"“<bdi>\1</bdi>”", escape(printable(sentence))))
+    return Markup(re.sub("“([^“”]*)”", r"“<bdi>\1</bdi>”", str(escape(printable(sentence)))))
 
 
 def _prose(text: str) -> Markup:
-    """A text item. Its line breaks and direction marks are its own; other controls are spelt out."""
+    """A text item. Its line breaks and direction marks stay; other controls are spelt out."""
     return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda c: printable(c[0]), text))
 
 

@@ -89,10 +89,12 @@ def _brief(tree: Tree) -> Iterator[RenderableType]:
     held = ["ids" if cases.has_ids else "row numbers", "scores"]
     held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
     yield _text(
-        f"It agrees with the model on {percent(quality.fidelity, 2)} of {counted(quality.rows, 'training row')}."
+        f"It agrees with the model on {percent(quality.fidelity, 2)} "
+        f"of {counted(quality.rows, 'training row')}."
     )
     yield _text(
-        f"It holds its cases' {', '.join(held + cases.items.kinds)}. The scores were read as {cases.kind}."
+        f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
+        f"The scores were read as {cases.kind}."
     )
     yield from (_text(why) for why in tree.gaps)
 

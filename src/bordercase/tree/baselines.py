@@ -5,8 +5,8 @@ import numpy as np
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.distance import distances
+from bordercase.neighbors.flat import FlatTree, flat_tree
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import FlatTree, flat_tree
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.shape import Shape, breadth_first

@@ -52,6 +52,10 @@ class Boundary(Drawn):
     def __len__(self) -> int:
         return len(self.pairs)
 
+    @property
+    def size(self) -> int:
+        return len(self.pairs)
+
     def __iter__(self) -> Iterator[Pair]:
         return iter(self.pairs)
 
@@ -64,11 +68,11 @@ class Boundary(Drawn):
 
     @property
     def sentence(self) -> str:
-        classes = f"“{self.a}” and “{self.b}”"
+        classes, pairs = f"“{self.a}” and “{self.b}”", counted(len(self), "pair")
         return {
-            "edges": f"The tree has {counted(len(self), 'pair')} of cases on the boundary between {classes}.",
-            "closest": f"No edge of the tree joins {classes}. This is the closest pair of their cases.",
-            "rows": f"These rows lie on the boundary between {classes}, in {counted(len(self), 'pair')}. "
+            "edges": f"The tree has {pairs} of cases on the boundary between {classes}.",
+            "closest": f"No edge of the tree joins {classes}. These are their closest two cases.",
+            "rows": f"These rows lie on the boundary between {classes}, in {pairs}. "
             "They were drawn from all the rows given, not only from the tree's cases.",
             "none": f"There is no pair to show between {classes}. {self.why_none}",
         }[self.source]
@@ -82,15 +86,10 @@ class Boundary(Drawn):
         }
 
     def to_polars(self) -> pl.DataFrame:
-        sides = {}
-        for side, name in enumerate("ab"):
-            rows = self.rows.take(np.array([pair[side].position for pair in self], np.int64))  # type: ignore[attr-defined]
-            labels = (
-                pl.Series([None] * len(rows), dtype=pl.String)
-                if rows.labels is None
-                else rows.labels
-            )
-            sides |= {f"{name}_id": rows.ids, f"{name}_label": labels}
+        sides: dict[str, pl.Series] = {}
+        for name in "ab":
+            rows = self.rows.take(np.array([getattr(pair, name).position for pair in self], int))
+            sides |= {f"{name}_id": rows.ids, f"{name}_label": rows.label_column}
         lengths = pl.Series([pair.distance for pair in self], dtype=pl.Float64)
         sources = pl.Series([self.source] * len(self), dtype=pl.String)
         return pl.DataFrame(sides | {"distance": lengths, "source": sources})

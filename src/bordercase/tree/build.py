@@ -11,7 +11,8 @@ from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import listed
-from bordercase.neighbors.search import SUPPORT, FlatTree, flat_tree, search
+from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
+from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.contents import Origin, disclose
@@ -67,7 +68,7 @@ def build_tree(
     budget = _budget(max_cases, method, predicted, available)
     metric = Space.of(space, rows, seed)
 
-    shape = breadth_first(BUILDERS[method](rows, metric, budget, seed))  # type: ignore[operator]
+    shape = breadth_first(BUILDERS[method](metric.lean(rows), metric, budget, seed))
     cases = disclose(rows.take(shape.positions), metric)
     metric = metric.narrowed_to(cases)
     own = top_two(cases.decided).predicted
@@ -77,7 +78,7 @@ def build_tree(
         [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"
     )
     absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
-    sample = draw_evenly(rows, QUALITY_ROWS, seed + 1)
+    sample = draw_evenly(metric.lean(rows), QUALITY_ROWS, seed + 1)
     return Tree(
         cases,
         shape.parents,
@@ -108,12 +109,16 @@ def _count_by_class(source: RowSource) -> Ints:
     return np.asarray(sum(over_chunks(step, source, "Counting rows")))
 
 
-def _budget(max_cases: int | None, method: str, predicted: Ints, available: Ints) -> int | None:
+def _budget(max_cases: int | None, method: str, predicted: Ints, available: Ints) -> int:
     if not available.any():
         raise InputError("No row is shareable, so there is nothing to make cases of.")
     classes = int(np.count_nonzero(predicted))
     if max_cases is None:
-        return max(FEWEST_CASES, CASES_PER_CLASS * classes) if method == "fit" else None
+        return (
+            max(FEWEST_CASES, CASES_PER_CLASS * classes)
+            if method == "fit"
+            else int(available.sum())
+        )
     if whole_number(max_cases, "max_cases") < classes:
         raise InputError(
             f"max_cases is {max_cases}, but the model predicts {classes} classes and each needs a "

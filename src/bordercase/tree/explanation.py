@@ -11,8 +11,8 @@ from bordercase.data.classes import Name
 from bordercase.data.result import Drawn
 from bordercase.data.row import Row
 from bordercase.data.words import percent
+from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.top_two import CONTESTED
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.shape import path_to
@@ -43,11 +43,11 @@ class Explanation(Drawn):
 
     @property
     def predicted(self) -> Name:
-        return self.batch.tree.classes[self.batch.top.predicted[self.position]]
+        return self.batch.tree.classes[int(self.batch.top.predicted[self.position])]
 
     @property
     def runner_up(self) -> Name:
-        return self.batch.tree.classes[self.batch.top.runner_up[self.position]]
+        return self.batch.tree.classes[int(self.batch.top.runner_up[self.position])]
 
     @property
     def margin(self) -> float:
@@ -124,13 +124,15 @@ class Explanation(Drawn):
     @property
     def claim(self) -> str:
         """The prediction and its two cases, in one sentence."""
-        tree, shares = self.batch.tree, self.row.probabilities
+        tree, shares = self.batch.tree, [share for _, share in self.row.top(2)]
+        decimals = int(abs(shares[0] - shares[1]) < 0.01)
+        first, second = (percent(share, decimals) for share in shares)
         decided = (
-            "" if tree.threshold is None else f" at its threshold of {percent(tree.threshold)}"
+            "" if tree.threshold is None else f" at its threshold of {100 * tree.threshold:g}%"
         )
         claim = (
-            f"The model calls row {self.id} “{self.predicted}” ({percent(shares[self.predicted])}) "
-            f"rather than “{self.runner_up}” ({percent(shares[self.runner_up])}){decided}"
+            f"The model calls row {self.id} “{self.predicted}” ({first}) "
+            f"rather than “{self.runner_up}” ({second}){decided}"
         )
         cases = []
         if self.support and not self.far:

@@ -12,8 +12,9 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.result import Result
 from bordercase.data.source import Chunk
 from bordercase.data.words import counted, percent
+from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT, Found
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import FINAL, RIVAL, SUPPORT, Found, search
+from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.explanation import NOT_NEAR, Explanation
@@ -23,22 +24,16 @@ if TYPE_CHECKING:
 
 
 def explain(tree: "Tree", rows: Predictions) -> "Explanations":
-    def step(chunk: Chunk) -> tuple[Array, ...]:
-        top = top_two(chunk.rows.decided)
-        return *top, *search(tree.flat, tree.space.points(chunk.rows), top)
+    top, found = TopTwo.room(len(rows)), Found.room(len(rows))
 
-    parts, start = over_chunks(step, rows, "Explaining"), 0
-    whole: tuple[Array, ...] = ()
-    for part in parts:
-        stop = start + len(part[0])
-        if stop - start == len(rows):
-            whole = part
-            break
-        whole = whole or tuple(np.empty((*a.shape[:-1], len(rows)), a.dtype) for a in part)
-        for out, values in zip(whole, part, strict=True):
-            out[..., start:stop] = values
-        start = stop
-    return Explanations(tree, rows, TopTwo(*whole[:3]), Found(*whole[3:]))
+    def step(chunk: Chunk) -> None:
+        """Writes in its own place of the result: a copy would take a quarter of the time."""
+        place = slice(chunk.start, chunk.start + len(chunk.rows))
+        classes = top_two(chunk.rows.decided, top.select(place))
+        search(tree.flat, tree.space.points(chunk.rows), classes, found.select(place))
+
+    list(over_chunks(step, rows, "Explaining"))
+    return Explanations(tree, rows, top, found)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,8 +56,7 @@ class Explanations(Result):
         if isinstance(at, int | np.integer):
             return Explanation(self, range(len(self))[at])
         at = at if isinstance(at, slice) else np.arange(len(self))[at]
-        top, found = (part[at] for part in self.top), (part[:, at] for part in self.found)
-        return Explanations(self.tree, self.rows[at], TopTwo(*top), Found(*found))
+        return Explanations(self.tree, self.rows[at], self.top.select(at), self.found.select(at))
 
     def __iter__(self) -> Iterator[Explanation]:
         return (Explanation(self, position) for position in range(len(self)))
@@ -78,7 +72,7 @@ class Explanations(Result):
     @property
     def far(self) -> Mask:
         """Where no case of the row's class is near it."""
-        return self.found.distances[SUPPORT] > self.tree.radius
+        return np.asarray(self.found.distances[SUPPORT] > self.tree.radius)
 
     @property
     def contested(self) -> Mask:
@@ -112,7 +106,7 @@ class Explanations(Result):
         return (
             "The tree agrees with the model on "
             f"{percent(self.fidelity, 2)} of {counted(len(self), 'row')}. The model hesitates "
-            f"on {self.contested.sum():,} of them, and no case is near {self.far.sum():,}."
+            f"on {self.contested.sum():,} of them, and {self.far.sum():,} lie far from the cases."
         )
 
     def summary(self) -> dict[str, Any]:
@@ -128,9 +122,9 @@ class Explanations(Result):
         }
 
     def to_polars(self) -> pl.DataFrame:
-        tree, top, (cases, distances) = self.tree, self.top, self.found
+        tree, top, cases = self.tree, self.top, np.ascontiguousarray(self.found.cases)
         case_ids = tree.cases.ids.extend_constant(None, 1)  # so that NONE, the last, is null
-        away = [pl.Series(each).replace(np.inf, None) for each in distances]
+        away = [pl.Series(each).replace(np.inf, None) for each in self.found.distances.copy()]
         absent = pl.Series([tree.why_no_case(c) for c in range(len(tree.classes))], dtype=pl.String)
         notes = [
             absent.gather(top.predicted),

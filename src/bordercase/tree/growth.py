@@ -55,9 +55,9 @@ def queue_by(key: Callable[[Chunk], Array], source: RowSource) -> Ints:
     return queue
 
 
-def grow(source: RowSource, space: Space, queue: Ints, budget: int | None, feed: Feed) -> Shape:
+def grow(source: RowSource, space: Space, queue: Ints, budget: int, feed: Feed) -> Shape:
     """Let `feed` offer each segment of the queue to the tree, until the budget is spent."""
-    most = min(budget or len(queue), len(queue))
+    most = min(budget, len(queue))
     advance = advancing("Growing the tree", len(queue))
     tree = _with_room(None, min(SEGMENT, most), space)
     for start in range(0, len(queue), SEGMENT):
@@ -91,7 +91,8 @@ def _with_room(tree: Growing | None, room: int, space: Space) -> Growing:
     points = padded(np.zeros((room, space.width), np.float32))
     classes, parents, positions = np.zeros((3, room), np.int64)
     size = 0 if tree is None else int(tree.size[0])
-    for new, old in zip((points, classes, parents, positions), tree or (), strict=False):
-        new[:size] = old[:size]
+    if tree is not None:
+        points[:size], classes[:size] = tree.points[:size], tree.classes[:size]
+        parents[:size], positions[:size] = tree.parents[:size], tree.positions[:size]
     children = lists_of(parents, room + 1, np.arange(size))
     return Growing(points, classes, parents, positions, children, np.array([size]))

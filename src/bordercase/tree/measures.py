@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.flat import FINAL, SUPPORT, FlatTree
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import FINAL, SUPPORT, FlatTree, search
+from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo
 
 
@@ -45,9 +46,7 @@ class Scored(NamedTuple):
     label_codes: Ints
 
     def where(self, mask: Array) -> "Scored":
-        return Scored(
-            self.points[mask], TopTwo(*(part[mask] for part in self.top)), self.label_codes[mask]
-        )
+        return Scored(self.points[mask], self.top.select(mask), self.label_codes[mask])
 
 
 def tally(tree: FlatTree, rows: Scored) -> Tally:
@@ -99,7 +98,7 @@ def measures_of(tree: FlatTree, totals: Tally) -> Measures:
         if seen.any()
         else None,
         edge=float(np.median(edges)) if len(edges) else None,
-        **{name: float(total / n) if n else None for name, (total, n) in totals.items()},  # type: ignore[arg-type]
+        **{name: float(total / n) if n else None for name, (total, n) in totals.items()},
     )
 
 

@@ -8,7 +8,7 @@ from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 
 
-def plain(source: RowSource, space: Space, budget: int | None, seed: int) -> Shape:
+def plain(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     queue = queue_by(lambda chunk: random_keys(seed, chunk.start, len(chunk.rows)), source)
     return grow(source, space, queue, budget, _offer_each)
 

@@ -13,7 +13,7 @@ from bordercase.data.classes import MISSING
 from bordercase.data.result import Result
 from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
-from bordercase.neighbors.search import FlatTree
+from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.top_two import top_two
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.baselines import BASELINES, held_back, make_baselines
@@ -62,8 +62,8 @@ class Evaluation(Result):
                     raise TypeError(f"{name} is not a number")
             return Measures(**given)
 
-        baselines = (measures(summary["baselines"][name]) for name in BASELINES)
-        return Evaluation(measures(summary), *baselines, kind=str(summary["kind"]))  # type: ignore[misc]
+        baselines = {name: measures(summary["baselines"][name]) for name in BASELINES}
+        return Evaluation(measures(summary), **baselines, kind=str(summary["kind"]))
 
     def to_polars(self) -> pl.DataFrame:
         types = {

@@ -102,7 +102,7 @@ def mix(state: np.uint64) -> np.uint64:
 
 @inlined
 def uniform(state: np.uint64) -> float:
-    return np.int64(mix(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(mix(state) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
@@ -115,14 +115,17 @@ def _fill_keys(seed: np.uint64, start: int, keys: Array) -> None:
 def _offer(
     start: int, strata: Ints, new: Array, starts: Ints, keys: Array, positions: Ints, sizes: Ints
 ) -> None:
-    """Each stratum's slots are a heap with the highest key on top, which a lower key replaces."""
+    """Each stratum's slots are a heap with the highest key on top, which a lower key replaces.
+
+    Of two rows with the same key, the earlier counts as the lower.
+    """
     for i in range(len(new)):
         stratum = strata[i]
         base, room = starts[stratum], starts[stratum + 1] - starts[stratum]
         at = sizes[stratum]
         sizes[stratum] += 1
         if at < room:
-            while at > 0 and keys[base + (at - 1) // 2] < new[i]:
+            while at > 0 and keys[base + (at - 1) // 2] <= new[i]:
                 above = base + (at - 1) // 2
                 keys[base + at], positions[base + at] = keys[above], positions[above]
                 at = above - base
@@ -130,7 +133,8 @@ def _offer(
             at = 0
             while 2 * at + 1 < room:
                 below = 2 * at + 1
-                if below + 1 < room and keys[base + below + 1] > keys[base + below]:
+                left, right = base + below, base + min(below + 1, room - 1)
+                if (keys[right], positions[right]) > (keys[left], positions[left]):
                     below += 1
                 if keys[base + below] <= new[i]:
                     break

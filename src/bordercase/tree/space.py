@@ -9,6 +9,7 @@ import polars as pl
 
 from bordercase.data.arrays import Floats
 from bordercase.data.errors import InputError
+from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
 from bordercase.data.words import listed
 from bordercase.tree.fields import Field, field_of, restored_field
@@ -37,7 +38,7 @@ class Space:
         space = _bare(name, rows)
         if name != "fields":
             return space
-        sample = draw_evenly(rows, SCALE_ROWS, seed, shareable_only=True)
+        sample = draw_evenly(space.lean(rows), SCALE_ROWS, seed, shareable_only=True)
         return replace(space, fields=tuple(map(field_of, _shown(sample))))
 
     @staticmethod
@@ -59,6 +60,13 @@ class Space:
         """The same space, knowing no value of a field but those of the cases."""
         fields = (field.narrowed_to(_shown(cases)[field.name]) for field in self.fields)
         return replace(self, fields=tuple(fields))
+
+    def lean(self, rows: Predictions) -> Predictions:
+        """The rows without what this space ignores, so that sampling them copies no images."""
+        return rows.replace(
+            features=rows.features if self.name == "features" else None,
+            items=Items(fields=rows.items.fields if self.name == "fields" else None),
+        )
 
     @property
     def width(self) -> int:

@@ -16,7 +16,7 @@ from bordercase.tree.space import Space
 NEIGHBOURS = 32
 
 
-def stitch(source: RowSource, space: Space, budget: int | None, seed: int) -> Shape:
+def stitch(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     planes = fit_planes(source, space, seed)
     queue = queue_by(lambda chunk: planes.distances(chunk.rows, space), source)
     return grow(source, space, queue, budget, feed)

@@ -1,13 +1,12 @@
 """The tree, and all that can be asked of it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, groupby
-from operator import itemgetter
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from bordercase.data.align import as_predictions
@@ -19,8 +18,8 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
 from bordercase.data.words import counted
 from bordercase.data.write import PathLike, write_files
+from bordercase.neighbors.flat import FlatTree, flat_tree
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import FlatTree, flat_tree
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree import archive, contents
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows
@@ -74,11 +73,6 @@ class Tree(Drawn):
         pairs = combinations(self.neighbours, 2) if closest else joined
         return {pair: boundary_of_cases(self, *pair) for pair in pairs}
 
-    def busiest_boundary(self) -> Boundary:
-        """The boundary with the most edges. The tree must have an edge."""
-        pairs, counts = np.unique(np.sort(self._edge_classes), axis=0, return_counts=True)
-        return boundary_of_cases(self, *pairs[counts.argmax()])
-
     def save(self, path: PathLike) -> None:
         """Write the tree's file, whole or not at all."""
         packed = self.to_bytes()
@@ -115,14 +109,14 @@ class Tree(Drawn):
         return pl.Series(paths, dtype=pl.List(self.cases.ids.dtype))
 
     @cached_property
-    def neighbours(self) -> dict[int, list[int]]:
-        """For the position of each class with an edge, those of the classes that it is joined to."""
-        pairs = np.unique(np.concatenate([self._edge_classes, self._edge_classes[:, ::-1]]), axis=0)
-        return {a: [b for _, b in group] for a, group in groupby(pairs.tolist(), itemgetter(0))}
-
-    @property
-    def _edge_classes(self) -> Ints:
-        return np.stack([self.flat.classes[1:], self.flat.classes[self.parents[1:]]], axis=1)
+    def neighbours(self) -> dict[int, dict[int, int]]:
+        """By class positions, the edges that join each class to each other; the most first."""
+        own = self.flat.classes.tolist()
+        edges = [(own[case], own[self.parents[case]]) for case in range(1, len(self))]
+        joined: dict[int, dict[int, int]] = {a: {} for a in sorted(set(own))}
+        for (a, b), count in Counter(sorted(edges + [edge[::-1] for edge in edges])).most_common():
+            joined[a][b] = count
+        return joined
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -164,15 +158,13 @@ class Tree(Drawn):
         return contents.listed_whole(self)
 
     def to_polars(self) -> pl.DataFrame:
-        ids, labels = self.cases.ids, self.cases.labels
+        ids = self.cases.ids
         return pl.DataFrame(
             {
                 "id": ids,
                 "parent_id": ids.extend_constant(None, 1).gather(self.parents),
                 "class": self.class_names.gather(self.flat.classes),
-                "label": pl.Series([None] * len(self), dtype=pl.String)
-                if labels is None
-                else labels,
+                "label": self.cases.label_column,
             }
         )
 

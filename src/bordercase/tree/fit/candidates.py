@@ -17,7 +17,7 @@ RIGHT, WRONG, WITHHELD = range(3)
 # Candidates from each band of margin of each class. More gives closer pairs and slower moves.
 PER_BAND = 200
 # What the cases add to the loss if all are of average cost. More trades quality for cheapness.
-COST_WEIGHT = 0.3
+COST_WEIGHT = 1.0
 
 
 class Candidates(NamedTuple):
@@ -52,7 +52,7 @@ def draw_candidates(
     quotas[:, :WITHHELD] = max(PER_BAND, 4 * min(budget, len(source)) // class_count)
     sample = lowest_keys(source, draw, quotas.ravel())
     classes, standing, _ = np.unravel_index(sample.strata, quotas.shape)
-    any_right = sample.sizes.reshape(quotas.shape)[:, RIGHT].any(axis=1)
+    any_right = sample.sizes.reshape(quotas.shape)[:, RIGHT].sum(axis=1) > 0
     allowed = (standing == RIGHT) | ~any_right[classes]
     positions, classes, weights = (
         sample.positions[allowed],

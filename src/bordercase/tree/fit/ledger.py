@@ -7,15 +7,15 @@ import numpy as np
 from bordercase.data.arrays import Floats, Ints
 from bordercase.neighbors.compile import inlined, subkernel
 from bordercase.neighbors.distance import FAR, squared_distance
+from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.links import NONE, descend, nearest
-from bordercase.neighbors.search import FINAL, RIVAL, SUPPORT
 from bordercase.tree.fit.bits import bit_sets, put
 from bordercase.tree.fit.draft import PARENT, Draft, depth_of
 from bordercase.tree.fit.probes import Probes
 
 # What each measure counts for in the loss. A miss is a descent that ends in another class; its
 # share is taken among the contested probes and among the others, and both count this much.
-MISS_WEIGHT, FINAL_WEIGHT, NEAR_WEIGHT, TYPICAL_WEIGHT = 14.0, 1.7, 3.8, 0.7
+MISS_WEIGHT, FINAL_WEIGHT, NEAR_WEIGHT = 16.0, 2.4, 4.5
 # The distance is kept for this many cases of a path; the last bounds those of deeper ones.
 LEVELS = 6
 # The lines of `Ledger.weights`, beside FINAL; and the set of the probes that miss.
@@ -41,7 +41,7 @@ def ledger_of(probes: Probes, budget: int, class_count: int) -> Ledger:
     weights = np.where(
         contested,
         np.array([[NEAR_WEIGHT / 2], [MISS_WEIGHT], [FINAL_WEIGHT]]) / max(contested.sum(), 1),
-        np.array([[TYPICAL_WEIGHT], [MISS_WEIGHT], [0]]) / max((~contested).sum(), 1),
+        np.array([[probes.typical_weight], [MISS_WEIGHT], [0]]) / max((~contested).sum(), 1),
     )
     return Ledger(
         probes.points,

@@ -16,9 +16,12 @@ from bordercase.tree.space import Space
 # A model is surer of its training rows than of later ones. So its logits are divided by a
 # temperature of up to HOTTEST, and get noise of this standard deviation. More of either holds
 # fidelity on stranger rows, and puts the cases further from the usual ones.
-HOTTEST, NOISE = 2.0, 1.0
+HOTTEST, NOISE = 1.8, 1.2
 CONTESTED_SHARE = 0.8
-# Rows whose top two logits are further apart than this seldom become contested, and are seldom tried.
+# What the other probes' distance to their support counts for in the loss. In score space they
+# crowd into one corner a class; in the other spaces they vary, and need cases of their own.
+TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 6.0
+# Rows whose top two logits are further apart than this are seldom made contested.
 REACH = 3.0
 # The least probability, so that it has a logarithm.
 FLOOR = np.float32(1e-9)
@@ -31,9 +34,12 @@ class Probes(NamedTuple):
     predicted: Ints
     runner_up: Ints  # NONE unless the probe is contested and that class can have a case
     contested: Mask
+    typical_weight: float
 
     def run(self, start: int, size: int) -> "Probes":
-        return Probes._make(part[start : start + size] for part in self)
+        rows = slice(start, start + size)
+        classes = self.predicted[rows], self.runner_up[rows]
+        return Probes(self.points[rows], *classes, self.contested[rows], self.typical_weight)
 
 
 def draw_probes(
@@ -52,7 +58,8 @@ def draw_probes(
     top = top_two(rows.decided)
     contested = top.margin < CONTESTED
     runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)
-    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested)
+    weight = TYPICAL_WEIGHT if space.name == "scores" else VARIED_TYPICAL_WEIGHT
+    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested, weight)
 
 
 def _jittered(
@@ -67,14 +74,15 @@ def _jittered(
     def pick(chances: Array, size: int) -> Ints:
         return rng.choice(len(rows), size, p=chances / chances.sum())
 
-    def jitter(picks: Ints) -> Floats:
+    def jitter(picks: Ints) -> Array:
         odds = logits[picks] / rng.uniform(1, HOTTEST, (len(picks), 1)).astype(np.float32)
         odds += NOISE * rng.standard_normal(odds.shape, np.float32)
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=1, keepdims=True)
         return np.round(odds / step) * step if step else odds
 
-    wanted, parts = int(count * CONTESTED_SHARE), []
+    wanted = int(count * CONTESTED_SHARE)
+    parts: list[tuple[Ints, Array]] = []
     for _ in range(3):
         picks = pick(weights / (1 + np.exp(gaps - REACH)), wanted)
         variants = jitter(picks)

@@ -26,7 +26,7 @@ FULL_CHOICE, USUAL_WIDTH = 1500, 64
 # Probes in all, and the most coordinates that they may take together.
 PROBES, PROBE_CELLS = 64_000, 16_000_000
 # From the first round to the last: the heat (times the budget), and the share of the probes in use.
-HEAT, PROBE_SHARE = (0.12, 0.001), (0.08, 0.5)
+HEAT, PROBE_SHARE = (0.12, 0.001), (0.06, 0.45)
 # The last rounds use all the probes and all the slots.
 ROUNDS, LAST_ROUNDS = 24, 2
 # After every few rounds, all chains go on from the best one. Their number is fixed, and not that of
@@ -55,9 +55,7 @@ def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     rng = np.random.default_rng(seed)
     count = int(min(PROBES * effort**0.5, PROBE_CELLS / width))
     probes = draw_probes(source, space, has_case, count, rng)
-    # The first class wins ties, and so does the root: one chain makes them the same.
-    roots = [0, *rng.integers(len(anchors), size=CHAINS - 1)]
-    chains = [_star(anchors, root, budget) for root in roots]
+    chains = [_star(anchors, budget)] * CHAINS
     advance = advancing("Choosing cases", ROUNDS)
     for number in range(ROUNDS):
         progress, last = number / (ROUNDS - 1), number >= ROUNDS - LAST_ROUNDS
@@ -85,10 +83,11 @@ def _between(ends: tuple[float, float], progress: float) -> float:
     return float(ends[0] * (ends[1] / ends[0]) ** progress)
 
 
-def _star(anchors: Ints, root: int, budget: int) -> Chain:
+def _star(anchors: Ints, budget: int) -> Chain:
+    """The first class is the root, since both win their ties."""
     slots = np.full((2, budget), NONE)
-    slots[ROW, : len(anchors)], slots[PARENT, : len(anchors)] = anchors, root
-    slots[PARENT, root] = NONE
+    slots[ROW, : len(anchors)], slots[PARENT, : len(anchors)] = anchors, 0
+    slots[PARENT, 0] = NONE
     return Chain(slots)
 
 

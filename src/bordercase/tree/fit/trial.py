@@ -4,8 +4,8 @@ import numpy as np
 
 from bordercase.neighbors.compile import subkernel
 from bordercase.neighbors.distance import FAR, squared_distance
+from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.links import NONE, descend, nearest
-from bordercase.neighbors.search import FINAL, SUPPORT
 from bordercase.tree.fit.bits import lowest_bit
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, depth_of, is_edited
 from bordercase.tree.fit.ledger import LEVELS, MISSES, NEAR, Ledger, final_term, note
@@ -126,7 +126,7 @@ def _redo_nearest(
             probes = ledger.sets[len(draft.classes) + own, word]
             while probes:
                 i, probes = word * 64 + lowest_bit(probes), probes & (probes - 1)
-                role = np.int64(ledger.wanted[SUPPORT, i] != own)
+                role = SUPPORT if ledger.wanted[SUPPORT, i] == own else RIVAL
                 before, case = ledger.terms[role, i], slot
                 work += 1
                 if ledger.cases[role, i] == slot:

@@ -1,0 +1,49 @@
+"""A tree as flat arrays, and what a search of it finds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.distance import padded
+from bordercase.neighbors.links import Lists, lists_of
+
+SUPPORT, RIVAL, FINAL = range(3)
+
+
+class FlatTree(NamedTuple):
+    """Cases in breadth-first order, the root first."""
+
+    points: Floats  # padded
+    classes: Ints
+    parents: Ints
+    children: Lists
+    members: Lists  # by class
+
+
+class Found(NamedTuple):
+    """For each row, the cases in the three roles and the distances to them."""
+
+    records: Ints  # a row's six values stand together, since rows are written out of order
+
+    @staticmethod
+    def room(rows: int) -> "Found":
+        return Found(np.empty((rows, 6), np.int32))
+
+    @property
+    def cases(self) -> Ints:
+        """A line for each of SUPPORT, RIVAL and FINAL. NONE where the class has no case."""
+        return self.records.T[:3]
+
+    @property
+    def distances(self) -> Floats:
+        """Likewise. Infinite where the class has no case."""
+        return self.records.view(np.float32).T[3:]
+
+    def select(self, rows: slice | Array) -> "Found":
+        return Found(self.records[rows])
+
+
+def flat_tree(points: Floats, classes: Ints, parents: Ints, class_count: int) -> FlatTree:
+    children, members = lists_of(parents, len(parents) + 1), lists_of(classes, class_count)
+    return FlatTree(padded(points), classes, parents.astype(np.int32), children, members)

@@ -1,0 +1,110 @@
+import numpy as np
+import polars as pl
+import pytest
+import samples
+
+import bordercase as bc
+
+
+def read_csv(tmp_path, text, **options):
+    (tmp_path / "rows.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return bc.read_predictions(tmp_path / "rows.csv", **options)
+
+
+def test_every_format_gives_the_same_rows(tmp_path, new):
+    table = samples.score_table(new)
+    table.write_csv(tmp_path / "a.csv")
+    table.write_parquet(tmp_path / "a.parquet")
+    np.savez(
+        tmp_path / "a.npz",
+        scores=new.proba,
+        classes=new.classes,
+        labels=list(new.labels),
+        ids=list(new.ids),
+    )
+    np.save(tmp_path / "a.npy", new.proba)
+    for name in ("a.csv", "a.parquet", "a.npz"):
+        assert samples.score_table(bc.read_predictions(tmp_path / name)).equals(table)
+    np.testing.assert_array_equal(bc.read_predictions(tmp_path / "a.npy").proba, new.proba)
+
+
+def test_ids_and_labels_stay_as_they_were_typed(tmp_path):
+    rows = read_csv(tmp_path, "ID,Label,p_1.1,p_1.10\n007,1.10,0.2,0.8\n7,NA,1,0\n\n")
+    assert rows.ids.to_list() == ["007", "7"]
+    assert rows.labels.to_list() == ["1.10", "NA"]
+    assert rows.label_codes.tolist() == [1, -2]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "classes", "kind"),
+    [
+        ("age,cat,dog,note\n40,0.2,0.8,x\n", {}, ("cat", "dog"), "probabilities"),
+        ("logit_a,logit_b\n1,2\n", {}, ("a", "b"), "logits"),
+        ("p_a,p_b,p_value\n.2,.8,.001\n", {"scores": "p_a,p_b"}, ("a", "b"), "probabilities"),
+        ("a,b\n1,2\n", {"scores": ["a", "b"], "kind": "logits"}, ("a", "b"), "logits"),
+        ("label,p_spam\nham,0.8\nspam,0.9\n", {}, ("ham", "spam"), "probabilities"),
+        ("label,risk\n0,0.8\n1,0.9\n", {"scores": "risk"}, ("0", "1"), "probabilities"),
+        ("p_spam\n0.8\n", {}, ("not spam", "spam"), "probabilities"),
+    ],
+)
+def test_score_columns_are_found_and_name_the_classes(tmp_path, text, options, classes, kind):
+    rows = read_csv(tmp_path, text, **options)
+    assert (rows.classes, rows.kind, rows.row(0).predicted) == (classes, kind, classes[1])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            'text,p_a,p_b\n"two\nlines",1,0\n\nx,n/a,1\n',
+            "line 5, column p_a: 'n/a' is not a number",
+        ),
+        ("a,b\n.5,.5\n.5,.5\n.5,?\n", "line 4, column b: '\\?' is not a number"),
+        ("p_a,p_b\n1,0\n1\n", "line 3, column p_b: the cell is empty"),
+        ("p_a,p_b\n1,0\n0,NaN\n", "line 3, column p_b: the score is NaN"),
+        ("id,p_a,p_b\nx,1,0\nx,0,1\n", "line 3: duplicate id 'x'"),
+        ("p_a,p_a\n1,0\n", "Duplicate column names"),
+        ("p_a,p_b\n", "no rows"),
+        ("", "no rows"),
+        ("p_a,logit_b\n1,0\n", "--scores"),
+        ("p_a,p_b,p_value\n1,0,0.001\n", "--scores"),
+        ("age,height\n30,170\n", "No score columns"),
+        ("p_a,p_b\n1,0,0\n", "same number of commas"),
+        (b"p_caf\xe9,p_b\n1,0\n", "UTF-8"),
+        ("p_a,p_b,shareable\n1,0,maybe\n", "line 2: shareable must be true or false"),
+    ],
+)
+def test_a_bad_table_names_the_file_and_the_cause(tmp_path, text, cause):
+    with pytest.raises(bc.InputError, match=f"rows.csv.*{cause}"):
+        read_csv(tmp_path, text)
+
+
+def test_no_other_column_is_kept_unless_it_is_shown(tmp_path):
+    text = "salary,town,p_a,p_b\n900,Oslo,1,0\n"
+    assert read_csv(tmp_path, text).row(0).item.empty
+    assert read_csv(tmp_path, text, show="Town").row(0).item.fields == {"town": "Oslo"}
+    with pytest.raises(bc.InputError, match="no column 'city'"):
+        read_csv(tmp_path, text, show="city")
+
+
+def test_a_parquet_column_of_lists_is_the_features(tmp_path):
+    table = pl.DataFrame({"p_a": [0.5, 0.1], "features": [[1.0, 2.0], [3.0, 4.0]]})
+    table.write_parquet(tmp_path / "a.parquet")
+    assert bc.read_predictions(tmp_path / "a.parquet").features.tolist() == [[1, 2], [3, 4]]
+
+
+def test_bad_array_files_are_refused_and_never_unpickled(tmp_path):
+    np.savez(tmp_path / "objects.npz", scores=np.eye(2), labels=np.array(["a", None]))
+    np.savez(tmp_path / "other.npz", logits=np.eye(2))
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "other.npz").read_bytes()[:99])
+    (tmp_path / "rows.txt").touch()
+    causes = {
+        "objects.npz": "'labels' holds Python objects",
+        "other.npz": "no array named 'scores'",
+        "cut.npz": "damaged",
+        "rows.txt": "must end in",
+        "gone.csv": "No such file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(bc.InputError, match=f"{name}.*{cause}"):
+            bc.read_predictions(tmp_path / name)
