@@ -58,7 +58,7 @@ class Outputs:
 
             text = "\n".join(
                 [
-                    for_terminal(result, brief=bool(self.tree)),
+                    for_terminal(result, **{"brief": True} if self.tree else {}),
                     *(f"Wrote {printable(str(p))}" for p in writers),
                 ]
             )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 class Result(ABC):
     """An immutable answer that can be read as a sentence, as JSON, as a table or as a page."""
+
+    title: ClassVar[str]  # of its page
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -64,6 +66,7 @@ class Drawn(Result):
 
     def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
         """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
-        from bordercase.report.figures import draw
+        from bordercase.report import view_of
 
-        return draw(self, fig if ax is None else ax)
+        axes: Axes = view_of(self, "figures")(self, fig if ax is None else ax)
+        return axes

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
@@ -36,10 +36,15 @@ register_model(Lanes)(_LanesModel)
 
 
 def scratch(lines: int) -> Floats:
-    """A table that starts on a cache line: across two of them, a vector loads at half speed."""
-    room = np.zeros((lines + 1) * ROWS, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + lines * ROWS].reshape(lines, ROWS)
+    """Room for a table of lanes, for Python to pass to a kernel."""
+    return np.empty((lines + 1) * ROWS, np.float32)
+
+
+@njit(inline="always")  # copied into its caller, since a kernel cannot return a view
+def table_in(room: Floats) -> Floats:
+    """The table starts on a cache line: across two of them, a vector loads at half speed."""
+    start, lines = -np.int64(room.ctypes.data) % 64 // 4, len(room) // ROWS - 1
+    return room[start : start + lines * ROWS].reshape((lines, ROWS))
 
 
 def _operation(typed: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,6 +23,7 @@ from bordercase.neighbors.lanes import (
     scratch,
     spread,
     store,
+    table_in,
     times,
     transpose,
 )
@@ -60,6 +61,7 @@ def _search(
     Indexes are made unsigned in the inner loops, which spares Numba's test for negative ones.
     """
     children, members = Lists(lists[0], lists[1]), Lists(lists[2], lists[3])
+    room = table_in(room)
     marks, bars, block = room[:BLOCK].view(np.int32), room[BARS:WANTED], room[BLOCK:]
     order, spare = tallies[: len(records)], tallies[len(records) :]
     _sort(classes[0], classes[1], len(members.first), spare, order)
@@ -88,9 +90,9 @@ def _sort(predicted: Ints, runner_up: Ints, class_count: int, starts: Ints, orde
     for group in range(class_count * RUNNERS):
         starts[group + 1] += starts[group]
     for i in range(len(order)):
-        group = np.uint32(predicted[i] * RUNNERS + (runner_up[i] & (RUNNERS - 1)))
-        order[np.uint32(starts[group])] = i
-        starts[group] += 1
+        own = np.uint32(predicted[i] * RUNNERS + (runner_up[i] & (RUNNERS - 1)))
+        order[np.uint32(starts[own])] = i
+        starts[own] += 1
 
 
 @inlined

@@ -6,7 +6,16 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.neighbors.compile import kernel
-from bordercase.neighbors.lanes import ROWS, if_less, load, scratch, spread, store, transpose
+from bordercase.neighbors.lanes import (
+    ROWS,
+    if_less,
+    load,
+    scratch,
+    spread,
+    store,
+    table_in,
+    transpose,
+)
 
 # A row is contested when its margin is below this.
 CONTESTED = 0.5
@@ -40,6 +49,7 @@ def top_two(proba: Floats, into: TopTwo | None = None) -> TopTwo:
 def _fill_top_two(
     proba: Floats, room: Floats, predicted: Ints, runner_up: Ints, margin: Floats
 ) -> None:
+    room = table_in(room)
     marks, block = room[:BLOCK].view(np.int32), room[BLOCK:]
     for start in range(0, len(proba), ROWS):
         size = min(ROWS, len(proba) - start)

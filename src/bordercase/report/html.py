@@ -1,6 +1,7 @@
 """Results as pages and notebook views.
 
 A result's body is the template named after its class: `Tree` has templates/tree.html.
+Styles that only one body needs go in a .css file of the same name.
 """
 
 import re
@@ -30,11 +31,19 @@ def notebook_view(result: Result) -> str:
 
 def index_page(about: str, credit: str, pages: Mapping[str, Result]) -> str:
     """A page of links to the pages of some results, by file name."""
-    return _render("page.html", body="index", prefix="bc", about=about, credit=credit, pages=pages)
+    return _render(
+        "page.html",
+        body="index",
+        title="A tour",
+        prefix="bc",
+        about=about,
+        credit=credit,
+        pages=pages,
+    )
 
 
 def _about(result: Result) -> dict[str, Any]:
-    return {"body": type(result).__name__.lower(), "result": result}
+    return {"body": type(result).__name__.lower(), "title": result.title, "result": result}
 
 
 def _render(template: str, **values: Any) -> str:

@@ -42,6 +42,8 @@ class Boundary(Drawn):
     joins the classes; pairs of any "rows"; or "none", where a class has nothing to show.
     """
 
+    title = "What separates two classes"
+
     a: Name
     b: Name
     pairs: tuple[Pair, ...]

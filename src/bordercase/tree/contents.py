@@ -201,9 +201,6 @@ def _cases(
         kind="probabilities",
         threshold=settings["threshold"],
     )
-    for array in (cases.proba, cases.decided, cases.features):
-        if array is not None:
-            array.setflags(write=False)
     layout = Layout.of(settings["options"])
     return cases.replace(
         kind=str(settings["kind"]), has_ids=bool(settings["has_ids"]), layout=layout

@@ -30,6 +30,8 @@ NOT_NEAR = "No case is near this row in its class."
 class Explanation(Drawn):
     """Why the model gave one row its class: the nearest case for, and the nearest against."""
 
+    title = "Why this prediction"
+
     batch: "Explanations"
     position: int
 

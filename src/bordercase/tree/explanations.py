@@ -40,6 +40,8 @@ def explain(tree: "Tree", rows: Predictions) -> "Explanations":
 class Explanations(Result):
     """One explanation for each row. Indexes, slices and iterates like a sequence."""
 
+    title = "The predictions, explained"
+
     tree: "Tree"
     rows: Predictions
     top: TopTwo

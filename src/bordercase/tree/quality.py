@@ -28,6 +28,8 @@ class Evaluation(Result):
     Each of the tree's measures is an attribute too: `evaluation.fidelity`.
     """
 
+    title = "How well the tree explains the model"
+
     tree: Measures
     most_confident: Measures
     random: Measures

@@ -37,6 +37,8 @@ MAX_PAIRS = 1000
 class Tree(Drawn):
     """A few real training rows, joined by edges that each cross from one class to another."""
 
+    title = "The cases that explain this model"
+
     cases: Predictions  # root first
     parents: Ints
     space: Space

@@ -12,7 +12,7 @@ from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, is_edited
 
 # What the median edge counts for, as a share of itself: shortening it by 1% is worth 1% of this.
-MEDIAN_WEIGHT = 1.35
+MEDIAN_WEIGHT = 1.45
 # The lengths around the median within which an edge pulls on it, and the least median assumed.
 MEDIAN_RANGE, SHORT_ENOUGH = (0.8, 1.35), 0.3
 # What the mean edge counts for: a little, so that the longer half is not left to chance.

@@ -15,7 +15,7 @@ from bordercase.tree.fit.probes import Probes
 
 # What each measure counts for in the loss. A miss is a descent that ends in another class; its
 # share is taken among the contested probes and among the others, and both count this much.
-MISS_WEIGHT, FINAL_WEIGHT, NEAR_WEIGHT = 16.0, 2.4, 4.5
+MISS_WEIGHT, FINAL_WEIGHT, NEAR_WEIGHT = 18.0, 2.5, 5.4
 # The distance is kept for this many cases of a path; the last bounds those of deeper ones.
 LEVELS = 6
 # The lines of `Ledger.weights`, beside FINAL; and the set of the probes that miss.

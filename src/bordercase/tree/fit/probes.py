@@ -20,9 +20,11 @@ HOTTEST, NOISE = 1.8, 1.2
 CONTESTED_SHARE = 0.8
 # What the other probes' distance to their support counts for in the loss. In score space they
 # crowd into one corner a class; in the other spaces they vary, and need cases of their own.
-TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 6.0
+TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 5.0
 # Rows whose top two logits are further apart than this are seldom made contested.
 REACH = 3.0
+# A share of tied probes that is no coincidence.
+OFTEN = 1e-3
 # The least probability, so that it has a logarithm.
 FLOOR = np.float32(1e-9)
 
@@ -35,11 +37,14 @@ class Probes(NamedTuple):
     runner_up: Ints  # NONE unless the probe is contested and that class can have a case
     contested: Mask
     typical_weight: float
+    tied: bool  # whether the model's top two classes often tie
 
     def run(self, start: int, size: int) -> "Probes":
         rows = slice(start, start + size)
         classes = self.predicted[rows], self.runner_up[rows]
-        return Probes(self.points[rows], *classes, self.contested[rows], self.typical_weight)
+        return Probes(
+            self.points[rows], *classes, self.contested[rows], self.typical_weight, self.tied
+        )
 
 
 def draw_probes(
@@ -58,8 +63,9 @@ def draw_probes(
     top = top_two(rows.decided)
     contested = top.margin < CONTESTED
     runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)
+    tied = bool(np.mean(top.margin == 0) > OFTEN)
     weight = TYPICAL_WEIGHT if space.name == "scores" else VARIED_TYPICAL_WEIGHT
-    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested, weight)
+    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested, weight, tied)
 
 
 def _jittered(

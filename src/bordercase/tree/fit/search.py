@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
+from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
 from bordercase.runners.progress import advancing
@@ -55,7 +55,7 @@ def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     rng = np.random.default_rng(seed)
     count = int(min(PROBES * effort**0.5, PROBE_CELLS / width))
     probes = draw_probes(source, space, has_case, count, rng)
-    chains = [_star(anchors, budget)] * CHAINS
+    chains = [_star(anchors, _root(probes, has_case), budget)] * CHAINS
     advance = advancing("Choosing cases", ROUNDS)
     for number in range(ROUNDS):
         progress, last = number / (ROUNDS - 1), number >= ROUNDS - LAST_ROUNDS
@@ -83,11 +83,19 @@ def _between(ends: tuple[float, float], progress: float) -> float:
     return float(ends[0] * (ends[1] / ends[0]) ** progress)
 
 
-def _star(anchors: Ints, budget: int) -> Chain:
-    """The first class is the root, since both win their ties."""
+def _root(probes: Probes, has_case: Mask) -> int:
+    """Which anchor is the root: the least contested, since its class gets no branch of its own.
+
+    But the root wins ties, as the first class does. Where ties are common, they are the same.
+    """
+    contested = np.bincount(probes.predicted[probes.contested], minlength=len(has_case))
+    return 0 if probes.tied else int(contested[has_case].argmin())
+
+
+def _star(anchors: Ints, root: int, budget: int) -> Chain:
     slots = np.full((2, budget), NONE)
-    slots[ROW, : len(anchors)], slots[PARENT, : len(anchors)] = anchors, 0
-    slots[PARENT, 0] = NONE
+    slots[ROW, : len(anchors)], slots[PARENT, : len(anchors)] = anchors, root
+    slots[PARENT, root] = NONE
     return Chain(slots)
 
 

@@ -1,15 +1,21 @@
 """Figures of a tree, an explanation and a boundary."""
 
-from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from bordercase.data.result import Drawn
-from bordercase.data.row import Row
 from bordercase.data.words import counted, percent
-from bordercase.report.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
+from bordercase.report.figures.canvas import Box
+from bordercase.report.figures.cards import (
+    CAPTION,
+    EDGE,
+    GAP,
+    TITLE,
+    caption,
+    card,
+    has_images,
+    titled,
+)
 from bordercase.report.outline import outline
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.explanation import Explanation
@@ -17,26 +23,19 @@ from bordercase.tree.tree import Tree
 
 # More than these cannot be read in one figure. The pages have them all.
 MOST_CASES, MOST_PAIRS, MOST_STEPS = 80, 10, 6
-EDGE, TITLE, GAP, CAPTION = 0.2, 0.55, 0.25, 3 * LINE_INCHES + 0.1
 
 
-@singledispatch
-def draw(result: Drawn, target: Any) -> Axes:
-    raise NotImplementedError(type(result).__name__)
-
-
-@draw.register
-def _tree(tree: Tree, target: Any) -> Axes:
+def tree(tree: Tree, target: Any) -> Axes:
     """From the root on the left to the leaves on the right."""
     nodes = outline(tree, most=MOST_CASES)
-    width, height = (0.5, 0.5) if _has_images(nodes[0].case) else (2.0, 0.5)
+    width, height = (0.5, 0.5) if has_images(nodes[0].case) else (2.0, 0.5)
     column, line = width + 1.25 + GAP, height + 0.1
     columns, lines = max(node.depth for node in nodes) + 1, sum(not node.children for node in nodes)
     left_out = len(tree) - len(nodes)
     title = tree.sentence + f" The {counted(left_out, 'deepest case')} are not drawn." * bool(
         left_out
     )
-    canvas = _titled(target, title, columns * column, lines * line)
+    canvas = titled(target, title, columns * column, lines * line)
     y = EDGE + TITLE
     starts: dict[int, tuple[float, float]] = {}  # by depth, where the latest case's edges begin
     for node in nodes:
@@ -48,21 +47,20 @@ def _tree(tree: Tree, target: Any) -> Axes:
         starts[node.depth] = x + column - GAP - 0.05, middle
         canvas.frame(Box(x, y, column - GAP - 0.05, height))
         canvas.item(Box(x, y, width, height), node.case)
-        _caption(canvas, Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
+        caption(canvas, Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
         y += line * (not node.children)
     return canvas.axes
 
 
-@draw.register
-def _explanation(explanation: Explanation, target: Any) -> Axes:
+def explanation(explanation: Explanation, target: Any) -> Axes:
     """The row beside its support and its rival, above the path of its descent."""
-    pictured = _has_images(explanation.row)
+    pictured = has_images(explanation.row)
     (width, height), step = ((1.9, 1.9), (0.8, 0.8)) if pictured else ((2.6, 1.2), (1.7, 0.55))
     steps, pitch = explanation.steps, max(step[0], 1.1) + GAP
     shown = list(enumerate(steps, 1))[-MOST_STEPS:]
     below = 0.25 + height + CAPTION + 0.35
     across = max(3 * (width + GAP), len(shown) * pitch)
-    canvas = _titled(
+    canvas = titled(
         target, explanation.sentence, across, below + 0.3 + step[1] + CAPTION, extra=0.3
     )
     top, order = EDGE + TITLE + 0.3, [field.name for field in explanation.fields]
@@ -78,7 +76,7 @@ def _explanation(explanation: Explanation, target: Any) -> Axes:
         )
         if row:
             scores = ", ".join(f"{name} {percent(share)}" for name, share in row.top(2))
-            _card(
+            card(
                 canvas,
                 Box(x, top + 0.25, width, height),
                 row,
@@ -101,22 +99,21 @@ def _explanation(explanation: Explanation, target: Any) -> Axes:
                 ms=5 * canvas.scale,
             )
         canvas.item(Box(x, y, *step), case)
-        _caption(canvas, Box(x, y + step[1] + 0.05, pitch - 0.1, CAPTION), case, f"{number}. case")
+        caption(canvas, Box(x, y + step[1] + 0.05, pitch - 0.1, CAPTION), case, f"{number}. case")
     return canvas.axes
 
 
-@draw.register
-def _boundary(boundary: Boundary, target: Any) -> Axes:
+def boundary(boundary: Boundary, target: Any) -> Axes:
     """Two facing rows, one for each class."""
     pairs = boundary.pairs[:MOST_PAIRS]
-    width, height = (1.05, 1.05) if pairs and _has_images(pairs[0].a) else (2.0, 0.9)
+    width, height = (1.05, 1.05) if pairs and has_images(pairs[0].a) else (2.0, 0.9)
     title = boundary.sentence + f" The first {MOST_PAIRS} are drawn." * (len(pairs) < len(boundary))
     side, across = height + CAPTION + 0.15, len(pairs) * (width + 0.1)
-    canvas = _titled(target, title, across, 2 * side * bool(pairs))
+    canvas = titled(target, title, across, 2 * side * bool(pairs))
     noun, top = "row" if boundary.source == "rows" else "case", EDGE + TITLE
     for n, pair in enumerate(pairs):
         for y, row in ((top, pair.a), (top + side + 0.1, pair.b)):
-            _card(
+            card(
                 canvas,
                 Box(EDGE + n * (width + 0.1), y, width, height),
                 row,
@@ -128,39 +125,3 @@ def _boundary(boundary: Boundary, target: Any) -> Axes:
             [(EDGE, top + side - 0.05), (EDGE + across - 0.1, top + side - 0.05)], lit=True, ls=":"
         )
     return canvas.axes
-
-
-def _has_images(row: Row) -> bool:
-    return row.rows.items.images is not None
-
-
-def _titled(target: Any, title: str, width: float, height: float, extra: float = 0) -> Canvas:
-    width = max(width, 6.5)
-    canvas = Canvas(target, width + 2 * EDGE, height + TITLE + extra + 2 * EDGE)
-    canvas.write(Box(EDGE, EDGE, width, TITLE + extra), [title], 1.15)
-    return canvas
-
-
-def _card(
-    canvas: Canvas, box: Box, row: Row, noun: str, fields: Sequence[str], scores: str = ""
-) -> None:
-    canvas.item(box, row, fields)
-    _caption(
-        canvas,
-        Box(box.x, box.y + box.height + 0.05, box.width, CAPTION + LINE_INCHES),
-        row,
-        noun,
-        scores,
-    )
-
-
-def _caption(canvas: Canvas, box: Box, row: Row, noun: str, scores: str = "") -> None:
-    lines = [
-        f"{noun} {row.id}",
-        *[scores] * bool(scores),
-        *[f"but labelled {row.label}"] * row.mistaken,
-    ]
-    canvas.write(
-        box._replace(height=LINE_INCHES), [str(row.predicted)], fold=False, color=LIT, weight="bold"
-    )
-    canvas.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, fold=False, color=FAINT)

@@ -1,0 +1,1 @@
+"""Benchmarks of bordercase beside its peers. `python -m benchmarks FOLDER` runs them."""

@@ -1,0 +1,50 @@
+"""Print bordercase beside its peers, measured in this one run, as Markdown tables.
+
+Usage: python -m benchmarks FOLDER [SECTION ...]
+
+FOLDER holds pairs NAME_train and NAME_test, as .npz or .parquet. `python -m benchmarks.lenet`
+makes such a pair.
+"""
+
+import argparse
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import quality, speed
+from benchmarks.sets import Sets
+from bordercase.runners.threads import thread_count
+
+SECTIONS = {
+    "quality": quality.builders,
+    "spaces": quality.spaces,
+    "explain": speed.explain,
+    "build": speed.build,
+    "commands": speed.commands,
+}
+PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these pairs")
+    arguments = parser.parse_args()
+    sets = Sets(arguments.folder, arguments.sets)
+    if not sets.names or set(arguments.sections) - set(SECTIONS):
+        parser.error(f"Give a folder with NAME_train and NAME_test, and sections of {[*SECTIONS]}.")
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    print(f"{thread_count()} threads, Python {platform.python_version()}, {versions}")
+    for name in arguments.sections or SECTIONS:
+        print(f"\n## {name}\n")
+        for number, line in enumerate(SECTIONS[name](sets)):
+            if not number:
+                print("|", " | ".join(line), "|\n" + "|---" * len(line) + "|")
+            print("|", " | ".join(map(str, line.values())), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

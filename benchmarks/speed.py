@@ -1,0 +1,116 @@
+"""Times of ours and of a peer, taken in turns and with the same threads. The best time counts."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import faiss
+import numpy as np
+from imblearn.under_sampling import CondensedNearestNeighbour
+
+import bordercase as bc
+from benchmarks.quality import Line
+from benchmarks.sets import Sets
+from bordercase.runners.threads import thread_count
+
+# Explained at once: 2 million rows of 10 classes, and fewer of more.
+CELLS = 20_000_000
+
+
+def best_times(*calls: Callable[[], object], turns: int = 5) -> list[float]:
+    def seconds(call: Callable[[], object]) -> float:
+        time.sleep(0.2)  # until the previous call's threads have stopped spinning
+        start = time.perf_counter()
+        call()
+        return time.perf_counter() - start
+
+    return [min(times) for times in zip(*(map(seconds, calls) for _ in range(turns)), strict=True)]
+
+
+def many_rows(test: bc.Predictions, width: int) -> bc.Predictions:
+    """The test rows drawn again and again, each with a little noise in its logits."""
+    rng = np.random.default_rng(0)
+    picks = rng.integers(len(test), size=min(2_000_000, CELLS // width))
+    logits = np.log(test.proba[picks] + np.float32(1e-9))
+    logits += np.float32(0.3) * rng.standard_normal(logits.shape, np.float32)
+    features = (
+        test.features[picks] if test.features is not None and width > len(test.classes) else None
+    )
+    return bc.Predictions(logits, test.classes, features=features, kind="logits")
+
+
+def explain(sets: Sets) -> Iterator[Line]:
+    """Against faiss's two nearest among the same cases. It is handed ready points; we are not."""
+    faiss.omp_set_num_threads(thread_count())
+    for name, train, test in sets:
+        for space in ["scores"] + ["features"] * (train.features is not None):
+            tree = bc.build_tree(train, space=space)
+            rows = many_rows(test, tree.space.width)
+            index, points = faiss.IndexFlatL2(tree.space.width), tree.space.points(rows)
+            index.add(tree.space.points(tree.cases))
+            ours, peer = best_times(partial(tree.explain, rows), partial(index.search, points, 2))
+            [thousand] = best_times(partial(_one_by_one, tree, [rows[n] for n in range(1000)]))
+            yield {
+                "set": name,
+                "space": space,
+                "rows x width": f"{len(rows):,} x {tree.space.width}",
+                "cases": len(tree),
+                "ours, rows/s": f"{len(rows) / ours / 1e6:.1f} M",
+                "faiss, rows/s": f"{len(rows) / peer / 1e6:.1f} M",
+                "ratio": f"{peer / ours:.1f}x",
+                "one row": f"{thousand * 1000:.0f} µs",
+            }
+
+
+def _one_by_one(tree: bc.Tree, rows: list[bc.Predictions]) -> list[object]:
+    return [tree.explain(row)[0].final for row in rows]
+
+
+def build(sets: Sets) -> Iterator[Line]:
+    """Against imbalanced-learn's condensed nearest neighbour on the same scores."""
+    for name, train, _ in sets:
+        calls = [partial(bc.build_tree, train, method=m, space="scores") for m in ("fit", "stitch")]
+        fit, stitch = best_times(*calls, turns=3)
+        condenser = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
+        [peer] = best_times(
+            partial(condenser.fit_resample, train.proba, train.proba.argmax(1)), turns=2
+        )
+        yield {
+            "set": name,
+            "imbalanced-learn": f"{peer:.1f} s",
+            "fit": f"{fit:.1f} s ({peer / fit:.1f}x)",
+            "stitch": f"{stitch:.2f} s ({peer / stitch:.0f}x)",
+        }
+
+
+def commands(sets: Sets) -> Iterator[Line]:
+    """Whole processes on the first set, starting with nothing compiled."""
+    train, test = (
+        str(sets.files[f"{sets.names[0]}_{part}"].absolute()) for part in ("train", "test")
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "compiled"))}
+        for title, words, turns in [
+            ("build, the first time", ["build", train, "-o", "a.cases"], 1),
+            ("build", ["build", train, "-o", "a.cases"], 3),
+            ("explain -o", ["explain", "a.cases", test, "-o", "a.csv"], 5),
+            ("explain --report", ["explain", "a.cases", test, "--report", "a.html"], 3),
+            ("show --report", ["show", "a.cases", "--report", "a.html"], 3),
+            ("evaluate", ["evaluate", "a.cases", test], 3),
+            ("demo", ["demo"], 2),
+            ("--help", ["--help"], 5),
+        ]:
+            line = [sys.executable, "-m", "bordercase", *words]
+            run = partial(
+                subprocess.run, line, cwd=folder, env=environment, capture_output=True, check=True
+            )
+            [seconds] = best_times(run, turns=turns)
+            yield {
+                f"command, on {sets.names[0]}": f"`bordercase` {title}",
+                "time": f"{seconds:.2f} s",
+            }

@@ -1,0 +1,101 @@
+"""A tree and its results in a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from bordercase.data.row import Row
+from bordercase.data.words import counted, percent
+from bordercase.report.measures import BASELINE_NAMES, MEASURES
+from bordercase.report.outline import outline
+from bordercase.report.terminal.tables import plain, row_table, table_of, top_scores
+from bordercase.tree.boundary import Boundary
+from bordercase.tree.explanation import Explanation
+from bordercase.tree.explanations import Explanations
+from bordercase.tree.quality import Evaluation
+from bordercase.tree.tree import Tree
+
+SHOWN_ROWS = 10
+DEEPEST_INDENT = 8
+
+
+def _brief(tree: Tree) -> Iterator[RenderableType]:
+    quality, cases = tree.quality.tree, tree.cases
+    held = ["ids" if cases.has_ids else "row numbers", "scores"]
+    held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
+    yield plain(
+        f"It agrees with the model on {percent(quality.fidelity, 2)} "
+        f"of {counted(quality.rows, 'training row')}."
+    )
+    yield plain(
+        f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
+        f"The scores were read as {cases.kind}."
+    )
+    yield from (plain(why) for why in tree.gaps)
+
+
+def tree(tree: Tree, brief: bool = False) -> Iterator[RenderableType]:
+    yield from _brief(tree)
+    if brief:
+        return
+    lines: list[tuple[list[object], Row]] = [
+        ([f"{'. ' * min(node.depth, DEEPEST_INDENT)}{node.case.id}"], node.case)
+        for node in outline(tree)
+    ]
+    yield row_table(["id"], lines)
+    yield table_of(["it also holds", ""], tree.settings.items())
+    yield from evaluation(tree.quality)
+    yield plain("--json lists every value in full; --report shows the images.")
+
+
+def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
+    lines = evaluation.lines
+    yield table_of(
+        ["measure", "key", *(BASELINE_NAMES[name] for name in lines)],
+        ([measure.title, measure.key, *map(measure.of, lines.values())] for measure in MEASURES),
+    )
+
+
+def explanations(explained: Explanations) -> Iterator[RenderableType]:
+    shown = [explained[int(position)] for position in explained.most_telling(SHOWN_ROWS)]
+    yield table_of(
+        ["id", "top scores", "support", "rival", "the tree"],
+        (
+            [
+                each.id,
+                top_scores(each.row),
+                each.support_id if each.support else "no case",
+                each.rival_id if each.rival else "no case",
+                ("agrees" if each.agrees else f"says {each.final.predicted}")
+                + ", no case near" * each.far,
+            ]
+            for each in shown
+        ),
+    )
+    if len(shown) < len(explained):
+        yield plain(
+            f"These are the {len(shown)} closest calls. -o FILE writes all {len(explained):,} rows."
+        )
+
+
+def explanation(explanation: Explanation) -> Iterator[RenderableType]:
+    roles = {
+        "this row": explanation.row,
+        "support": explanation.support,
+        "rival": explanation.rival,
+    }
+    yield row_table(["", "id"], [([role, row.id], row) for role, row in roles.items() if row])
+    yield plain(
+        "Path: " + " > ".join(f"{case.id} ({case.predicted})" for case in explanation.steps)
+    )
+
+
+def boundary(boundary: Boundary) -> Iterator[RenderableType]:
+    lines: list[tuple[list[object], Row]] = []
+    for number, pair in enumerate(boundary, 1):
+        lines += [
+            ([number, f"{pair.distance:.3f}", pair.a.id], pair.a),
+            (["", "", pair.b.id], pair.b),
+        ]
+    if lines:
+        yield row_table(["pair", "distance", "id"], lines)
