@@ -12,6 +12,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 from imblearn.under_sampling import CondensedNearestNeighbour
+from threadpoolctl import threadpool_limits
 
 import bordercase as bc
 from benchmarks.quality import Line
@@ -22,7 +23,7 @@ from bordercase.runners.threads import thread_count
 CELLS = 20_000_000
 
 
-def best_times(*calls: Callable[[], object], turns: int = 5) -> list[float]:
+def best_times(*calls: Callable[[], object], turns: int = 9) -> list[float]:
     def seconds(call: Callable[[], object]) -> float:
         time.sleep(0.2)  # until the previous call's threads have stopped spinning
         start = time.perf_counter()
@@ -72,13 +73,15 @@ def _one_by_one(tree: bc.Tree, rows: list[bc.Predictions]) -> list[object]:
 
 
 def build(sets: Sets) -> Iterator[Line]:
-    """Against imbalanced-learn's condensed nearest neighbour on the same scores."""
+    """Against imbalanced-learn's condensed nearest neighbour on the same scores.
+
+    It can be faster on one thread than on all, so the better of the two counts.
+    """
     for name, train, _ in sets:
         calls = [partial(bc.build_tree, train, method=m, space="scores") for m in ("fit", "stitch")]
         fit, stitch = best_times(*calls, turns=3)
-        condenser = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
-        [peer] = best_times(
-            partial(condenser.fit_resample, train.proba, train.proba.argmax(1)), turns=2
+        peer = min(
+            best_times(*(partial(_condense, train, n) for n in {1, thread_count()}), turns=1)
         )
         yield {
             "set": name,
@@ -86,6 +89,12 @@ def build(sets: Sets) -> Iterator[Line]:
             "fit": f"{fit:.1f} s ({peer / fit:.1f}x)",
             "stitch": f"{stitch:.2f} s ({peer / stitch:.0f}x)",
         }
+
+
+def _condense(train: bc.Predictions, threads: int) -> None:
+    with threadpool_limits(threads):
+        condenser = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
+        condenser.fit_resample(train.proba, train.proba.argmax(axis=1))
 
 
 def commands(sets: Sets) -> Iterator[Line]:

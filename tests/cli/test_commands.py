@@ -143,10 +143,10 @@ def test_the_demo_leaves_a_tree_pages_and_rows_to_try(run, tmp_path):
     assert str(tmp_path / "tour" / "index.html") in story
     index = (tmp_path / "tour" / "index.html").read_text("utf-8")
     pages = [page.name for page in (tmp_path / "tour").glob("*.html") if page.name != "index.html"]
-    assert len(pages) == 5
+    assert {"tree.html", "explanation.html", "boundary.html"} <= set(pages)
     assert all(f'href="{page}"' in index for page in pages)
     assert (tmp_path / "tour" / "tree.html").stat().st_size < 500_000
-    assert "is scored like" in run(story.split("Or try: bordercase ")[1])
+    assert "calls row 5000" in run(story.split("Or try: bordercase ")[1])
     assert run("evaluate tour/model.cases tour/new.npz --json")["fidelity"] > 0.99
 
 

@@ -15,6 +15,7 @@ from bordercase.data.write import (
     check_destination,
     check_table_name,
     table_writer,
+    text_writer,
     write_files,
 )
 from bordercase.runners.progress import watched_by
@@ -50,7 +51,7 @@ class Outputs:
         if self.table:
             writers[self.table] = table_writer(result.to_polars(), self.table)
         if self.page:
-            writers[self.page] = lambda file: file.write(result.to_html().encode())
+            writers[self.page] = text_writer(result.to_html())
         if self.as_json:
             text = json.dumps(result.summary(), allow_nan=False)
         else:

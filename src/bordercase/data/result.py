@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 
 from bordercase.data.words import printable
-from bordercase.data.write import PathLike, write_files
+from bordercase.data.write import PathLike, text_writer, write_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +50,7 @@ class Result(ABC):
         return page(self)
 
     def write_html(self, path: PathLike) -> None:
-        write_files({Path(path): lambda file: file.write(self.to_html().encode())})
+        write_files({Path(path): text_writer(self.to_html())})
 
     def _repr_html_(self) -> str:
         from bordercase.report.html import notebook_view

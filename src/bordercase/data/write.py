@@ -57,6 +57,10 @@ def check_table_name(path: Path) -> None:
         raise InputError(f"{path}: a table's name must end in {' or '.join(TABLE_SUFFIXES)}.")
 
 
+def text_writer(text: str) -> Writer:
+    return lambda file: file.write(text.encode())
+
+
 def table_writer(table: "pl.DataFrame", path: Path) -> Writer:
     """Writes `table` as CSV or Parquet, by the suffix of `path`."""
     check_table_name(path)

@@ -6,7 +6,7 @@ Styles that only one body needs go in a .css file of the same name.
 
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -29,16 +29,10 @@ def notebook_view(result: Result) -> str:
     return _render("view.html", **_about(result), prefix=f"bc{secrets.token_hex(4)}")
 
 
-def index_page(about: str, credit: str, pages: Mapping[str, Result]) -> str:
-    """A page of links to the pages of some results, by file name."""
+def index_page(steps: Iterable[Any], credit: str) -> str:
+    """A page of links. Each step has a text `about` it, and its results as `pages` by file name."""
     return _render(
-        "page.html",
-        body="index",
-        title="A tour",
-        prefix="bc",
-        about=about,
-        credit=credit,
-        pages=pages,
+        "page.html", body="index", title="A tour", prefix="bc", steps=steps, credit=credit
     )
 
 

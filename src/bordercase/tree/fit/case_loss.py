@@ -11,10 +11,11 @@ from bordercase.neighbors.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, is_edited
 
-# What the median edge counts for, as a share of itself: shortening it by 1% is worth 1% of this.
-MEDIAN_WEIGHT = 1.45
-# The lengths around the median within which an edge pulls on it, and the least median assumed.
-MEDIAN_RANGE, SHORT_ENOUGH = (0.8, 1.35), 0.3
+# What the median edge counts for, up to the length SHORT. Beyond that its weight falls with the
+# square: the model then has no close pairs to show, and cases are better spent on the descents.
+MEDIAN_WEIGHT, SHORT = 4.8, 0.4
+# The lengths around the median within which an edge pulls on it.
+MEDIAN_RANGE = (0.8, 1.35)
 # What the mean edge counts for: a little, so that the longer half is not left to chance.
 MEAN_WEIGHT = 0.1
 
@@ -34,9 +35,8 @@ def edge_loss(slots: Ints, candidates: Candidates) -> EdgeLoss:
     ends = candidates.points[slots[ROW, hung]], candidates.points[slots[ROW, slots[PARENT, hung]]]
     median, budget = float(np.median(np.linalg.norm(ends[0] - ends[1], axis=1))), slots.shape[1]
     low, high = (share * median for share in MEDIAN_RANGE)
-    return EdgeLoss(
-        low, high, MEDIAN_WEIGHT / max(median, SHORT_ENOUGH) / budget, MEAN_WEIGHT / budget
-    )
+    slope = MEDIAN_WEIGHT * (SHORT / max(median, SHORT)) ** 2
+    return EdgeLoss(low, high, slope / budget, MEAN_WEIGHT / budget)
 
 
 @subkernel
