@@ -18,7 +18,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         tour(Path(folder))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 960, "height": 1010}, offline=True)
+        page = browser.new_page(viewport={"width": 960, "height": 970}, offline=True)
         page.goto(Path(folder, "explanation.html").as_uri())
         page.screenshot(path=PICTURE)
     print(f"Wrote {PICTURE}")

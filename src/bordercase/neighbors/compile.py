@@ -43,6 +43,11 @@ def inlined(function: Function) -> Function:
     return _compiled_once(function, forceinline=True)
 
 
+def pasted(function: Function) -> Function:
+    """Copy a function's code into the kernels that call it. Only such a one can return a view."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _compiled_once(function: Function, **options: bool) -> Function:
     """Numba compiles a callee again for each constant and each width of integer that it is given.
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from bordercase.data.arrays import Floats, Ints
-from bordercase.neighbors.compile import inlined
+from bordercase.neighbors.compile import inlined, pasted
 
 ROWS = 32
 TILE = 8
@@ -40,7 +40,7 @@ def scratch(lines: int) -> Floats:
     return np.empty((lines + 1) * ROWS, np.float32)
 
 
-@njit(inline="always")  # copied into its caller, since a kernel cannot return a view
+@pasted
 def table_in(room: Floats) -> Floats:
     """The table starts on a cache line: across two of them, a vector loads at half speed."""
     start, lines = -np.int64(room.ctypes.data) % 64 // 4, len(room) // ROWS - 1
