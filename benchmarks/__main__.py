@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import quality, speed
+from benchmarks import change, quality, speed
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -20,6 +20,9 @@ SECTIONS = {
     "spaces": quality.spaces,
     "explain": speed.explain,
     "build": speed.build,
+    "change": change.retrains,
+    "stable": change.stable_trees,
+    "diff": change.speed,
     "commands": speed.commands,
 }
 PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn")

@@ -10,6 +10,7 @@ import bordercase as bc
 
 class Sets:
     def __init__(self, folder: Path, only: list[str] | None) -> None:
+        self.folder = folder
         self.files = {
             path.stem: path
             for path in sorted(folder.iterdir())
@@ -26,6 +27,18 @@ class Sets:
         columns = pl.read_parquet_schema(path) if path.suffix == ".parquet" else ()
         shown = [name for name in columns if name not in ("id", "label") and name[:2] != "p_"]
         return bc.read_predictions(path, show=shown)
+
+    def retrains(self) -> Iterator[tuple[str, str]]:
+        """Each NAME with each NAME_VARIANT that was scored on as many test rows."""
+        for name in self.names:
+            for stem in self.files:
+                named = (
+                    stem.startswith(f"{name}_")
+                    and stem.endswith("_test")
+                    and stem != f"{name}_test"
+                )
+                if named and len(self.read(stem)) == len(self.read(f"{name}_test")):
+                    yield name, stem.removesuffix("_test")
 
     def __iter__(self) -> Iterator[tuple[str, bc.Predictions, bc.Predictions]]:
         for name in self.names:

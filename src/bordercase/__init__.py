@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bordercase.change.comparison import Comparison as Comparison
+    from bordercase.change.comparison import compare as compare
+    from bordercase.change.trees import TreeComparison as TreeComparison
+    from bordercase.change.trees import compare_trees as compare_trees
     from bordercase.data.errors import InputError as InputError
     from bordercase.data.predictions import Predictions as Predictions
     from bordercase.data.read import read_predictions as read_predictions
@@ -20,13 +24,17 @@ __version__ = "0.1.0"
 # Imported on first use, so that `bordercase --help` loads neither NumPy nor Numba.
 _HOMES = {
     "Boundary": "tree.boundary",
+    "Comparison": "change.comparison",
     "Evaluation": "tree.quality",
     "Explanation": "tree.explanation",
     "Explanations": "tree.explanations",
     "InputError": "data.errors",
     "Predictions": "data.predictions",
     "Tree": "tree.tree",
+    "TreeComparison": "change.trees",
     "build_tree": "tree.build",
+    "compare": "change.comparison",
+    "compare_trees": "change.trees",
     "load_tree": "tree.tree",
     "read_predictions": "data.read",
 }

@@ -72,3 +72,17 @@ def test_strings_are_texts_and_frames_or_dicts_are_fields():
     assert item_of(np.array(["see cat.png here"])).text == "see cat.png here"
     fields = {"age": 7, "town": None}
     assert item_of(pd.DataFrame([fields])).fields == item_of([fields]).fields == fields
+
+
+def test_one_odd_suffix_does_not_turn_paths_into_texts():
+    assert bc.Predictions([0.1] * 3, items=["a.png", "b.JPG", "c.raw"]).items.kinds == ["images"]
+
+
+def test_fields_keep_their_values():
+    frame = pd.DataFrame(
+        {"n": pd.array([2**60 + 1, None]), "day": pd.to_datetime(["2020-02-23"] * 2)}
+    )
+    rows = bc.Predictions([0.1, 0.9], items=frame)
+    assert rows.row(0).item.fields == {"n": 2**60 + 1, "day": "2020-02-23 00:00:00"}
+    rows = bc.Predictions([0.1] * 3, items=[{"a": 1}, np.nan, {"b": [1, 2]}])
+    assert rows.row(2).item.fields == {"a": None, "b": "[1, 2]"}

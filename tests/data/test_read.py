@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import samples
@@ -108,3 +109,46 @@ def test_bad_array_files_are_refused_and_never_unpickled(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(bc.InputError, match=f"{name}.*{cause}"):
             bc.read_predictions(tmp_path / name)
+
+
+def test_a_row_is_shareable_only_if_every_column_says_so(tmp_path):
+    text = "p_a,ok,consent,shareable\n1,1,1,1\n1,0,1,1\n1,1,0,1\n1,1,1,\n"
+    for names in ("ok,consent", ["ok", "consent"]):
+        assert read_csv(tmp_path, text, shareable=names).shareable.tolist() == [1, 0, 0, 0]
+    with pytest.raises(bc.InputError, match="no column ''"):
+        read_csv(tmp_path, text, shareable="")
+
+
+def test_the_paths_of_images_cannot_be_shown(tmp_path):
+    with pytest.raises(bc.InputError, match="cannot be shown"):
+        read_csv(tmp_path, "p_a,image\n1,a.png\n", show="image")
+
+
+def test_a_lone_score_column_means_what_it_meant_to_the_tree(tmp_path):
+    options = {"scores": "m", "kind": "logits", "classes": ["ham", "spam"]}
+    tree = bc.build_tree(read_csv(tmp_path, "m\n2\n-1\n", **options))
+    assert tree.explain(read_csv(tmp_path, "m\n0.3\n", like=tree.cases))[0].predicted == "spam"
+    with pytest.raises(bc.InputError, match="logits or probabilities"):
+        tree.explain([[0.3]])
+    tree = bc.build_tree(read_csv(tmp_path, "label,p_fraud\n0,0.1\n1,0.9\n"))
+    assert tree.explain(read_csv(tmp_path, "p_fraud\n0.9\n", like=tree.cases))[0].predicted == "1"
+    with pytest.raises(bc.InputError, match="other classes"):
+        tree.explain(read_csv(tmp_path, "label,p_ok\n0,0.9\n1,0.1\n", like=tree.cases))
+
+
+def test_fields_from_python_csv_and_parquet_are_the_same_fields(tmp_path):
+    table = pl.DataFrame(
+        {
+            "p_yes": np.linspace(0, 1, 40),
+            "dose": np.tile(np.float32([0.1, 0.2]), 20),
+            "when": np.datetime64("2020-01-01", "ns") + np.arange(40) % 3 * np.timedelta64(5, "h"),
+            "town": ["Oslo ", " Lima"] * 20,
+        }
+    )
+    table.write_csv(tmp_path / "a.csv")
+    table.write_parquet(tmp_path / "a.parquet")
+    fields = pd.DataFrame({name: table[name].to_numpy() for name in table.columns[1:]})
+    rows = bc.Predictions(table["p_yes"], ["no", "yes"], items=fields)
+    tree = bc.build_tree(rows)
+    for name in ("a.csv", "a.parquet"):
+        assert tree.explain(tmp_path / name).to_polars().equals(tree.explain(rows).to_polars())

@@ -150,11 +150,18 @@ def test_feature_space_ignores_the_length_of_an_embedding(train, new):
         [True, None, False, True],
         [1.0, np.nan, 0.0, 1.0],
         ["Yes", "", "False", "1"],
+        np.ma.array([True, True, False, True], mask=[0, 1, 0, 0]),
         pd.Series([True, pd.NA, False, True], dtype="boolean"),
     ],
 )
 def test_only_a_plain_yes_makes_a_row_shareable(mask):
     assert sorted(bc.build_tree(np.eye(4), shareable=mask).cases.ids) == [0, 3]
+
+
+def test_a_mask_with_another_index_is_refused_after_slicing_too():
+    rows = bc.Predictions(pd.DataFrame(np.eye(3), index=[2, 1, 0]))
+    with pytest.raises(bc.InputError, match="different indexes"):
+        bc.build_tree(rows[:2], shareable=pd.Series([True, False]))
 
 
 @each_method

@@ -146,3 +146,9 @@ def test_pandas_gets_the_same_table_with_whole_numbers_for_ids():
     frame = tree.explain(np.eye(3)).to_pandas()
     assert frame["support_id"].tolist() == [0, 1, pd.NA]
     assert frame["path"][1] == tree.explain(np.eye(3))[1].path
+
+
+def test_columns_called_0_and_1_are_names_where_the_trees_classes_are():
+    tree = bc.build_tree(bc.Predictions(np.eye(2), [1, 0], ids=[3.0, 4.0]))
+    assert tree.explain(pd.DataFrame({0: [0.9], 1: [0.1]}))[0].predicted == 0
+    assert "itself a case" in tree.explain(tree.cases).by_id(3).sentence

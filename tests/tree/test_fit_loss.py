@@ -45,7 +45,7 @@ def slow_loss(slots, candidates, probes):
 def problem():
     rows = samples.rows(600)
     space = Space.of("scores", rows, 0)
-    candidates, _ = draw_candidates(rows, space, 24, 0)
+    candidates, _ = draw_candidates(rows, space, 24, 0, np.empty(0, int))
     probes = draw_probes(rows, space, candidates.typical > 0, 700, np.random.default_rng(0))
     slots = np.full((2, 24), -1)
     slots[:, :4] = candidates.starts[:4], [-1, 0, 0, 0]

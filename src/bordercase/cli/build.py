@@ -25,10 +25,15 @@ def build(
         ),
     ] = None,
     shareable: Annotated[
-        str | None, Option(metavar="COLUMN", help="Only rows where this is true become cases.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Only rows where this is true become cases."),
     ] = None,
     cost: Annotated[
         str | None, Option(metavar="COLUMN", help="Prefer rows where this number is low.")
+    ] = None,
+    previous: Annotated[
+        Path | None,
+        Option(metavar="TREE", help="Keep this tree's cases wherever that is possible."),
     ] = None,
     seed: Seed = 0,
     report: Report = None,
@@ -36,8 +41,17 @@ def build(
     **reading: Any,
 ) -> None:
     """Choose the cases that explain a model, and write them as a tree."""
-    outputs = Outputs((train,), json, report, tree=output)
+    outputs = Outputs((train, previous), json, report, tree=output)
     with progress_bar():
-        rows = bc.read_predictions(train, shareable=shareable, cost=cost, **reading)
-        tree = bc.build_tree(rows, max_cases=max_cases, method=method, space=space, seed=seed)
+        earlier = bc.load_tree(previous) if previous else None
+        rows = bc.read_predictions(
+            train,
+            like=earlier.cases if earlier else None,
+            shareable=shareable,
+            cost=cost,
+            **reading,
+        )
+        tree = bc.build_tree(
+            rows, max_cases=max_cases, method=method, space=space, previous=earlier, seed=seed
+        )
     outputs.deliver(tree, tree.to_bytes())

@@ -22,6 +22,7 @@ Seed = Annotated[int, Option(help="The same input and seed give the same result.
 # The options of `read_predictions`: type, placeholder and help.
 READING: dict[str, tuple[Any, str, str]] = {
     "scores": (list[str], "COLUMNS", "The score columns, with commas or by repeating the option."),
+    "classes": (str, "A,B", "The score columns' classes, where the file does not name them."),
     "kind": (str, "KIND", "probabilities or logits. By default the values decide."),
     "threshold": (float, "P", "With two classes, the probability from which the second wins."),
     "show": (list[str], "COLUMNS", "Fields to show. A tree stores them for its cases."),
@@ -37,7 +38,8 @@ def reads_rows(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_options(**arguments: Any) -> None:
-        command(**arguments)
+        classes = arguments["classes"]
+        command(**arguments | {"classes": None if classes is None else classes.split(",")})
 
     own = [*inspect.signature(command).parameters.values()][:-1]
     added = [

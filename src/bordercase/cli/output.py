@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from bordercase.data.errors import InputError
 from bordercase.data.words import printable
@@ -21,7 +21,7 @@ from bordercase.data.write import (
 from bordercase.runners.progress import watched_by
 
 if TYPE_CHECKING:
-    from bordercase.data.result import Result
+    from bordercase.data.result import Posted, Result
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,11 @@ class Outputs:
     page: Path | None
     table: Path | None = None
     tree: Path | None = None
+    markdown: Path | None = None
 
     def __post_init__(self) -> None:
         taken = [path for path in self.inputs if path]
-        for path in filter(None, (self.table, self.tree, self.page)):
+        for path in filter(None, (self.table, self.tree, self.page, self.markdown)):
             check_destination(path)
             if any(_same(path, other) for other in taken):
                 raise InputError(f"{path} is already an input or an output. Choose another name.")
@@ -52,6 +53,8 @@ class Outputs:
             writers[self.table] = table_writer(result.to_polars(), self.table)
         if self.page:
             writers[self.page] = text_writer(result.to_html())
+        if self.markdown:
+            writers[self.markdown] = text_writer(cast("Posted", result).to_markdown())
         if self.as_json:
             text = json.dumps(result.summary(), allow_nan=False)
         else:

@@ -29,7 +29,11 @@ def _bare(scores: Any, like: Predictions) -> Predictions:
     if _is_one_row(scores, len(like.classes)):
         named = hasattr(scores, "to_frame") and hasattr(scores, "iloc")
         scores = scores.to_frame().T if named else np.asarray(scores)[None]
-    return scored_like(like, scores)
+    if not hasattr(scores, "columns"):
+        return scored_like(like, scores)
+    names = list(scores.columns)  # 0, 1, 2 are names too, if the tree's are those
+    by_name = sorted(positions_of(names, like.classes)) == list(range(len(like.classes)))
+    return scored_like(like, scores, classes=names if by_name else None)
 
 
 def _is_one_row(scores: Any, classes: int) -> bool:
@@ -53,7 +57,7 @@ def _aligned(rows: Predictions, like: Predictions) -> Predictions:
     classes, threshold = like.classes, like.threshold
     if rows.classes is classes and rows.threshold == threshold:
         return rows
-    order = _order(rows, classes)
+    order = order_of(rows, classes)
     proba = rows.proba if order is None else np.ascontiguousarray(rows.proba[:, order])
     if rows.threshold is not None:
         own = rows.threshold if order is None else 1 - rows.threshold
@@ -76,7 +80,7 @@ def _aligned(rows: Predictions, like: Predictions) -> Predictions:
     )
 
 
-def _order(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
+def order_of(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
     """The columns of `rows` in the order of `classes`; None if they are in that order already."""
     if rows.classes == classes:
         return None
@@ -90,8 +94,6 @@ def _order(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
         return None
     if rows.one_column and len(classes) == 2:  # only the positive class has a name of its own
         [positive] = positions_of(rows.classes[1:], classes)
-        if positive == OUTSIDE and positions_of([0, 1], classes) == [0, 1]:
-            return None
         if positive != OUTSIDE:
             return None if positive == 1 else [1, 0]
     order = column_order(rows.classes, classes)

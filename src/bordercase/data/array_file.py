@@ -2,35 +2,45 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
-import numpy as np
+from numpy.lib.format import read_array
 
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
 
 
-def read_arrays(path: Path, wanted: Callable[[list[str]], list[str]]) -> dict[str, Array]:
-    """The arrays that `wanted` picks from the names in the file. A bare .npy is `scores`."""
-    name = "scores"
+@contextmanager
+def open_arrays(path: Path) -> Iterator[dict[str, Callable[[], Array]]]:
+    """For each array of the file, a function that reads it. A bare .npy is `scores`."""
     try:
-        with path.open("rb") as file:
-            if path.suffix.lower() == ".npy":
-                wanted([name])
-                return {name: np.lib.format.read_array(file, allow_pickle=False)}
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                arrays = {}
-                for name in wanted(archive.files):
-                    arrays[name] = np.asarray(archive[name])
-                return arrays
+        if path.suffix.lower() == ".npy":
+            yield {"scores": partial(_read, "scores", partial(path.open, "rb"))}
+            return
+        with zipfile.ZipFile(path) as archive:
+            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            yield {
+                key: partial(_read, key, partial(archive.open, at)) for key, at in members.items()
+            }
     except InputError:
         raise
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
-        if "allow_pickle" in str(error):
-            raise InputError(
-                f"The array {name!r} holds Python objects, which are never unpickled. "
-                "Save it as numbers or text, for example with .astype(str)."
-            ) from None
         raise InputError(f"It is damaged, or not a NumPy file: {error}.") from None
+
+
+def _read(name: str, opener: Callable[[], Any]) -> Array:
+    with opener() as file:
+        try:
+            return read_array(file, allow_pickle=False)
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise
+    raise InputError(
+        f"The array {name!r} holds Python objects, which are never unpickled. "
+        "Save it as numbers or text, for example with .astype(str)."
+    )

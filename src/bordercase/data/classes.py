@@ -21,15 +21,20 @@ OUTSIDE = -2
 
 def plain(value: Any) -> Name | None:
     """A value as JSON can hold it: text, a finite number, a boolean, or None if it is missing."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]")  # any finer, and it becomes an integer
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     if isinstance(value, float):
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
-    if type(value) in (str, int, bool):
+    if type(value) in (int, bool):
         return value  # type: ignore[no-any-return]
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    try:
+        return (value if isinstance(value, bytes) else str(value).encode()).decode()
+    except UnicodeError:
+        raise InputError(f"The value {value!r:.40} is neither text nor a number.") from None
 
 
 def as_classes(names: Any, columns: int) -> tuple[Name, ...]:

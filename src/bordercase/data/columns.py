@@ -1,6 +1,6 @@
 """What users give with one value a row (ids, labels, masks, costs), checked and made uniform."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,15 @@ NO = ("false", "f", "no", "n", "0", "0.0", "")
 
 
 def check_length(values: Any, rows: int, name: str) -> None:
-    if isinstance(values, str | bytes | set) or not np.iterable(values):
+    if (
+        isinstance(values, str | bytes | set)
+        or not isinstance(values, Sized)
+        or getattr(values, "ndim", 1) == 0
+    ):
         raise InputError(f"{name} must be a list with one value for each row.")
-    if len(values) != rows:  # type: ignore[arg-type]
+    if len(values) != rows:
         raise InputError(
-            f"The lengths differ: {name} has {counted(len(values), 'value')}, "  # type: ignore[arg-type]
+            f"The lengths differ: {name} has {counted(len(values), 'value')}, "
             f"but the scores have {counted(rows, 'row')}."
         )
 
@@ -40,7 +44,7 @@ def check_same_index(known: Any, *columns: Any) -> Any:
 
 def series_of(values: Iterable[Any]) -> pl.Series:
     """A series that shares no memory with `values`. A mix of text and numbers becomes text."""
-    cells = [plain(value) for value in values]
+    cells = [value if type(value) is str and value.isascii() else plain(value) for value in values]
     kinds = {type(cell) for cell in cells if cell is not None}
     if kinds == {int, float}:
         return pl.Series(cells, dtype=pl.Float64, strict=False)
@@ -54,17 +58,20 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
     """Text, numbers or booleans, with null for every kind of missing value."""
     check_length(values, rows, name)
     if not isinstance(values, pl.Series):
-        # A list goes cell by cell: NumPy would turn its NaN into the text "nan".
-        array = np.array(values, dtype=object if isinstance(values, list | tuple) else None)
-        if array.shape not in ((rows,), (rows, 1)):
-            raise InputError(f"{name} must have one value a row, not the shape {array.shape}.")
-        array = array.reshape(rows)
-        values = pl.Series(array) if array.dtype.kind in "biufU" else series_of(array)
+        if getattr(values, "shape", (rows,)) not in ((rows,), (rows, 1)):
+            raise InputError(f"{name} must have one value a row, not the shape {values.shape}.")
+        # Only a plain array goes whole. NumPy would lose masks, dates and gaps among integers.
+        dtype = getattr(values, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not np.ma.isMA(values):
+            values = pl.Series(np.array(values).reshape(rows))
+        else:
+            values = series_of(np.ravel(values) if getattr(values, "ndim", 1) > 1 else values)
     series: pl.Series = values
     if series.dtype.is_nested():
-        raise InputError(f"{name} must have one value a row, not {series.dtype}.")
-    if series.dtype.is_float():
-        return series.cast(pl.Float64).fill_nan(None)
+        return series_of(series.to_list())
+    if series.dtype.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
+        exact = series if series.dtype == pl.Float64 else series.cast(pl.Float32).cast(pl.String)
+        return exact.cast(pl.Float64).fill_nan(None)
     if series.dtype.is_integer() or series.dtype in (pl.String, pl.Boolean):
         return series
     return series.cast(pl.String) if series.dtype == pl.Categorical else series_of(series)
@@ -72,6 +79,8 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
 
 def as_labels(values: Any, rows: int) -> pl.Series:
     labels = as_series(values, rows, "labels")
+    if np.ndim(next(iter(values), 0)):
+        raise InputError("labels must have one value a row: a class, and not a list.")
     return labels.replace("", None) if labels.dtype == pl.String else labels
 
 

@@ -1,7 +1,7 @@
 """The error raised for bad input."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -22,6 +22,12 @@ class RowError(InputError):
 
     def __str__(self) -> str:
         return self.at(f"Row {self.row}")
+
+
+def fraction(value: Any, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a share from 0 to 1, not {value!r}.")
+    return float(value)
 
 
 def whole_number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> int:

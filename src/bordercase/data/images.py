@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 THUMBNAIL = 256
 MAX_PIXELS = 80_000_000
 FILE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
-SUFFIXES = r"(?i)\.(png|jpe?g|webp|gif|bmp|tiff?|p[pgb]m|avif)$"
+SUFFIXES = r"(?i)\.(png|jpe?g|jfif|webp|gif|bmp|tiff?|p[pgb]m|avif|hei[cf]|jp2|jxl|dcm|svg)$"
 CHANNELS = (1, 3, 4)
 
 
@@ -99,7 +99,7 @@ def _as_bytes(pixels: Array) -> Array:
     values = pixels.astype(np.float32)
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-    if low >= -0.01 and high <= 1.01:
+    if low >= -0.1 and high <= 1.1:
         low, high = 0, 1
     elif low >= 0 and 64 <= high <= 255:  # below 64 it is a shorter scale, such as 0..16
         low, high = 0, 255

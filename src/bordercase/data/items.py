@@ -77,14 +77,20 @@ def as_items(values: Any, rows: int) -> Items:
     check_length(values, rows, "items")
     if getattr(values, "ndim", 1) > 1:
         return Items(images=as_images(values, rows))
-    first = next((value for value in values if plain(value) is not None), None)
+    first = next((each for each in values if not (each is None or isinstance(each, float))), None)
     if isinstance(first, Mapping):
-        columns = {name: [(each or {}).get(name) for each in values] for name in first}
-        return Items(fields=as_fields(columns, rows))
-    if not isinstance(first, str | bytes | int | float | np.generic | None):
+        records = [each if isinstance(each, Mapping) else {} for each in values]
+        names = dict.fromkeys(name for record in records for name in record)
+        return Items(
+            fields=as_fields({n: [record.get(n) for record in records] for n in names}, rows)
+        )
+    if isinstance(first, bytes):
+        raise InputError("Items of bytes are unclear. Decode texts, and open images with PIL.")
+    if not isinstance(first, str | int | np.generic | None) and type(first).__name__ != "NAType":
         return Items(images=as_images(values, rows))
     texts = as_texts(values, rows)
-    if first is not None and texts.replace("", None).str.contains(SUFFIXES).all():
+    # A majority decides, so that one odd suffix cannot make a tree store paths as texts.
+    if 2 * texts.str.contains(SUFFIXES).sum() > texts.replace("", None).count():
         return Items(images=as_images(texts, rows))
     return Items(texts=texts)
 

@@ -25,9 +25,7 @@ class Layout:
     @staticmethod
     def of(options: Mapping[str, Any]) -> "Layout":
         def typed(name: str, value: Any) -> Any:
-            if name not in LISTS:
-                return str(value)
-            return (value,) if isinstance(value, str) else tuple(map(str, value))
+            return as_names(value) if name in LISTS else str(value)
 
         return Layout(**{name: typed(name, v) for name, v in options.items() if v is not None})
 
@@ -48,6 +46,11 @@ class Layout:
 
 
 DEFAULT_LAYOUT = Layout()
+
+
+def as_names(names: Any) -> tuple[str, ...]:
+    """One name, several or None, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:

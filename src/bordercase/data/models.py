@@ -1,5 +1,6 @@
 """Scores from a model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ def score_in_batches(model: Any, inputs: Any, batch_size: int) -> Any:
             "Pass a function from a batch of inputs to their scores."
         )
     whole_number(batch_size, "batch_size", 1)
+    inputs = inputs.tocsr() if hasattr(inputs, "tocsr") else inputs
+    if isinstance(inputs, Mapping) or not hasattr(inputs, "__getitem__"):
+        raise InputError(
+            f"The inputs must be sliceable by row, and a {type(inputs).__name__} is not."
+        )
     rows = inputs.shape[0] if hasattr(inputs, "shape") else len(inputs)
     if not rows:
         raise InputError("There are no rows in the inputs.")

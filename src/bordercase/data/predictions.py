@@ -15,7 +15,7 @@ from bordercase.data.items import NO_ITEMS, Items, as_items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
 from bordercase.data.models import score_in_batches
 from bordercase.data.row import Row
-from bordercase.data.score_columns import class_names
+from bordercase.data.score_columns import check_order, class_names
 from bordercase.data.scores import (
     Kind,
     UnknownKindError,
@@ -82,12 +82,14 @@ class Predictions:
         rows = len(matrix)
         if labels is not None:
             state["labels"] = columns.as_labels(labels, rows)
-        if kind is not None:
-            state["layout"] = Layout(kind=kind)
-        if classes is None and hasattr(scores, "columns"):
-            classes, implied = class_names(list(scores.columns), self.labels)
-            kind = kind or implied
+        declared = kind
+        if hasattr(scores, "columns"):
+            named, implied = class_names(list(scores.columns), self.labels)
+            classes, kind = named if classes is None else classes, kind or implied
+            check_order(named or [], classes)
         proba, kind = to_probabilities(matrix, kind)
+        if declared or (kind == "logits" and matrix.shape[1] == 1):
+            state["layout"] = Layout(kind=kind)  # later rows may not show what they are
         width = proba.shape[1]
         state.update(
             proba=proba,
@@ -142,7 +144,8 @@ class Predictions:
 
     def position_of(self, row_id: object) -> int:
         """The position of the row with this id, compared as text."""
-        found = (self.ids.cast(pl.String) == str(row_id)).arg_true()
+        spellings = [str(row_id), *[f"{row_id}.0"] * self.ids.dtype.is_float()]
+        found = self.ids.cast(pl.String).is_in(spellings).arg_true()
         if not len(found):
             hint = "" if self.has_ids else " These rows have no ids, and are numbered from 0."
             raise InputError(f"No row has the id {row_id!r}.{hint}")
@@ -161,7 +164,7 @@ class Predictions:
             rows = slice(position, position + 1)
         if isinstance(rows, slice):
             return self._select(rows, self.keys[rows])
-        return self.take(np.arange(len(self))[np.asarray(rows)])
+        return self.take(np.arange(len(self))[np.asarray(rows) if len(rows) else []])
 
     def take(self, positions: Ints) -> "Predictions":
         keys = self.keys
@@ -184,7 +187,8 @@ class Predictions:
     def _select(self, rows: slice | Ints, keys: pl.Series | range) -> "Predictions":
         state = vars(self)
         parts = {name: state[name][rows] for name in PER_ROW if state.get(name) is not None}
-        return self.replace(**parts, keys=keys, items=self.items.select(rows), index=None)
+        index = None if self.index is None else self.index[rows]
+        return self.replace(**parts, keys=keys, items=self.items.select(rows), index=index)
 
     def __repr__(self) -> str:
         extras = [name for name in ("labels", "features") if getattr(self, name) is not None]
@@ -195,10 +199,17 @@ class Predictions:
 
 def scored_like(like: Predictions | None, scores: Any, **options: Any) -> Predictions:
     """Scores whose values leave their kind open are logits if those of `like` were declared so."""
+    logits = like is not None and like.layout.kind == "logits"
     try:
-        return Predictions(scores, **options)
+        rows = Predictions(scores, **options)
     except UnknownKindError:
-        if like is None or like.layout.kind != "logits":
+        if not logits:
             raise
         options["kind"] = "logits"
         return Predictions(scores, **options)
+    if logits and rows.one_column and rows.layout.kind is None:
+        raise InputError(
+            "The tree was built from logits, and this one column could hold logits or "
+            "probabilities. Say which with kind= (--kind)."
+        )
+    return rows

@@ -1,54 +1,58 @@
 """Predictions from a file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from bordercase.data import columns
-from bordercase.data.array_file import read_arrays
+from bordercase.data import answers, columns
+from bordercase.data.array_file import open_arrays
 from bordercase.data.errors import InputError, RowError
 from bordercase.data.items import Items, as_fields, as_images, as_texts
-from bordercase.data.layout import DEFAULT_LAYOUT, Layout, find_column, require_columns
+from bordercase.data.layout import Layout, as_names
 from bordercase.data.predictions import Predictions, scored_like
-from bordercase.data.score_columns import find_score_columns
+from bordercase.data.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
+from bordercase.data.score_columns import NoScoresError, class_names, find_score_columns
 from bordercase.data.table_file import TableFile, numbers, read_table
 from bordercase.data.words import listed
 from bordercase.data.write import TABLE_SUFFIXES, PathLike
 
 ARRAY_SUFFIXES = (".npz", ".npy")
-# What each role's column is called by default, in a table and in an .npz file.
-IN_TABLES = {role: role for role in ("id", "label", "text", "image", "features", "shareable")}
-IN_ARRAYS = IN_TABLES | {"id": "ids", "label": "labels", "text": "texts", "image": "images"}
-IN_ARRAYS |= {"scores": "scores", "classes": "classes"}
 
 
 def read_predictions(
     path: PathLike,
     *,
+    classes: Sequence[Any] | None = None,
     threshold: float | None = None,
-    shareable: str | None = None,
+    shareable: str | Sequence[str] | None = None,
     cost: str | None = None,
     like: Predictions | None = None,
+    classes_suffice: bool = False,
     **options: Any,
 ) -> Predictions:
     """Read an .npz, .npy, CSV or Parquet file.
 
     Args:
         path: The file.
+        classes: The classes of the score columns, in order, where the file does not name them.
         threshold: With two classes, the probability from which the second is predicted.
-        shareable: The column that says which rows may become cases. Default: `shareable`, if any.
+        shareable: Columns that must all be true for a row to become a case. A column that is
+            called `shareable` always counts among them.
         cost: The column that says how dear each row is to disclose.
         like: A tree's `cases`. The options that they were read with fill in for those not given.
+        classes_suffice: Accept a column of predicted classes where there are no scores.
         options: `id_column`, `label_column`, `text_column` and `image_column` name those columns;
             `scores` and `show` list the score columns and the fields to show; `kind` is
             "probabilities" or "logits".
     """
-    reading = _Reading(Path(path), Layout.of(options), like, {"shareable": shareable, "cost": cost})
+    request = Request(Layout.of(options), like, as_names(shareable), cost, classes_suffice)
+    reading = _Reading(Path(path), request)
     try:
-        return reading.predictions(threshold)
+        return reading.predictions(classes, threshold)
     except RowError as error:
         raise InputError(reading.blame(error)) from None
     except InputError as error:
@@ -62,38 +66,39 @@ class _Reading:
     """One file on its way to `Predictions`, with what is needed to name a bad cell."""
 
     path: Path
-    layout: Layout
-    like: Predictions | None
-    named: Mapping[str, str | None]
+    request: Request
     file: TableFile | None = None
     score_columns: Sequence[str] = ()
 
-    def predictions(self, threshold: float | None) -> Predictions:
+    def predictions(self, classes: Any, threshold: float | None) -> Predictions:
         self.path.open("rb").close()
         if self.path.suffix.lower() not in ARRAY_SUFFIXES + TABLE_SUFFIXES:
             raise InputError(f"Its name must end in {listed(ARRAY_SUFFIXES + TABLE_SUFFIXES)}.")
         is_table = self.path.suffix.lower() in TABLE_SUFFIXES
-        values, fields = self._from_table() if is_table else self._from_arrays()
-        rows = scored_like(
-            self.like,
-            values["scores"],
-            classes=values.get("classes"),
-            labels=values.get("label"),
-            ids=values.get("id"),
-            features=values.get("features"),
-            kind=self.layout.kind,
-            threshold=threshold,
-        )
+        roles, cells, scores = self._from_table() if is_table else self._from_arrays()
+        values = {role: cells[name] for role, name in roles.columns.items()}
+        known = {"labels": values.get("label"), "ids": values.get("id")}
+        known["features"] = values.get("features")
+        classes = values.get("classes") if classes is None else classes
+        if scores is None:
+            rows = answers.from_classes(cells[str(roles.predicted)], **known)
+        elif self.request.classes_suffice and classes is None and answers.is_classes(scores):
+            rows = answers.from_classes(scores, **known)
+        else:
+            options = {"classes": classes, "kind": roles.layout.kind, "threshold": threshold}
+            rows = scored_like(self.request.like, scores, **self._as_before(options), **known)
+
         size, folder = len(rows), str(self.path.absolute().parent)
-        items = Items(
-            as_images(values["image"], size, folder) if "image" in values else None,
-            as_texts(values["text"], size) if "text" in values else None,
-            as_fields(fields, size),
-        )
+        masks = [columns.as_mask(cells[name], size) for name in roles.masks]
+        lone = tuple(self.score_columns) if rows.one_column else ()
         return rows.replace(
-            items=items,
-            layout=self.layout,
-            shareable=columns.as_mask(values["shareable"], size) if "shareable" in values else None,
+            items=Items(
+                as_images(values["image"], size, folder) if "image" in values else None,
+                as_texts(values["text"], size) if "text" in values else None,
+                as_fields({name: cells[name] for name in roles.layout.show}, size),
+            ),
+            layout=replace(roles.layout, scores=lone or roles.layout.scores, kind=rows.layout.kind),
+            shareable=np.all(masks, axis=0) if masks else None,
             cost=columns.as_cost(values["cost"], size) if "cost" in values else None,
         )
 
@@ -103,57 +108,49 @@ class _Reading:
         place = self.file.place_of(error.row) if self.file else f"row {error.row}"
         return error.at(f"{self.path}, {place}")
 
-    def _roles(self, names: list[str], defaults: Mapping[str, str]) -> dict[str, str]:
-        """The column of each role that has one. Settles the layout on the file's own names."""
-        layout = self.layout.completed(self.like.layout if self.like else DEFAULT_LAYOUT, names)
-        lists = {name: require_columns(getattr(layout, name), names) for name in ("scores", "show")}
-        self.layout = layout = replace(layout, scores=(*lists["scores"],), show=(*lists["show"],))
-        named = {role: getattr(layout, f"{role}_column", None) for role in defaults} | {
-            **self.named
-        }
-        roles = {role: require_columns([name], names)[0] for role, name in named.items() if name}
-        free = [name for name in names if name not in (*roles.values(), *layout.scores)]
-        found = {role: find_column(name, free) for role, name in defaults.items()}
-        return {role: name for role, name in found.items() if name} | roles
+    def _as_before(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The score columns that a tree was built from mean what they meant then."""
+        like, before = self.request.like, [name.casefold() for name in self.request.known.scores]
+        if like and before and before == [name.casefold() for name in self.score_columns]:
+            classes = like.classes if options["classes"] is None else options["classes"]
+            return options | {"classes": classes, "kind": options["kind"] or like.layout.kind}
+        if like and len(before) == len(self.score_columns) == 1 and not self.request.layout.scores:
+            # Another column may be of the other class, which labels such as 0 and 1 cannot tell.
+            own = class_names(self.score_columns, None)[0]
+            return options | {"classes": own if options["classes"] is None else options["classes"]}
+        return options
 
-    def _from_arrays(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        roles: dict[str, str] = {}
+    def _from_arrays(self) -> tuple[Roles, dict[str, Any], Any]:
+        with open_arrays(self.path) as arrays:
+            roles = assign_roles(list(arrays), IN_ARRAYS, self.request)
+            scores = next(iter(roles.layout.scores), roles.columns.get("scores"))
+            if not (scores or roles.predicted):
+                raise InputError(f"It has no array named 'scores', only {listed(arrays)}.")
+            cells = {
+                name: arrays[name]() for name in {*roles.taken, str(scores or roles.predicted)}
+            }
+        return roles, cells, cells[scores] if scores else None
 
-        def wanted(names: list[str]) -> list[str]:
-            roles.update(self._roles(names, IN_ARRAYS))
-            if len(self.layout.scores) == 1:
-                roles["scores"] = self.layout.scores[0]
-            if "scores" not in roles:
-                raise InputError(f"It has no array named 'scores', only {listed(names)}.")
-            return [*roles.values(), *self.layout.show]
-
-        arrays = read_arrays(self.path, wanted)
-        fields = {name: arrays[name] for name in self.layout.show}
-        return {role: arrays[name] for role, name in roles.items()}, fields
-
-    def _from_table(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        self.file = read_table(self.path)
-        table = self.file.table
+    def _from_table(self) -> tuple[Roles, dict[str, Any], Any]:
+        self.file = file = read_table(self.path)
+        table, like = file.table, self.request.like
         if table.is_empty():
             raise InputError("There are no rows, only a header.")
-        roles = self._roles(table.columns, IN_TABLES)
-        if "features" in roles and not table[roles["features"]].dtype.is_nested():
-            del roles["features"]  # only a column of lists is an embedding
-        if "image" in roles and table[roles["image"]].dtype not in (pl.String, pl.Null):
-            raise InputError(f"The column {roles['image']!r} must hold paths of image files.")
-        others = [
-            column for column in table if column.name not in (*roles.values(), *self.layout.show)
-        ]
-        self.score_columns = self.layout.scores or find_score_columns(
-            pl.DataFrame(others), self.like.classes if self.like else ()
-        )
-        if len(set(self.score_columns)) < len(self.score_columns):
-            raise InputError(f"Duplicate class names among {listed(self.score_columns)}.")
-        values: dict[str, Any] = {
-            role: table[name] if role == "text" else self.file.trimmed(name)
-            for role, name in roles.items()
-        }
-        values["scores"] = numbers(pl.DataFrame([table[name] for name in self.score_columns]))
-        if "features" in values and isinstance(values["features"].dtype, pl.List):
-            values["features"] = values["features"].to_list()
-        return values, {name: self.file.trimmed(name) for name in self.layout.show}
+        roles = assign_roles(table.columns, IN_TABLES, self.request)
+        types = {role: table[name].dtype for role, name in roles.columns.items()}
+        if "features" in types and not types["features"].is_nested():
+            del roles.columns["features"]  # only a column of lists is an embedding
+        if types.get("image", pl.String) not in (pl.String, pl.Null):
+            raise InputError(f"The column {roles.columns['image']!r} must hold images' paths.")
+        others = pl.DataFrame([column for column in table if column.name not in roles.taken])
+        try:
+            found = roles.layout.scores or find_score_columns(others, like.classes if like else ())
+        except NoScoresError:
+            if not roles.predicted:
+                raise
+            found = ()
+        if len(set(found)) < len(found):
+            raise InputError(f"Duplicate class names among {listed(found)}.")
+        self.score_columns = found
+        cells = {name: file.trimmed(name) for name in filter(None, [*roles.taken, roles.predicted])}
+        return roles, cells, numbers(pl.DataFrame([table[n] for n in found])) if found else None

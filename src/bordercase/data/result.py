@@ -70,3 +70,13 @@ class Drawn(Result):
 
         axes: Axes = view_of(self, "figures")(self, fig if ax is None else ax)
         return axes
+
+
+class Posted(Drawn):
+    """A result that has a summary for a pull request too."""
+
+    def to_markdown(self) -> str:
+        """The summary in Markdown. It holds no item and no id."""
+        from bordercase.report.markdown import summary_of
+
+        return summary_of(self)

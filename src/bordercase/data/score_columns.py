@@ -1,7 +1,7 @@
 """Which columns of a table are scores, and which classes they name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import polars as pl
@@ -12,8 +12,14 @@ from bordercase.data.scores import HAIR, Kind
 from bordercase.data.words import listed
 
 PREFIX = re.compile(r"(p|prob|proba|score|logit)_(.+)", re.IGNORECASE | re.DOTALL)
+# What a column without a name is called here and by pandas: an index, and never a class.
+UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
 # Rows that are looked at to tell numeric columns from others.
 PROBE_ROWS = 1000
+
+
+class NoScoresError(InputError):
+    """A table in which no columns look like scores."""
 
 
 def class_names(
@@ -28,6 +34,17 @@ def class_names(
     if len(names) == 1:
         names = _two_classes(names[0], labels)
     return names, "logits" if prefixes == {"logit"} else None
+
+
+def check_order(named: Sequence[Any], classes: Any) -> None:
+    """Columns that name the classes in one order cannot be renamed to another."""
+    if len(named) > 1 and classes is not named and isinstance(classes, Sized):
+        order = positions_of(named, list(classes))  # type: ignore[call-overload]
+        if sorted(order) == list(range(len(classes))) != order:
+            raise InputError(
+                f"The score columns are {listed(named)}, but classes has them in another order. "
+                "Leave classes out, or reorder the columns."
+            )
 
 
 def find_score_columns(table: pl.DataFrame, classes: Sequence[Name]) -> list[str]:
@@ -53,7 +70,7 @@ def _adding_up(table: pl.DataFrame) -> list[str]:
     numeric = {}
     for column in table.select(pl.selectors.numeric() | pl.selectors.string()):
         values = column.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
-        if values.null_count() * 2 <= len(values):
+        if values.null_count() * 2 <= len(values) and not UNNAMED.fullmatch(column.name):
             numeric[column.name] = values.fill_nan(None)
     for total in (1, 100):
         within = {
@@ -65,7 +82,7 @@ def _adding_up(table: pl.DataFrame) -> list[str]:
             sums = pl.DataFrame(within).sum_horizontal()
             if ((sums / total - 1).abs() < 0.1).sum() * 2 >= len(sums):
                 return list(within)
-    raise InputError(
+    raise NoScoresError(
         f"No score columns were found among {listed(table.columns, 12) or 'the columns'}. Call "
         "them p_CLASS or logit_CLASS, or name them with --scores. Columns are split at commas."
     )

@@ -7,7 +7,7 @@ import numpy as np
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError, RowError
 
-Kind: TypeAlias = Literal["probabilities", "logits"]
+Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
 
 # How far a probability may stray outside [0, 1] through floating-point error alone.
 HAIR = 1e-4
@@ -25,6 +25,10 @@ def as_matrix(values: Any, name: str) -> Array:
     """`values` as a floating-point matrix with a row for each row; a flat list is one column."""
     try:
         matrix = np.asarray(values)
+        if matrix.dtype == object and hasattr(
+            values, "to_list"
+        ):  # a series with a list in each cell
+            matrix = np.asarray(values.to_list())
         if matrix.dtype.kind == "c":
             raise TypeError("they are complex")
         if matrix.dtype.kind != "f":

@@ -27,6 +27,15 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return f"{share:.{decimals if 0 < share < 1 else 0}%}"
 
 
+def points(change: float) -> str:
+    """A change of a share, in percentage points."""
+    return f"{100 * change:+.2f}"
+
+
+def p_value(p: float) -> str:
+    return f"{p:.2g}" if p > 1e-300 else "<1e-300"
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a terminal shows them and obeys none."""
     return text.translate(_SPELT_OUT)

@@ -3,8 +3,9 @@
 import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from bordercase.data.errors import InputError
@@ -46,8 +47,9 @@ def write_files(writers: Mapping[Path, Writer]) -> None:
 
 
 def check_destination(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} cannot be written: it is a folder or a device, not a file.")
+    with _naming(path), suppress(FileNotFoundError):
+        if not S_ISREG(path.stat().st_mode):
+            raise InputError(f"{path} cannot be written: it is a folder or a device, not a file.")
     if not path.parent.is_dir():
         raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
 

@@ -12,11 +12,12 @@ from bordercase.data.words import printable
 from bordercase.data.write import Writer, text_writer, write_files
 from bordercase.demo.explaining import explaining
 from bordercase.demo.model import TRAINING_ROWS, scored, trained
+from bordercase.demo.retraining import retraining
 from bordercase.demo.sample import read_sample
 from bordercase.demo.step import Setting
 from bordercase.report.html import index_page
 
-STEPS = (explaining,)
+STEPS = (explaining, retraining)
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 

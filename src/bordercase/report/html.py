@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bordercase.data.result import Result
-from bordercase.data.words import counted, percent, printable
+from bordercase.data.words import counted, p_value, percent, points, printable
 from bordercase.report.measures import BASELINE_NAMES, MEASURES
 from bordercase.report.outline import outline
 from bordercase.report.thumbnails import thumbnail
@@ -41,12 +41,12 @@ def _about(result: Result) -> dict[str, Any]:
 
 
 def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    return environment().get_template(template).render(values)
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=PackageLoader("bordercase.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -54,17 +54,23 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_as_text,
     )
-    environment.filters.update(
-        counted=counted, percent=percent, isolated=_isolated, prose=_prose, number="{:,}".format
+    made.filters.update(
+        counted=counted,
+        percent=percent,
+        points=points,
+        p_value=p_value,
+        isolated=_isolated,
+        prose=_prose,
+        number="{:,}".format,
     )
-    environment.globals.update(
+    made.globals.update(
         outline=outline,
         thumbnail=thumbnail,
         within=_within,
         MEASURES=MEASURES,
         BASELINE_NAMES=BASELINE_NAMES,
     )
-    return environment
+    return made
 
 
 def _as_text(value: Any) -> Any:

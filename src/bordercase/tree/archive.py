@@ -18,7 +18,16 @@ MIB = 2**20
 MAX_BYTES = 512 * MIB
 MAX_MANIFEST_BYTES = 64 * MIB
 SEAL_BYTES = 64
+NAME_END = 30 + len(MANIFEST)  # where the name of an archive's first member ends
 ASK_AGAIN = "Ask for the file again, or build the tree anew."
+
+
+def is_tree_file(path: Path) -> bool:
+    """By its name, or by how it starts: a file that is cut short is still a tree's."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".cases" or MANIFEST.encode() in file.read(NAME_END)
 
 
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:

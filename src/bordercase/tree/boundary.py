@@ -108,8 +108,16 @@ def boundary_of_cases(tree: "Tree", a: int, b: int) -> Boundary:
     edges = edges[(classes[edges] == (a, b)).all(axis=1)]
     if len(edges):
         return Boundary(*names, _along(tree, tree.cases, points, edges), "edges", tree.cases)
-    closest = _matched(points, np.flatnonzero(classes == a), np.flatnonzero(classes == b), 1)
-    return Boundary(*names, _along(tree, tree.cases, points, closest), "closest", tree.cases)
+    return closest_cases(tree, a, b, 1)
+
+
+def closest_cases(tree: "Tree", a: int, b: int, most: int) -> Boundary:
+    points, (left, right) = (
+        tree.flat.points,
+        (np.flatnonzero(tree.flat.classes == c) for c in (a, b)),
+    )
+    pairs = _along(tree, tree.cases, points, _matched(points, left, right, most))
+    return Boundary(tree.classes[a], tree.classes[b], pairs, "closest", tree.cases)
 
 
 def boundary_of_rows(tree: "Tree", a: int, b: int, source: RowSource, most: int) -> Boundary:

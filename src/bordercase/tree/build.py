@@ -1,5 +1,7 @@
 """Building a tree from a model's outputs on its training rows."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,16 @@ from bordercase.runners.threads import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
 from bordercase.tree.plain import plain
+from bordercase.tree.previous import carried_over
 from bordercase.tree.quality import evaluate
 from bordercase.tree.sampling import draw_evenly
-from bordercase.tree.shape import breadth_first
+from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import stitch
 from bordercase.tree.tree import Tree
 
-BUILDERS = {"fit": fit, "stitch": stitch, "plain": plain}
+Builder = Callable[[RowSource, Space, int, int], Shape]
+BUILDERS: dict[str, Builder] = {"fit": fit, "stitch": stitch, "plain": plain}
 # The budget of `fit`, unless one is given.
 CASES_PER_CLASS, FEWEST_CASES = 5, 20
 # Training rows that a tree's own figures are measured on.
@@ -43,6 +47,7 @@ def build_tree(
     space: str | None = None,
     shareable: Any = None,
     cost: Any = None,
+    previous: Tree | None = None,
     seed: int = 0,
 ) -> Tree:
     """Choose the few training rows that explain a model, and arrange them as a tree.
@@ -56,19 +61,26 @@ def build_tree(
             together. By default "fields" if the items are fields, else "scores".
         shareable: True for each row that may become a case. A missing value is a no.
         cost: How dear each row is to disclose, 0 or more. `fit` prefers the cheaper rows.
+        previous: The tree of an earlier model. `fit` keeps its cases wherever it can, and by
+            default its size and its space.
         seed: The same rows and seed give the same tree.
     """
     if method not in BUILDERS:
         raise InputError(f"method must be one of {listed(BUILDERS)}, not {method!r}.")
     seed = whole_number(seed, "seed", 0)
     rows = _with_terms(as_predictions(train), shareable, cost)
-    if rows.cost is not None and method != "fit":
-        raise InputError(f"Only method='fit' weighs a cost; {method!r} would ignore it.")
+    if method != "fit" and (rows.cost is not None or previous is not None):
+        ignored = "a cost" if previous is None else "a previous tree"
+        raise InputError(f"Only method='fit' weighs {ignored}; {method!r} would ignore it.")
+    builder = BUILDERS[method]
+    if previous is not None:
+        builder = partial(fit, earlier=carried_over(previous, rows))
+        space = space or previous.space.name
     predicted, available = _count_by_class(rows)
-    budget = _budget(max_cases, method, predicted, available)
+    budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
 
-    shape = breadth_first(BUILDERS[method](metric.lean(rows), metric, budget, seed))
+    shape = breadth_first(builder(metric.lean(rows), metric, budget, seed))
     cases = disclose(rows.take(shape.positions), metric)
     metric = metric.narrowed_to(cases)
     own = top_two(cases.decided).predicted
@@ -109,10 +121,14 @@ def _count_by_class(source: RowSource) -> Ints:
     return np.asarray(sum(over_chunks(step, source, "Counting rows")))
 
 
-def _budget(max_cases: int | None, method: str, predicted: Ints, available: Ints) -> int:
+def _budget(
+    max_cases: int | None, method: str, predicted: Ints, available: Ints, previous: Tree | None
+) -> int:
     if not available.any():
         raise InputError("No row is shareable, so there is nothing to make cases of.")
     classes = int(np.count_nonzero(predicted))
+    if max_cases is None and previous is not None and previous.origin.method == "fit":
+        return len(previous) + CASES_PER_CLASS * max(0, classes - len(previous.neighbours))
     if max_cases is None:
         return (
             max(FEWEST_CASES, CASES_PER_CLASS * classes)

@@ -201,6 +201,8 @@ def _cases(
         kind="probabilities",
         threshold=settings["threshold"],
     )
+    cases = cases.replace(decided=cases.decided.copy())  # kernels take only writable arrays
+    cases.proba.setflags(write=False)
     layout = Layout.of(settings["options"])
     return cases.replace(
         kind=str(settings["kind"]), has_ids=bool(settings["has_ids"]), layout=layout

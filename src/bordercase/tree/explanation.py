@@ -127,7 +127,7 @@ class Explanation(Drawn):
     def claim(self) -> str:
         """The prediction and its two cases, in one sentence."""
         tree, shares = self.batch.tree, [share for _, share in self.row.top(2)]
-        decimals = int(abs(shares[0] - shares[1]) < 0.01)
+        decimals = next((n for n in range(4) if abs(shares[0] - shares[1]) >= 0.01 / 10**n), 1)
         first, second = (percent(share, decimals) for share in shares)
         decided = (
             "" if tree.threshold is None else f" at its threshold of {100 * tree.threshold:g}%"
@@ -137,7 +137,9 @@ class Explanation(Drawn):
             f"rather than “{self.runner_up}” ({second}){decided}"
         )
         cases = []
-        if self.support and not self.far:
+        if self.support_id == self.id and self.support_distance == 0:
+            cases.append("it is itself a case of the tree")
+        elif self.support and not self.far:
             cases.append(f"it {tree.space.likeness} case {self.support_id}")
         elif self.support:
             cases.append(f"its nearest “{self.predicted}” is case {self.support_id}")

@@ -26,16 +26,16 @@ class Category:
 
     def coordinates(self, column: pl.Series) -> Array:
         known = pl.Series(self.values, dtype=pl.String)
-        codes = _as_text(column).replace_strict(known, range(len(known)), default=len(known))
+        codes = as_text(column).replace_strict(known, range(len(known)), default=len(known))
         return np.asarray(np.eye(self.width, dtype=np.float32)[codes.to_numpy()] * 0.5**0.5)
 
     def gaps(self, column: pl.Series) -> Array:
         """How far each later value is from the first."""
-        first, *others = _as_text(column).to_list()
+        first, *others = as_text(column).to_list()
         return np.array([other != first for other in others], float)
 
     def narrowed_to(self, column: pl.Series) -> "Category":
-        return replace(self, values=tuple(_as_text(column).unique().sort()))
+        return replace(self, values=tuple(as_text(column).unique().sort()))
 
     def stored(self) -> dict[str, Any]:
         return {}
@@ -54,12 +54,12 @@ class Number:
     width = 2  # the value, and whether it is missing
 
     def coordinates(self, column: pl.Series) -> Array:
-        values = _as_number(column).to_numpy()
+        values = as_number(column).to_numpy()
         squashed = np.tanh((values - self.centre) / (2 * self.scale)) / 2
         return np.stack([np.nan_to_num(squashed), np.isnan(values) * 0.75**0.5], axis=1)
 
     def gaps(self, column: pl.Series) -> Array:
-        first, *others = _as_number(column).to_list()
+        first, *others = as_number(column).to_list()
         unequal, points = np.array([other != first for other in others]), self.coordinates(column)
         return np.asarray(
             unequal * np.maximum(np.linalg.norm(points[1:] - points[0], axis=1), 1e-9)
@@ -77,7 +77,7 @@ Field = Category | Number
 
 def field_of(column: pl.Series) -> Field:
     """A number if all its values read as numbers, and none is a code such as 007."""
-    text, values = _as_text(column), _as_number(column).drop_nulls()
+    text, values = as_text(column), as_number(column).drop_nulls()
     if len(values) == text.count() > 0 and not text.str.contains(r"^0\d").any():
         with np.errstate(over="ignore", invalid="ignore"):
             spread = float(np.std(values.to_numpy()))
@@ -99,14 +99,16 @@ def restored_field(column: pl.Series, stored: Mapping[str, Any]) -> Field:
     return Number(column.name, float(stored["centre"]), float(stored["scale"]))
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     """One spelling for a value, whether it came from CSV or from a typed column."""
-    text = column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    text = column.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?$", "${1} ${2}")
+    text = text.str.strip_suffix(" 00:00:00")
     return text.replace(
         ["True", "TRUE", "False", "FALSE", ""], ["true", "true", "false", "false", None]
     )
 
 
-def _as_number(column: pl.Series) -> pl.Series:
+def as_number(column: pl.Series) -> pl.Series:
     values = column.cast(pl.Float64, strict=False)
     return values.set(~values.is_finite().fill_null(True), None)

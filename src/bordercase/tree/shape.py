@@ -15,6 +15,9 @@ class Shape(NamedTuple):
     parents: Ints  # NONE for the root
 
 
+NO_SHAPE = Shape(np.empty(0, int), np.empty(0, int))
+
+
 def breadth_first(shape: Shape) -> Shape:
     """The same tree with the root first and then level by level. Siblings keep their order."""
     children = children_of(shape.parents)

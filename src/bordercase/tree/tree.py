@@ -22,7 +22,7 @@ from bordercase.neighbors.flat import FlatTree, flat_tree
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree import archive, contents
-from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows
+from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
 from bordercase.tree.contents import Origin
 from bordercase.tree.explanations import Explanations, explain
 from bordercase.tree.fields import Field, field_of
@@ -45,6 +45,9 @@ class Tree(Drawn):
     radius: float  # beyond this distance, a case is not near a row
     origin: Origin
     quality: Evaluation  # on the training rows, or a sample of them
+
+    def __post_init__(self) -> None:
+        self.parents.setflags(write=False)
 
     def explain(self, rows: Any) -> Explanations:
         """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
@@ -74,6 +77,10 @@ class Tree(Drawn):
         joined = ((a, b) for a, others in self.neighbours.items() for b in others if a < b)
         pairs = combinations(self.neighbours, 2) if closest else joined
         return {pair: boundary_of_cases(self, *pair) for pair in pairs}
+
+    def closest_pairs(self, a: Name, b: Name, most: int) -> Boundary:
+        """The closest pairs of two classes' cases, joined or not, with no case in two of them."""
+        return closest_cases(self, find_class(a, self.classes), find_class(b, self.classes), most)
 
     def save(self, path: PathLike) -> None:
         """Write the tree's file, whole or not at all."""
@@ -140,6 +147,14 @@ class Tree(Drawn):
     def gaps(self) -> list[str]:
         """A sentence for each class that has no case."""
         return [why for why in map(self.why_no_case, range(len(self.classes))) if why]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the tree should be told first."""
+        unmatched = self.cases.labels is not None and not self.quality.tree.labelled
+        return [
+            "No label is the name of a class, so every labelled case is marked."
+        ] * unmatched + self.gaps
 
     def why_no_case(self, position: int) -> str | None:
         """Why the class at this position has no case, or None if it has one."""

@@ -101,6 +101,9 @@ class Canvas:
             )
         )
 
+    def bar(self, box: Box, fill: str) -> None:
+        self.axes.add_patch(Rectangle(box[:2], box.width, box.height, fc=fill, zorder=4))
+
     def item(self, box: Box, row: Row, fields: Sequence[str] | None = None) -> None:
         """The row's item; of `fields`, as many as fit, in that order."""
         item, inside = row.item, Box(box.x + 0.05, box.y + 0.04, box.width - 0.1, box.height - 0.06)
@@ -134,9 +137,7 @@ class Canvas:
         pitch = LINE_INCHES * 1.25
         for n, (name, share) in enumerate(row.top(max(1, min(4, int(box.height / pitch))))):
             y = box.y + n * pitch
-            self.axes.add_patch(
-                Rectangle((box.x, y), box.width * share, LINE_INCHES, fc="#b5dfd9", zorder=4)
-            )
+            self.bar(Box(box.x, y, box.width * share, LINE_INCHES), "#b5dfd9")
             self.write(
                 Box(box.x, y + 0.015, box.width, LINE_INCHES),
                 [f"{percent(share)} {name}"],

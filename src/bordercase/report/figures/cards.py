@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bordercase.data.row import Row
+from bordercase.data.words import percent
 from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
 
 # In inches.
@@ -21,26 +22,14 @@ def titled(target: Any, title: str, width: float, height: float, extra: float = 
     return canvas
 
 
-def card(
-    canvas: Canvas, box: Box, row: Row, noun: str, fields: Sequence[str], scores: str = ""
-) -> None:
+def card(canvas: Canvas, box: Box, row: Row, noun: str, fields: Sequence[str] = ()) -> None:
     canvas.item(box, row, fields)
-    caption(
-        canvas,
-        Box(box.x, box.y + box.height + 0.05, box.width, CAPTION + LINE_INCHES),
-        row,
-        noun,
-        scores,
-    )
+    caption(canvas, box._replace(y=box.y + box.height + 0.05, height=CAPTION), row, noun)
 
 
-def caption(canvas: Canvas, box: Box, row: Row, noun: str, scores: str = "") -> None:
-    lines = [
-        f"{noun} {row.id}",
-        *[scores] * bool(scores),
-        *[f"but labelled {row.label}"] * row.mistaken,
-    ]
-    canvas.write(
-        box._replace(height=LINE_INCHES), [str(row.predicted)], fold=False, color=LIT, weight="bold"
-    )
-    canvas.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, fold=False, color=FAINT)
+def caption(canvas: Canvas, box: Box, row: Row, noun: str) -> None:
+    [(own, share)] = row.top(1)
+    lines = [f"{noun} {row.id}", *[f"but labelled {row.label}"] * row.mistaken]
+    heading, style = f"{percent(share)} “{own}”", {"color": LIT, "weight": "bold"}
+    canvas.write(box._replace(height=LINE_INCHES), [heading], 1, False, **style)
+    canvas.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, False, color=FAINT)

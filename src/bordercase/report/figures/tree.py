@@ -22,7 +22,7 @@ from bordercase.tree.explanation import Explanation
 from bordercase.tree.tree import Tree
 
 # More than these cannot be read in one figure. The pages have them all.
-MOST_CASES, MOST_PAIRS, MOST_STEPS = 80, 10, 6
+MOST_CASES, MOST_PAIRS, MOST_STEPS = 60, 10, 6
 
 
 def tree(tree: Tree, target: Any) -> Axes:
@@ -75,15 +75,9 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
             Box(x, top, width, 0.2), [role if row else f"{role}: no case"], 1.1, weight="bold"
         )
         if row:
-            scores = ", ".join(f"{name} {percent(share)}" for name, share in row.top(2))
-            card(
-                canvas,
-                Box(x, top + 0.25, width, height),
-                row,
-                "case" if n else "row",
-                order,
-                scores,
-            )
+            card(canvas, Box(x, top + 0.25, width, height), row, "case" if n else "row", order)
+            against = f"{percent(row.top(2)[1][1])} “{row.top(2)[1][0]}”"
+            canvas.write(Box(x, top + below - 0.32, width, 0.16), [f"then {against}"], 0.9, False)
     canvas.write(
         Box(EDGE, top + below, across, 0.2), ["Its path through the tree"], 1.1, weight="bold"
     )

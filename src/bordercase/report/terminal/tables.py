@@ -25,7 +25,7 @@ def plain(value: object) -> Text:
 
 
 def top_scores(row: Row) -> str:
-    return ", ".join(f"{name} {percent(share)}" for name, share in row.top(2))
+    return ", ".join(f"{name} ({percent(share)})" for name, share in row.top(2))
 
 
 def _label(row: Row) -> str | None:
@@ -50,5 +50,10 @@ def row_table(headings: list[str], lines: list[tuple[list[object], Row]]) -> Tab
     cells = [
         [*first, row.predicted, _label(row), top_scores(row), _item(row)] for first, row in lines
     ]
+    return filled_table(headings, cells)
+
+
+def filled_table(headings: list[str], cells: list[list[object]]) -> Table:
+    """A table without the columns that are empty."""
     used = [n for n in range(len(headings)) if any(line[n] not in (None, "") for line in cells)]
     return table_of((headings[n] for n in used), ([line[n] for n in used] for line in cells))

@@ -31,7 +31,7 @@ def _brief(tree: Tree) -> Iterator[RenderableType]:
         f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
         f"The scores were read as {cases.kind}."
     )
-    yield from (plain(why) for why in tree.gaps)
+    yield from (plain(why) for why in tree.notes)
 
 
 def tree(tree: Tree, brief: bool = False) -> Iterator[RenderableType]:
@@ -74,7 +74,8 @@ def explanations(explained: Explanations) -> Iterator[RenderableType]:
     )
     if len(shown) < len(explained):
         yield plain(
-            f"These are the {len(shown)} closest calls. -o FILE writes all {len(explained):,} rows."
+            f"The tree's disagreements come first, then the closest calls. "
+            f"-o FILE writes all {len(explained):,} rows."
         )
 
 

@@ -21,7 +21,7 @@ RENT_STEP = 0.002
 
 
 class Round(NamedTuple):
-    work: int  # in distances, and not in seconds, so that every machine gives the same tree
+    work: int  # in distances, and not in seconds, so that a busy machine gives the same tree
     heat: float
     anchors: int  # the first slots, one for each class, which always hold a typical row
     spare: int  # slots to keep empty

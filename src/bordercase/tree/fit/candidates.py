@@ -18,6 +18,10 @@ RIGHT, WRONG, WITHHELD = range(3)
 PER_BAND = 200
 # What the cases add to the loss if all are of average cost. More trades quality for cheapness.
 COST_WEIGHT = 1.0
+# What it is worth to keep the cases that are disclosed already. More trades quality for stability.
+KEEP_WEIGHT = 2.0
+# Such a case stays typical though its margin is up to this much below the class's median.
+KEPT_TYPICAL = 0.1
 
 
 class Candidates(NamedTuple):
@@ -31,7 +35,7 @@ class Candidates(NamedTuple):
 
 
 def draw_candidates(
-    source: RowSource, space: Space, budget: int, seed: int
+    source: RowSource, space: Space, budget: int, seed: int, disclosed: Ints
 ) -> tuple[Candidates, Ints]:
     """Shareable rows that the model gets right (any, if a class has none), and their positions."""
     class_count = len(source.classes)
@@ -46,6 +50,8 @@ def draw_candidates(
         keys = random_keys(seed, chunk.start, len(rows))
         if rows.cost is not None:  # a row is drawn in inverse proportion to its cost
             keys = -np.log1p(-keys) * (rows.cost + 1e-100)
+        here = disclosed[(disclosed >= chunk.start) & (disclosed < chunk.start + len(rows))]
+        keys[here - chunk.start] = -1
         return (top.predicted * 3 + standing) * BANDS + margin_bands(top.margin), keys
 
     quotas = np.zeros((class_count, 3, BANDS), np.int64)
@@ -66,6 +72,10 @@ def draw_candidates(
     if rows.cost is not None and rows.cost.any():
         cost = rows.cost / rows.cost.max()
         prices = COST_WEIGHT / budget * (cost - cost.min()) / cost.mean()
+
+    known = np.isin(positions, disclosed)
+    prices[known] = -KEEP_WEIGHT / budget
+    margin[known] += KEPT_TYPICAL
 
     order, typical = [], np.zeros(class_count, np.int64)
     for c in np.unique(classes):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints, Mask
+from bordercase.data.arrays import Array, Ints
 from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
 from bordercase.runners.progress import advancing
@@ -16,7 +16,8 @@ from bordercase.tree.fit.case_loss import edge_loss
 from bordercase.tree.fit.draft import PARENT, ROW, draft_of
 from bordercase.tree.fit.ledger import ledger_of
 from bordercase.tree.fit.probes import Probes, draw_probes
-from bordercase.tree.shape import Shape
+from bordercase.tree.fit.start import first_slots
+from bordercase.tree.shape import NO_SHAPE, Shape
 from bordercase.tree.space import Space
 
 # A chain's work in distances, for USUAL_BUDGET cases. Four times as much lowers the loss by 1%.
@@ -27,10 +28,12 @@ FULL_CHOICE, USUAL_WIDTH = 1500, 64
 PROBES, PROBE_CELLS = 64_000, 16_000_000
 # From the first round to the last: the heat (times the budget), and the share of the probes in use.
 HEAT, PROBE_SHARE = (0.12, 0.001), (0.06, 0.45)
+# An update starts cooler, so that the edges that people know stay too.
+UPDATE_HEAT = (0.04, 0.001)
 # The last rounds use all the probes and all the slots.
 ROUNDS, LAST_ROUNDS = 24, 2
 # After every few rounds, all chains go on from the best one. Their number is fixed, and not that of
-# the threads, so that the tree is the same on any machine.
+# the threads, so that the tree is the same whatever theirs is.
 CHAINS, RACE_ROUNDS = 2, 2
 # Of every this many slots, one is kept free for new cases to try.
 SLOTS_PER_SPARE = 25
@@ -42,8 +45,11 @@ class Chain(NamedTuple):
     loss: float = np.inf
 
 
-def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
-    candidates, positions = draw_candidates(source, space, budget, seed)
+def fit(
+    source: RowSource, space: Space, budget: int, seed: int, earlier: Shape = NO_SHAPE
+) -> Shape:
+    """`earlier` has the rows that are disclosed already, which are kept wherever they can be."""
+    candidates, positions = draw_candidates(source, space, budget, seed, earlier.positions)
     has_case = candidates.typical > 0
     anchors = candidates.starts[:-1][has_case]
     if len(anchors) == 1:  # an edge joins two classes, so one class has only a root
@@ -55,7 +61,7 @@ def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     rng = np.random.default_rng(seed)
     count = int(min(PROBES * effort**0.5, PROBE_CELLS / width))
     probes = draw_probes(source, space, has_case, count, rng)
-    chains = [_star(anchors, _root(probes, has_case), budget)] * CHAINS
+    chains = [Chain(first_slots(candidates, positions, probes, budget, earlier))] * CHAINS
     advance = advancing("Choosing cases", ROUNDS)
     for number in range(ROUNDS):
         progress, last = number / (ROUNDS - 1), number >= ROUNDS - LAST_ROUNDS
@@ -65,7 +71,7 @@ def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
         run = probes.run(int(rng.integers(len(probes.points) - size + 1)), size)
         plan = Round(
             work=int(work / ROUNDS),
-            heat=_between(HEAT, progress) / budget,
+            heat=_between(UPDATE_HEAT if len(earlier.positions) else HEAT, progress) / budget,
             anchors=len(anchors),
             spare=0 if last else max(2, budget // SLOTS_PER_SPARE),
             edges=edge_loss(chains[0].slots, candidates),
@@ -81,22 +87,6 @@ def fit(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
 
 def _between(ends: tuple[float, float], progress: float) -> float:
     return float(ends[0] * (ends[1] / ends[0]) ** progress)
-
-
-def _root(probes: Probes, has_case: Mask) -> int:
-    """Which anchor is the root: the least contested, since its class gets no branch of its own.
-
-    But the root wins ties, as the first class does. Where ties are common, they are the same.
-    """
-    contested = np.bincount(probes.predicted[probes.contested], minlength=len(has_case))
-    return 0 if probes.tied else int(contested[has_case].argmin())
-
-
-def _star(anchors: Ints, root: int, budget: int) -> Chain:
-    slots = np.full((2, budget), NONE)
-    slots[ROW, : len(anchors)], slots[PARENT, : len(anchors)] = anchors, root
-    slots[PARENT, root] = NONE
-    return Chain(slots)
 
 
 def _one_round(

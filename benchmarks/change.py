@@ -1,0 +1,87 @@
+"""Retrained models against their originals. No peer answers these questions with examples."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import bordercase as bc
+from benchmarks.quality import Line
+from benchmarks.sets import Sets
+from benchmarks.speed import best_times
+
+DECOYS = 2000
+
+
+def retrains(sets: Sets) -> Iterator[Line]:
+    for name, variant in sets.retrains():
+        old, new = sets.read(f"{name}_test"), sets.read(f"{variant}_test")
+        result = bc.compare(old, new)
+        first, largest = result.regions[0], max(result.regions, key=lambda region: region.rows)
+        yield {
+            "from": name,
+            "to": variant,
+            "verdict": result.verdict,
+            "the other way": bc.compare(new, old).verdict,
+            "changed": result.changed,
+            "first region": f"{first.name}: {first.broken} broken, {first.fixed} fixed",
+            "largest region stands out by": largest.fields[0].text if largest.fields else "",
+            "planted rows": _planted(sets, name, variant, result),
+        }
+
+
+def _planted(sets: Sets, name: str, variant: str, result: bc.Comparison) -> str:
+    """Where VARIANT_planted.npy lists the test rows that were damaged on purpose."""
+    if not (path := sets.folder / f"{variant}_planted.npy").exists():
+        return ""
+    planted, first = np.load(path), result.regions[0]
+    held = np.isin(planted, first.positions).sum()
+    old, new = sets.read(f"{name}_train"), sets.read(f"{variant}_train")
+    guilty, labels = (old.labels != new.labels).to_numpy(), new.labels.to_numpy().copy()
+    others = np.flatnonzero(labels == first.old)
+    labels[np.random.default_rng(0).choice(others, DECOYS, replace=False)] = first.new
+    hits = []
+    for train in (new, bc.Predictions(new.proba, new.classes, labels=labels)):
+        sides = result.pairing.old, result.pairing.new
+        causes = bc.compare(*sides, old_train=old, new_train=train).regions[0].causes
+        hits.append(guilty[[cause.id for cause in causes[:20]]].sum())
+    return (
+        f"{held / len(planted):.0%} are in the first region, and make up {held / first.rows:.0%}; "
+        f"{hits[0]} of its first 20 causes are right, {hits[1]} with {DECOYS:,} decoys"
+    )
+
+
+def stable_trees(sets: Sets) -> Iterator[Line]:
+    for name, variant in sets.retrains():
+        if f"{variant}_train" in sets.files:
+            old, train = bc.build_tree(sets.read(f"{name}_train")), sets.read(f"{variant}_train")
+            for how, previous in {"updated": old, "afresh": None}.items():
+                tree = bc.build_tree(train, previous=previous)
+                measured = tree.evaluate(sets.read(f"{variant}_test"))
+                yield {
+                    "from": name,
+                    "to": variant,
+                    "built": how,
+                    "new cases": f"{bc.compare_trees(old, tree).counts['added']} of {len(tree)}",
+                    "fidelity": f"{measured.fidelity:.2%}",
+                    "near": f"{measured.near:.3f}",
+                }
+
+
+def speed(sets: Sets) -> Iterator[Line]:
+    """The first retrain's rows, drawn again and again, with string ids in two random orders."""
+    name, variant = next(sets.retrains())
+    rng, models = np.random.default_rng(0), [sets.read(f"{each}_test") for each in (name, variant)]
+    for count in (10**4, 10**5, 10**6, 4 * 10**6):
+        picks, sides = rng.integers(len(models[0]), size=count), []
+        for rows in models:
+            order = rng.permutation(count)
+            ids, labels = np.char.add("row-", order.astype(str)), rows.labels.gather(picks[order])
+            sides.append(
+                bc.Predictions(rows.proba[picks[order]], rows.classes, ids=ids, labels=labels)
+            )
+        [seconds] = best_times(partial(bc.compare, *sides), turns=3)
+        yield {
+            "rows x classes": f"{count:,} x {len(models[0].classes)}",
+            "compare": f"{seconds:.2f} s",
+        }

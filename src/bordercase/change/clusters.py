@@ -1,0 +1,61 @@
+"""Whether some rows' features fall into clusters with empty space between them."""
+
+import numpy as np
+
+from bordercase.change.evidence import LEVEL, sign_test
+from bordercase.data.arrays import Array, Ints, Mask
+
+# Fewer rows than this cannot show a gap; more than SAMPLE show it no better.
+FEWEST, SAMPLE = 32, 1000
+# How often a cluster is split again, at most.
+DEPTH = 3
+# The gap between two clusters must be at most this full, beside the emptier cluster's centre.
+EMPTY = 0.25
+ROUNDS = 10
+
+
+def distinct_clusters(features: Array, rows: Ints, depth: int = DEPTH) -> list[Ints]:
+    """`rows` in one part, or in several."""
+    side = _split(features, rows) if len(rows) >= FEWEST and depth else None
+    if side is None:
+        return [rows]
+    return [
+        part
+        for half in (rows[side], rows[~side])
+        for part in distinct_clusters(features, half, depth - 1)
+    ]
+
+
+def _split(features: Array, rows: Ints) -> Mask | None:
+    """Two means of half the rows give a direction; along it, the other half must show a gap.
+
+    Any cloud can be cut in two, and in many dimensions the rows that chose the cut always seem
+    to bear it out. Fresh rows do so only if the gap is real.
+    """
+    sample = features[np.random.default_rng(0).permutation(rows)[:SAMPLE]].astype(float)
+    finding, checking = sample[::2], sample[1::2]
+    centred = finding - finding.mean(axis=0)
+    direction = centred[np.square(centred).sum(axis=1).argmax()]
+    for _ in range(ROUNDS):  # towards the first principal component
+        direction = (centred @ direction) @ centred
+        direction /= np.linalg.norm(direction) or 1
+    cut = finding.mean(axis=0) @ direction
+    for _ in range(ROUNDS):
+        side = finding @ direction > cut
+        if side.all() or not side.any():
+            return None
+        low, high = finding[~side].mean(axis=0), finding[side].mean(axis=0)
+        direction, cut = high - low, (high + low) @ (high - low) / 2
+    return features[rows] @ direction > cut if _has_gap(checking @ direction - cut) else None
+
+
+def _has_gap(along: Array) -> bool:
+    """Whether the middle third between the two sides' medians is clearly emptier than either."""
+    if (along > 0).all() or not (along > 0).any():
+        return False
+    low, high = np.median(along[along <= 0]), np.median(along[along > 0])
+    left, middle, right = (
+        np.sum(np.abs(along - at) <= (high - low) / 6) for at in (low, (low + high) / 2, high)
+    )
+    lesser = min(left, right)
+    return bool(middle <= EMPTY * lesser and sign_test(middle, lesser) < 2 * LEVEL)

@@ -1,0 +1,235 @@
+"""The comparison of two models on the same rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.change import evidence
+from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
+from bordercase.change.flows import flows_of
+from bordercase.change.pairing import Pairing, check_common, pair
+from bordercase.change.regions import Region, find_regions
+from bordercase.change.training import Training, training_of
+from bordercase.data.columns import series_of
+from bordercase.data.errors import InputError, fraction
+from bordercase.data.result import Posted
+from bordercase.data.words import counted, listed, percent
+
+EVIDENCE = (
+    "A region's causes are the changed training rows that the models score most like its own. "
+    "That is evidence, not proof."
+)
+
+
+def compare(
+    old: Any,
+    new: Any,
+    *,
+    labels: Any = None,
+    old_train: Any = None,
+    new_train: Any = None,
+    tolerance: float = 0.001,
+) -> "Comparison":
+    """What changed between two models, where, why, and whether the new one is worse.
+
+    Args:
+        old: The old model's predictions, bare scores, predicted classes, or a file of them.
+        new: The new model's, for the same rows.
+        labels: Labels in the order of `new`, if neither side has them.
+        old_train: The old model's predictions for its training rows, with their labels.
+        new_train: Likewise for the new model. With both, each region gets its likeliest causes.
+        tolerance: A net loss or gain too small to matter, as a share of all rows.
+    """
+    tolerance = fraction(tolerance, "tolerance")
+    pairing = pair(old, new, labels=labels)
+    check_common(pairing)
+    unexplained = old_train is None and new_train is None
+    training = None if unexplained else training_of(old_train, new_train, pairing)
+    flows = flows_of(pairing)
+    regions = find_regions(pairing, flows, tolerance, training)
+    scored = "classes" not in (pairing.old.kind, pairing.new.kind)
+    shift = float(flows.shift.mean(dtype=float)) if scored else None
+    old_right = int((flows.old == flows.labels).sum())
+    return Comparison(pairing, regions, shift, flows.labelled, old_right, tolerance, training)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Posted):
+    """How a new model differs from an old one, region by region, with a verdict."""
+
+    title = "What changed in the model"
+
+    pairing: Pairing
+    regions: tuple[Region, ...]  # worst first
+    probability_shift: float | None  # the mean probability that moved between classes
+    labelled: int
+    old_right: int
+    tolerance: float
+    training: Training | None
+
+    @property
+    def rows(self) -> int:
+        return len(self.pairing)
+
+    @property
+    def changed(self) -> int:
+        return sum(region.rows for region in self.regions)
+
+    @property
+    def changed_share(self) -> Estimate:
+        return evidence.share_with_interval(self.changed, self.rows)
+
+    @property
+    def fixed(self) -> int | None:
+        return self._counts[0] if self.labelled else None
+
+    @property
+    def broken(self) -> int | None:
+        return self._counts[1] if self.labelled else None
+
+    @property
+    def accuracies(self) -> tuple[float, float] | None:
+        """Of the old model and of the new."""
+        right = self.old_right, self.old_right + self._counts[0] - self._counts[1]
+        return (right[0] / self.labelled, right[1] / self.labelled) if self.labelled else None
+
+    @property
+    def accuracy_change(self) -> Estimate | None:
+        return evidence.gain_with_interval(*self._counts, self.labelled) if self.labelled else None
+
+    @property
+    def p_value(self) -> float | None:
+        return float(evidence.sign_test(*np.array(self._counts))) if self.labelled else None
+
+    @property
+    def verdict(self) -> str:
+        if self.p_value is None:
+            return UNLABELLED
+        whole = evidence.judged(*self._counts, self.p_value, self.tolerance * self.labelled)
+        return evidence.overall(whole, [region.verdict for region in self.regions])
+
+    @property
+    def _counts(self) -> tuple[int, int]:
+        return sum(r.fixed or 0 for r in self.regions), sum(r.broken or 0 for r in self.regions)
+
+    def failures(self, fail_on: str | None = None, max_changed: float | None = None) -> list[str]:
+        """Why the new model may not ship, a sentence for each gate that trips."""
+        if fail_on not in (None, WORSE):
+            raise InputError(f"fail_on (--fail-on) must be {WORSE!r}, not {fail_on!r}.")
+        if fail_on and not self.labelled:
+            raise InputError(
+                "--fail-on needs labels, and no row has a label that is a class of either model. "
+                "Add them, or use --max-changed."
+            )
+        failures, share = [], self.changed_share.value
+        if fail_on and self.verdict in (WORSE, MIXED):
+            failures.append(f"The verdict is {self.verdict}.")
+        if max_changed is not None and share > fraction(max_changed, "max_changed"):
+            failures.append(f"{percent(share, 2)} of the rows changed; {max_changed:.2%} may.")
+        return failures
+
+    @property
+    def sentence(self) -> str:
+        changed = f"{self.changed:,} of {counted(self.rows, 'row')} changed class"
+        if self.verdict == UNLABELLED:
+            return f"Unlabelled: {changed}. Without labels, better and worse cannot be told."
+        totals = f"{self.fixed:,} fixed, {self.broken:,} broken"
+        if not self.regions or self.regions[0].verdict != WORSE:
+            return f"{self.verdict.capitalize()}: {changed} ({totals})."
+        worst = self.regions[0]
+        harm = f"{worst.broken:,} “{worst.old}” rows that were right are now called "
+        harm += f"“{worst.new}” ({worst.fixed:,} fixed)"
+        if self.verdict == MIXED:
+            return f"Mixed: {BETTER} overall ({totals}), but {harm}."
+        return f"Worse: {harm}. In all, {changed} ({totals})."
+
+    def notes(self, with_ids: bool = True) -> list[str]:
+        """What a reader should know of how the two sides were matched."""
+        pairing, notes = self.pairing, []
+        if pairing.by_position:
+            notes.append("The rows have no ids on both sides, so they were paired by position.")
+        for side, ids in self.one_sided.items():
+            if ids:
+                named = f": {listed(ids)}" * with_ids
+                notes.append(
+                    f"Only the {side} side has {counted(len(ids), 'row')}, left out{named}."
+                )
+        for verb, names in {
+            "adds": pairing.added_classes,
+            "drops": pairing.dropped_classes,
+        }.items():
+            if names:
+                notes.append(f"The new model {verb} {listed(names)}.")
+        if 0 < self.labelled < self.rows:
+            notes.append(
+                f"Fixed, broken and accuracy stand on the {self.labelled:,} labelled rows."
+            )
+        return notes
+
+    @property
+    def training_note(self) -> str | None:
+        if not self.training:
+            return None
+        counts = ", ".join(
+            f"{len(ids):,} {kind}" for kind, ids in self.training.ids_by_change().items()
+        )
+        paired = ", paired by position" * self.training.pairing.by_position
+        return f"Training rows{paired}: {counts}. {EVIDENCE}"
+
+    @property
+    def one_sided(self) -> dict[str, list[Any]]:
+        """The ids of the rows that only the "old" side has, and only the "new"."""
+        old, new = (
+            self.pairing.old.ids.gather(self.pairing.only_old),
+            self.pairing.new.ids.gather(self.pairing.only_new),
+        )
+        return {"old": old.to_list(), "new": new.to_list()}
+
+    def summary(self) -> dict[str, Any]:
+        pairing, gain, one_sided = self.pairing, self.accuracy_change, self.one_sided
+        old_accuracy, new_accuracy = self.accuracies or (None, None)
+        return {
+            "verdict": self.verdict,
+            "rows": self.rows,
+            "changed": self.changed,
+            "changed_share": self.changed_share.value,
+            "changed_interval": list(self.changed_share[1:]),
+            "probability_shift": self.probability_shift,
+            "labelled": self.labelled,
+            "fixed": self.fixed,
+            "broken": self.broken,
+            "old_accuracy": old_accuracy,
+            "new_accuracy": new_accuracy,
+            "accuracy_change": gain and gain.value,
+            "accuracy_interval": gain and list(gain[1:]),
+            "p_value": self.p_value,
+            "tolerance": self.tolerance,
+            "regions": [region.summary() for region in self.regions],
+            "paired_by": "position" if pairing.by_position else "id",
+            **{f"only_{side}": len(ids) for side, ids in one_sided.items()},
+            **{f"only_{side}_ids": ids for side, ids in one_sided.items()},
+            "added_classes": list(pairing.added_classes),
+            "dropped_classes": list(pairing.dropped_classes),
+            "kind": {"old": pairing.old.kind, "new": pairing.new.kind},
+            "training": self.training and self.training.ids_by_change(),
+            "notes": self.notes() + [self.training_note] * bool(self.training),
+        }
+
+    def to_polars(self) -> pl.DataFrame:
+        """The changed rows, region by region."""
+        rows = np.concatenate([np.empty(0, int), *(region.positions for region in self.regions)])
+        own = np.repeat(np.arange(len(self.regions)), [region.rows for region in self.regions])
+        names, classes = series_of(self.pairing.classes), self.pairing.classes
+        sides = {
+            side: names.gather(
+                np.array([classes.index(getattr(r, side)) for r in self.regions], int)[own]
+            )
+            for side in ("old", "new")
+        }
+        labels = [side for side in self.pairing.labels(rows)[::-1] if side.count()]
+        label = pl.coalesce(labels) if labels else pl.lit(None, pl.String)
+        return pl.DataFrame({"id": self.pairing.ids(rows), **sides}).with_columns(
+            label=label, region=pl.Series(own + 1)
+        )

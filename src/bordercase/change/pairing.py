@@ -1,0 +1,192 @@
+"""Two models' rows side by side: the same rows, the same classes, one label each."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.align import as_predictions, order_of
+from bordercase.data.answers import from_classes, is_classes
+from bordercase.data.arrays import Ints
+from bordercase.data.classes import MISSING, OUTSIDE, Name, label_codes, positions_of
+from bordercase.data.columns import as_labels, check_same_index
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.data.read import read_predictions
+from bordercase.data.words import counted, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """Both sides are whole, and have the classes of both models in one order."""
+
+    old: Predictions
+    new: Predictions
+    in_old: Ints  # for each row that both have, its position on that side
+    in_new: Ints
+    by_position: bool
+    added_classes: tuple[Name, ...]
+    dropped_classes: tuple[Name, ...]
+
+    def __len__(self) -> int:
+        return len(self.in_old)
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return self.old.classes
+
+    @property
+    def only_old(self) -> Ints:
+        return _others(self.in_old, len(self.old))
+
+    @property
+    def only_new(self) -> Ints:
+        return _others(self.in_new, len(self.new))
+
+    @property
+    def named_by_old(self) -> bool:
+        """Common rows go by their new ids, unless only the old side has real ones."""
+        return self.old.has_ids and not self.new.has_ids
+
+    def ids(self, rows: Ints) -> pl.Series:
+        if self.named_by_old:
+            return self.old.ids.gather(self.in_old[rows])
+        return self.new.ids.gather(self.in_new[rows])
+
+    def label_codes(self) -> tuple[Ints, Ints]:
+        return _codes(self.old)[self.in_old], _codes(self.new)[self.in_new]
+
+    def relabelled(self) -> Ints:
+        """The common rows that both sides label, and label differently."""
+        old, new = self.label_codes()
+        differs = (old != new) & (old != MISSING) & (new != MISSING)
+        outside = np.flatnonzero((old == OUTSIDE) & (new == OUTSIDE))
+        for row, left, right in zip(outside, *self.labels(outside), strict=True):
+            differs[row] = left != right and positions_of([left], [right]) != [0]
+        return np.flatnonzero(differs)
+
+    def labels(self, rows: Ints) -> tuple[pl.Series, pl.Series]:
+        return (
+            self.old.label_column.gather(self.in_old[rows]),
+            self.new.label_column.gather(self.in_new[rows]),
+        )
+
+
+def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
+    """Match rows by id and classes by name. Rows without ids are matched by position."""
+    old, new = _named_alike(_as_side(old), _as_side(new))
+    if labels is not None:
+        if old.labels is not None or new.labels is not None:
+            raise InputError("The rows have labels already. Give them in one place.")
+        check_same_index(new.index, labels)
+        column = as_labels(labels, len(new))
+        new = new.replace(labels=column, label_codes=label_codes(column, new.classes))
+    by_position = not (old.has_ids and new.has_ids)
+    if by_position and len(old) != len(new):
+        raise InputError(
+            f"The old {what} are {len(old):,} and the new {len(new):,}, and without ids on both "
+            "sides they cannot be matched. Give each row an id."
+        )
+    in_old, in_new = (np.arange(len(old)),) * 2 if by_position else _by_id(old.ids, new.ids)
+    places = positions_of(new.classes, old.classes)
+    places = [at if at not in places[:n] else OUTSIDE for n, at in enumerate(places)]
+    added = tuple(name for name, at in zip(new.classes, places, strict=True) if at == OUTSIDE)
+    dropped = tuple(name for at, name in enumerate(old.classes) if at not in places)
+    if len(added) == len(new.classes) and min(len(old.classes), len(new.classes)) > 1:
+        raise InputError(
+            f"The models have no class in common: the old has {listed(old.classes)} and the new "
+            f"{listed(new.classes)}. Give the same class the same name in both."
+        )
+    classes, appended = old.classes + added, iter(range(len(old.classes), len(old.classes + added)))
+    places = [next(appended) if at == OUTSIDE else at for at in places]
+    sides = widened(old, classes, list(range(len(old.classes)))), widened(new, classes, places)
+    return Pairing(*sides, in_old, in_new, by_position, added, dropped)
+
+
+def widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) -> Predictions:
+    """The rows with their columns at these places among `classes`, and 0 for the other classes."""
+    if rows.classes == classes:
+        return rows.replace(classes=classes)
+    scores = {}
+    for name in {"proba", "proba" if rows.decided is rows.proba else "decided"}:
+        scores[name] = np.zeros((len(rows), len(classes)), np.float32)
+        scores[name][:, places] = getattr(rows, name)
+    codes = None if rows.labels is None else label_codes(rows.labels, classes)
+    return rows.replace(**{"decided": scores["proba"]} | scores, classes=classes, label_codes=codes)
+
+
+def check_common(pairing: Pairing) -> None:
+    """Rows to compare two models on must be the same rows, with the same labels."""
+    if not len(pairing):
+        raise InputError(
+            f"No row is on both sides: the old ids are {listed(pairing.old.ids[:3])}... and the "
+            f"new {listed(pairing.new.ids[:3])}... Score the same rows with both models."
+        )
+    contradictions = pairing.relabelled()
+    if len(contradictions):
+        first = contradictions[:1]
+        old, new = (labels[0] for labels in pairing.labels(first))
+        remedy = (
+            "Give the rows ids, or put them in one order"
+            if pairing.by_position
+            else "Use one set of labels"
+        )
+        raise InputError(
+            f"The labels contradict each other in {counted(len(contradictions), 'row')}: row "
+            f"{pairing.ids(first)[0]!r} is {old!r} in the old rows and {new!r} in the new. "
+            f"{remedy}."
+        )
+
+
+def _as_side(rows: Any) -> Predictions:
+    if isinstance(rows, str | os.PathLike):
+        return read_predictions(rows, classes_suffice=True)
+    return from_classes(rows) if is_classes(rows) else as_predictions(rows)
+
+
+def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predictions]:
+    """A side whose columns have no names, or only one, takes the other side's."""
+
+    def renamed(rows: Predictions, like: Predictions) -> Predictions:
+        if like.kind == "classes" and not rows.named:
+            return rows  # predicted classes are in no order that bare columns could follow
+        if len(rows.classes) != len(like.classes):
+            if rows.named or positions_of([0], like.classes) != [OUTSIDE]:
+                return rows
+            raise InputError(
+                f"One side has {len(rows.classes)} columns without names, and the other the "
+                f"classes {listed(like.classes)}. Name the classes on both sides."
+            )
+        return widened(
+            rows, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
+        )
+
+    if old.named and (not new.named or new.one_column):
+        return old, renamed(new, old)
+    return (
+        (renamed(old, new), new) if new.named and (not old.named or old.one_column) else (old, new)
+    )
+
+
+def _by_id(old: pl.Series, new: pl.Series) -> tuple[Ints, Ints]:
+    if old.dtype != new.dtype:
+        numeric = old.dtype.is_numeric() and new.dtype.is_numeric()
+        kind = (
+            pl.Float64 if numeric and (old.dtype.is_float() or new.dtype.is_float()) else pl.String
+        )
+        old, new = old.cast(kind), new.cast(kind)
+    if old.equals(new):
+        return np.arange(len(old)), np.arange(len(old))
+    sides = old.to_frame().with_row_index("old"), new.to_frame().with_row_index("new")
+    both = sides[0].join(sides[1], on="id", maintain_order="left")
+    return both["old"].to_numpy().astype(int), both["new"].to_numpy().astype(int)
+
+
+def _others(positions: Ints, size: int) -> Ints:
+    return np.flatnonzero(np.bincount(positions, minlength=size) == 0)
+
+
+def _codes(rows: Predictions) -> Ints:
+    return np.full(len(rows), MISSING) if rows.label_codes is None else rows.label_codes

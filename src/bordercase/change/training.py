@@ -1,0 +1,148 @@
+"""How the training set changed, and which of those changes lie nearest to a region."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bordercase.change.pairing import Pairing, pair, widened
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.classes import MISSING, OUTSIDE, Name, positions_of
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.data.row import Row
+from bordercase.data.words import listed
+from bordercase.neighbors.distance import distances
+from bordercase.neighbors.top_two import top_two
+
+# Causes that a region lists, and the rows of it that a training row is measured against.
+CAUSES, NEAREST = 50, 5
+# To bound the work: the region's rows that are used, and the training rows that are measured.
+REGION_ROWS, SHORTLIST = 500, 5000
+# Stands in for the distance in the scores of a model that never saw the row, so that half the
+# evidence does not rank above the whole.
+UNSEEN = 0.1
+ABSENT = -1
+
+
+class Cause(NamedTuple):
+    """A changed training row, as each training set has it."""
+
+    id: Name
+    old: Row | None
+    new: Row | None
+
+    @property
+    def change(self) -> str:
+        return "added" if self.old is None else "removed" if self.new is None else "relabelled"
+
+    @property
+    def row(self) -> Row:
+        """The side to show: one that has an item, if either does."""
+        sides = [side for side in (self.new, self.old) if side]
+        return next((side for side in sides if side.rows.items.kinds), sides[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The changed rows of two training sets."""
+
+    pairing: Pairing
+    ids: list[Name]
+    positions: Ints  # a line for the old set and one for the new; ABSENT where it lacks the row
+    labels: Ints  # likewise; MISSING there
+    predicted: Ints  # likewise; ABSENT there
+
+    def ids_by_change(self) -> dict[str, list[Name]]:
+        absent = self.positions == ABSENT
+        kinds = {"added": absent[0], "removed": absent[1], "relabelled": ~absent.any(axis=0)}
+        return {kind: [self.ids[n] for n in np.flatnonzero(rows)] for kind, rows in kinds.items()}
+
+    def causes(self, old: int, new: int, region: tuple[Floats, Floats]) -> tuple[Cause, ...]:
+        """The likeliest causes of a flow from class `old` to `new`, given its rows' two scores.
+
+        First come rows that took a label from `old` or gave one to `new`; then those whose scores
+        under both models are nearest to the region's, since they moved as its rows did.
+        """
+        involved = np.isin(np.concatenate([self.labels, self.predicted]), (old, new)).any(axis=0)
+        pushes = (self.labels[0] == old) | (self.labels[1] == new)
+        ranked: list[tuple[bool, float, int]] = []
+        for seen in ((True, True), (True, False), (False, True)):
+            rows = np.flatnonzero(involved & (seen == (self.positions != ABSENT).T).all(axis=1))
+            sides = [side for side in range(2) if seen[side]]
+            own = np.hstack([self._side(s).proba[self.positions[s, rows]] for s in sides])
+            kept, away = _nearest(own, np.hstack([region[s] for s in sides]), pushes[rows])
+            away = np.hypot(away, UNSEEN * (2 - len(sides)))
+            ranked += zip(
+                (~pushes[rows[kept]]).tolist(), away.tolist(), rows[kept].tolist(), strict=True
+            )
+        return tuple(self._cause(row) for _, _, row in sorted(ranked)[:CAUSES])
+
+    def _side(self, side: int) -> Predictions:
+        return self.pairing.new if side else self.pairing.old
+
+    def _cause(self, row: int) -> Cause:
+        old, new = (
+            None if at == ABSENT else self._side(s).row(at)
+            for s, at in enumerate(self.positions[:, row])
+        )
+        return Cause(self.ids[row], old, new)
+
+
+def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
+    """The two training sets, in the classes of the rows that the models are compared on."""
+    if old_train is None or new_train is None:
+        raise InputError("Causes need both training sets: give old_train and new_train.")
+    pairing = _in_classes(pair(old_train, new_train, "training rows"), like.classes)
+    old_labels, new_labels = pairing.label_codes()
+    relabelled = np.union1d(
+        pairing.relabelled(),
+        np.flatnonzero(
+            ((old_labels == MISSING) != (new_labels == MISSING)) & _both_labelled(pairing)
+        ),
+    )
+    added, removed = pairing.only_new, pairing.only_old
+    positions = np.array(
+        [
+            np.concatenate([pairing.in_old[relabelled], np.full(len(added), ABSENT), removed]),
+            np.concatenate([pairing.in_new[relabelled], added, np.full(len(removed), ABSENT)]),
+        ]
+    )
+    labels, predicted = np.full((2, *positions.shape), MISSING)
+    for side, rows in enumerate((pairing.old, pairing.new)):
+        present = positions[side] != ABSENT
+        predicted[side, present] = top_two(rows.decided[positions[side, present]]).predicted
+        if rows.label_codes is not None:
+            labels[side, present] = rows.label_codes[positions[side, present]]
+    ids = [
+        *pairing.ids(relabelled),
+        *pairing.new.ids.gather(added),
+        *pairing.old.ids.gather(removed),
+    ]
+    return Training(pairing, ids, positions, labels, predicted)
+
+
+def _both_labelled(pairing: Pairing) -> bool:
+    return pairing.old.labels is not None and pairing.new.labels is not None
+
+
+def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
+    places = positions_of(pairing.classes, classes)
+    if not (pairing.old.named or pairing.new.named) and len(places) == len(classes):
+        places = list(range(len(classes)))
+    if OUTSIDE in places:
+        raise InputError(
+            f"The training sets have the classes {listed(pairing.classes)}, but the compared rows "
+            f"have {listed(classes)}. Score each training set with its own model."
+        )
+    old, new = (widened(side, classes, places) for side in (pairing.old, pairing.new))
+    return replace(pairing, old=old, new=new)
+
+
+def _nearest(points: Floats, region: Floats, favoured: Array) -> tuple[Ints, Array]:
+    """Some of the points, and the mean distance of each to its nearest rows of the region."""
+    off_centre = np.square(points - region.mean(axis=0)).sum(axis=1)
+    kept = np.lexsort((off_centre, ~favoured))[:SHORTLIST]
+    apart = distances(points[kept], region[:: len(region) // REGION_ROWS + 1])
+    nearest = min(NEAREST, apart.shape[1])
+    return kept, np.partition(apart, nearest - 1, axis=1)[:, :nearest].mean(axis=1)

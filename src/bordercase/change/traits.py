@@ -1,0 +1,104 @@
+"""The fields and values that set a region's rows apart from others of their old class."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import pdtrc
+
+from bordercase.change.evidence import LEVEL
+from bordercase.data.arrays import Array, Floats, Ints, Mask
+from bordercase.tree.fields import Category, as_number, as_text, field_of
+
+# A region of fewer rows names no field; of its old class, at most SAMPLE rows are looked at.
+FEWEST, SAMPLE = 20, 100_000
+MOST_TRAITS = 3
+# Added to the rows expected, so that a handful of rows makes no trait. More favours broad ones.
+STEADY = 5
+# Cuts that are tried in a numeric field, and bands of the old margin.
+CUTS, BANDS = 40, 10
+
+
+class Trait(NamedTuple):
+    field: str
+    condition: str  # such as "over 57" or "is Sales"
+    inside: float  # the share of the region's rows that meet it
+    outside: float  # the share of the other rows of the old class that do
+
+    @property
+    def ratio(self) -> float | None:
+        return self.inside / self.outside if self.outside else None
+
+    @property
+    def text(self) -> str:
+        often = f"{self.ratio:.{int(self.ratio < 9.5)}f}x as often" if self.ratio else "only here"
+        return f"{self.field} {self.condition}: {often}"
+
+
+def traits_of(fields: pl.DataFrame, peers: Ints, inside: Mask, margin: Floats) -> tuple[Trait, ...]:
+    """`peers` are the rows of the region's old class; `inside` and `margin` have a value for each.
+
+    Rows that the old model was unsure of change whatever the cause. So a condition counts only
+    the changes beyond those that the old margin predicts. It is chosen on half of the rows, and is
+    named only if it holds on the other half, from which its figures come too.
+    """
+    if inside.sum() < FEWEST or inside.all():
+        return ()
+    order = np.random.default_rng(0).permutation(len(peers))[:SAMPLE]
+    table, inside, margin = fields[peers[order]], inside[order], margin[order]
+    finding = np.arange(len(order)) % 2 == 0
+    expected = np.empty(len(order))
+    for half in (finding, ~finding):
+        expected[half] = _rate_by_margin(inside[half], margin[half])
+    best = [_best_condition(column, finding, inside, expected) for column in table]
+    traits = {}
+    for _, name, condition, meets in sorted(best, key=lambda found: -found[0])[:MOST_TRAITS]:
+        held = meets & ~finding
+        within, without = (
+            held[side].sum() / max(1, (~finding)[side].sum()) for side in (inside, ~inside)
+        )
+        # A Poisson tail is heavier than the true one, so the test errs on the safe side.
+        if within > without and pdtrc(inside[held].sum() - 1, expected[held].sum()) < LEVEL:
+            trait = Trait(name, condition, float(within), float(without))
+            traits[trait] = _surplus(meets, inside, expected)
+    return tuple(sorted(traits, key=traits.__getitem__, reverse=True))
+
+
+def _surplus(rows: Mask, inside: Mask, expected: Array) -> float:
+    """The region's rows among these beyond those expected, in standard deviations."""
+    due = expected[rows].sum()
+    return float((inside[rows].sum() - due) / np.sqrt(due + STEADY))
+
+
+def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
+    """The bands share the region's rows evenly, so that they are narrow where it matters."""
+    if not inside.any():
+        return np.zeros(len(inside))
+    bounds = np.quantile(margin[inside], np.linspace(0, 1, BANDS + 1)[1:])
+    band = np.searchsorted(bounds, margin)
+    return np.asarray(np.bincount(band, inside)[band] / np.bincount(band)[band])
+
+
+def _best_condition(
+    column: pl.Series, finding: Mask, inside: Mask, expected: Array
+) -> tuple[float, str, str, Mask]:
+    """This field's condition with the most surplus among the `finding` rows, and who meets it."""
+    field = field_of(column.filter(finding))
+    if isinstance(field, Category):
+        text = as_text(column)
+        conditions = {
+            f"is {'missing' if v is None else v}": text.eq_missing(v).to_numpy()
+            for v in field.values
+        }
+    else:
+        values = as_number(column).to_numpy()
+        cuts = np.unique(np.nanquantile(values[finding], np.linspace(0, 1, CUTS), method="lower"))
+        conditions = {"is missing": np.isnan(values)}
+        for cut in (float(f"{cut:.6g}") for cut in cuts):
+            conditions |= {f"over {cut:g}": values > cut, f"up to {cut:g}": values <= cut}
+    gains = {
+        condition: _surplus(meets & finding, inside, expected)
+        for condition, meets in conditions.items()
+    }
+    condition = max(gains, key=gains.__getitem__)
+    return gains[condition], column.name, condition, conditions[condition]

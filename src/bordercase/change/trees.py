@@ -1,0 +1,179 @@
+"""Two trees compared, for a recipient who has no data."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from bordercase.data.classes import OUTSIDE, Name, positions_of
+from bordercase.data.columns import series_of
+from bordercase.data.errors import InputError
+from bordercase.data.result import Posted
+from bordercase.data.row import Row
+from bordercase.data.words import counted, listed
+from bordercase.tree.boundary import Boundary
+from bordercase.tree.previous import find_cases
+from bordercase.tree.tree import Tree, load_tree
+
+STATUSES = ("kept", "changed_class", "added", "dropped")
+
+
+class Fate(NamedTuple):
+    """A case of either tree."""
+
+    status: str
+    old: Row | None
+    new: Row | None
+
+    @property
+    def case(self) -> Row:
+        case = self.new or self.old
+        assert case is not None
+        return case
+
+
+class Move(NamedTuple):
+    """A boundary whose edges are not the same in both trees."""
+
+    a: Name
+    b: Name
+    old: Boundary | None
+    new: Boundary | None
+    kept: int  # edges
+    added: int
+    dropped: int
+
+
+def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
+    """Which cases were kept, added, dropped or changed class, and which boundaries moved."""
+    old, new = (
+        load_tree(t) if isinstance(t, str | os.PathLike) else t for t in (old_tree, new_tree)
+    )
+    if not (isinstance(old, Tree) and isinstance(new, Tree)):
+        raise InputError("compare_trees takes two trees. For two models' scores, use compare.")
+    now_at = find_cases(old, new.cases, new.origin.rows)
+    was_at = {now: before for before, now in now_at.items()}
+    places = positions_of(new.classes, old.classes)
+    names = [
+        name if at == OUTSIDE else old.classes[at]
+        for name, at in zip(new.classes, places, strict=True)
+    ]
+    fates = []
+    for position in range(len(new)):
+        before = old.cases.row(was_at[position]) if position in was_at else None
+        same = before and before.predicted == names[new.flat.classes[position]]
+        fates.append(
+            Fate(
+                "kept" if same else "changed_class" if before else "added",
+                before,
+                new.cases.row(position),
+            )
+        )
+    fates += [Fate("dropped", old.cases.row(n), None) for n in range(len(old)) if n not in now_at]
+    return TreeComparison(old, new, tuple(fates), _moves(old, new, names, now_at))
+
+
+def _moves(old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]) -> tuple[Move, ...]:
+    """Those that gained and lost the most edges first."""
+    before = {frozenset((each.a, each.b)): each for each in old.boundaries().values()}
+    after = {frozenset((names[a], names[b])): each for (a, b), each in new.boundaries().items()}
+    moves = []
+    for classes, either in (after | before).items():
+        was = {
+            frozenset(now_at.get(row.position, ~row.position) for row in pair[:2])
+            for pair in before.get(classes, ())
+        }
+        now = {frozenset(row.position for row in pair[:2]) for pair in after.get(classes, ())}
+        if was != now:
+            sides = before.get(classes), after.get(classes)
+            moves.append(
+                Move(either.a, either.b, *sides, len(was & now), len(now - was), len(was - now))
+            )
+    return tuple(sorted(moves, key=lambda move: -move.added - move.dropped))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TreeComparison(Posted):
+    """What became of a tree's cases and boundaries. It holds the two trees' cases and no more."""
+
+    title = "What changed in the tree"
+
+    old: Tree
+    new: Tree
+    fates: tuple[Fate, ...]
+    boundaries: tuple[Move, ...]
+
+    def having(self, status: str) -> list[Fate]:
+        return [fate for fate in self.fates if fate.status == status]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {status: len(self.having(status)) for status in STATUSES}
+
+    @property
+    def sentence(self) -> str:
+        kept, changed, added, dropped = self.counts.values()
+        return (
+            f"Of the new tree's {counted(len(self.new), 'case')}, {kept:,} were kept, {changed:,} "
+            f"changed class and {added:,} are newly disclosed; {dropped:,} were dropped. "
+            f"{counted(len(self.boundaries), 'boundary', 'boundaries')} moved."
+        )
+
+    @property
+    def added_classes(self) -> list[Name]:
+        return _lacking(self.new, self.old)
+
+    @property
+    def dropped_classes(self) -> list[Name]:
+        return _lacking(self.old, self.new)
+
+    def notes(self) -> list[str]:
+        changes = {"adds": self.added_classes, "drops": self.dropped_classes}
+        notes = [
+            f"The new model {verb} {listed(names)}." for verb, names in changes.items() if names
+        ]
+        if not (self.old.cases.has_ids and self.new.cases.has_ids):
+            notes.append(
+                "The cases have no ids, so they were matched by number and by item or label."
+            )
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        ids = {
+            f"{status}_ids": [fate.case.id for fate in self.having(status)] for status in STATUSES
+        }
+        keys = ("a", "b", "kept", "added", "dropped")
+        return (
+            self.counts
+            | ids
+            | {
+                "boundaries": [
+                    {key: getattr(move, key) for key in keys} for move in self.boundaries
+                ],
+                "added_classes": self.added_classes,
+                "dropped_classes": self.dropped_classes,
+                "notes": self.notes(),
+            }
+        )
+
+    def to_polars(self) -> pl.DataFrame:
+        lines = [
+            (
+                f.case.id,
+                f.status,
+                f.old and f.old.predicted,
+                f.new and f.new.predicted,
+                f.case.label,
+            )
+            for f in self.fates
+        ]
+        columns = map(series_of, zip(*lines, strict=True))
+        return pl.DataFrame(
+            dict(zip(("id", "status", "old", "new", "label"), columns, strict=True))
+        )
+
+
+def _lacking(tree: Tree, other: Tree) -> list[Name]:
+    places = positions_of(tree.classes, other.classes)
+    return [name for name, at in zip(tree.classes, places, strict=True) if at == OUTSIDE]

@@ -1,0 +1,65 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import bordercase as bc
+from bordercase.cli.options import Json, Report, Table, reads_rows
+from bordercase.cli.output import Outputs, progress_bar
+from bordercase.tree.archive import is_tree_file
+
+GATE_TRIPPED = 1
+TrainFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="That model's scores for its training rows, for causes."),
+]
+
+
+@reads_rows
+def diff(
+    old: Annotated[
+        Path, Argument(metavar="OLD", help="The old model's scores or classes, or its tree.")
+    ],
+    new: Annotated[Path, Argument(metavar="NEW", help="The new model's, for the same rows.")],
+    old_train: TrainFile = None,
+    new_train: TrainFile = None,
+    tolerance: Annotated[
+        float, Option(help="A net change too small to matter, as a share of all rows.")
+    ] = 0.001,
+    fail_on: Annotated[
+        str | None, Option(metavar="worse", help="Exit with 1 if the verdict is worse or mixed.")
+    ] = None,
+    max_changed: Annotated[
+        float | None, Option(metavar="RATE", help="Exit with 1 if more than this share changed.")
+    ] = None,
+    output: Table = None,
+    report: Report = None,
+    markdown: Annotated[
+        Path | None, Option(metavar="FILE.md", help="Write a summary for a pull request.")
+    ] = None,
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Explain what changed between two models, or between two trees."""
+    outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
+    if is_tree_file(old) or is_tree_file(new):
+        if old_train or new_train or fail_on is not None or max_changed is not None:
+            raise bc.InputError(
+                "Gates and causes need the models' scores for some rows, not trees."
+            )
+        outputs.deliver(bc.compare_trees(old, new))
+        return
+    with progress_bar():
+        before, after, *trains = (
+            path and bc.read_predictions(path, classes_suffice=True, **reading)
+            for path in (old, new, old_train, new_train)
+        )
+        result = bc.compare(
+            before, after, old_train=trains[0], new_train=trains[1], tolerance=tolerance
+        )
+    failures = result.failures(fail_on, max_changed)
+    outputs.deliver(result)
+    if failures:
+        print("Failed:", *failures, file=sys.stderr)
+        raise Exit(GATE_TRIPPED)

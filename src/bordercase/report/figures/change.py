@@ -1,0 +1,67 @@
+"""Figures of comparisons."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from bordercase.change.comparison import Comparison
+from bordercase.change.evidence import UNCLEAR, UNLABELLED
+from bordercase.change.trees import TreeComparison
+from bordercase.report.figures.canvas import FAINT, Box
+from bordercase.report.figures.cards import CAPTION, EDGE, TITLE, card, has_images, titled
+
+MOST_REGIONS, MOST_CASES = 12, 8
+LINE, NAMES, BARS = 0.3, 2.9, 2.0
+LOSS, GAIN, NEUTRAL = "#e3a869", "#6dbdb3", "#a9bcd8"
+
+
+def comparison(result: Comparison, target: Any) -> Axes:
+    """The worst regions: broken rows to the left, and fixed ones to the right."""
+    regions = result.regions[:MOST_REGIONS]
+    canvas = titled(target, result.sentence, NAMES + 2 * BARS + 1.6, (len(regions) + 1) * LINE)
+    middle, top = EDGE + NAMES + (BARS + 0.5) * bool(result.labelled), EDGE + TITLE
+    sides = (
+        [("broken", -1, LOSS), ("fixed", 1, GAIN)] if result.labelled else [("rows", 1, NEUTRAL)]
+    )
+    most = max((getattr(region, key) for region in regions for key, _, _ in sides), default=0) or 1
+    for key, sign, colour in sides * bool(regions):
+        align = "left" if sign > 0 else "right"
+        canvas.write(Box(middle + 0.06 * sign, top, 1, LINE), [key], ha=align, weight="bold")
+        for n, region in enumerate(regions, 1):
+            count, y = getattr(region, key), top + n * LINE
+            length = sign * BARS * count / most
+            canvas.bar(Box(middle, y - 0.04, length, LINE - 0.08), colour)
+            canvas.write(Box(middle + length + 0.06 * sign, y, 1, LINE), [f"{count:,}"], ha=align)
+    for n, region in enumerate(regions, 1):
+        clear, y = region.verdict not in (UNCLEAR, UNLABELLED), top + n * LINE
+        canvas.write(Box(EDGE, y, NAMES, LINE / 2), [region.name], fold=False)
+        if clear:
+            canvas.write(Box(middle + BARS + 0.5, y, 1, LINE), [region.verdict], weight="bold")
+    return canvas.axes
+
+
+def treecomparison(result: TreeComparison, target: Any) -> Axes:
+    """A row of cases for each kind of change."""
+    groups = {
+        status: fates
+        for status in ("changed_class", "added", "dropped")
+        if (fates := result.having(status))
+    }
+    width, height = (1.05, 1.05) if has_images(result.new.cases.row(0)) else (2.0, 0.9)
+    pitch, across = (
+        0.25 + height + CAPTION,
+        min(MOST_CASES, max(map(len, groups.values()), default=0)),
+    )
+    canvas = titled(target, result.sentence, across * (width + 0.1), len(groups) * pitch)
+    for line, (status, fates) in enumerate(groups.items()):
+        y, shown = EDGE + TITLE + line * pitch, fates[:MOST_CASES]
+        heading = f"{status.replace('_', ' ').capitalize()} ({len(shown)} of {len(fates)})"
+        canvas.write(Box(EDGE, y, 4, 0.2), [heading], weight="bold", color=FAINT)
+        for n, fate in enumerate(shown):
+            card(
+                canvas,
+                Box(EDGE + n * (width + 0.1), y + 0.22, width, height),
+                fate.case,
+                "case",
+            )
+    return canvas.axes

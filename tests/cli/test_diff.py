@@ -1,0 +1,62 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import bordercase as bc
+
+
+@pytest.fixture
+def diff(run):
+    """Beside new.csv: bad.csv, in which no row is called dog, and bare.csv, without labels."""
+    table = pl.read_csv("new.csv")
+    table.with_columns(p_dog=0.0, p_fox=pl.col("p_fox") + pl.col("p_dog"))[::-1].write_csv(
+        "bad.csv"
+    )
+    table.drop("label").write_csv("bare.csv")
+    return lambda line, status=0: run(f"diff {line}", status)
+
+
+def test_diff_gives_what_python_does(diff):
+    assert diff("new.csv bad.csv --json") == bc.compare("new.csv", "bad.csv").summary()
+    text = diff("new.csv bad.csv --old-train new.csv --new-train bad.csv")
+    assert text.startswith("Worse: ")
+    assert "0 added, 0 removed, 0 relabelled" in text
+
+
+def test_a_tripped_gate_exits_with_1_and_still_writes_its_files(diff, tmp_path):
+    outputs = "-o out.csv --report out.html --markdown out.md"
+    assert "verdict is worse" in diff(f"new.csv bad.csv --fail-on worse {outputs}", 1)
+    assert len(list(tmp_path.glob("out.*"))) == 3
+    assert "rows changed" in diff("new.csv bad.csv --max-changed 0.1", 1)
+    assert diff("bad.csv new.csv --fail-on worse --max-changed 0.5").startswith("Better")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("bare.csv bare.csv --fail-on worse", "needs labels"),
+        ("new.csv bad.csv --fail-on better", "must be 'worse'"),
+        ("new.csv bad.csv --max-changed 5", "from 0 to 1"),
+        ("model.cases model.cases --fail-on worse", "not trees"),
+        ("model.cases new.csv", "not a tree file"),
+    ],
+)
+def test_a_gate_that_cannot_judge_exits_with_2(diff, tmp_path, line, cause):
+    assert cause in diff(f"{line} -o out.csv", 2)
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_files_of_predicted_classes_will_do(diff, tmp_path):
+    (tmp_path / "a.csv").write_text("id,label,Predicted\n1,x,x\n2,y,y\n")
+    np.savez("b.npz", predicted=["x", "x"], ids=[2, 1])
+    np.save("c.npy", ["y", "y"])
+    assert [diff(f"a.csv {other} --json")["broken"] for other in ("b.npz", "c.npy")] == [1, 1]
+
+
+def test_a_tree_is_updated_and_compared_from_the_command_line(run, diff):
+    run("build new.csv -o old.tree --max-cases 12")
+    run("build bad.csv -o new.tree --previous old.tree")
+    summary = diff("old.tree new.tree --json")
+    assert summary["kept"] > 3
+    assert summary["kept"] + summary["added"] == 12
+    assert "newly disclosed" in diff("old.tree new.tree --markdown out.md --report out.html")
