@@ -6,7 +6,7 @@ import bordercase as bc
 from bordercase.demo.model import scored, trained
 from bordercase.demo.step import Setting, Step
 
-SPOILT, WAS, BECOMES = 200, "sneaker", "sandal"
+SPOILT, WAS, BECOMES = 250, "sneaker", "sandal"
 
 
 def retraining(setting: Setting) -> Step:
