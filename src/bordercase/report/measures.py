@@ -58,5 +58,6 @@ MEASURES = (
     Measure("visited", "Cases visited", "Cases that some row's path reaches.", "count"),
     Measure("tree_error", "The tree's mistakes", "Against the labels.", "share"),
     Measure("model_error", "The model's mistakes", "Against the labels.", "share"),
+    Measure("labelled", "Labelled rows", "Rows whose label is one of the classes.", "count"),
     Measure("rows", "Rows measured", "", "count"),
 )
