@@ -34,6 +34,8 @@ HARM, GOOD = (60, "a", "b", "a"), (200, "b", "c", "c")
         ([HARM, (60, "b", "c", "c")], "worse"),
         ([HARM, GOOD], "mixed"),
         ([GOOD], "better"),
+        ([HARM, (55, "b", "a", "a")], "no clear change"),
+        ([HARM, (200, "b", "a", "a")], "mixed"),
         ([(4, old, new, old) for old in "abc" for new in "abc"], "worse"),
     ],
 )
@@ -73,11 +75,13 @@ def test_regions_come_worst_first_with_their_counts_tests_and_witnesses():
     assert (len(table), table.row(0)) == (267, (5200, "a", "b", "a", 1))
 
 
-def test_equally_good_models_seldom_raise_an_alarm():
+@pytest.mark.parametrize("shares", [[0.25] * 4, [0.75, 0.25], [0.7, 0.2, 0.1]])
+def test_equally_good_models_seldom_raise_an_alarm(shares):
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(300):
-        proba, labels, _ = samples.model(2000, seed=rng.integers(2**32))
-        old, new = np.log(proba) + rng.normal(size=(2, *proba.shape))
+        labels = rng.choice(len(shares), 2000, p=shares)
+        logits = 2 * np.eye(len(shares))[labels] + rng.normal(size=(2000, len(shares)))
+        old, new = logits + rng.normal(0, 0.5, (2, *logits.shape))
         alarms += bc.compare(old, new, labels=labels).verdict != "no clear change"
     assert alarms / 300 < 0.02
 
@@ -128,6 +132,11 @@ def test_chunks_change_nothing(new, retrained, monkeypatch):
     whole = bc.compare(new, retrained).summary()
     monkeypatch.setattr("bordercase.data.predictions.CHUNK_CELLS", 300)
     assert bc.compare(new, retrained).summary() == whole
+
+
+def test_a_gate_refuses_a_file_that_lost_most_of_its_rows(new):
+    with pytest.raises(bc.InputError, match="only 3 of the old side's 1,000"):
+        bc.compare(new, new[:3]).failures("worse")
 
 
 def test_one_sided_rows_and_classes_are_named():
@@ -194,7 +203,12 @@ def rows_with(**options):
         ),
         (rows_with(labels=["p", 1]), rows_with(labels=["q", 1]), {}, "contradict"),
         (rows_with(classes=["a", "b"]), rows_with(classes=["c", "d"]), {}, "no class in common"),
-        (["a", "b"], np.eye(2), {}, "no class in common"),
+        (["a", "b"], np.eye(2), {}, "Name the classes"),
+        (np.eye(3), np.eye(3)[:, :2] - 1, {}, "Name the classes"),
+        (pd.Series([0, 1]), pd.Series([0, 1], index=[1, 0]), {}, "different indexes"),
+        (rows_with(items=["a", "b"]), rows_with(items=["b", "a"]), {}, "texts differ"),
+        (["a", "b"] * 30, ["a"] * 60, {"labels": ["a", "B"] * 30}, "labelled 'b'.*no class: 'B'"),
+        (np.eye(2), np.eye(2), {"old_train": np.eye(2), "new_train": np.eye(2)}, "labels or ids"),
         (["a", None], ["a", "b"], {}, "predicted class is missing"),
         (np.eye(2), np.eye(2), {"tolerance": 5}, "share from 0 to 1"),
         (np.eye(2), np.eye(2), {"old_train": np.eye(2)}, "both training sets"),

@@ -37,6 +37,15 @@ def test_a_cluster_shows_harm_that_its_region_hides():
     ]
 
 
+def test_clusters_never_hide_harm_below_the_tolerance():
+    own = np.repeat([0, 1], 80)
+    features = np.random.default_rng(0).normal(size=(160, 5)) + 9 * own[:, None]
+    old = bc.Predictions(np.zeros(160), features=features, labels=np.zeros(160))
+    assert [(r.rows, r.verdict) for r in bc.compare(old, np.ones(160), tolerance=0.6).regions] == [
+        (160, "worse")
+    ]
+
+
 def test_a_region_names_the_fields_that_set_it_apart():
     positive, table = samples.people(6000)
     hit = ((table["age"] > 60) & (table["town"] == "Lima")).to_numpy()
@@ -45,6 +54,7 @@ def test_a_region_names_the_fields_that_set_it_apart():
     assert conditions["town"] == "is Lima"
     assert 57 <= int(conditions["age"].removeprefix("over ")) <= 62
     assert all(trait.ratio > 1.5 for trait in region.fields)
+    assert "Lima" not in " ".join(trait.outline for trait in region.fields)
 
 
 def test_noise_names_no_field_though_age_goes_with_the_margin():

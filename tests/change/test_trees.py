@@ -68,8 +68,7 @@ def test_without_ids_a_number_alone_keeps_no_case(items):
 @pytest.mark.parametrize(
     ("rows", "options", "cause"),
     [
-        (np.eye(3), {}, "need real ids"),
-        (bc.Predictions(np.eye(3)[:2], labels=[0, 1]), {}, "from 3 rows.*these 2"),
+        (bc.Predictions(np.eye(3)[:2], labels=[0, 1]), {}, "from 3 rows.*these 2.*need real ids"),
         (np.eye(3), {"method": "plain"}, "Only method='fit'"),
     ],
 )
@@ -77,6 +76,15 @@ def test_an_update_that_could_not_keep_anything_is_refused(rows, options, cause)
     old = bc.build_tree(bc.Predictions(np.eye(3), labels=[0, 1, 2]))
     with pytest.raises(bc.InputError, match=cause):
         bc.build_tree(rows, previous=old, **options)
+
+
+def test_an_update_must_say_again_which_rows_are_shareable(tmp_path):
+    bc.build_tree(np.eye(3), shareable=[1, 1, 0]).save(tmp_path / "old.cases")
+    old = bc.load_tree(tmp_path / "old.cases")
+    with pytest.raises(bc.InputError, match="Say again which are"):
+        bc.build_tree(np.eye(3), previous=old)
+    updated = bc.build_tree(np.eye(3), previous=old, shareable=[1, 1, 1])
+    assert bc.compare_trees(old, updated).counts["kept"] == 2
 
 
 def test_each_case_and_boundary_is_accounted_for():

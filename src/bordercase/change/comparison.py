@@ -8,10 +8,11 @@ import polars as pl
 
 from bordercase.change import evidence
 from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
-from bordercase.change.flows import flows_of
-from bordercase.change.pairing import Pairing, check_common, pair
+from bordercase.change.flows import check_labels, flows_of
+from bordercase.change.pairing import Pairing, check_common, class_notes, pair
 from bordercase.change.regions import Region, find_regions
 from bordercase.change.training import Training, training_of
+from bordercase.data.classes import OUTSIDE
 from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError, fraction
 from bordercase.data.result import Posted
@@ -48,11 +49,15 @@ def compare(
     unexplained = old_train is None and new_train is None
     training = None if unexplained else training_of(old_train, new_train, pairing)
     flows = flows_of(pairing)
+    check_labels(pairing, flows)
     regions = find_regions(pairing, flows, tolerance, training)
     scored = "classes" not in (pairing.old.kind, pairing.new.kind)
     shift = float(flows.shift.mean(dtype=float)) if scored else None
+    unknown = pairing.label_column(np.flatnonzero(flows.labels == OUTSIDE))
     old_right = int((flows.old == flows.labels).sum())
-    return Comparison(pairing, regions, shift, flows.labelled, old_right, tolerance, training)
+    return Comparison(
+        pairing, regions, shift, flows.labelled, old_right, unknown, tolerance, training
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +71,7 @@ class Comparison(Posted):
     probability_shift: float | None  # the mean probability that moved between classes
     labelled: int
     old_right: int
+    unknown_labels: pl.Series  # those that are no class of either model
     tolerance: float
     training: Training | None
 
@@ -123,6 +129,11 @@ class Comparison(Posted):
                 "--fail-on needs labels, and no row has a label that is a class of either model. "
                 "Add them, or use --max-changed."
             )
+        if (fail_on or max_changed is not None) and 2 * self.rows < len(self.pairing.old):
+            raise InputError(
+                f"A gate cannot judge: the new side has only {self.rows:,} of the old side's "
+                f"{len(self.pairing.old):,} rows. Score the same rows with both models."
+            )
         failures, share = [], self.changed_share.value
         if fail_on and self.verdict in (WORSE, MIXED):
             failures.append(f"The verdict is {self.verdict}.")
@@ -156,12 +167,14 @@ class Comparison(Posted):
                 notes.append(
                     f"Only the {side} side has {counted(len(ids), 'row')}, left out{named}."
                 )
-        for verb, names in {
-            "adds": pairing.added_classes,
-            "drops": pairing.dropped_classes,
-        }.items():
-            if names:
-                notes.append(f"The new model {verb} {listed(names)}.")
+        notes += class_notes(pairing.added_classes, pairing.dropped_classes)
+        if len(unknown := self.unknown_labels):
+            named = f": {listed(unknown.unique().sort())}" * with_ids
+            notes.append(
+                f"In {counted(len(unknown), 'row')} the label is no class of either model{named}."
+            )
+        if self.probability_shift is None:
+            notes.append("A side has predicted classes and no scores.")
         if 0 < self.labelled < self.rows:
             notes.append(
                 f"Fixed, broken and accuracy stand on the {self.labelled:,} labelled rows."
@@ -228,8 +241,7 @@ class Comparison(Posted):
             )
             for side in ("old", "new")
         }
-        labels = [side for side in self.pairing.labels(rows)[::-1] if side.count()]
-        label = pl.coalesce(labels) if labels else pl.lit(None, pl.String)
+        label = self.pairing.label_column(rows)
         return pl.DataFrame({"id": self.pairing.ids(rows), **sides}).with_columns(
             label=label, region=pl.Series(own + 1)
         )

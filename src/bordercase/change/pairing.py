@@ -1,6 +1,7 @@
 """Two models' rows side by side: the same rows, the same classes, one label each."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from bordercase.data.align import as_predictions, order_of
 from bordercase.data.answers import from_classes, is_classes
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import MISSING, OUTSIDE, Name, label_codes, positions_of
-from bordercase.data.columns import as_labels, check_same_index
+from bordercase.data.columns import as_labels, check_same_index, ids_as_text
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.read import read_predictions
@@ -55,6 +56,13 @@ class Pairing:
             return self.old.ids.gather(self.in_old[rows])
         return self.new.ids.gather(self.in_new[rows])
 
+    def label_column(self, rows: Ints) -> pl.Series:
+        """The labels of some common rows, from whichever side has them."""
+        old, new = self.labels(rows)
+        return pl.select(
+            pl.coalesce([side for side in (new, old) if side.count()] or new)
+        ).to_series()
+
     def label_codes(self) -> tuple[Ints, Ints]:
         return _codes(self.old)[self.in_old], _codes(self.new)[self.in_new]
 
@@ -80,7 +88,7 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     if labels is not None:
         if old.labels is not None or new.labels is not None:
             raise InputError("The rows have labels already. Give them in one place.")
-        check_same_index(new.index, labels)
+        check_same_index(labels, known=[new.index])
         column = as_labels(labels, len(new))
         new = new.replace(labels=column, label_codes=label_codes(column, new.classes))
     by_position = not (old.has_ids and new.has_ids)
@@ -89,12 +97,16 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
             f"The old {what} are {len(old):,} and the new {len(new):,}, and without ids on both "
             "sides they cannot be matched. Give each row an id."
         )
+    if by_position:
+        check_same_index(known=[old.index, new.index])
     in_old, in_new = (np.arange(len(old)),) * 2 if by_position else _by_id(old.ids, new.ids)
     places = positions_of(new.classes, old.classes)
     places = [at if at not in places[:n] else OUTSIDE for n, at in enumerate(places)]
     added = tuple(name for name, at in zip(new.classes, places, strict=True) if at == OUTSIDE)
     dropped = tuple(name for at, name in enumerate(old.classes) if at not in places)
-    if len(added) == len(new.classes) and min(len(old.classes), len(new.classes)) > 1:
+    if len(added) == len(new.classes) and not (
+        old.kind == new.kind == "classes" and 1 in (len(old.classes), len(new.classes))
+    ):
         raise InputError(
             f"The models have no class in common: the old has {listed(old.classes)} and the new "
             f"{listed(new.classes)}. Give the same class the same name in both."
@@ -103,6 +115,11 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     places = [next(appended) if at == OUTSIDE else at for at in places]
     sides = widened(old, classes, list(range(len(old.classes)))), widened(new, classes, places)
     return Pairing(*sides, in_old, in_new, by_position, added, dropped)
+
+
+def class_notes(added: Sequence[Name], dropped: Sequence[Name]) -> list[str]:
+    changes = {"adds": added, "drops": dropped}
+    return [f"The new model {verb} {listed(names)}." for verb, names in changes.items() if names]
 
 
 def widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) -> Predictions:
@@ -124,6 +141,14 @@ def check_common(pairing: Pairing) -> None:
             f"No row is on both sides: the old ids are {listed(pairing.old.ids[:3])}... and the "
             f"new {listed(pairing.new.ids[:3])}... Score the same rows with both models."
         )
+    texts = pairing.old.items.texts, pairing.new.items.texts
+    if (
+        pairing.by_position
+        and texts[0] is not None
+        and texts[1] is not None
+        and not texts[0].equals(texts[1])
+    ):
+        raise InputError("The rows have no ids, and their texts differ. Give each row an id.")
     contradictions = pairing.relabelled()
     if len(contradictions):
         first = contradictions[:1]
@@ -150,10 +175,11 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
     """A side whose columns have no names, or only one, takes the other side's."""
 
     def renamed(rows: Predictions, like: Predictions) -> Predictions:
-        if like.kind == "classes" and not rows.named:
-            return rows  # predicted classes are in no order that bare columns could follow
-        if len(rows.classes) != len(like.classes):
-            if rows.named or positions_of([0], like.classes) != [OUTSIDE]:
+        plain = (
+            like.kind == "classes"
+        )  # predicted classes are in no order that columns could follow
+        if plain or len(rows.classes) != len(like.classes):
+            if rows.named or (plain and OUTSIDE not in positions_of(like.classes, rows.classes)):
                 return rows
             raise InputError(
                 f"One side has {len(rows.classes)} columns without names, and the other the "
@@ -163,6 +189,8 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
             rows, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
         )
 
+    if not (old.named or new.named):
+        return old, renamed(new, old)
     if old.named and (not new.named or new.one_column):
         return old, renamed(new, old)
     return (
@@ -172,11 +200,7 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
 
 def _by_id(old: pl.Series, new: pl.Series) -> tuple[Ints, Ints]:
     if old.dtype != new.dtype:
-        numeric = old.dtype.is_numeric() and new.dtype.is_numeric()
-        kind = (
-            pl.Float64 if numeric and (old.dtype.is_float() or new.dtype.is_float()) else pl.String
-        )
-        old, new = old.cast(kind), new.cast(kind)
+        old, new = ids_as_text(old), ids_as_text(new)
     if old.equals(new):
         return np.arange(len(old)), np.arange(len(old))
     sides = old.to_frame().with_row_index("old"), new.to_frame().with_row_index("new")

@@ -8,13 +8,14 @@ import polars as pl
 
 from bordercase.change import evidence
 from bordercase.change.clusters import distinct_clusters
-from bordercase.change.flows import BROKEN, FIXED, Flows
+from bordercase.change.flows import Flows
+from bordercase.change.judging import Group, judge, without_hiding
 from bordercase.change.pairing import Pairing
 from bordercase.change.training import Cause, Training
 from bordercase.change.traits import Trait, traits_of
 from bordercase.data.arrays import Array, Ints
 from bordercase.data.classes import Name
-from bordercase.data.row import Row
+from bordercase.data.row import Row, with_item
 from bordercase.data.words import printable
 
 # Witnesses of each outcome in a region.
@@ -37,8 +38,7 @@ class Witness(NamedTuple):
 
     @property
     def row(self) -> Row:
-        """The side to show: one that has an item, if either does."""
-        return self.new if self.new.rows.items.kinds else self.old
+        return with_item(self.new, self.old)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,7 @@ class Region:
     broken: int | None
     p_value: float | None
     verdict: str
+    churn: bool
     witnesses: tuple[Witness, ...] = ()
     fields: tuple[Trait, ...] = ()
     causes: tuple[Cause, ...] = ()
@@ -68,7 +69,7 @@ class Region:
 
     def summary(self) -> dict[str, Any]:
         names = ("region", "old", "new", "part", "rows", "fixed", "broken", "p_value", "verdict")
-        return {name: getattr(self, name) for name in names} | {
+        return {name: getattr(self, name) for name in (*names, "churn")} | {
             "witnesses": [
                 {
                     "id": w.id,
@@ -91,26 +92,19 @@ def find_regions(
     pairing: Pairing, flows: Flows, tolerance: float, training: Training | None
 ) -> tuple[Region, ...]:
     """Worst first: those clearly worse, then by the net loss, then by size."""
-    groups = _groups(pairing, flows)
-    counts = np.array(
-        [np.bincount(flows.outcomes(rows), minlength=3) for rows, _ in groups]
-    ).reshape(-1, 3)
-    p_values, labelled = (
-        evidence.corrected(evidence.sign_test(counts[:, FIXED], counts[:, BROKEN])),
-        flows.labelled,
-    )
-    regions = []
-    for (rows, part), (broken, fixed, _), p in zip(
-        groups, counts.tolist(), p_values.tolist(), strict=True
-    ):
-        old, new = (pairing.classes[side[rows[0]]] for side in (flows.old, flows.new))
-        region = Region(0, old, new, part, rows, None, None, None, evidence.UNLABELLED)
-        verdict = evidence.judged(fixed, broken, p, tolerance * labelled)
-        regions.append(
-            replace(region, fixed=fixed, broken=broken, p_value=p, verdict=verdict)
-            if labelled
-            else region
+    whole = _by_flow(flows, len(pairing.classes))
+    groups = without_hiding(whole, _by_cluster(whole, pairing), flows, tolerance)
+    regions = [
+        Region(
+            0,
+            pairing.classes[group.old],
+            pairing.classes[group.new],
+            group.part,
+            group.rows,
+            *judgement,
         )
+        for group, judgement in zip(groups, judge(groups, flows, tolerance), strict=True)
+    ]
     regions.sort(
         key=lambda r: (r.verdict != evidence.WORSE, (r.fixed or 0) - (r.broken or 0), -r.rows)
     )
@@ -132,26 +126,27 @@ def find_regions(
     )
 
 
-def _groups(pairing: Pairing, flows: Flows) -> list[tuple[Ints, int | None]]:
+def _by_flow(flows: Flows, class_count: int) -> list[Group]:
     changed = np.flatnonzero(flows.old != flows.new)
-    keys = flows.old[changed].astype(int) * len(pairing.classes) + flows.new[changed]
+    keys = flows.old[changed].astype(int) * class_count + flows.new[changed]
     order = np.argsort(keys, kind="stable")
-    by_flow = (
-        np.split(changed[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(changed) else []
-    )
+    parts = np.split(changed[order], np.flatnonzero(np.diff(keys[order])) + 1)
+    return [
+        Group(int(flows.old[rows[0]]), int(flows.new[rows[0]]), rows) for rows in parts if len(rows)
+    ]
+
+
+def _by_cluster(whole: list[Group], pairing: Pairing) -> list[Group]:
     sides = (pairing.old.features, pairing.in_old), (pairing.new.features, pairing.in_new)
     features, positions = next((side for side in sides if side[0] is not None), sides[0])
-    groups: list[tuple[Ints, int | None]] = []
-    for rows in by_flow:
-        parts = (
-            []
-            if features is None
-            else distinct_clusters(features[positions[rows]], np.arange(len(rows)))
-        )
-        parts.sort(key=lambda part: -len(part))
-        groups += (
-            [(rows[part], n) for n, part in enumerate(parts, 1)] if parts[1:] else [(rows, None)]
-        )
+    if features is None:
+        return whole
+    groups = []
+    for group in whole:
+        parts = distinct_clusters(features[positions[group.rows]], np.arange(len(group.rows)))
+        numbered = enumerate(sorted(parts, key=len, reverse=True), 1)
+        split = [group._replace(rows=group.rows[part], part=number) for number, part in numbered]
+        groups += split if len(split) > 1 else [group]
     return groups
 
 

@@ -10,7 +10,7 @@ from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.classes import MISSING, OUTSIDE, Name, positions_of
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
-from bordercase.data.row import Row
+from bordercase.data.row import Row, with_item
 from bordercase.data.words import listed
 from bordercase.neighbors.distance import distances
 from bordercase.neighbors.top_two import top_two
@@ -38,9 +38,7 @@ class Cause(NamedTuple):
 
     @property
     def row(self) -> Row:
-        """The side to show: one that has an item, if either does."""
-        sides = [side for side in (self.new, self.old) if side]
-        return next((side for side in sides if side.rows.items.kinds), sides[0])
+        return with_item(self.new, self.old)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +92,8 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
     if old_train is None or new_train is None:
         raise InputError("Causes need both training sets: give old_train and new_train.")
     pairing = _in_classes(pair(old_train, new_train, "training rows"), like.classes)
+    if pairing.by_position and not _both_labelled(pairing):
+        raise InputError("To tell how the training rows changed, both sets need labels or ids.")
     old_labels, new_labels = pairing.label_codes()
     relabelled = np.union1d(
         pairing.relabelled(),

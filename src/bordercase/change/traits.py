@@ -31,8 +31,18 @@ class Trait(NamedTuple):
 
     @property
     def text(self) -> str:
-        often = f"{self.ratio:.{int(self.ratio < 9.5)}f}x as often" if self.ratio else "only here"
-        return f"{self.field} {self.condition}: {often}"
+        return f"{self.field} {self.condition}: {self._often}"
+
+    @property
+    def outline(self) -> str:
+        """The text without a category's value, which may be some row's item."""
+        return (
+            f"a value of {self.field}: {self._often}" if self.condition[:3] == "is " else self.text
+        )
+
+    @property
+    def _often(self) -> str:
+        return f"{self.ratio:.{int(self.ratio < 9.5)}f}x as often" if self.ratio else "only here"
 
 
 def traits_of(fields: pl.DataFrame, peers: Ints, inside: Mask, margin: Floats) -> tuple[Trait, ...]:
@@ -93,9 +103,10 @@ def _best_condition(
     else:
         values = as_number(column).to_numpy()
         cuts = np.unique(np.nanquantile(values[finding], np.linspace(0, 1, CUTS), method="lower"))
+        digits = 4 + max(0, int(np.log10(1 + abs(field.centre) / field.scale)))
         conditions = {"is missing": np.isnan(values)}
-        for cut in (float(f"{cut:.6g}") for cut in cuts):
-            conditions |= {f"over {cut:g}": values > cut, f"up to {cut:g}": values <= cut}
+        for cut in (float(f"{cut:.{digits}g}") for cut in cuts):
+            conditions |= {f"over {cut:.15g}": values > cut, f"up to {cut:.15g}": values <= cut}
     gains = {
         condition: _surplus(meets & finding, inside, expected)
         for condition, meets in conditions.items()

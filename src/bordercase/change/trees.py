@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from bordercase.change.pairing import class_notes
 from bordercase.data.classes import OUTSIDE, Name, positions_of
 from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError
 from bordercase.data.result import Posted
 from bordercase.data.row import Row
-from bordercase.data.words import counted, listed
+from bordercase.data.words import counted
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.previous import find_cases
 from bordercase.tree.tree import Tree, load_tree
@@ -129,13 +130,10 @@ class TreeComparison(Posted):
         return _lacking(self.old, self.new)
 
     def notes(self) -> list[str]:
-        changes = {"adds": self.added_classes, "drops": self.dropped_classes}
-        notes = [
-            f"The new model {verb} {listed(names)}." for verb, names in changes.items() if names
-        ]
+        notes = class_notes(self.added_classes, self.dropped_classes)
         if not (self.old.cases.has_ids and self.new.cases.has_ids):
             notes.append(
-                "The cases have no ids, so they were matched by number and by item or label."
+                "The cases have no ids, so they were matched by number and by what else they hold."
             )
         return notes
 

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from bordercase.data.classes import as_classes, label_codes
-from bordercase.data.columns import as_labels
+from bordercase.data.columns import as_labels, check_same_index
 from bordercase.data.errors import InputError, RowError
 from bordercase.data.predictions import Predictions
 
 # What a column of predicted classes may be called.
-COLUMNS = ("predicted", "prediction", "pred", "y_pred", "class")
+COLUMNS = ("predicted", "prediction", "pred", "y_pred")
 MAX_CELLS = 2**31
 
 
@@ -29,10 +30,14 @@ def from_classes(predicted: Any, **options: Any) -> Predictions:
     """Rows that give their predicted class all the probability. `options` are of `Predictions`."""
     if not len(predicted):
         raise InputError("There are no rows.")
+    index = check_same_index(predicted, *options.values())
     column = as_labels(predicted, len(predicted))
     if column.has_nulls():
         raise RowError(column.is_null().arg_true()[0], "the predicted class is missing.")
     distinct = column.unique().sort()
+    shares = distinct.cast(pl.Float64, strict=False).is_between(0, 1, closed="none")
+    if shares.any() and not shares.has_nulls():
+        raise InputError("The predicted classes look like scores. If so, name them with --scores.")
     if len(distinct) * len(column) > MAX_CELLS:
         raise InputError(
             f"There are {len(distinct):,} predicted classes. Is that the right column?"
@@ -43,4 +48,4 @@ def from_classes(predicted: Any, **options: Any) -> Predictions:
     rows = Predictions(np.zeros(len(column)), **options)
     codes = None if rows.labels is None else label_codes(rows.labels, classes)
     known = {"classes": classes, "label_codes": codes, "kind": "classes", "named": True}
-    return rows.replace(proba=proba, decided=proba, one_column=False, **known)
+    return rows.replace(proba=proba, decided=proba, one_column=False, index=index, **known)

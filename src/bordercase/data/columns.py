@@ -1,6 +1,6 @@
 """What users give with one value a row (ids, labels, masks, costs), checked and made uniform."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,10 @@ def check_length(values: Any, rows: int, name: str) -> None:
         )
 
 
-def check_same_index(known: Any, *columns: Any) -> Any:
-    """The index that `known` and the pandas objects among `columns` share, if there is any."""
-    indexes: list[Any] = [known, *(getattr(column, "index", None) for column in columns)]
-    indexes = [index for index in indexes if hasattr(index, "equals")]
+def check_same_index(*columns: Any, known: Sequence[Any] = ()) -> Any:
+    """The index that the pandas objects among `columns` and the `known` indexes share, if any."""
+    indexes: list[Any] = [*known, *(getattr(column, "index", None) for column in columns)]
+    indexes = [index for index in indexes if hasattr(index, "get_indexer")]
     if any(not index.equals(indexes[0]) for index in indexes[1:]):
         raise InputError(
             "The pandas objects have different indexes, so their rows may not match. "
@@ -92,6 +92,13 @@ def as_ids(values: Any, rows: int) -> pl.Series:
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
+
+
+def ids_as_text(ids: pl.Series) -> pl.Series:
+    """One spelling for ids of different types: 7, 7.0 and "7" are the same id."""
+    if ids.dtype.is_float() and (ids == ids.round()).all() and (ids.abs() < 2.0**63).all():
+        ids = ids.cast(pl.Int64)
+    return ids.cast(pl.String)
 
 
 def as_mask(values: Any, rows: int) -> Mask:

@@ -77,7 +77,7 @@ class Predictions:
         threshold: float | None = None,
     ) -> None:
         state = vars(self)
-        state["index"] = columns.check_same_index(None, scores, labels, items, ids, features)
+        state["index"] = columns.check_same_index(scores, labels, items, ids, features)
         matrix = as_matrix(scores, "scores")
         rows = len(matrix)
         if labels is not None:
@@ -119,7 +119,7 @@ class Predictions:
         """
         if options.get("classes") is None:
             options["classes"] = getattr(model, "classes_", None)
-        index = columns.check_same_index(None, inputs, *options.values())
+        index = columns.check_same_index(inputs, *options.values())
         return cls(score_in_batches(model, inputs, batch_size), **options).replace(index=index)
 
     @property
@@ -144,8 +144,9 @@ class Predictions:
 
     def position_of(self, row_id: object) -> int:
         """The position of the row with this id, compared as text."""
-        spellings = [str(row_id), *[f"{row_id}.0"] * self.ids.dtype.is_float()]
-        found = self.ids.cast(pl.String).is_in(spellings).arg_true()
+        found = (
+            columns.ids_as_text(self.ids) == columns.ids_as_text(columns.series_of([row_id]))[0]
+        ).arg_true()
         if not len(found):
             hint = "" if self.has_ids else " These rows have no ids, and are numbered from 0."
             raise InputError(f"No row has the id {row_id!r}.{hint}")

@@ -59,3 +59,8 @@ class Row:
 
     def __repr__(self) -> str:
         return f"Row(id={self.id!r}, predicted={self.predicted!r}, label={self.label!r})"
+
+
+def with_item(*versions: Row | None) -> Row:
+    """Of the versions of one row, the first that has an item; or else the first."""
+    return max(filter(None, versions), key=lambda row: bool(row.rows.items.kinds))

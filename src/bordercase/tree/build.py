@@ -96,14 +96,14 @@ def build_tree(
         shape.parents,
         metric,
         _radius(flat, metric, sample),
-        Origin(method, seed, len(rows), absent),
+        Origin(method, seed, len(rows), absent, masked=bool((available < predicted).any())),
         evaluate(flat, metric, sample, rows.kind, seed),
     )
 
 
 def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:
     """The rows with the terms on which each may be disclosed."""
-    columns.check_same_index(rows.index, shareable, cost)
+    columns.check_same_index(shareable, cost, known=[rows.index])
     if shareable is not None:
         mask = columns.as_mask(shareable, len(rows))
         rows = rows.replace(shareable=mask if rows.shareable is None else mask & rows.shareable)

@@ -38,6 +38,7 @@ class Origin:
     seed: int
     rows: int
     absent: Mapping[str, str]  # for each class without a case, a key of REASONS
+    masked: bool = False  # whether some rows were not shareable
 
 
 def disclose(rows: Predictions, space: Space) -> Predictions:
@@ -75,6 +76,7 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
         **tree.space.stored(),
         "radius": tree.radius,
         "absent": dict(origin.absent),
+        **({"masked": True} if origin.masked else {}),
         "quality": tree.quality.summary(),
         "contents": entries,
     }, members
@@ -109,6 +111,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
         "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
+        "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
         "rough scales of fields": "; ".join(scales),
         "format": f"version {VERSION}",
@@ -168,7 +171,13 @@ def _tree_from(
         np.array([positions[entry["parent_id"]] for entry in entries], np.int32),
         Space.restored(manifest, cases),
         float(manifest["radius"]),
-        Origin(str(manifest["method"]), int(manifest["seed"]), int(manifest["rows"]), absent),
+        Origin(
+            str(manifest["method"]),
+            int(manifest["seed"]),
+            int(manifest["rows"]),
+            absent,
+            "masked" in manifest,
+        ),
         Evaluation.from_summary(manifest["quality"]),
     )
 
