@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import quality, speed
+from benchmarks import audit, novelty, quality, speed
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -20,9 +20,11 @@ SECTIONS = {
     "spaces": quality.spaces,
     "explain": speed.explain,
     "build": speed.build,
+    "novelty": novelty.novelty,
+    "audit": audit.audit,
     "commands": speed.commands,
 }
-PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn")
+PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn", "cleanlab")
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 import bordercase
 
 SOURCE = Path(bordercase.__file__).parent
-LAYERS = ["cli", "demo", "report", "tree", "neighbors", "runners", "data"]
+LAYERS = ["cli", "demo", "report", "audit", "tree", "novelty", "neighbors", "runners", "data"]
 
 
 def imported_packages(path):

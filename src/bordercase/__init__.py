@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bordercase.audit.labels import audit_labels as audit_labels
+    from bordercase.audit.result import Audit as Audit
     from bordercase.data.errors import InputError as InputError
     from bordercase.data.predictions import Predictions as Predictions
     from bordercase.data.read import read_predictions as read_predictions
+    from bordercase.novelty.result import Novelty as Novelty
     from bordercase.tree.boundary import Boundary as Boundary
     from bordercase.tree.build import build_tree as build_tree
     from bordercase.tree.explanation import Explanation as Explanation
@@ -19,13 +22,16 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `bordercase --help` loads neither NumPy nor Numba.
 _HOMES = {
+    "Audit": "audit.result",
     "Boundary": "tree.boundary",
     "Evaluation": "tree.quality",
     "Explanation": "tree.explanation",
     "Explanations": "tree.explanations",
     "InputError": "data.errors",
+    "Novelty": "novelty.result",
     "Predictions": "data.predictions",
     "Tree": "tree.tree",
+    "audit_labels": "audit.labels",
     "build_tree": "tree.build",
     "load_tree": "tree.tree",
     "read_predictions": "data.read",

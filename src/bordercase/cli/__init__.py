@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bordercase import __version__
-from bordercase.cli import build, demo, evaluate, explain, show
+from bordercase.cli import audit, build, demo, evaluate, explain, novelty, show
 from bordercase.data.errors import InputError
 from bordercase.data.words import printable
 
@@ -18,7 +18,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, build.build, show.show, explain.explain, evaluate.evaluate):
+for command in (
+    demo.demo,
+    build.build,
+    show.show,
+    explain.explain,
+    evaluate.evaluate,
+    novelty.novelty,
+    audit.audit,
+):
     app.command()(command)
 
 

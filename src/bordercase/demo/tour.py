@@ -10,13 +10,15 @@ import numpy as np
 import bordercase as bc
 from bordercase.data.words import printable
 from bordercase.data.write import Writer, text_writer, write_files
+from bordercase.demo.audit import audit
 from bordercase.demo.explaining import explaining
 from bordercase.demo.model import TRAINING_ROWS, scored, trained
+from bordercase.demo.novelty import novelty
 from bordercase.demo.sample import read_sample
 from bordercase.demo.step import Setting
 from bordercase.report.html import index_page
 
-STEPS = (explaining,)
+STEPS = (explaining, novelty, audit)
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 

@@ -1,0 +1,2 @@
+def novelty(sets):
+    yield from ()

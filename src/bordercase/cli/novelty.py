@@ -1,0 +1,2 @@
+def novelty() -> None:
+    """To be written."""

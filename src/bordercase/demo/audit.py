@@ -1,0 +1,4 @@
+def audit(setting):
+    from bordercase.demo.step import Step
+
+    return Step("", {"tree.html": setting.tree})
