@@ -13,7 +13,7 @@ from bordercase.data.classes import Name, as_classes, label_codes
 from bordercase.data.errors import InputError
 from bordercase.data.items import NO_ITEMS, Items, as_items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
-from bordercase.data.models import score_in_batches
+from bordercase.data.models import score_in_batches, score_out_of_sample
 from bordercase.data.row import Row
 from bordercase.data.score_columns import class_names
 from bordercase.data.scores import (
@@ -109,15 +109,22 @@ class Predictions:
 
     @classmethod
     def from_model(
-        cls, model: Any, inputs: Any, *, batch_size: int = 4096, **options: Any
+        cls, model: Any, inputs: Any, *, batch_size: int = 4096, cv: Any = None, **options: Any
     ) -> "Predictions":
         """Score `inputs` with a callable, or with anything that has `predict_proba`.
 
         The classes are the model's `classes_` if it has them. `options` are those of `Predictions`.
+        With `cv` (a number of folds, or scikit-learn's splits), each row is scored by a copy of
+        the estimator that was fitted to the `labels` of other rows, as an audit needs it.
         """
+        index = columns.check_same_index(None, inputs, *options.values())
+        if cv is not None:
+            scores, options["classes"] = score_out_of_sample(
+                model, inputs, options.get("labels"), options.get("classes"), cv, batch_size
+            )
+            return cls(scores, **options).replace(index=index)
         if options.get("classes") is None:
             options["classes"] = getattr(model, "classes_", None)
-        index = columns.check_same_index(None, inputs, *options.values())
         return cls(score_in_batches(model, inputs, batch_size), **options).replace(index=index)
 
     @property
