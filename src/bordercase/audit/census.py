@@ -1,0 +1,112 @@
+"""The labels counted against the model's classes, and the checks that come before an audit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bordercase.data.arrays import Ints, Mask
+from bordercase.data.classes import Name
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk
+from bordercase.data.words import counted, percent
+from bordercase.neighbors.top_two import top_two
+from bordercase.runners.threads import over_chunks
+
+# Fewer rows than this can disagree with the model by bad luck alone.
+ENOUGH_ROWS = 8
+# Agreement that no model worth auditing with falls to: outright, and as a multiple of chance.
+LEAST_AGREEMENT, OVER_CHANCE = 0.15, 1.5
+# A label is displaced when under STAYING of its rows are scored as its class, and over MOVED as
+# one other class. Looser bounds catch swapped columns of weaker models, and refuse noisier labels.
+STAYING, MOVED = 0.2, 0.6
+# Scores look memorised when at most this share of at least so many labels disagree. A higher share
+# catches more models that were scored on their training rows, and more that are merely excellent.
+MEMORISED_SHARE, MEMORISED_ROWS = 0.004, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """Of the rows whose label is a class."""
+
+    classes: tuple[Name, ...]
+    table: Ints  # label x the model's class
+    graded: bool  # whether any score lies between 0 and 1
+
+    @staticmethod
+    def of(rows: Predictions) -> "Census":
+        width = len(rows.classes)
+
+        def step(chunk: Chunk) -> tuple[Ints, bool]:
+            codes, proba = codes_of(chunk.rows), chunk.rows.proba
+            cells = codes * width + top_two(chunk.rows.decided).predicted
+            return cells[codes >= 0], np.count_nonzero(proba) > len(proba)
+
+        table, graded = np.zeros(width * width, np.int64), False
+        for cells, any_graded in over_chunks(step, rows, "Counting labels"):
+            np.add.at(table, cells, 1)
+            graded |= bool(any_graded)
+        return Census(rows.classes, table.reshape(width, width), graded)
+
+    @property
+    def rows(self) -> int:
+        return int(self.table.sum())
+
+    @property
+    def labelled(self) -> Ints:
+        """The rows that carry each label."""
+        return np.asarray(self.table.sum(axis=1))
+
+    @property
+    def disagreements(self) -> int:
+        return self.rows - int(self.table.trace())
+
+    @property
+    def memorised(self) -> bool:
+        return self.rows >= MEMORISED_ROWS and self.disagreements <= MEMORISED_SHARE * self.rows
+
+    @property
+    def never_predicted(self) -> Mask:
+        """The classes that many rows are labelled with, and that the model gives to none."""
+        return np.asarray((self.table.sum(axis=0) == 0) & (self.labelled >= ENOUGH_ROWS))
+
+    def check_scores_are_graded(self) -> None:
+        if self.disagreements and not self.graded:
+            raise InputError(
+                "Every score is 0 or 1, so a wrong label cannot be told from a mistake of the "
+                "model. Pass the model's probabilities or logits, not its decisions."
+            )
+
+    def check_column_order(self) -> None:
+        agreement = 1 - self.disagreements / self.rows
+        chance = (self.labelled / self.rows) @ (self.table.sum(axis=0) / self.rows)
+        least = min(0.5, max(LEAST_AGREEMENT, OVER_CHANCE * chance))
+        favourite = self.table.argmax(axis=1)
+        displaced = (
+            (self.labelled >= ENOUGH_ROWS)
+            & (self.table.diagonal() < STAYING * self.labelled)
+            & (self.table.max(axis=1) > MOVED * self.labelled)
+        )
+        # A rare class may vanish into a common one. Only swapped ones take each other's places.
+        swapped = displaced & displaced[favourite]
+        if self.rows >= ENOUGH_ROWS and agreement < least:
+            problem = f"Only {percent(agreement)} of {counted(self.rows, 'label')} agree with"
+        elif swapped.any():
+            problem = "Whole classes of labels disagree with"
+        else:
+            return
+        examples = [
+            f"rows labelled {self.classes[c]!r} are mostly scored {self.classes[favourite[c]]!r}"
+            for c in np.flatnonzero(swapped if swapped.any() else displaced)[:2]
+        ]
+        raise InputError(
+            f"{problem} the scores{': ' * bool(examples)}{', and '.join(examples)}. Check that the "
+            "order of the score columns is that of the classes, and that the labels are in the "
+            "order of the rows."
+        )
+
+
+def codes_of(rows: Predictions) -> Ints:
+    """The label codes of rows that are known to have labels."""
+    assert rows.label_codes is not None
+    return rows.label_codes

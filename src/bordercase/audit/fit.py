@@ -1,0 +1,156 @@
+"""The noise model fitted to a sample of rows, by expectation and maximisation."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.audit.census import Census
+from bordercase.audit.noise import Noise, column_sums
+from bordercase.audit.slips import Slips
+from bordercase.data.arrays import Array, Floats, Ints
+
+# A fit ends after so many passes, or when one moves the weights and the errors by under this share.
+MOST_PASSES, SETTLED = 150, 1e-3
+# How firmly the weights and the bias are held to the scores as given (1 / variance of a prior).
+# Firmer is safer on few rows, and slower to correct a badly calibrated model.
+WEIGHT_PULL, BIAS_PULL = 4.0, 10.0
+LEAST_WEIGHT = 0.02
+HELD = 1e12
+# The bias is kept only if it changes the number of errors by this share. Where it matters less,
+# the noise in its estimate costs the ranking more than the bias mends.
+BIAS_MATTERS = 0.05
+# People err most on the rows that the model finds hard, which to the fit looks the same as an
+# overconfident model. So where the wrong labels are not mere random slips, the softened scores get
+# up to this factor of their confidence back. More finds more such errors, and blames more labels
+# for the model's own.
+MOST_RESTORED = 1.8
+# A model whose weight is below the first of these is plainly overconfident, and gets nothing back.
+PLAINLY_OVERCONFIDENT = (0.4, 0.5)
+
+
+class Fit(NamedTuple):
+    noise: Noise
+    slips: Slips
+    bias_pull: Array  # for each class
+    error_rate: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in the order of their labels."""
+
+    census: Census
+    evidence: list[Floats]
+    labels: Ints
+
+    def by_label(self, table: Floats) -> Array:
+        """`table` summed over the rows of each label."""
+        present, starts = np.unique(self.labels, return_index=True)
+        sums = np.zeros((len(table), len(table)))
+        sums[:, present] = np.add.reduceat(table, starts, axis=1)
+        return sums
+
+
+def fit_noise(sample: Sample, scores: Floats) -> tuple[Noise, float]:
+    """The noise model, and the share of wrong labels if all overconfidence is the model's."""
+    slips = Slips.first(sample.census, scores)
+    pull = np.where(sample.census.never_predicted, 1e-3, BIAS_PULL)
+    fit = Fit(Noise(np.ones(1), _first_bias(sample), slips.matrix()), slips, pull)
+    fit = _settled(fit, replace(sample, evidence=sample.evidence[:1]))
+    restored = _restored(fit, len(sample.labels))
+    if len(sample.evidence) > 1:
+        fit = _settled(_weighted(fit, np.append(fit.noise.weights, 0)), sample)
+    # From the first slips again: a pattern that the fit has dropped would be slow to come back.
+    start = _weighted(fit, restored * fit.noise.weights)._replace(slips=slips)
+    biased = _settled(start, sample, hold_weights=True)
+    held = np.where(sample.census.never_predicted, pull, HELD)
+    plain = _settled(start._replace(bias_pull=held), sample, hold_weights=True)
+    needs_bias = abs(plain.error_rate - biased.error_rate) > BIAS_MATTERS * biased.error_rate
+    last = biased if needs_bias else plain
+    return replace(last.noise, slips=last.slips.simplest().matrix()), fit.error_rate
+
+
+def _restored(fit: Fit, rows: int) -> float:
+    """The factor on the fitted weights. It never makes the scores surer than they were given."""
+    weight, errors = fit.noise.weights[0], fit.error_rate * rows
+    # Half are taken to be of either kind until some dozens are seen, and with two classes, where
+    # every slip looks the same.
+    errors *= len(fit.noise.bias) > 2
+    on_hard_rows = (errors * (1 - fit.slips.at_random) + 10) / (errors + 20)
+    trust = np.interp(weight, PLAINLY_OVERCONFIDENT, (0, 1))
+    return float(max(1, min(1 / weight, 1 + (MOST_RESTORED - 1) * on_hard_rows * trust)))
+
+
+def _weighted(fit: Fit, weights: Array) -> Fit:
+    return fit._replace(noise=replace(fit.noise, weights=weights))
+
+
+def _first_bias(sample: Sample) -> Array:
+    """Zero, but a class that the model never predicts is raised to its share of the labels."""
+    census, scored = sample.census, np.exp(sample.evidence[0]).mean(axis=1)
+    raised = np.log(np.maximum(census.labelled / census.rows / scored, 1))
+    return np.where(census.never_predicted, raised, 0)
+
+
+def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
+    for _ in range(MOST_PASSES):
+        before, fit = fit, _improved(fit, sample, hold_weights)
+        moved = np.abs(fit.noise.weights - before.noise.weights).max() / fit.noise.weights.max()
+        shifted = np.abs(fit.noise.bias - before.noise.bias).max() / 10
+        found = abs(fit.error_rate - before.error_rate) / (fit.error_rate + 10 / len(sample.labels))
+        if max(moved, shifted, found) < SETTLED:
+            break
+    return fit
+
+
+def _improved(fit: Fit, sample: Sample, hold_weights: bool) -> Fit:
+    prior = fit.noise.prior(sample.evidence)
+    posterior = fit.noise.joint(prior, sample.labels)
+    posterior /= column_sums(posterior)
+    counts = sample.by_label(posterior)
+    slips = fit.slips.updated(counts, sample.by_label(np.square(np.maximum(posterior, 1e-15))))
+    weights, bias = _newton_step(fit, sample, prior, posterior, hold_weights)
+    error_rate = max(0, 1 - counts.trace() / counts.sum())
+    return Fit(Noise(weights, bias, slips.matrix()), slips, fit.bias_pull, float(error_rate))
+
+
+def _newton_step(
+    fit: Fit, sample: Sample, prior: Floats, posterior: Floats, hold_weights: bool
+) -> tuple[Array, Array]:
+    """Weights and bias that bring the prior nearer to the posterior.
+
+    The bias's block of the Hessian is bounded by twice its diagonal, and so can be eliminated
+    without a solve over all classes.
+    """
+    noise, pull, gap = fit.noise, fit.bias_pull, posterior - prior
+    slope = gap.sum(axis=1) - pull * noise.bias
+    curve = 2 * np.einsum("kn,kn->k", prior, 1 - prior) + pull
+    step = np.zeros(len(noise.weights))
+    if not hold_weights:
+        centred = [each - np.einsum("kn,kn->n", prior, each) for each in sample.evidence]
+        spread = [prior * each for each in centred]
+        cross = np.array([each.sum(axis=1) for each in spread], np.float64)
+        hessian = np.array([[_inner(a, b) for a in centred] for b in spread])
+        hessian += WEIGHT_PULL * np.eye(len(step)) - (cross / curve) @ cross.T
+        gradient = np.array([_inner(gap, each) for each in centred]) - cross @ (slope / curve)
+        gradient[0] -= WEIGHT_PULL * np.log(noise.weights[0]) / noise.weights[0]
+        gradient[1:] -= WEIGHT_PULL * noise.weights[1:]
+        step = _bounded_step(noise.weights, hessian, gradient)
+        slope -= step @ cross
+    return noise.weights + step, noise.bias + np.clip(slope / curve, -1, 1)
+
+
+def _bounded_step(weights: Array, hessian: Array, gradient: Array) -> Array:
+    """No evidence may count against what it says, and no step may overshoot far."""
+    step = np.linalg.solve(hessian, gradient)
+    room = LEAST_WEIGHT * (np.arange(len(weights)) == 0) - weights
+    if (step < room).any():
+        step = np.where(step < room, room, gradient / hessian.diagonal())
+    step *= min(1, 0.3 * weights.max() / (np.abs(step).max() + 1e-12))
+    return np.asarray(np.maximum(step, room))
+
+
+def _inner(left: Floats, right: Floats) -> float:
+    """Not by BLAS, whose rounding depends on its thread count."""
+    return float(np.einsum("kn,kn->k", left, right).sum(dtype=np.float64))

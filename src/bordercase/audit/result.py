@@ -1,0 +1,204 @@
+"""The audit of a set of labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bordercase.audit.census import Census, codes_of
+from bordercase.audit.noise import Noise
+from bordercase.audit.queue import Doubt, Trusted
+from bordercase.audit.strays import Stray, strays_of
+from bordercase.data.arrays import Array, Ints, Mask
+from bordercase.data.classes import MISSING, OUTSIDE, Name
+from bordercase.data.columns import series_of
+from bordercase.data.predictions import Predictions
+from bordercase.data.result import Drawn
+from bordercase.data.words import counted, listed, percent
+
+# A suspect's label is more likely wrong than right.
+SUSPECT = 0.5
+MOST_PAIRS = 10
+# A queue of fewer suspects is filled up with the next most doubtful rows.
+SHORTEST_QUEUE = 20
+# The lower estimate of the errors is mentioned when it is under this share of the expected number.
+FAR_LOWER = 0.6
+
+
+class Pair(NamedTuple):
+    """The suspects that have one label and one suggested class."""
+
+    label: Name
+    suggested: Name
+    suspects: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Drawn):
+    """Which labels are probably wrong. Its arrays are in the rows' order, its table worst first."""
+
+    title = "The labels, audited"
+
+    rows: Predictions
+    census: Census
+    error_probability: Array  # NaN where the label is missing or is no class
+    alternative: Ints  # the likeliest class other than the label
+    noise: Noise
+    fewest_errors: float  # if every sign of overconfidence is the model's own
+
+    def __post_init__(self) -> None:
+        self.error_probability.flags.writeable = self.alternative.flags.writeable = False
+
+    @cached_property
+    def suspect(self) -> Mask:
+        suspect = self.error_probability > SUSPECT
+        if self.rows.threshold is not None:  # its owner has said where one class ends
+            suspect &= self._disagrees
+        suspect.flags.writeable = False
+        return suspect
+
+    @property
+    def suspects(self) -> int:
+        return int(self.suspect.sum())
+
+    @property
+    def used_features(self) -> bool:
+        return len(self.noise.weights) > 1
+
+    @cached_property
+    def expected_errors(self) -> float:
+        return float(np.nansum(self.error_probability))
+
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        """The pairs of classes most often confused."""
+        classes, width = self.rows.classes, len(self.rows.classes)
+        cells = codes_of(self.rows)[self.suspect] * width + self.alternative[self.suspect]
+        cells, counts = np.unique(cells, return_counts=True)
+        return tuple(
+            Pair(classes[cells[n] // width], classes[cells[n] % width], int(counts[n]))
+            for n in np.argsort(-counts, kind="stable")[:MOST_PAIRS]
+        )
+
+    @cached_property
+    def strays(self) -> tuple[Stray, ...]:
+        """The commonest labels that are no class of the model."""
+        return strays_of(self.rows)
+
+    def queue(self, most: int) -> list[Doubt]:
+        """The rows to review, worst first."""
+        order, codes, classes = self._order, codes_of(self.rows), self.rows.classes
+        doubtful = (self.suspect | (self._disagrees & (codes >= 0)))[order]
+        return [
+            Doubt(
+                self.rows.row(at),
+                classes[codes[at]],
+                classes[self.alternative[at]],
+                float(self.error_probability[at]),
+                bool(self.suspect[at]),
+                self._trusted.beside(at, codes[at]),
+                self._trusted.beside(at, self.alternative[at]),
+            )
+            for at in order[doubtful][: min(most, max(self.suspects, SHORTEST_QUEUE))]
+        ]
+
+    @property
+    def sentence(self) -> str:
+        labels, expected = counted(self.census.rows, "label"), round(self.expected_errors)
+        if self.census.memorised:
+            return (
+                f"The scores look memorised: they agree with {percent(self._agreement, 1)} of "
+                f"{labels}, so wrong ones may be hidden. {counted(self.suspects, 'suspect')} found."
+            )
+        if not self.suspects:
+            rest = f"About {expected:,} may be wrong, but none" if expected else "None"
+            return f"{rest} of the {labels} stands out as probably wrong."
+        worst = self.pairs[0]
+        return (
+            f"{self.suspects:,} of {labels} {'is' if self.suspects == 1 else 'are'} probably "
+            f"wrong; expect about {counted(expected, 'wrong label')} in all."
+        ) + f" Most often, “{worst.label}” should be “{worst.suggested}”." * (worst.suspects > 1)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before acting on the numbers."""
+        census, notes = self.census, []
+        if census.memorised:
+            notes.append(
+                "A model repeats the labels that it was trained on, wrong ones too. If it saw "
+                "these rows, score them again with Predictions.from_model(..., cv=5)."
+            )
+        elif not self.suspects:
+            notes.append("This holds only if the model was not trained on these rows.")
+        if missing := self._count(MISSING):
+            notes.append(f"Not audited: {counted(missing, 'row')} without a label.")
+        if outside := self._count(OUTSIDE):
+            named = sorted(self.strays, key=lambda stray: stray.near is None)[:6]
+            notes.append(
+                f"Not audited: {counted(outside, 'row')} whose label is no class of the model, "
+                f"such as {', '.join(stray.words for stray in named)}."
+            )
+        if census.never_predicted.any():
+            names = listed(census.classes[c] for c in np.flatnonzero(census.never_predicted))
+            notes.append(f"The model never predicts {names}, and can say little of such labels.")
+        if self.fewest_errors + SHORTEST_QUEUE < FAR_LOWER * self.expected_errors:
+            notes.append(
+                "Many suspects are hard rows, where the model may be the one that errs. If it is "
+                f"overconfident, as few as {round(self.fewest_errors):,} labels are wrong."
+            )
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.rows),
+            "suspects": self.suspects,
+            "expected_errors": self.expected_errors,
+            "audited": self.census.rows,
+            "missing_labels": self._count(MISSING),
+            "unknown_labels": self._count(OUTSIDE),
+            "unknown": [stray._asdict() for stray in self.strays],
+            "pairs": [pair._asdict() for pair in self.pairs],
+            "agreement": self._agreement,
+            "memorised": self.census.memorised,
+            "features": self.used_features,
+            "kind": self.rows.kind,
+            "notes": self.notes,
+        }
+
+    def to_polars(self) -> pl.DataFrame:
+        codes, order = codes_of(self.rows), self._order
+        suggested = np.where(self.suspect | (codes < 0), self.alternative, codes)
+        return pl.DataFrame(
+            {
+                "id": self.rows.ids,
+                "label": self.rows.label_column,
+                "suggested": series_of(self.rows.classes).gather(suggested),
+                "error_probability": pl.Series(self.error_probability, nan_to_null=True),
+                "suspect": self.suspect,
+            }
+        )[order]
+
+    @cached_property
+    def _order(self) -> Ints:
+        """The suspects, the other audited rows, the rest; each by probability, then position."""
+        keys = pl.Series(self.error_probability).fill_nan(-1)
+        positions = keys.arg_sort(descending=True).to_numpy().astype(np.int64)
+        first = self.suspect[positions]
+        return np.concatenate([positions[first], positions[~first]])
+
+    @cached_property
+    def _disagrees(self) -> Mask:
+        return np.asarray(self.rows.decided.argmax(axis=1) != codes_of(self.rows))
+
+    @cached_property
+    def _trusted(self) -> Trusted:
+        return Trusted.of(self.rows, self.error_probability)
+
+    @property
+    def _agreement(self) -> float:
+        return 1 - self.census.disagreements / self.census.rows
+
+    def _count(self, code: int) -> int:
+        return int(np.count_nonzero(codes_of(self.rows) == code))

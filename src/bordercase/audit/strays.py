@@ -1,0 +1,50 @@
+"""Labels that are no class of the model, and the classes that they were probably meant to be."""
+
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import polars as pl
+
+from bordercase.data.classes import OUTSIDE, Name
+from bordercase.data.predictions import Predictions
+
+# The commonest are named. A column of free text could have a million.
+MOST_STRAYS = 20
+# How alike a misspelling and a class must be, from 0 to 1. Lower names more, and guesses more.
+LIKENESS = 0.8
+
+
+class Stray(NamedTuple):
+    label: Name
+    rows: int
+    near: Name | None  # the class that it nearly spells
+
+    @property
+    def words(self) -> str:
+        return f"“{self.label}”" + f" (nearly “{self.near}”)" * (self.near is not None)
+
+
+def strays_of(rows: Predictions) -> tuple[Stray, ...]:
+    """The commonest first."""
+    labels = rows.label_column.alias("label").filter(pl.Series(rows.label_codes == OUTSIDE))
+    counts = labels.value_counts().sort("count", "label", descending=[True, False])
+    return tuple(
+        Stray(label, count, _near_miss(label, rows.classes))
+        for label, count in counts.head(MOST_STRAYS).iter_rows()
+    )
+
+
+def _near_miss(label: Name, classes: Sequence[Name]) -> Name | None:
+    spelt, spellings = _folded(label), [_folded(name) for name in classes]
+    # One digit more or less makes another number, not a misspelling.
+    likeness = 1 if any(letter.isdigit() for letter in spelt) else LIKENESS
+    close = get_close_matches(spelt, spellings, 1, likeness)
+    return classes[spellings.index(close[0])] if close else None
+
+
+def _folded(name: Name) -> str:
+    """Without case, accents, spaces and underscores."""
+    letters = unicodedata.normalize("NFKD", str(name)[:200]).casefold()
+    return "".join(c for c in letters if not (c.isspace() or c == "_" or unicodedata.combining(c)))

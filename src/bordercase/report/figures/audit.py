@@ -1,0 +1,51 @@
+"""The figure of an audit."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from bordercase.audit.queue import Doubt
+from bordercase.audit.result import Audit
+from bordercase.data.words import percent
+from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
+from bordercase.report.figures.cards import EDGE, GAP, TITLE, has_images, titled
+
+ROLES = ("In doubt", "A trusted row of its label", "A trusted row of the suggested class")
+# In inches: the column of the roles, and the lines under an item.
+MARGIN, UNDER = 1.05, 3 * LINE_INCHES + 0.15
+
+
+def audit(audit: Audit, target: Any) -> Axes:
+    """The worst rows side by side, each above a trusted row of either class."""
+    most, width, height = (7, 1.15, 1.15) if has_images(audit.rows.row(0)) else (4, 2.3, 0.9)
+    doubts, line = audit.queue(most), height + UNDER
+    across = MARGIN + len(doubts) * (width + GAP / 2)
+    canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(doubts))
+    top = EDGE + TITLE
+    for n, role in enumerate(ROLES if doubts else ()):
+        canvas.write(Box(EDGE, top + n * line, MARGIN - 0.1, height), [role], weight="bold")
+    for n, doubt in enumerate(doubts):
+        _column(canvas, Box(EDGE + MARGIN + n * (width + GAP / 2), top, width, height), doubt)
+    if doubts:
+        canvas.line([(EDGE, top + line - 0.07), (EDGE + across - GAP / 2, top + line - 0.07)])
+    return canvas.axes
+
+
+def _column(canvas: Canvas, first: Box, doubt: Doubt) -> None:
+    odds = f"{percent(doubt.error_probability)} likely wrong"
+    cells = [
+        (doubt.row, f"“{doubt.label}”?", [odds]),
+        (doubt.like_label, str(doubt.label), []),
+        (doubt.like_suggested, str(doubt.suggested), []),
+    ]
+    for n, (row, name, more) in enumerate(cells):
+        box = first._replace(y=first.y + n * (first.height + UNDER))
+        under = Box(box.x, box.y + box.height + 0.04, box.width + GAP / 2, LINE_INCHES)
+        if row:
+            canvas.item(box, row)
+        else:
+            canvas.frame(box)
+        canvas.write(under, [name], fold=False, color=LIT, weight="bold")
+        lines = [*more, f"row {row.id}" if row else "none is trusted"]
+        below = under._replace(y=under.y + LINE_INCHES, height=2 * LINE_INCHES)
+        canvas.write(below, lines, 0.9, fold=False, color=FAINT)
