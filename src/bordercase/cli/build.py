@@ -30,14 +30,20 @@ def build(
     cost: Annotated[
         str | None, Option(metavar="COLUMN", help="Prefer rows where this number is low.")
     ] = None,
+    holdout: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Rows that the model was not trained on, for `novelty`."),
+    ] = None,
     seed: Seed = 0,
     report: Report = None,
     json: Json = False,
     **reading: Any,
 ) -> None:
     """Choose the cases that explain a model, and write them as a tree."""
-    outputs = Outputs((train,), json, report, tree=output)
+    outputs = Outputs((train, holdout), json, report, tree=output)
     with progress_bar():
         rows = bc.read_predictions(train, shareable=shareable, cost=cost, **reading)
-        tree = bc.build_tree(rows, max_cases=max_cases, method=method, space=space, seed=seed)
+        tree = bc.build_tree(
+            rows, max_cases=max_cases, method=method, space=space, holdout=holdout, seed=seed
+        )
     outputs.deliver(tree, tree.to_bytes())

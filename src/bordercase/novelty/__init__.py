@@ -1,1 +1,1 @@
-"""To be written."""
+"""Summaries of what is normal for a model, and conformal p-values against them."""

@@ -14,9 +14,11 @@ from bordercase.data.words import listed
 from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
+from bordercase.novelty.holdout import checked_holdout
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
+from bordercase.tree.normal import with_normal
 from bordercase.tree.plain import plain
 from bordercase.tree.quality import evaluate
 from bordercase.tree.sampling import draw_evenly
@@ -43,6 +45,7 @@ def build_tree(
     space: str | None = None,
     shareable: Any = None,
     cost: Any = None,
+    holdout: Any = None,
     seed: int = 0,
 ) -> Tree:
     """Choose the few training rows that explain a model, and arrange them as a tree.
@@ -56,6 +59,7 @@ def build_tree(
             together. By default "fields" if the items are fields, else "scores".
         shareable: True for each row that may become a case. A missing value is a no.
         cost: How dear each row is to disclose, 0 or more. `fit` prefers the cheaper rows.
+        holdout: Rows of known classes that the model was not trained on, for `Tree.novelty`.
         seed: The same rows and seed give the same tree.
     """
     if method not in BUILDERS:
@@ -64,6 +68,7 @@ def build_tree(
     rows = _with_terms(as_predictions(train), shareable, cost)
     if rows.cost is not None and method != "fit":
         raise InputError(f"Only method='fit' weighs a cost; {method!r} would ignore it.")
+    held = None if holdout is None else checked_holdout(holdout, rows)
     predicted, available = _count_by_class(rows)
     budget = _budget(max_cases, method, predicted, available)
     metric = Space.of(space, rows, seed)
@@ -79,7 +84,7 @@ def build_tree(
     )
     absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
     sample = draw_evenly(metric.lean(rows), QUALITY_ROWS, seed + 1)
-    return Tree(
+    tree = Tree(
         cases,
         shape.parents,
         metric,
@@ -87,6 +92,7 @@ def build_tree(
         Origin(method, seed, len(rows), absent),
         evaluate(flat, metric, sample, rows.kind, seed),
     )
+    return tree if held is None else with_normal(tree, rows, held)
 
 
 def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from bordercase.data.items import Item, Items
 from bordercase.data.layout import Layout
 from bordercase.data.predictions import Predictions
 from bordercase.neighbors.links import NONE
+from bordercase.novelty import stored as novelty
 from bordercase.tree.archive import ASK_AGAIN, VERSION
 from bordercase.tree.quality import Evaluation
 from bordercase.tree.space import Space
@@ -68,6 +69,9 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
             members[entry["image"]] = case.item.image.png
         others = {"text": case.item.text, "fields": case.item.fields}
         entries.append(entry | {name: value for name, value in others.items() if value is not None})
+    optional = {}
+    if tree.normal:
+        optional["novelty"], members[novelty.MEMBER] = novelty.stored(tree.normal)
     return _settings(cases) | {
         "rows": origin.rows,
         "method": origin.method,
@@ -77,6 +81,7 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
         "absent": dict(origin.absent),
         "quality": tree.quality.summary(),
         "contents": entries,
+        **optional,
     }, members
 
 
@@ -89,6 +94,8 @@ def listed_whole(tree: "Tree") -> dict[str, Any]:
             entry["features"] = tree.cases.features[position].tolist()
         if image := tree.cases.row(position).item.image:
             entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
+    if tree.normal:
+        manifest["novelty"] = novelty.described(tree.normal, np.ndarray.tolist)
     return {"cases": len(tree), "rows": tree.origin.rows, "version": VERSION} | manifest
 
 
@@ -111,6 +118,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "column options": "; ".join(options),
         "rough scales of fields": "; ".join(scales),
+        **novelty.in_words(tree.normal),
         "format": f"version {VERSION}",
     }
     return {name: text for name, text in words.items() if text}
@@ -132,6 +140,9 @@ def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str,
             raise ValueError("an edge joins two cases of one class")
         for position in range(len(tree.classes)):
             tree.why_no_case(position)
+        if "novelty" in manifest:
+            normal = novelty.restored(manifest["novelty"], members[novelty.MEMBER], tree.known)
+            tree = replace(tree, normal=normal)
         if stored(tree) != (manifest, members):
             raise ValueError("it holds more, or other things, than a tree does")
     except (

@@ -21,6 +21,10 @@ from bordercase.data.write import PathLike, write_files
 from bordercase.neighbors.flat import FlatTree, flat_tree
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
+from bordercase.novelty.flagging import flag
+from bordercase.novelty.known import Known
+from bordercase.novelty.normal import Normal
+from bordercase.novelty.result import Novelty
 from bordercase.tree import archive, contents
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows
 from bordercase.tree.contents import Origin
@@ -45,6 +49,7 @@ class Tree(Drawn):
     radius: float  # beyond this distance, a case is not near a row
     origin: Origin
     quality: Evaluation  # on the training rows, or a sample of them
+    normal: Normal | None = None  # what `novelty` needs, if the tree was built with a holdout
 
     def explain(self, rows: Any) -> Explanations:
         """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
@@ -54,6 +59,14 @@ class Tree(Drawn):
         """Measure the tree on rows that it was not built on, beside two baselines."""
         rows = as_predictions(rows, self.cases)
         return evaluate(self.flat, self.space, rows, rows.kind, whole_number(seed, "seed", 0))
+
+    def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:
+        """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
+
+        Of rows that are like the holdout's, a share of at most `false_alarms` is flagged on
+        average. `method` is "centres", or the paper's "node".
+        """
+        return flag(self.normal, as_predictions(rows, self.cases), false_alarms, method)
 
     def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
         """What separates two classes: the tree's edges between them.
@@ -98,6 +111,10 @@ class Tree(Drawn):
     def flat(self) -> FlatTree:
         own = top_two(self.cases.decided).predicted
         return flat_tree(self.space.points(self.cases), own, self.parents, len(self.classes))
+
+    @property
+    def known(self) -> Known:
+        return Known(self.cases, self.flat, self.space, self.origin.rows)
 
     @cached_property
     def class_names(self) -> pl.Series:

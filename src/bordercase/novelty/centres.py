@@ -1,0 +1,139 @@
+"""The default method: how far a row lies from the nearest average of its class's rows."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.neighbors.flat import FlatTree
+from bordercase.neighbors.top_two import top_two
+from bordercase.neighbors.unit import at_unit_length
+from bordercase.novelty import clusters
+from bordercase.novelty.clusters import FEWEST_ROWS
+from bordercase.novelty.known import Strangeness
+from bordercase.novelty.precision import Precision
+
+# More centres a class follow its shape more closely, but its oddest rows then get their own, and
+# these pass unseen classes as known. CELLS bounds the file for very many classes.
+PER_CLASS, ROWS_PER_CENTRE, CELLS = 32, 25, 2_000_000
+# Standard deviations of doubt that count as much as one of distance. Distance alone misses the
+# strange rows on which a model hesitates, and doubt alone those of which it is sure.
+DOUBT_WEIGHT = 0.75
+# Doubt is the sum of the losing classes' probabilities to this power, which lets tiny ones count.
+DOUBT_POWER = np.float32(0.1)
+# A distance in features is divided by its class's radius to this power. More catches strange rows
+# beside a tight class, and misses those beside a loose one.
+RADIUS_POWER = np.float32(0.25)
+
+
+@dataclass(frozen=True, eq=False)
+class Centres:
+    """Averages of features at unit length, or else of log-probabilities."""
+
+    of_features: bool
+    averages: Floats
+    classes: Ints
+    sizes: Ints  # the distinct rows behind each average
+    radii: Floats  # by class, the mean distance from features to their centre; else 1
+    weights: dict[str, float]  # of doubt beside distance, by the name of the precision
+    _searchable: dict[Precision, FlatTree] = field(default_factory=dict, init=False)
+
+    # The second is for the classes without a centre, whose rows would otherwise be the only ones
+    # ever flagged.
+    pool_count = 2
+
+    @staticmethod
+    def learnt(rows: Predictions, precisions: tuple[Precision, ...], seed: int) -> "Centres":
+        """From shareable training rows."""
+        own, features, class_count = precisions[0], rows.features is not None, len(rows.classes)
+        rounded = own.applied(rows)
+        values = _logs(rounded, own) if rows.features is None else at_unit_length(rows.features)
+        points, classes = values if features else _direction(values), _classes(rounded)
+        kept = clusters.distinct(points)
+        counts = np.bincount(classes[kept], minlength=class_count)
+        kept = kept[counts[classes[kept]] >= FEWEST_ROWS]
+        if features and not len(kept):
+            raise InputError(
+                f"Novelty needs a class with at least {FEWEST_ROWS} shareable training rows whose "
+                f"features differ, but the largest has {counts.max()}."
+            )
+        most = min(PER_CLASS, CELLS // (class_count * points.shape[1]))
+        quotas = np.maximum(np.minimum(counts // ROWS_PER_CENTRE, most), 1)
+        members = clusters.k_means(points[kept], classes[kept], quotas, FEWEST_ROWS, seed)
+        _, first, sizes = np.unique(members, return_index=True, return_counts=True)
+        averages = clusters.means(values[kept], members)
+        radii = np.ones(class_count, np.float32)
+        centres = Centres(features, averages, classes[kept][first], sizes, radii, {})
+        if features:
+            away = np.linalg.norm(points[kept] - averages[members], axis=1, keepdims=True)
+            radii[np.unique(centres.classes)] = clusters.means(away, classes[kept])[:, 0]
+            return centres
+        some = rows.take(kept[:: 1 + points.size // CELLS])
+        return replace(centres, weights={p.name: centres._weight(some, p) for p in precisions})
+
+    def points(self, rows: Predictions, precision: Precision) -> Floats:
+        if not self.of_features:
+            return _direction(_logs(rows, precision))
+        if rows.features is None or rows.features.shape[1] != self.averages.shape[1]:
+            raise InputError(
+                f"The tree tells new rows by {self.averages.shape[1]} features, but these rows "
+                f"have {'none' if rows.features is None else rows.features.shape[1]}. Give the "
+                "embedding that it was built with, or build it from rows without features."
+            )
+        return at_unit_length(rows.features)
+
+    def spots(self, precision: Precision) -> Floats:
+        """The centres as points. One set of averages serves every precision, floored like it."""
+        if self.of_features:
+            return self.averages
+        return _direction(np.maximum(self.averages, np.float32(np.log(precision.floor))))
+
+    def strangeness(self, rows: Predictions, precision: Precision) -> Strangeness:
+        away = self._distances(rows, precision)
+        if self.of_features:
+            return away
+        doubt = np.float32(self.weights[precision.name]) * _doubt(rows, precision)
+        return away._replace(scores=away.scores + doubt)
+
+    def _distances(self, rows: Predictions, precision: Precision) -> Strangeness:
+        points, classes = self.points(rows, precision), _classes(rows)
+        if not len(self.averages):
+            return Strangeness(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
+        if precision not in self._searchable:
+            spots = self.spots(precision)
+            self._searchable[precision] = clusters.by_class(spots, self.classes, len(rows.classes))
+        away = clusters.nearest_of_class(self._searchable[precision], points, classes).distances
+        away = away / self.radii[classes] ** RADIUS_POWER
+        tried = np.bincount(self.classes, minlength=len(rows.classes))[classes]
+        if (lost := tried == 0).any():
+            away[lost] = clusters.nearest(self.spots(precision), points[lost]).distances
+            tried[lost] = len(self.averages)
+        return Strangeness(away, lost.astype(np.int8), int(tried.sum()))
+
+    def _weight(self, rows: Predictions, precision: Precision) -> float:
+        if not len(rows):
+            return 1.0
+        rows = precision.applied(rows)
+        away, doubt = self._distances(rows, precision).scores.std(), _doubt(rows, precision).std()
+        return float(f"{DOUBT_WEIGHT * away / doubt:.2g}") if min(away, doubt) > 1e-6 else 1.0
+
+
+def _classes(rows: Predictions) -> Ints:
+    return top_two(rows.decided).predicted
+
+
+def _logs(rows: Predictions, precision: Precision) -> Floats:
+    return np.asarray(np.log(np.maximum(rows.proba, np.float32(precision.floor))))
+
+
+def _direction(logs: Array) -> Floats:
+    """Which classes a row leans to and from, however sure the model is."""
+    return at_unit_length(logs - np.einsum("ij->i", logs)[:, None] / logs.shape[1])
+
+
+def _doubt(rows: Predictions, precision: Precision) -> Floats:
+    powers = np.exp(DOUBT_POWER * _logs(rows, precision))
+    powers[np.arange(len(rows)), _classes(rows)] = 0
+    return np.asarray(np.einsum("ij->i", powers))

@@ -1,0 +1,74 @@
+"""Points around their nearest centres, and the rule that an average must hide its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
+from bordercase.neighbors.search import search
+from bordercase.neighbors.top_two import TopTwo
+
+# Every average that a tree keeps is over at least this many distinct shareable rows.
+FEWEST_ROWS = 20
+# Rounds of k-means. More move the centres little, and catch no more rows.
+ROUNDS = 12
+
+
+class Nearest(NamedTuple):
+    centres: Ints  # NONE where the class has none
+    distances: Floats
+
+
+def by_class(centres: Floats, classes: Ints, class_count: int) -> FlatTree:
+    """Centres as the tree's search takes them: joined by no edge, so that nothing descends."""
+    unreachable = np.arange(len(centres))
+    return flat_tree(centres, classes.astype(np.int32), unreachable, class_count + 1)
+
+
+def nearest_of_class(centres: FlatTree, points: Floats, classes: Ints) -> Nearest:
+    nobody = np.full(len(points), len(centres.members.first) - 1, np.int32)
+    found = search(centres, points, TopTwo(classes.astype(np.int32), nobody, points[:, 0]))
+    return Nearest(found.cases[SUPPORT], found.distances[SUPPORT])
+
+
+def nearest(centres: Floats, points: Floats) -> Nearest:
+    alike = by_class(centres, np.zeros(len(centres), np.int32), 1)
+    return nearest_of_class(alike, points, np.zeros(len(points), np.int32))
+
+
+def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int) -> Ints:
+    """Each point's cluster, from 0: `quotas[c]` of them in class c, less those under `fewest`.
+
+    Every class that has points must have at least `fewest`, and a quota.
+    """
+    order = np.lexsort((np.random.default_rng(seed).random(len(points)), classes))
+    place = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    first = order[place < quotas[classes[order]]]
+    centres, owners, rounds = points[first], classes[first], 0
+    while True:
+        found = nearest_of_class(by_class(centres, owners, len(quotas)), points, classes).centres
+        used, clusters, sizes = np.unique(found, return_inverse=True, return_counts=True)
+        small, rounds = np.flatnonzero(sizes < fewest), rounds + 1
+        if rounds >= ROUNDS and not len(small):
+            return clusters
+        # One a class at a time, since its rows may bring a neighbour up to size.
+        small = small[np.argsort(sizes[small], kind="stable")]
+        dropped = small[np.unique(owners[used][small], return_index=True)[1]]
+        centres = np.delete(means(points, clusters), dropped, axis=0)
+        owners = np.delete(owners[used], dropped)
+
+
+def means(values: Array, clusters: Ints) -> Floats:
+    """The mean of each cluster that has rows, in ascending order."""
+    order = np.argsort(clusters, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1) if len(order) else []
+    averages = [values[part].mean(axis=0, dtype=np.float64) for part in parts]
+    return np.array(averages, np.float32).reshape(len(parts), values.shape[1])
+
+
+def distinct(points: Floats) -> Ints:
+    """Positions of the points that differ by more than rounding: copies hide nothing."""
+    coarse = np.ascontiguousarray(np.rint(points * 1024).astype(np.int32))
+    whole_rows = coarse.view(f"V{coarse.itemsize * points.shape[1]}").ravel()
+    return np.sort(np.unique(whole_rows, return_index=True)[1])

@@ -1,0 +1,31 @@
+"""From rows to their p-values and flags."""
+
+import numpy as np
+
+from bordercase.data.errors import InputError
+from bordercase.data.items import NO_ITEMS
+from bordercase.data.predictions import Predictions
+from bordercase.data.words import listed
+from bordercase.novelty.calibration import TAIL_ROWS, checked_rate
+from bordercase.novelty.normal import Normal
+from bordercase.novelty.result import Novelty
+from bordercase.runners.threads import over_chunks
+
+
+def flag(normal: Normal | None, rows: Predictions, false_alarms: float, method: str) -> Novelty:
+    if normal is None:
+        raise InputError(
+            "This tree was built without a holdout, so it can promise no false-alarm rate. Build "
+            "it again with holdout= (--holdout FILE): rows of known classes that the model was not "
+            f"trained on, at least {100 * TAIL_ROWS:,} for a rate of 1%."
+        )
+    if not isinstance(method, str) or method not in normal.gauges:
+        raise InputError(f"method must be one of {listed(normal.gauges)}, not {method!r}.")
+    rate, gauge = checked_rate(false_alarms, normal.holdout_rows), normal.gauges[method]
+    # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
+    normal.points(rows[:1])
+    normal.known.space.points(rows[:1])
+    lean = rows if normal.known.space.name == "fields" else rows.replace(items=NO_ITEMS)
+    parts = over_chunks(lambda chunk: gauge.p_values(chunk.rows), lean, "Looking for new rows")
+    p_values, computed = zip(*parts, strict=True)
+    return Novelty(normal, rows, np.concatenate(p_values), rate, method, sum(computed))

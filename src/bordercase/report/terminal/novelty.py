@@ -1,0 +1,39 @@
+"""Flagged rows in a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from bordercase.data.words import counted
+from bordercase.novelty.result import Novelty
+from bordercase.report.terminal.tables import plain, row_table, table_of
+
+SHOWN_GROUPS, SHOWN_ROWS = 8, 10
+
+
+def novelty(flags: Novelty) -> Iterator[RenderableType]:
+    yield plain(f"{flags.promise} The scores were read as {flags.rows.kind}.")
+    if flags.groups:
+        yield table_of(
+            ["group", "rows", "the model calls them", "nearest cases", "a new class?"],
+            (
+                [
+                    group.number,
+                    f"{len(group):,}",
+                    ", ".join(f"{name} ({count:,})" for name, count in group.called[:3]),
+                    ", ".join(str(case.id) for case in group.cases),
+                    "perhaps" if group.beyond_chance else "too few to say",
+                ]
+                for group in flags.groups[:SHOWN_GROUPS]
+            ),
+        )
+    if shown := flags.rows_at(flags.flagged[:SHOWN_ROWS]):
+        yield row_table(
+            ["id", "p-value"],
+            [([row.id, f"{flags.p_values[row.position]:.2g}"], row) for row in shown],
+        )
+    if len(shown) < len(flags.flagged):
+        yield plain(
+            f"These are {len(shown)} of the strangest. "
+            f"-o FILE writes all {counted(len(flags), 'row')}; --report shows the groups."
+        )

@@ -1,0 +1,39 @@
+"""A tree's summary of what is normal, from a sample of its shareable training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Ints
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk
+from bordercase.neighbors.top_two import top_two
+from bordercase.novelty.normal import Normal
+from bordercase.tree.sampling import lowest_keys, random_keys
+from bordercase.tree.tree import Tree
+
+# Rows of each class that are averaged: as many as fit in CELLS numbers, within these bounds. More
+# make steadier centres, and a slower build.
+FEWEST, MOST, CELLS = 100, 6000, 10_000_000
+
+
+def with_normal(tree: Tree, train: Predictions, holdout: Predictions) -> Tree:
+    def lean(rows: Predictions) -> Predictions:
+        return tree.space.lean(rows).replace(features=rows.features)
+
+    sample = _shareable_by_class(lean(train), tree.origin.seed + 2)
+    return replace(tree, normal=Normal.learnt(tree.known, sample, lean(holdout), tree.origin.seed))
+
+
+def _shareable_by_class(rows: Predictions, seed: int) -> Predictions:
+    classes = len(rows.classes)
+
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        strata = top_two(chunk.rows.decided).predicted
+        if chunk.rows.shareable is not None:
+            strata[~chunk.rows.shareable] = classes
+        return strata, random_keys(seed, chunk.start, len(strata))
+
+    width = classes if rows.features is None else rows.features.shape[1]
+    quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
+    return rows.take(np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0])).positions))
