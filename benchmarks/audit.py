@@ -11,12 +11,12 @@ from sklearn.metrics import average_precision_score, f1_score
 import bordercase as bc
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
-from benchmarks.speed import best_times
+from benchmarks.speed import best_times, many_rows
 from bordercase.runners.threads import thread_count
 
 RANKINGS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
 PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2))
-TIMED_ROWS = 2_000_000
+TIMED_CLASSES = 10
 
 
 def audit(sets: Sets) -> Iterator[Line]:
@@ -29,29 +29,27 @@ def audit(sets: Sets) -> Iterator[Line]:
                 rows, wrong = _planted(test, kind, share)
                 errors = f"{share:.0%} {kind}" if share else kind
                 yield {"set": name, "errors": errors} | _compared(rows, wrong)
-
-
-def audit_speed(sets: Sets) -> Iterator[Line]:
-    """From arrays to the sorted table, against `find_label_issues` with the same cores."""
     for name, test in _tests(sets):
-        if len(test.classes) != 10:
-            continue
-        picks = np.random.default_rng(0).integers(len(test), size=TIMED_ROWS)
-        noise = np.random.default_rng(1).standard_normal((TIMED_ROWS, 10), np.float32)
-        logits = np.log(test.proba[picks] + np.float32(1e-12)) + np.float32(0.3) * noise
-        many = bc.Predictions(logits, labels=test.label_codes[picks], kind="logits")
-        rows, _ = _planted(many, "uniform", 0.05)
-        ours, theirs = _times(rows.proba, np.array(rows.label_codes))
-        line: Line = {"set": name, "rows": f"{TIMED_ROWS:,}", "bordercase": f"{ours:.2f} s"}
-        yield line | {"cleanlab": f"{theirs:.2f} s", "ratio": f"{theirs / ours:.1f}x"}
+        if len(test.classes) == TIMED_CLASSES:
+            yield {"set": name} | _timed(test)
+            break
 
 
-def _times(proba: np.ndarray, labels: np.ndarray) -> list[float]:
-    return best_times(
+def _timed(test: bc.Predictions) -> Line:
+    """From arrays to the sorted table, against `find_label_issues` with the same cores."""
+    many = many_rows(test, len(test.classes))
+    # The labels are drawn from the scores, since `many_rows` keeps none.
+    drawn = np.random.default_rng(1).random((len(many), 1)) * many.proba.sum(axis=1, keepdims=True)
+    truth = (many.proba.cumsum(axis=1)[:, :-1] < drawn).sum(axis=1)
+    rows, wrong = _planted(bc.Predictions(many.proba, labels=truth), "uniform", 0.05)
+    proba, labels = rows.proba, np.array(rows.label_codes)
+    ours, theirs = best_times(
         lambda: bc.audit_labels(bc.Predictions(proba, labels=labels)).to_polars(),
         lambda: find_label_issues(labels, proba, n_jobs=thread_count()),
         turns=3,
     )
+    seconds = f"{ours:.2f} / {theirs:.2f} ({theirs / ours:.1f}x)"
+    return {"errors": f"5% uniform, {len(rows):,} rows"} | _compared(rows, wrong, seconds)
 
 
 def _tests(sets: Sets) -> Iterator[tuple[str, bc.Predictions]]:
@@ -87,7 +85,7 @@ def _planted(test: bc.Predictions, kind: str, share: float) -> tuple[bc.Predicti
     return bc.Predictions(test.proba, labels=labels, features=test.features), wrong
 
 
-def _compared(rows: bc.Predictions, wrong: np.ndarray) -> Line:
+def _compared(rows: bc.Predictions, wrong: np.ndarray, seconds: str = "") -> Line:
     ours, labels, proba = bc.audit_labels(rows), np.array(rows.label_codes), rows.proba
     flags = find_label_issues(labels, proba, n_jobs=1)
     line: Line = {
@@ -96,7 +94,7 @@ def _compared(rows: bc.Predictions, wrong: np.ndarray) -> Line:
         "flags": f"{ours.suspects} / {flags.sum()}",
     }
     if not wrong.any():
-        return line | {"average precision": "", "F1": ""}
+        return line | {"average precision": "", "F1": "", "seconds": seconds}
     best = max(
         average_precision_score(wrong, -get_label_quality_scores(labels, proba, method=method))
         for method in RANKINGS
@@ -105,4 +103,5 @@ def _compared(rows: bc.Predictions, wrong: np.ndarray) -> Line:
     return line | {
         "average precision": f"{precision:.4f} / {best:.4f}",
         "F1": f"{f1_score(wrong, ours.suspect):.3f} / {f1_score(wrong, flags):.3f}",
+        "seconds": seconds,
     }

@@ -21,6 +21,8 @@ from bordercase.data.words import counted, listed, percent
 # A suspect's label is more likely wrong than right.
 SUSPECT = 0.5
 MOST_PAIRS = 10
+# The answer names a pair that has this share of the suspects. Among random slips, none should.
+LEADING_PAIR = 0.15
 # A queue of fewer suspects is filled up with the next most doubtful rows.
 SHORTEST_QUEUE = 20
 # The lower estimate of the errors is mentioned when it is under this share of the expected number.
@@ -116,10 +118,11 @@ class Audit(Drawn):
             rest = f"About {expected:,} may be wrong, but none" if expected else "None"
             return f"{rest} of the {labels} stands out as probably wrong."
         worst = self.pairs[0]
+        leads = worst.suspects >= max(2, LEADING_PAIR * self.suspects)
         return (
             f"{self.suspects:,} of {labels} {'is' if self.suspects == 1 else 'are'} probably "
             f"wrong; expect about {counted(expected, 'wrong label')} in all."
-        ) + f" Most often, “{worst.label}” should be “{worst.suggested}”." * (worst.suspects > 1)
+        ) + f" Most often, “{worst.label}” should be “{worst.suggested}”." * leads
 
     @property
     def notes(self) -> list[str]:
@@ -131,7 +134,10 @@ class Audit(Drawn):
                 "these rows, score them again with Predictions.from_model(..., cv=5)."
             )
         elif not self.suspects:
-            notes.append("This holds only if the model was not trained on these rows.")
+            notes.append(
+                "Wrong labels can hide from a model that was trained on these rows, "
+                "or that has learnt the same errors from others."
+            )
         if missing := self._count(MISSING):
             notes.append(f"Not audited: {counted(missing, 'row')} without a label.")
         if outside := self._count(OUTSIDE):
@@ -183,8 +189,9 @@ class Audit(Drawn):
     @cached_property
     def _order(self) -> Ints:
         """The suspects, the other audited rows, the rest; each by probability, then position."""
-        keys = pl.Series(self.error_probability).fill_nan(-1)
-        positions = keys.arg_sort(descending=True).to_numpy().astype(np.int64)
+        keys = pl.DataFrame({"key": self.error_probability}).fill_nan(-1).with_row_index("at")
+        ranked = keys.sort("key", descending=True, maintain_order=True)
+        positions = ranked["at"].to_numpy().astype(np.int64)
         first = self.suspect[positions]
         return np.concatenate([positions[first], positions[~first]])
 

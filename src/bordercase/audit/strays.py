@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bordercase.audit.census import codes_of
 from bordercase.data.classes import OUTSIDE, Name
 from bordercase.data.predictions import Predictions
 
@@ -28,7 +29,7 @@ class Stray(NamedTuple):
 
 def strays_of(rows: Predictions) -> tuple[Stray, ...]:
     """The commonest first."""
-    labels = rows.label_column.alias("label").filter(pl.Series(rows.label_codes == OUTSIDE))
+    labels = rows.label_column.alias("label").filter(pl.Series(codes_of(rows) == OUTSIDE))
     counts = labels.value_counts().sort("count", "label", descending=[True, False])
     return tuple(
         Stray(label, count, _near_miss(label, rows.classes))

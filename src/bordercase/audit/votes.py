@@ -33,7 +33,7 @@ class Voters:
     @staticmethod
     def of(rows: Predictions, positions: Ints) -> "Voters":
         voters = rows.take(positions)
-        centre = np.mean(_features(voters), axis=0, dtype=np.float64)
+        centre = np.asarray(_features(voters).mean(axis=0, dtype=np.float64))
         return Voters(positions, codes_of(voters), _points(voters, centre), centre)
 
     def votes(self, rows: Predictions, positions: Ints) -> Floats:
@@ -58,7 +58,7 @@ def _features(rows: Predictions) -> Array:
 
 
 def _points(rows: Predictions, centre: Array) -> Floats:
-    return np.rint(np.float32(LENGTH) * at_unit_length(_features(rows) - centre))
+    return np.asarray(np.rint(LENGTH * at_unit_length(_features(rows) - centre)))
 
 
 @kernel

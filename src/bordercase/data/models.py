@@ -69,7 +69,7 @@ def score_out_of_sample(
                 "cv needs at least two classes with two labelled rows each."
             )
         fitted = clone(model).fit(_some(inputs, train), labels.gather(train).to_numpy())
-        known = positions_of(fitted.classes_, classes)  # a fold may lack a rare class
+        known = np.array(positions_of(fitted.classes_, classes))  # a fold may lack a rare class
         scores[np.ix_(test, known)] = score_in_batches(fitted, _some(inputs, test), batch_size)
     return scores, classes
 

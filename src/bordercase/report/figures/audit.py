@@ -17,7 +17,7 @@ MARGIN, UNDER = 1.05, 3 * LINE_INCHES + 0.15
 
 def audit(audit: Audit, target: Any) -> Axes:
     """The worst rows side by side, each above a trusted row of either class."""
-    most, width, height = (7, 1.15, 1.15) if has_images(audit.rows.row(0)) else (4, 2.3, 0.9)
+    most, width, height = (6, 1.3, 1.3) if has_images(audit.rows.row(0)) else (4, 2.3, 0.9)
     doubts, line = audit.queue(most), height + UNDER
     across = MARGIN + len(doubts) * (width + GAP / 2)
     canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(doubts))
@@ -34,7 +34,7 @@ def audit(audit: Audit, target: Any) -> Axes:
 def _column(canvas: Canvas, first: Box, doubt: Doubt) -> None:
     odds = f"{percent(doubt.error_probability)} likely wrong"
     cells = [
-        (doubt.row, f"“{doubt.label}”?", [odds]),
+        (doubt.row, f"labelled {doubt.label}", [odds]),
         (doubt.like_label, str(doubt.label), []),
         (doubt.like_suggested, str(doubt.suggested), []),
     ]
