@@ -8,6 +8,7 @@ from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.neighbors.flat import FlatTree
+from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
 from bordercase.neighbors.unit import at_unit_length
 from bordercase.novelty import clusters
@@ -15,7 +16,7 @@ from bordercase.novelty.clusters import FEWEST_ROWS
 from bordercase.novelty.known import Strangeness
 from bordercase.novelty.precision import Precision
 
-# More centres a class follow its shape more closely, but its oddest rows then get their own, and
+# More centres follow a class more closely, but its oddest rows then get their own, and
 # these pass unseen classes as known. CELLS bounds the file for very many classes.
 PER_CLASS, ROWS_PER_CENTRE, CELLS = 32, 25, 2_000_000
 # Standard deviations of doubt that count as much as one of distance. Distance alone misses the
@@ -23,9 +24,10 @@ PER_CLASS, ROWS_PER_CENTRE, CELLS = 32, 25, 2_000_000
 DOUBT_WEIGHT = 0.75
 # Doubt is the sum of the losing classes' probabilities to this power, which lets tiny ones count.
 DOUBT_POWER = np.float32(0.1)
-# A distance in features is divided by its class's radius to this power. More catches strange rows
-# beside a tight class, and misses those beside a loose one.
-RADIUS_POWER = np.float32(0.25)
+# A large class is dealt into folds that are clustered apart, and a row's distances are averaged
+# over them. With one fold, the luck of k-means moves the share that is caught by several points.
+# No row is in two folds, so no average can be taken from another to leave a row.
+FOLDS, ROWS_PER_FOLD = 4, 1200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,8 @@ class Centres:
     of_features: bool
     averages: Floats
     classes: Ints
+    folds: Ints
     sizes: Ints  # the distinct rows behind each average
-    radii: Floats  # by class, the mean distance from features to their centre; else 1
     weights: dict[str, float]  # of doubt beside distance, by the name of the precision
     _searchable: dict[Precision, FlatTree] = field(default_factory=dict, init=False)
 
@@ -59,16 +61,12 @@ class Centres:
                 f"Novelty needs a class with at least {FEWEST_ROWS} shareable training rows whose "
                 f"features differ, but the largest has {counts.max()}."
             )
-        most = min(PER_CLASS, CELLS // (class_count * points.shape[1]))
-        quotas = np.maximum(np.minimum(counts // ROWS_PER_CENTRE, most), 1)
-        members = clusters.k_means(points[kept], classes[kept], quotas, FEWEST_ROWS, seed)
+        room = CELLS // (class_count * points.shape[1])
+        members, folds = _clustered(points[kept], classes[kept], room, seed)
         _, first, sizes = np.unique(members, return_index=True, return_counts=True)
         averages = clusters.means(values[kept], members)
-        radii = np.ones(class_count, np.float32)
-        centres = Centres(features, averages, classes[kept][first], sizes, radii, {})
+        centres = Centres(features, averages, classes[kept][first], folds[first], sizes, {})
         if features:
-            away = np.linalg.norm(points[kept] - averages[members], axis=1, keepdims=True)
-            radii[np.unique(centres.classes)] = clusters.means(away, classes[kept])[:, 0]
             return centres
         some = rows.take(kept[:: 1 + points.size // CELLS])
         return replace(centres, weights={p.name: centres._weight(some, p) for p in precisions})
@@ -102,10 +100,15 @@ class Centres:
         if not len(self.averages):
             return Strangeness(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
         if precision not in self._searchable:
-            spots = self.spots(precision)
-            self._searchable[precision] = clusters.by_class(spots, self.classes, len(rows.classes))
-        away = clusters.nearest_of_class(self._searchable[precision], points, classes).distances
-        away = away / self.radii[classes] ** RADIUS_POWER
+            owners, count = self.classes * FOLDS + self.folds, len(rows.classes) * FOLDS
+            self._searchable[precision] = clusters.by_class(self.spots(precision), owners, count)
+        total, found = np.zeros((2, len(rows)), np.float32)
+        for fold in range(self.folds.max() + 1):
+            own = classes * FOLDS + fold
+            centre, distance = clusters.nearest_of_class(self._searchable[precision], points, own)
+            total += np.where(centre == NONE, 0, distance)
+            found += centre != NONE
+        away = total / np.maximum(found, 1)
         tried = np.bincount(self.classes, minlength=len(rows.classes))[classes]
         if (lost := tried == 0).any():
             away[lost] = clusters.nearest(self.spots(precision), points[lost]).distances
@@ -118,6 +121,15 @@ class Centres:
         rows = precision.applied(rows)
         away, doubt = self._distances(rows, precision).scores.std(), _doubt(rows, precision).std()
         return float(f"{DOUBT_WEIGHT * away / doubt:.2g}") if min(away, doubt) > 1e-6 else 1.0
+
+
+def _clustered(points: Floats, classes: Ints, room: int, seed: int) -> tuple[Ints, Ints]:
+    """Each point's cluster and fold. A class has `room` for that many centres."""
+    dealt = np.minimum(np.bincount(classes) // ROWS_PER_FOLD, room // PER_CLASS).clip(1, FOLDS)
+    folds = np.random.default_rng(seed + 1).integers(dealt[classes])
+    owners = classes * FOLDS + folds
+    quotas = np.minimum(np.bincount(owners) // ROWS_PER_CENTRE, room).clip(1, PER_CLASS)
+    return clusters.k_means(points, owners, quotas, FEWEST_ROWS, seed), folds
 
 
 def _classes(rows: Predictions) -> Ints:

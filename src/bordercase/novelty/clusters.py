@@ -13,6 +13,9 @@ from bordercase.neighbors.top_two import TopTwo
 FEWEST_ROWS = 20
 # Rounds of k-means. More move the centres little, and catch no more rows.
 ROUNDS = 12
+# Points are one if they share a cell of this side in all these directions. Larger cells, or fewer
+# directions, see through noisier copies, and leave fewer rows to average.
+CELL, DIRECTIONS = 0.02, 8
 
 
 class Nearest(NamedTuple):
@@ -68,7 +71,11 @@ def means(values: Array, clusters: Ints) -> Floats:
 
 
 def distinct(points: Floats) -> Ints:
-    """Positions of the points that differ by more than rounding: copies hide nothing."""
-    coarse = np.ascontiguousarray(np.rint(points * 1024).astype(np.int32))
-    whole_rows = coarse.view(f"V{coarse.itemsize * points.shape[1]}").ravel()
-    return np.sort(np.unique(whole_rows, return_index=True)[1])
+    """Positions of the points that differ by more than noise: copies hide nothing.
+
+    They are told apart in a few random directions. Among hundreds of coordinates, noise would
+    always push some across the edge of a cell.
+    """
+    directions = np.random.default_rng(0).normal(size=(DIRECTIONS, points.shape[1]))
+    cells = np.floor(np.einsum("ij,kj->ik", points, directions / CELL)).astype(np.int64, order="C")
+    return np.sort(np.unique(cells.view(f"V{8 * DIRECTIONS}").ravel(), return_index=True)[1])

@@ -23,7 +23,7 @@ from bordercase.runners.threads import over_chunks
 PIECES, SAMPLE_ROWS = 40, 5000
 # Pieces are joined while their rows are nearer to each other than this times the distance
 # between neighbouring known classes. More splits fewer new classes, and merges more of them.
-REACH = 1.1
+REACH = 1.0
 # Fewer rows than this are alike by chance.
 SMALLEST = 5
 NEAREST_CASES = 3

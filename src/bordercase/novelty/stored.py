@@ -8,7 +8,7 @@ import numpy as np
 from bordercase.data.arrays import Array, Floats
 from bordercase.data.words import counted
 from bordercase.novelty.calibration import TAIL_ROWS, Calibration, lowest_rate, ranks
-from bordercase.novelty.centres import Centres
+from bordercase.novelty.centres import FOLDS, Centres
 from bordercase.novelty.clusters import FEWEST_ROWS
 from bordercase.novelty.known import Known
 from bordercase.novelty.nodes import Nodes, around
@@ -36,12 +36,11 @@ def described(normal: Normal, written: Callable[[Array], Any]) -> dict[str, Any]
         "holdout_rows": normal.holdout_rows,
         "uses": "features" if centres.of_features else "scores",
         "centres": [
-            {"class": int(own), "rows": int(size), "average": written(average)}
-            for own, size, average in zip(
-                centres.classes, centres.sizes, centres.averages, strict=True
+            {"class": int(own), "fold": int(fold), "rows": int(size), "average": written(average)}
+            for own, fold, size, average in zip(
+                centres.classes, centres.folds, centres.sizes, centres.averages, strict=True
             )
         ],
-        "radii": written(centres.radii),
         "doubt_weights": dict(centres.weights),
         "nodes": [
             {"case": case, "rows": int(nodes.sizes[case]), "average": written(average)}
@@ -115,12 +114,13 @@ def _centres(entry: Mapping[str, Any], take: Take, known: Known) -> Centres:
     )
     width = listed[0]["average"] if features else count
     averages = np.array([take(each["average"], width) for each in listed], np.float32)
-    classes, sizes = (np.array([each[key] for each in listed], int) for key in ("class", "rows"))
+    classes, folds, sizes = (
+        np.array([each[key] for each in listed], int) for key in ("class", "fold", "rows")
+    )
+    _require(((folds >= 0) & (folds < FOLDS)).all(), "a centre has no fold")
     _require(width and ((classes >= 0) & (classes < count)).all(), "a centre has no class")
     weights = {name: float(weight) for name, weight in entry["doubt_weights"].items()}
-    radii = take(entry["radii"], count)
-    _require((radii > 0).all(), "a class has no radius")
-    return Centres(features, averages.reshape(len(listed), width), classes, sizes, radii, weights)
+    return Centres(features, averages.reshape(len(listed), width), classes, folds, sizes, weights)
 
 
 def _nodes(entry: Mapping[str, Any], take: Take, known: Known) -> Nodes:
