@@ -64,6 +64,17 @@ def test_a_holdout_of_training_rows(holdout):
         unseen.build(TRAIN, holdout)
 
 
+@pytest.mark.parametrize("in_order", [False, True], ids=["shuffled", "sorted by class"])
+def test_scores_of_few_values_coincide_without_being_copies(in_order):
+    def votes(seed):
+        cast = np.random.default_rng(seed).multinomial(3, samples.model(2000, seed=seed)[0]) / 3
+        return cast[np.argsort(cast.argmax(axis=1), kind="stable")] if in_order else cast
+
+    assert unseen.build(votes(1), votes(2)).normal.holdout_rows == 2000
+    with refused("repeats the training set"):
+        unseen.build(votes(1), votes(1)[500:])
+
+
 def test_a_holdout_of_training_rows_with_features():
     train = unseen.rows(1500, 1, with_features=True)
     halved = train[:1000].replace(features=train.features[:1000].astype(np.float16))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bordercase.data.errors import InputError
-from bordercase.data.items import NO_ITEMS
 from bordercase.data.predictions import Predictions
 from bordercase.data.words import listed
 from bordercase.novelty.calibration import TAIL_ROWS, checked_rate
@@ -25,7 +24,7 @@ def flag(normal: Normal | None, rows: Predictions, false_alarms: float, method: 
     # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
     normal.points(rows[:1])
     normal.known.space.points(rows[:1])
-    lean = rows if normal.known.space.name == "fields" else rows.replace(items=NO_ITEMS)
+    lean = normal.known.lean(rows)
     parts = over_chunks(lambda chunk: gauge.p_values(chunk.rows), lean, "Looking for new rows")
     p_values, computed = zip(*parts, strict=True)
     return Novelty(normal, rows, np.concatenate(p_values), rate, method, sum(computed))

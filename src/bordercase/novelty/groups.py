@@ -65,9 +65,9 @@ def grouped(normal: Normal, rows: Predictions, flagged: Ints, by_chance: int) ->
     """The groups among the `flagged` positions. Some rows belong to none."""
     if len(flagged) < SMALLEST:
         return ()
-    reach = _reach(normal)
+    reach, lean = _reach(normal), normal.known.lean(rows)
     sample = np.random.default_rng(0).permutation(flagged)[:SAMPLE_ROWS]
-    middles, owners = _joined_pieces(normal.points(rows.take(sample)), reach)
+    middles, owners = _joined_pieces(normal.points(lean.take(sample)), reach)
 
     def step(chunk: Chunk) -> tuple[Array, ...]:
         piece, away = clusters.nearest(middles, normal.points(chunk.rows))
@@ -76,7 +76,7 @@ def grouped(normal: Normal, rows: Predictions, flagged: Ints, by_chance: int) ->
         group = np.where(away <= reach, owners[piece], NONE)
         return group, away, top_two(chunk.rows.decided).predicted, nearest
 
-    parts = over_chunks(step, rows.take(flagged), "Grouping")
+    parts = over_chunks(step, lean.take(flagged), "Grouping")
     group, away, classes, nearest = map(np.concatenate, zip(*parts, strict=True))
     groups: list[Group] = []
     for owner, size in _commonest(group[group != NONE]):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bordercase.data.align import as_predictions
 from bordercase.data.arrays import Array
@@ -19,6 +20,8 @@ from bordercase.runners.threads import over_chunks
 # The share of a holdout that may equal training rows, beyond what chance explains. Data sets have
 # some duplicates; this many could take a rate of 1% to 1.05%.
 COPIES = 0.05
+# Where scores take so few values that every row has its like, runs of this many rows still tell.
+RUN = 16
 UNSEEN = (
     "A model is surer of the rows that it was trained on, so they would promise too few false "
     "alarms. Use rows that it has never seen."
@@ -67,24 +70,35 @@ def _refuse_shared_ids(rows: Predictions, train: Predictions) -> None:
 
 
 def _refuse_copies(rows: Predictions, train: Predictions) -> None:
-    """By their values, since ids may be missing or made anew.
+    """By their values, since ids may be missing or made anew."""
+    coarser = max((precisions_from(each.proba)[0] for each in (rows, train)), key=lambda p: p.unit)
+    own, trained = _fingerprints(rows, coarser), _fingerprints(train, coarser)
+    if np.array_equal(np.sort(own), np.sort(trained)):
+        raise InputError(f"The holdout is the training set. {UNSEEN}")
+    if _repeats(own, trained, 1) or (len(train) > RUN and _repeats(own, trained, RUN)):
+        raise InputError(
+            f"The holdout repeats the training set: {np.isin(own, trained).sum():,} of its "
+            f"{len(rows):,} rows have the {'scores' if rows.features is None else 'features'} of a "
+            f"training row. {UNSEEN}"
+        )
+
+
+def _repeats(own: Array, trained: Array, run: int) -> bool:
+    """Whether more runs of that many rows stand among the training rows than chance explains.
 
     Coarse scores coincide often. A new row equals some training row about as often as a training
     row equals another, so only the matches beyond that are copies.
     """
-    coarser = max((precisions_from(each.proba)[0] for each in (rows, train)), key=lambda p: p.unit)
-    own, trained = _fingerprints(rows, coarser), _fingerprints(train, coarser)
+    own, trained = (_hashed(sliding_window_view(each, run)) for each in (own, trained))
     values, counts = np.unique(trained, return_counts=True)
-    matches = int(np.isin(own, values).sum())
-    chance = 1 - np.count_nonzero(counts == 1) / len(train)
-    noise = np.sqrt(chance * (1 - chance) * (1 / len(rows) + 2 / len(train)))
-    if np.array_equal(np.sort(own), np.sort(trained)):
-        raise InputError(f"The holdout is the training set. {UNSEEN}")
-    if matches / len(rows) - chance > COPIES * (1 - chance) + 4 * noise:
-        raise InputError(
-            f"The holdout repeats the training set: {matches:,} of its {len(rows):,} rows have the "
-            f"{'scores' if rows.features is None else 'features'} of a training row. {UNSEEN}"
-        )
+    chance = 1 - np.count_nonzero(counts == 1) / len(trained)
+    noise = np.sqrt(run * chance * (1 - chance) * (1 / len(own) + 2 / len(trained)))
+    return bool(np.isin(own, values).mean() - chance > COPIES * (1 - chance) + 4 * noise)
+
+
+def _hashed(numbers: Array) -> Array:
+    factors = np.random.default_rng(0).integers(2**64, size=numbers.shape[1], dtype=np.uint64)
+    return np.asarray(np.einsum("ij,j->i", numbers, factors | np.uint64(1)))
 
 
 def _fingerprints(rows: Predictions, precision: Precision) -> Array:
@@ -95,9 +109,7 @@ def _fingerprints(rows: Predictions, precision: Precision) -> Array:
         if values is None:
             values = np.log(np.maximum(precision.rounded(chunk.rows.proba), precision.floor)) - 1
         with np.errstate(over="ignore"):
-            bits = values.astype(np.float16).view(np.uint16).astype(np.uint64)
-        factors = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64)
-        return np.asarray(bits @ factors)
+            return _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
 
     return np.concatenate(list(over_chunks(step, rows, "Checking the holdout")))
 

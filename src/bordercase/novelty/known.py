@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from bordercase.data.arrays import Floats, Ints
+from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
 from bordercase.neighbors.flat import FlatTree, Found
 from bordercase.neighbors.search import search
@@ -21,6 +22,11 @@ class Known(NamedTuple):
     flat: FlatTree
     space: Space
     training_rows: int
+
+    def lean(self, rows: Predictions) -> Predictions:
+        """The rows without items that no distance reads, so that taking some copies no image."""
+        fields = rows.items.fields if self.space.name == "fields" else None
+        return rows.replace(items=Items(fields=fields))
 
     def search(self, rows: Predictions) -> tuple[Floats, Found]:
         points = self.space.points(rows)

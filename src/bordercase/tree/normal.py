@@ -18,11 +18,9 @@ FEWEST, MOST, CELLS = 100, 6000, 10_000_000
 
 
 def with_normal(tree: Tree, train: Predictions, holdout: Predictions) -> Tree:
-    def lean(rows: Predictions) -> Predictions:
-        return tree.space.lean(rows).replace(features=rows.features)
-
-    sample = _shareable_by_class(lean(train), tree.origin.seed + 2)
-    return replace(tree, normal=Normal.learnt(tree.known, sample, lean(holdout), tree.origin.seed))
+    known, seed = tree.known, tree.origin.seed
+    sample = _shareable_by_class(known.lean(train), seed + 2)
+    return replace(tree, normal=Normal.learnt(known, sample, known.lean(holdout), seed))
 
 
 def _shareable_by_class(rows: Predictions, seed: int) -> Predictions:
