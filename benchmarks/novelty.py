@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from cleanlab.outlier import OutOfDistribution
+from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 import bordercase as bc
@@ -16,7 +17,6 @@ from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 from bordercase.data.arrays import Array, Mask
 from bordercase.data.classes import OUTSIDE
-from bordercase.novelty.calibration import Calibration
 from bordercase.runners.threads import thread_count
 
 RATE = 0.01
@@ -56,11 +56,13 @@ def _from_features(
     line: Callable[..., Line], train: bc.Predictions, holdout: bc.Predictions, test: bc.Predictions
 ) -> Iterator[Line]:
     """Only the answer for the test rows is timed: neither side's fitting or calibration."""
-    tree, peer = bc.build_tree(train, holdout=holdout), OutOfDistribution()
+    tree = bc.build_tree(train, holdout=holdout)
     trained, held, asked = (np.asarray(p.features, np.float32) for p in (train, holdout, test))
     with threadpool_limits(thread_count()):
-        peer.fit(features=trained, verbose=False)
-        theirs = _flags(-peer.score(features=held), -peer.score(features=asked))
+        # cleanlab's default search. Handing it over spares minutes of scoring the training rows.
+        search = NearestNeighbors(n_neighbors=10, metric="cosine").fit(trained)
+        peer = OutOfDistribution(params={"knn": search})
+        theirs = _flags(-peer.fit_score(features=held, verbose=False), -peer.score(features=asked))
         calls = (lambda: tree.novelty(test, RATE), lambda: peer.score(features=asked))
         times = best_times(*calls, turns=2)
     flags = tree.novelty(test, RATE)
@@ -81,7 +83,8 @@ def _gen(rows: bc.Predictions) -> Array:
 
 
 def _flags(holdout: Array, test: Array) -> Mask:
-    return Calibration.of(holdout).p_values(test) <= RATE
+    as_strange = len(holdout) - np.searchsorted(np.sort(holdout), test)
+    return np.asarray((1 + as_strange) / (1 + len(holdout)) <= RATE)
 
 
 def _line(

@@ -11,6 +11,8 @@ UNSEEN = "bag"
 # Of the known rows, the first are for training, the next are held out, and the rest are new.
 TRAINING_ROWS, HOLDOUT_ROWS = 3000, 1400
 UNSEEN_ROWS = 150
+# Two a class are enough to show beside the flagged rows, and quicker to choose than the usual five.
+CASES = 18
 
 
 def novelty(setting: Setting) -> Step:
@@ -18,7 +20,7 @@ def novelty(setting: Setting) -> Step:
     known, unseen = np.flatnonzero(labels != UNSEEN), np.flatnonzero(labels == UNSEEN)
     train, holdout, ordinary = np.split(known, [TRAINING_ROWS, TRAINING_ROWS + HOLDOUT_ROWS])
     rows = scored(trained(images[train], labels[train]), images, labels)
-    tree = bc.build_tree(rows[train], holdout=rows[holdout])
+    tree = bc.build_tree(rows[train], holdout=rows[holdout], max_cases=CASES)
     new = np.union1d(ordinary, unseen[:UNSEEN_ROWS])
     # Rows that arrive have no labels yet. Here they serve only to mark the answer.
     flags = tree.novelty(rows[new].replace(labels=None, label_codes=None))

@@ -108,7 +108,7 @@ class Centres:
             centre, distance = clusters.nearest_of_class(self._searchable[precision], points, own)
             total += np.where(centre == NONE, 0, distance)
             found += centre != NONE
-        away = total / np.maximum(found, 1)
+        away: Floats = (total / np.maximum(found, 1)).astype(np.float32)
         tried = np.bincount(self.classes, minlength=len(rows.classes))[classes]
         if (lost := tried == 0).any():
             away[lost] = clusters.nearest(self.spots(precision), points[lost]).distances
