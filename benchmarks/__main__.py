@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import change, quality, speed
+from benchmarks import audit, change, novelty, quality, speed
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -23,9 +23,11 @@ SECTIONS = {
     "change": change.retrains,
     "stable": change.stable_trees,
     "diff": change.speed,
+    "novelty": novelty.novelty,
+    "audit": audit.audit,
     "commands": speed.commands,
 }
-PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn")
+PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn", "cleanlab")
 
 
 def main() -> None:

@@ -4,7 +4,18 @@ from pathlib import Path
 import bordercase
 
 SOURCE = Path(bordercase.__file__).parent
-LAYERS = ["cli", "demo", "report", "change", "tree", "neighbors", "runners", "data"]
+LAYERS = [
+    "cli",
+    "demo",
+    "report",
+    "change",
+    "audit",
+    "tree",
+    "novelty",
+    "neighbors",
+    "runners",
+    "data",
+]
 
 
 def imported_packages(path):

@@ -149,3 +149,8 @@ def test_a_model_that_names_its_columns_names_the_classes():
 def test_a_model_that_gives_no_scores_is_named(model, cause):
     with pytest.raises(bc.InputError, match=cause):
         bc.Predictions.from_model(model, [1, 2, 3])
+
+
+def test_inputs_that_cannot_be_sliced_are_named():
+    with pytest.raises(bc.InputError, match="a dict is not"):
+        bc.Predictions.from_model(np.eye, {"a": [1]})

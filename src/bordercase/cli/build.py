@@ -35,13 +35,17 @@ def build(
         Path | None,
         Option(metavar="TREE", help="Keep this tree's cases wherever that is possible."),
     ] = None,
+    holdout: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Rows that the model was not trained on, for `novelty`."),
+    ] = None,
     seed: Seed = 0,
     report: Report = None,
     json: Json = False,
     **reading: Any,
 ) -> None:
     """Choose the cases that explain a model, and write them as a tree."""
-    outputs = Outputs((train, previous), json, report, tree=output)
+    outputs = Outputs((train, previous, holdout), json, report, tree=output)
     with progress_bar():
         earlier = bc.load_tree(previous) if previous else None
         rows = bc.read_predictions(
@@ -52,6 +56,12 @@ def build(
             **reading,
         )
         tree = bc.build_tree(
-            rows, max_cases=max_cases, method=method, space=space, previous=earlier, seed=seed
+            rows,
+            max_cases=max_cases,
+            method=method,
+            space=space,
+            previous=earlier,
+            holdout=holdout,
+            seed=seed,
         )
     outputs.deliver(tree, tree.to_bytes())

@@ -16,9 +16,11 @@ from bordercase.data.words import listed
 from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
+from bordercase.novelty.holdout import checked_holdout
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
+from bordercase.tree.normal import with_normal
 from bordercase.tree.plain import plain
 from bordercase.tree.previous import carried_over
 from bordercase.tree.quality import evaluate
@@ -48,6 +50,7 @@ def build_tree(
     shareable: Any = None,
     cost: Any = None,
     previous: Tree | None = None,
+    holdout: Any = None,
     seed: int = 0,
 ) -> Tree:
     """Choose the few training rows that explain a model, and arrange them as a tree.
@@ -63,6 +66,7 @@ def build_tree(
         cost: How dear each row is to disclose, 0 or more. `fit` prefers the cheaper rows.
         previous: The tree of an earlier model. `fit` keeps its cases wherever it can, and by
             default its size and its space.
+        holdout: Rows of known classes that the model was not trained on, for `Tree.novelty`.
         seed: The same rows and seed give the same tree.
     """
     if method not in BUILDERS:
@@ -76,6 +80,7 @@ def build_tree(
     if previous is not None:
         builder = partial(fit, earlier=carried_over(previous, rows))
         space = space or previous.space.name
+    held = None if holdout is None else checked_holdout(holdout, rows)
     predicted, available = _count_by_class(rows)
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
@@ -91,7 +96,7 @@ def build_tree(
     )
     absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
     sample = draw_evenly(metric.lean(rows), QUALITY_ROWS, seed + 1)
-    return Tree(
+    tree = Tree(
         cases,
         shape.parents,
         metric,
@@ -99,6 +104,7 @@ def build_tree(
         Origin(method, seed, len(rows), absent, masked=bool((available < predicted).any())),
         evaluate(flat, metric, sample, rows.kind, seed),
     )
+    return tree if held is None else with_normal(tree, rows, held)
 
 
 def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:

@@ -12,6 +12,7 @@ from bordercase.data.errors import InputError
 from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
 from bordercase.data.words import listed
+from bordercase.neighbors.unit import at_unit_length
 from bordercase.tree.fields import Field, field_of, restored_field
 from bordercase.tree.sampling import draw_evenly
 
@@ -90,9 +91,7 @@ class Space:
                 f"The tree compares rows by {self.dimensions} features, but these rows have "
                 f"{given}. Give the same embedding that the tree was built with."
             )
-        wide = rows.features.astype(np.float64, order="C")
-        wide /= np.maximum(np.sqrt(np.einsum("ij,ij->i", wide, wide)), 1e-300)[:, None]
-        return wide.astype(np.float32)
+        return at_unit_length(rows.features)
 
     def _of_fields(self, rows: Predictions) -> Floats:
         table = pl.DataFrame() if rows.items.fields is None else rows.items.fields

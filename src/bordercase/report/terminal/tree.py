@@ -31,6 +31,8 @@ def _brief(tree: Tree) -> Iterator[RenderableType]:
         f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
         f"The scores were read as {cases.kind}."
     )
+    held_too = (text for name, text in tree.settings.items() if name.startswith("novelty"))
+    yield from (plain(f"For novelty it holds {text}.") for text in held_too)
     yield from (plain(why) for why in tree.notes)
 
 

@@ -1,0 +1,1 @@
+"""Wrong labels: how likely each is, what it should be, and how many there are."""

@@ -1,0 +1,1 @@
+"""Summaries of what is normal for a model, and conformal p-values against them."""
