@@ -55,13 +55,15 @@ def build(
             cost=cost,
             **reading,
         )
+        alike = {name: reading[name] for name in ("classes", "scores", "kind")}
+        held = bc.read_predictions(holdout, like=rows, **alike) if holdout else None
         tree = bc.build_tree(
             rows,
             max_cases=max_cases,
             method=method,
             space=space,
             previous=earlier,
-            holdout=holdout,
+            holdout=held,
             seed=seed,
         )
     outputs.deliver(tree, tree.to_bytes())

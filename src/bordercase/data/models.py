@@ -10,6 +10,7 @@ from bordercase.data.classes import Name, as_classes, label_codes, positions_of
 from bordercase.data.columns import as_labels
 from bordercase.data.errors import InputError, whole_number
 from bordercase.data.scores import as_matrix
+from bordercase.data.words import listed
 
 
 def score_in_batches(model: Any, inputs: Any, batch_size: int) -> Any:
@@ -62,6 +63,8 @@ def score_out_of_sample(
     names = labels.drop_nulls().unique().sort() if classes is None else classes
     classes = as_classes(names, len(names))
     codes = label_codes(labels, classes)
+    if (codes < 0).all():
+        raise InputError(f"No label is one of the classes {listed(classes)}, so cv cannot learn.")
     scores = np.zeros((len(codes), len(classes)))
     for train, test in _splits(cv, inputs, codes):
         train = train[codes[train] >= 0]
@@ -85,8 +88,11 @@ def _splits(cv: Any, inputs: Any, codes: Ints) -> list[tuple[Ints, Ints]]:
         order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes))
         tests = (np.sort(order[fold::folds]) for fold in range(folds))
         return [(np.delete(everything, test), test) for test in tests]
-    given = cv.split(inputs, codes) if hasattr(cv, "split") else cv
-    splits = [(everything[train], everything[test]) for train, test in given]
+    try:
+        given = cv.split(inputs, codes) if hasattr(cv, "split") else cv
+        splits = [(everything[train], everything[test]) for train, test in given]
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(f"cv gives no splits ({error}). Pass a list of (train, test).") from None
     scored = np.sort(np.concatenate([everything[:0], *(test for _, test in splits)]))
     if not np.array_equal(scored, everything) or any(np.isin(*each).any() for each in splits):
         raise InputError(

@@ -59,7 +59,8 @@ class Centres:
         if features and not len(kept):
             raise InputError(
                 f"Novelty needs a class with at least {FEWEST_ROWS} shareable training rows whose "
-                f"features differ, but the largest has {counts.max()}."
+                f"features differ, but the largest has {counts.max()}. Features are compared by "
+                "direction: if they are table columns, standardise them."
             )
         room = CELLS // (class_count * points.shape[1])
         members, folds = _clustered(points[kept], classes[kept], room, seed)

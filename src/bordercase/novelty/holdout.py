@@ -13,7 +13,8 @@ from bordercase.data.columns import ids_as_text
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk
-from bordercase.data.words import counted, listed
+from bordercase.data.words import counted, listed, percent
+from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import TAIL_ROWS
 from bordercase.novelty.precision import Precision, precisions_from
 from bordercase.runners.threads import over_chunks
@@ -23,6 +24,10 @@ from bordercase.runners.threads import over_chunks
 COPIES = 0.05
 # Where scores take so few values that every row has its like, runs of this many rows still tell.
 RUN = 16
+# If this many rows should show a new value, that none does is no accident.
+SURELY_SOME = 7
+# A holdout's labels agree with its scores at least this often, beside the training rows' own.
+AGREEMENT = 0.3
 UNSEEN = (
     "A model is surer of the rows that it was trained on, so they would promise too few false "
     "alarms. Use rows that it has never seen."
@@ -57,6 +62,7 @@ def checked_holdout(holdout: Any, train: Predictions) -> Predictions:
     _refuse_shared_ids(rows, train)
     _refuse_copies(rows, train)
     _refuse_unseen_classes(rows, train)
+    _refuse_disorder(rows, train)
     return rows
 
 
@@ -94,7 +100,10 @@ def _repeats(own: Array, trained: Array, run: int) -> bool:
     values, counts = np.unique(trained, return_counts=True)
     chance = 1 - np.count_nonzero(counts == 1) / len(trained)
     noise = np.sqrt(run * chance * (1 - chance) * (1 / len(own) + 2 / len(trained)))
-    return bool(np.isin(own, values).mean() - chance > COPIES * (1 - chance) + 4 * noise)
+    matches = np.isin(own, values)
+    # Where nearly every row has its like, new rows still bring a few values that copies never do.
+    none_new = matches.all() and len(own) * (1 - chance) > SURELY_SOME
+    return bool(none_new or matches.mean() - chance > COPIES * (1 - chance) + 4 * noise)
 
 
 def _hashed(numbers: Array) -> Array:
@@ -113,6 +122,20 @@ def _fingerprints(rows: Predictions, precision: Precision) -> Array:
             return _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
 
     return np.concatenate(list(over_chunks(step, rows, "Checking the holdout")))
+
+
+def _refuse_disorder(rows: Predictions, train: Predictions) -> None:
+    def agreement(some: Predictions) -> float:
+        codes = some.label_codes
+        if codes is None or (codes >= 0).sum() < 2 * TAIL_ROWS:
+            return np.nan
+        return float((top_two(some.decided).predicted == codes)[codes >= 0].mean())
+
+    if (own := agreement(rows)) < AGREEMENT * (usual := agreement(train)):
+        raise InputError(
+            f"The holdout's labels agree with its scores in {percent(own)} of the rows, and the "
+            f"training rows' in {percent(usual)}. Check the order of its score columns."
+        )
 
 
 def _refuse_unseen_classes(rows: Predictions, train: Predictions) -> None:

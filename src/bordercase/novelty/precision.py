@@ -87,7 +87,7 @@ def possible(proba: Floats, precisions: Sequence[Precision]) -> Iterator[Ints]:
     at_bottom = proba <= TRIO * lowest[:, None]
     tied = np.count_nonzero(proba <= PAIR * lowest[:, None], axis=1) > 1
     level = tied | (np.count_nonzero(at_bottom, axis=1) > 2)
-    cut_off = (lowest == 0) | (level & (lowest < CLIPPED))
+    cut_off = (lowest == 0) | ((level | _is_usual_floor(lowest)) & (lowest < CLIPPED))
     next_up = np.where(at_bottom, np.float32(1), proba).min(axis=1)
     for each in precisions:
         fits = cut_off & ((SHRUNK * each.unit <= next_up) | (each.floor < CLEAR * lowest))
@@ -95,6 +95,13 @@ def possible(proba: Floats, precisions: Sequence[Precision]) -> Iterator[Ints]:
             whole = np.flatnonzero(~cut_off & _on_grid(lowest, each))
             fits[whole] = _on_grid(proba[whole], each).all(axis=1)
         yield np.flatnonzero(fits)
+
+
+def _is_usual_floor(lowest: Floats) -> Mask:
+    """With few classes, only one of a row's values may be at the floor. Its value tells then."""
+    logs = np.log10(np.maximum(lowest, np.float32(EXACT.floor)))
+    floors = [np.rint(logs), *(np.log10(np.finfo(kind).eps) for kind in (np.float32, np.float64))]
+    return np.asarray(np.any([np.abs(logs - floor) < np.log10(PAIR) for floor in floors], axis=0))
 
 
 def _on_grid(proba: Array, precision: Precision) -> Mask:
