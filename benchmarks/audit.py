@@ -36,19 +36,28 @@ def audit(sets: Sets) -> Iterator[Line]:
 
 
 def _timed(test: bc.Predictions) -> Line:
-    """From arrays to the sorted table, against `find_label_issues` with the same cores."""
+    """From arrays to flags, and on to all rows in order, with the same cores for both."""
     many = many_rows(test, len(test.classes))
     # The labels are drawn from the scores, since `many_rows` keeps none.
     drawn = np.random.default_rng(1).random((len(many), 1)) * many.proba.sum(axis=1, keepdims=True)
     truth = (many.proba.cumsum(axis=1)[:, :-1] < drawn).sum(axis=1)
     rows, wrong = _planted(bc.Predictions(many.proba, labels=truth), "uniform", 0.05)
     proba, labels = rows.proba, np.array(rows.label_codes)
-    ours, theirs = best_times(
-        lambda: bc.audit_labels(bc.Predictions(proba, labels=labels)).to_polars(),
-        lambda: find_label_issues(labels, proba, n_jobs=thread_count()),
+
+    def ours() -> bc.Audit:
+        return bc.audit_labels(bc.Predictions(proba, labels=labels))
+
+    def theirs() -> np.ndarray:
+        return find_label_issues(labels, proba, n_jobs=thread_count())
+
+    times = best_times(
+        lambda: ours().suspect,
+        theirs,
+        lambda: ours().to_polars(),
+        lambda: (theirs(), get_label_quality_scores(labels, proba).argsort()),
         turns=3,
     )
-    seconds = f"{ours:.2f} / {theirs:.2f} ({theirs / ours:.1f}x)"
+    seconds = "flags {:.2f} / {:.2f}, ranked {:.2f} / {:.2f}".format(*times)
     return {"errors": f"5% uniform, {len(rows):,} rows"} | _compared(rows, wrong, seconds)
 
 

@@ -9,6 +9,7 @@ from samples import CLASSES
 from sklearn.metrics import average_precision_score, f1_score
 
 import bordercase as bc
+from bordercase.audit.noise import Noise, log_scores
 from bordercase.audit.votes import _fill_nearest
 from bordercase.cli import main
 from bordercase.data import predictions
@@ -37,6 +38,7 @@ def powered(proba, power):
 SCORES = {
     "calibrated": lambda proba: proba,
     "timid": lambda proba: powered(proba, 0.3),
+    "nearly flat": lambda proba: powered(proba, 0.002),
     "overconfident": lambda proba: powered(proba, 3),
     "rounded": lambda proba: proba.round(2),
     "reweighted": lambda proba: powered(proba * [20, 1, 1, 1], 1),
@@ -105,6 +107,18 @@ def test_the_neighbour_kernel_matches_a_sort():
     _fill_nearest(similarity, np.arange(30), nearest)
     np.fill_diagonal(similarity, -np.inf)
     assert (nearest == np.argsort(-similarity, axis=1, kind="stable")[:, :7]).all()
+
+
+def test_the_judging_kernels_follow_bayes_rule():
+    rng = np.random.default_rng(0)
+    prior, slips = rng.dirichlet(np.ones(5), 300), rng.dirichlet(np.ones(5), 5)
+    labels = rng.integers(5, size=300, dtype=np.int32)
+    odds, others = np.empty(300, np.float32), np.empty(300, np.int32)
+    noise = Noise(np.ones(1), np.zeros(5), slips.astype(np.float32))
+    noise.judge([log_scores(prior.astype(np.float32), 0.01)], labels, odds, others)
+    joint, own = prior.clip(0.01) * slips.T[labels], np.eye(5, dtype=bool)[labels]
+    assert odds == pytest.approx((joint * ~own).sum(axis=1) / joint[own], rel=1e-4)
+    assert (others == (joint * ~own).argmax(axis=1)).all()
 
 
 def test_a_row_on_its_labels_side_of_the_threshold_is_no_suspect():

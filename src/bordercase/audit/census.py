@@ -40,7 +40,7 @@ class Census:
         def step(chunk: Chunk) -> tuple[Ints, bool]:
             codes, proba = codes_of(chunk.rows), chunk.rows.proba
             cells = codes * width + top_two(chunk.rows.decided).predicted
-            return cells[codes >= 0], bool(np.count_nonzero(proba) > len(proba))
+            return cells[codes >= 0], bool(np.count_nonzero(proba > 0) > len(proba))
 
         table, graded = np.zeros(width * width, np.int64), False
         for cells, any_graded in over_chunks(step, rows, "Counting labels"):

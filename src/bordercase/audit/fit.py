@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.audit.census import Census
-from bordercase.audit.noise import Noise, column_sums
+from bordercase.audit.noise import Noise
 from bordercase.audit.slips import Slips
 from bordercase.data.arrays import Array, Floats, Ints
 
-# A fit ends after so many passes, or when one moves the weights and the errors by under this share.
-MOST_PASSES, SETTLED = 150, 1e-3
+# A fit ends after so many passes, or when one moves the number of errors by under the share SETTLED
+# and the weights and the bias by under STEADY. Less takes more passes.
+MOST_PASSES, SETTLED, STEADY = 150, 1e-3, 0.02
 # How firmly the weights and the bias are held to the scores as given (1 / variance of a prior).
 # Firmer is safer on few rows, and slower to correct a badly calibrated model.
 WEIGHT_PULL, BIAS_PULL = 4.0, 10.0
@@ -97,17 +98,16 @@ def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
     for _ in range(MOST_PASSES):
         before, fit = fit, _improved(fit, sample, hold_weights)
         moved = np.abs(fit.noise.weights - before.noise.weights).max() / fit.noise.weights.max()
-        shifted = np.abs(fit.noise.bias - before.noise.bias).max() / 10
+        shifted = np.abs(fit.noise.bias - before.noise.bias).max()
         found = abs(fit.error_rate - before.error_rate) / (fit.error_rate + 10 / len(sample.labels))
-        if max(moved, shifted, found) < SETTLED:
+        if found < SETTLED and max(moved, shifted) < STEADY:
             break
     return fit
 
 
 def _improved(fit: Fit, sample: Sample, hold_weights: bool) -> Fit:
     prior = fit.noise.prior(sample.evidence)
-    posterior = fit.noise.joint(prior, sample.labels)
-    posterior /= column_sums(posterior)
+    posterior = fit.noise.posterior(prior, sample.labels)
     counts = sample.by_label(posterior)
     slips = fit.slips.updated(counts, sample.by_label(np.square(np.maximum(posterior, 1e-15))))
     weights, bias = _newton_step(fit, sample, prior, posterior, hold_weights)
@@ -132,7 +132,8 @@ def _newton_step(
         spread = [prior * each for each in centred]
         cross = np.array([each.sum(axis=1) for each in spread], np.float64)
         hessian = np.array([[_inner(a, b) for a in centred] for b in spread])
-        hessian += WEIGHT_PULL * np.eye(len(step)) - (cross / curve) @ cross.T
+        hessian -= (cross / curve) @ cross.T
+        hessian += WEIGHT_PULL * np.diag([noise.weights[0] ** -2, 1][: len(step)])
         gradient = np.array([_inner(gap, each) for each in centred]) - cross @ (slope / curve)
         gradient[0] -= WEIGHT_PULL * np.log(noise.weights[0]) / noise.weights[0]
         gradient[1:] -= WEIGHT_PULL * noise.weights[1:]

@@ -21,7 +21,7 @@ from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of
 # rare pairs of classes; the fit passes over them some dozens of times.
-FIT_ROWS, FIT_CELLS = 30_000, 4_000_000
+FIT_ROWS, FIT_CELLS = 20_000, 4_000_000
 # Rows that may be neighbours: as many as keep to VOTE_PAIRS comparisons, within these bounds.
 FEWEST_VOTERS, MOST_VOTERS, VOTE_PAIRS = 2_000, 20_000, 2_000_000_000
 
@@ -36,7 +36,7 @@ def audit_labels(rows: Any) -> Audit:
     """
     rows = as_predictions(rows)
     census = _checked_census(rows)
-    drawn = _labelled_at_random(rows, max(FIT_ROWS, MOST_VOTERS))
+    drawn = _labelled_at_random(rows, census, max(FIT_ROWS, MOST_VOTERS))
     voters = _voters(rows, drawn)
     fitted = drawn[: min(FIT_ROWS, FIT_CELLS // len(rows.classes))]
     fitted = fitted[np.lexsort((fitted, codes_of(rows)[fitted]))]
@@ -50,18 +50,18 @@ def audit_labels(rows: Any) -> Audit:
     noise, least_rate = fit_noise(
         Sample(census, evidence(sample, fitted), codes_of(sample)), sample.decided
     )
-    probability, other = np.empty(len(rows)), np.empty(len(rows), np.int32)
+    odds, other = np.empty(len(rows), np.float32), np.empty(len(rows), np.int32)
 
     def step(chunk: Chunk) -> None:
-        start, codes = chunk.start, codes_of(chunk.rows)
-        place, apart = slice(start, start + len(codes)), np.flatnonzero(codes < 0)
-        seen = evidence(chunk.rows, np.arange(start, place.stop))
-        probability[place], other[place] = noise.judge(seen, codes.clip(min=0))
-        probability[start + apart] = np.nan
-        other[start + apart] = chunk.rows.decided[apart].argmax(axis=1)
+        place = slice(chunk.start, chunk.start + len(chunk.rows))
+        positions, codes = np.arange(place.start, place.stop), codes_of(chunk.rows)
+        noise.judge(evidence(chunk.rows, positions), codes.clip(min=0), odds[place], other[place])
+        apart = np.flatnonzero(codes < 0)
+        odds[positions[apart]] = np.nan
+        other[positions[apart]] = chunk.rows.decided[apart].argmax(axis=1)
 
     list(over_chunks(step, rows, "Auditing"))
-    return Audit(rows, census, probability, other, noise, least_rate * census.rows)
+    return Audit(rows, census, odds, other, noise, least_rate * census.rows)
 
 
 def _checked_census(rows: Predictions) -> Census:
@@ -82,12 +82,13 @@ def _checked_census(rows: Predictions) -> Census:
     return census
 
 
-def _labelled_at_random(rows: Predictions, most: int) -> Ints:
+def _labelled_at_random(rows: Predictions, census: Census, most: int) -> Ints:
     """Positions of rows whose label is a class, in an order of which any beginning is a sample."""
 
-    def draw(chunk: Chunk) -> tuple[Ints, Array]:
-        apart = (codes_of(chunk.rows) < 0).astype(np.int32)
-        return apart, random_keys(0, chunk.start, len(apart))
+    def draw(chunk: Chunk) -> tuple[Array, Array]:
+        keys = random_keys(0, chunk.start, len(chunk.rows))
+        # Keys so high that they will not be among the lowest are spared the heap.
+        return (codes_of(chunk.rows) < 0) | (keys > 1.1 * most / census.rows), keys
 
     return lowest_keys(rows, draw, np.array([most, 0])).positions
 

@@ -11,11 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.compile import kernel
 
 # The least log-odds of a class against the best. Below it, float32 turns slow and then to zero.
 LEAST_LOG_ODDS = np.float32(-50)
+# No label is beyond all doubt.
+LEAST_ODDS = np.float32(1e-37)
 # No score counts as smaller than this, however finely it was saved.
 LEAST_FLOOR = 1e-36
+# Rows transposed at a time: few enough to stay in the nearest cache.
+TILE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,33 +31,39 @@ class Noise:
 
     def prior(self, evidence: list[Floats]) -> Floats:
         """The probability of each true class, before the label is seen."""
-        odds = self.bias.astype(np.float32)[:, None] + np.float32(self.weights[0]) * evidence[0]
+        odds = self._prior_odds(evidence)
+        odds /= odds.sum(axis=0)
+        return odds
+
+    def posterior(self, prior: Floats, labels: Ints) -> Floats:
+        """The probability of each true class, once the label is seen."""
+        joint = prior * self.slips.take(labels, axis=1)
+        return np.asarray(joint / joint.sum(axis=0))
+
+    def judge(self, evidence: list[Floats], labels: Ints, odds: Floats, others: Ints) -> None:
+        """Fill in the odds that each label is wrong, and the likeliest class beside it."""
+        _judge(self._prior_odds(evidence), self.slips, labels, odds, others)
+
+    def _prior_odds(self, evidence: list[Floats]) -> Floats:
+        odds: Floats = np.float32(self.weights[0]) * evidence[0]
         for weight, more in zip(self.weights[1:], evidence[1:], strict=True):
             odds += np.float32(weight) * more
+        odds += self.bias.astype(np.float32)[:, None]
         odds -= odds.max(axis=0)
         np.exp(np.maximum(odds, LEAST_LOG_ODDS, out=odds), out=odds)
-        odds /= column_sums(odds)
-        return np.asarray(odds)
-
-    def joint(self, prior: Floats, labels: Ints) -> Floats:
-        """The probability of each true class together with the row's label."""
-        return prior * self.slips.take(labels, axis=1)
-
-    def judge(self, evidence: list[Floats], labels: Ints) -> tuple[Array, Ints]:
-        """The probability that each label is wrong, and the likeliest class beside it."""
-        joint, own = self.joint(self.prior(evidence), labels), (labels, np.arange(len(labels)))
-        right = joint[own]
-        joint[own] = 0
-        wrong = column_sums(joint).astype(np.float64)  # float32 would tie the worst rows at 1
-        return wrong / (wrong + right), joint.argmax(axis=0)
+        return odds
 
 
-def column_sums(table: Floats) -> Floats:
-    """Added in one fixed order. NumPy takes another when a chunk has a single row."""
-    sums: Floats = table[0].copy()
-    for line in table[1:]:
-        sums += line
-    return sums
+@kernel
+def _judge(prior: Floats, slips: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
+    for i in range(len(labels)):
+        label = np.uint32(labels[i])
+        wrong, most, other = np.float32(0), np.float32(-1), 0
+        for k in range(len(prior)):
+            joint = prior[k, i] * slips[k, label] if k != label else np.float32(-1)
+            wrong += max(joint, np.float32(0))
+            other, most = (k if joint > most else other), max(most, joint)
+        odds[i], others[i] = max(wrong / (prior[label, i] * slips[label, label]), LEAST_ODDS), other
 
 
 def score_floor(scores: Floats) -> float:
@@ -68,5 +79,16 @@ def score_floor(scores: Floats) -> float:
 
 
 def log_scores(scores: Floats, floor: float) -> Floats:
-    logs: Floats = np.maximum(scores.T, np.float32(floor), order="C")
-    return np.log(logs, out=logs)
+    logs = np.empty(scores.shape[::-1], np.float32)
+    _transpose_floored(np.ascontiguousarray(scores), np.float32(floor), logs)
+    return np.asarray(np.log(logs, out=logs))
+
+
+@kernel
+def _transpose_floored(scores: Floats, floor: np.float32, out: Floats) -> None:
+    for start in range(0, len(scores), TILE):
+        tile = scores[start : start + TILE]
+        for k in range(len(out)):
+            line = out[k, start : start + TILE]
+            for i in range(len(tile)):
+                line[i] = max(tile[i, k], floor)

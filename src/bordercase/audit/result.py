@@ -11,15 +11,13 @@ from bordercase.audit.census import Census, codes_of
 from bordercase.audit.noise import Noise
 from bordercase.audit.queue import Doubt, Trusted
 from bordercase.audit.strays import Stray, strays_of
-from bordercase.data.arrays import Array, Ints, Mask
+from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.classes import MISSING, OUTSIDE, Name
 from bordercase.data.columns import series_of
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
 from bordercase.data.words import counted, listed, percent
 
-# A suspect's label is more likely wrong than right.
-SUSPECT = 0.5
 MOST_PAIRS = 10
 # The answer names a pair that has this share of the suspects. Among random slips, none should.
 LEADING_PAIR = 0.15
@@ -45,23 +43,26 @@ class Audit(Drawn):
 
     rows: Predictions
     census: Census
-    error_probability: Array  # NaN where the label is missing or is no class
+    odds: Floats  # that the label is wrong; NaN where the label is missing or is no class
     alternative: Ints  # the likeliest class other than the label
     noise: Noise
     fewest_errors: float  # if every sign of overconfidence is the model's own
 
     def __post_init__(self) -> None:
-        self.error_probability.flags.writeable = self.alternative.flags.writeable = False
-
-    @cached_property
-    def suspect(self) -> Mask:
-        suspect = self.error_probability > SUSPECT
-        if self.rows.threshold is not None:  # its owner has said where one class ends
-            suspect &= self._disagrees
-        suspect.flags.writeable = False
-        return suspect
+        self.odds.flags.writeable = self.alternative.flags.writeable = False
 
     @property
+    def error_probability(self) -> Array:
+        return _probability(self.odds)
+
+    @property
+    def suspect(self) -> Mask:
+        """Where the label is more likely wrong than right."""
+        if self.rows.threshold is None:
+            return self.odds > 1
+        return (self.odds > 1) & self._disagrees  # its owner has said where one class ends
+
+    @cached_property
     def suspects(self) -> int:
         return int(self.suspect.sum())
 
@@ -92,14 +93,15 @@ class Audit(Drawn):
     def queue(self, most: int) -> list[Doubt]:
         """The rows to review, worst first."""
         order, codes, classes = self._order, codes_of(self.rows), self.rows.classes
-        doubtful = (self.suspect | (self._disagrees & (codes >= 0)))[order]
+        suspect, probability = self.suspect, self.error_probability
+        doubtful = (suspect | (self._disagrees & (codes >= 0)))[order]
         return [
             Doubt(
                 self.rows.row(at),
                 classes[codes[at]],
                 classes[self.alternative[at]],
-                float(self.error_probability[at]),
-                bool(self.suspect[at]),
+                float(probability[at]),
+                bool(suspect[at]),
                 self._trusted.beside(at, codes[at]),
                 self._trusted.beside(at, self.alternative[at]),
             )
@@ -176,24 +178,29 @@ class Audit(Drawn):
     def to_polars(self) -> pl.DataFrame:
         codes, order = codes_of(self.rows), self._order
         suggested = np.where(self.suspect | (codes < 0), self.alternative, codes)
-        return pl.DataFrame(
-            {
-                "id": self.rows.ids,
-                "label": self.rows.label_column,
-                "suggested": series_of(self.rows.classes).gather(suggested),
-                "error_probability": pl.Series(self.error_probability, nan_to_null=True),
-                "suspect": self.suspect,
-            }
-        )[order]
+        at, classes = pl.lit(pl.Series(order)), pl.lit(series_of(self.rows.classes))
+        return pl.select(
+            id=pl.lit(self.rows.ids).gather(at),
+            label=pl.lit(self.rows.label_column).gather(at),
+            suggested=classes.gather(pl.lit(pl.Series(suggested)).gather(at)),
+            error_probability=pl.Series(_probability(self.odds[order]), nan_to_null=True),
+            suspect=pl.Series(self.suspect[order]),
+        )
 
     @cached_property
-    def _order(self) -> Ints:
-        """The suspects, the other audited rows, the rest; each by probability, then position."""
-        keys = pl.DataFrame({"key": self.error_probability}).fill_nan(-1).with_row_index("at")
-        ranked = keys.sort("key", descending=True, maintain_order=True)
-        positions = ranked["at"].to_numpy().astype(np.int64)
-        first = self.suspect[positions]
-        return np.concatenate([positions[first], positions[~first]])
+    def _order(self) -> Array:
+        """The suspects, the other audited rows, the rest; each by its odds, then by position.
+
+        Positive floats sort as their bits do, and sorting packed keys is much faster than an
+        argsort.
+        """
+        keys = np.arange(len(self.odds), dtype="<u8")
+        positions, ranks = keys.view("<u4").reshape(-1, 2).T
+        bits = np.fmax(self.odds, 0).view(np.uint32)  # NaN becomes 0, which no odds are
+        np.bitwise_or(bits, 1 << 31, out=bits, where=self.suspect)
+        np.invert(bits, out=ranks)
+        keys.sort()
+        return np.ascontiguousarray(positions)
 
     @cached_property
     def _disagrees(self) -> Mask:
@@ -209,3 +216,9 @@ class Audit(Drawn):
 
     def _count(self, code: int) -> int:
         return int(np.count_nonzero(codes_of(self.rows) == code))
+
+
+def _probability(odds: Array) -> Array:
+    """In 64 bits, since 32 would tie the worst rows at 1."""
+    probability = np.add(odds, 1, dtype=np.float64)
+    return np.divide(odds, probability, out=probability)

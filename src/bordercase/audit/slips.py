@@ -37,8 +37,8 @@ class Slips:
         # Against a class that the model never predicts, its disagreement is no evidence.
         open_cells = others * ~census.never_predicted
         common = others * (census.labelled + 1) / (census.rows + width)
-        alike = np.zeros((width, width))
-        np.add.at(alike, scores.argmax(axis=1), scores)
+        predicted = scores.argmax(axis=1)
+        alike = np.array([np.bincount(predicted, column, width) for column in scores.T])
         alike = (alike + alike.T + 1e-9) * others
         alike *= open_cells / alike.sum(axis=1, keepdims=True)
         patterns = np.stack(
