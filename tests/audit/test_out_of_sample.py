@@ -3,11 +3,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -71,3 +73,18 @@ def test_what_cannot_be_cross_validated_is_refused(options, cause):
     given = {"model": LogisticRegression(), "inputs": INPUTS, "labels": LABELS, "cv": 5}
     with pytest.raises(bc.InputError, match=cause):
         from_model(**given | options)
+
+
+def test_the_suspects_of_a_coarse_model_come_with_a_doubt():
+    inputs, labels = make_classification(3000, weights=[0.95], flip_y=0, random_state=0)
+    rows = bc.Predictions.from_model(KNeighborsClassifier(), inputs, cv=3, labels=labels)
+    assert "look just like wrong labels" in " ".join(bc.audit_labels(rows).notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"cv": [1, 2]}, "cv gives no splits"), ({"cv": 2, "classes": ["a", "b"]}, "No label is one")],
+)
+def test_folds_that_cannot_be_made_are_named(options, cause):
+    with pytest.raises(bc.InputError, match=cause):
+        bc.Predictions.from_model(KNeighborsClassifier(), np.eye(4), labels=[0, 1, 0, 1], **options)

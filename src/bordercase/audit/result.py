@@ -25,6 +25,9 @@ LEADING_PAIR = 0.15
 SHORTEST_QUEUE = 20
 # The lower estimate of the errors is mentioned when it is under this share of the expected number.
 FAR_LOWER = 0.6
+# A model is weak below this agreement with the labels, and coarse if no score lies between 0 and
+# the second. Higher values cast doubt on more audits, sound ones too.
+WEAK, COARSE = 0.85, 0.02
 
 
 class Pair(NamedTuple):
@@ -55,7 +58,7 @@ class Audit(Drawn):
     def error_probability(self) -> Array:
         return _probability(self.odds)
 
-    @property
+    @cached_property
     def suspect(self) -> Mask:
         """Where the label is more likely wrong than right."""
         if self.rows.threshold is None:
@@ -151,6 +154,12 @@ class Audit(Drawn):
         if census.never_predicted.any():
             names = listed(census.classes[c] for c in np.flatnonzero(census.never_predicted))
             notes.append(f"The model never predicts {names}, and can say little of such labels.")
+        if self.suspects >= SHORTEST_QUEUE and (self._agreement < WEAK or self._is_coarse):
+            notes.append(
+                "The model is weak, or its scores are coarse. Mistakes that it makes with "
+                "confidence look just like wrong labels: check some suspects before you trust "
+                "the count, or audit with a better model."
+            )
         if self.fewest_errors + SHORTEST_QUEUE < FAR_LOWER * self.expected_errors:
             notes.append(
                 "Many suspects are hard rows, where the model may be the one that errs. If it is "
@@ -209,6 +218,11 @@ class Audit(Drawn):
     @cached_property
     def _trusted(self) -> Trusted:
         return Trusted.of(self.rows, self.error_probability)
+
+    @property
+    def _is_coarse(self) -> bool:
+        some = self.rows.proba[:: 1 + len(self.rows) // 10_000]
+        return bool(some.min() == 0 and some.min(where=some > 0, initial=1) >= COARSE)
 
     @property
     def _agreement(self) -> float:
