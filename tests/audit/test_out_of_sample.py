@@ -76,7 +76,7 @@ def test_what_cannot_be_cross_validated_is_refused(options, cause):
 
 
 def test_the_suspects_of_a_coarse_model_come_with_a_doubt():
-    inputs, labels = make_classification(3000, weights=[0.95], flip_y=0, random_state=0)
+    inputs, labels = make_classification(8000, weights=[0.97], flip_y=0, random_state=0)
     rows = bc.Predictions.from_model(KNeighborsClassifier(), inputs, cv=3, labels=labels)
     assert "look just like wrong labels" in " ".join(bc.audit_labels(rows).notes)
 
