@@ -129,13 +129,17 @@ def if_equal(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return then(left, right, then, otherwise), generate
 
 
-@_operation
-def any_equal(_: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed("==", *values), ir.IntType(ROWS))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+def _test_of_lanes(comparison: str, bits: int) -> Callable[..., Any]:
+    """Compares the mask of the lanes that are equal, a bit for each, with these `bits`."""
 
-    return types.boolean(left, right), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        equal = builder.bitcast(builder.icmp_signed("==", *values), ir.IntType(ROWS))
+        return builder.icmp_unsigned(comparison, equal, equal.type(bits))
+
+    return _operation(lambda _, left, right: (types.boolean(left, right), generate))
+
+
+any_equal, all_equal = _test_of_lanes("!=", 0), _test_of_lanes("==", -1)
 
 
 @inlined

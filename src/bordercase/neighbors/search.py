@@ -15,6 +15,7 @@ from bordercase.neighbors.flat import FINAL, FlatTree, Found
 from bordercase.neighbors.lanes import (
     ROWS,
     add_squared_gap,
+    all_equal,
     any_equal,
     if_equal,
     if_less,
@@ -102,8 +103,12 @@ def _nearest(
     """Let the cases of a list take over from `best`, in the lanes where they get under the bar."""
     case = lists.first[owner]
     while case != NONE:
-        squared, spot = spread(0.0), spots[case]
-        for k in range(len(block)):
+        squared, spot = spread(0.0), spots[np.uint32(case)]
+        for k in range(1, len(block), 2):  # two at a time, which halves the loop's own cost
+            squared = add_squared_gap(squared, load(block, k - 1), spread(spot[np.uint32(k - 1)]))
+            squared = add_squared_gap(squared, load(block, k), spread(spot[np.uint32(k)]))
+        if len(block) % 2:
+            k = len(block) - 1
             squared = add_squared_gap(squared, load(block, k), spread(spot[k]))
         best = if_less(squared, bar, spread(case), best)
         bar = if_less(squared, bar, times(squared, spread(NEARER)), bar)
@@ -124,6 +129,8 @@ def _nearest_of_class(
             store(marks, role, if_equal(wanted, spread(own), best, load(marks, role)))
             store(bars, role, if_equal(wanted, spread(own), bar, load(bars, role)))
             store(marks, WANTED + role, if_equal(wanted, spread(own), spread(NONE), wanted))
+            if all_equal(load(marks, WANTED + role), spread(NONE)):
+                break
 
 
 @inlined
