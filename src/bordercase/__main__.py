@@ -1,3 +1,3 @@
-from bordercase.cli import main
+from bordercase.cli import run
 
-main()
+run()

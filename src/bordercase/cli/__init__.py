@@ -1,5 +1,7 @@
 """The `bordercase` command. Each command imports the library only when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -52,3 +54,14 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def run() -> None:
+    """`main` as a whole process.
+
+    The libraries load many objects that never become garbage. Searching them for cycles, as
+    they load and again at exit, would take a fifth of a short command's time.
+    """
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main()
