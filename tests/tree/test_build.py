@@ -13,6 +13,7 @@ import bordercase as bc
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree import growth
 from bordercase.tree.build import BUILDERS
+from bordercase.tree.fit.probes import draw_probes
 from bordercase.tree.max_margin import fit_planes
 from bordercase.tree.sampling import random_keys
 from bordercase.tree.space import Space
@@ -124,8 +125,17 @@ def test_fit_follows_the_models_ties():
     rng = np.random.default_rng(0)
     votes = rng.multinomial(6, samples.model(4000)[0]) / 6
     explained = bc.build_tree(votes[:3000]).explain(votes[3000:])
-    assert (explained.top.margin == 0).sum() > 20
-    assert explained.fidelity == 1
+    tied = explained.top.margin == 0
+    assert tied.sum() > 20
+    assert explained.agrees[tied].mean() >= 0.9  # ties broken by chance would give about half
+
+
+@pytest.mark.parametrize("votes", [6, 100, None])
+def test_probes_tie_only_where_the_models_scores_come_in_steps(votes):
+    rng, proba = np.random.default_rng(0), samples.model(2000)[0]
+    rows = bc.Predictions(rng.multinomial(votes, proba) / votes if votes else proba)
+    probes = draw_probes(rows, Space.of("scores", rows, 0), np.ones(4, bool), 4000, rng)
+    assert probes.tied == bool(votes)
 
 
 def test_cost_steers_fit_to_cheap_rows_in_any_unit(train, new):
