@@ -64,7 +64,7 @@ class Pairing:
         ).to_series()
 
     def label_codes(self) -> tuple[Ints, Ints]:
-        return _codes(self.old)[self.in_old], _codes(self.new)[self.in_new]
+        return self.old.code_column[self.in_old], self.new.code_column[self.in_new]
 
     def relabelled(self) -> Ints:
         """The common rows that both sides label, and label differently."""
@@ -175,9 +175,8 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
     """A side whose columns have no names, or only one, takes the other side's."""
 
     def renamed(rows: Predictions, like: Predictions) -> Predictions:
-        plain = (
-            like.kind == "classes"
-        )  # predicted classes are in no order that columns could follow
+        # Predicted classes are in no order that columns could follow.
+        plain = like.kind == "classes"
         if plain or len(rows.classes) != len(like.classes):
             if rows.named or (plain and OUTSIDE not in positions_of(like.classes, rows.classes)):
                 return rows
@@ -189,13 +188,11 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
             rows, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
         )
 
-    if not (old.named or new.named):
+    if not new.named or (old.named and new.one_column):
         return old, renamed(new, old)
-    if old.named and (not new.named or new.one_column):
-        return old, renamed(new, old)
-    return (
-        (renamed(old, new), new) if new.named and (not old.named or old.one_column) else (old, new)
-    )
+    if not old.named or old.one_column:
+        return renamed(old, new), new
+    return old, new
 
 
 def _by_id(old: pl.Series, new: pl.Series) -> tuple[Ints, Ints]:
@@ -210,7 +207,3 @@ def _by_id(old: pl.Series, new: pl.Series) -> tuple[Ints, Ints]:
 
 def _others(positions: Ints, size: int) -> Ints:
     return np.flatnonzero(np.bincount(positions, minlength=size) == 0)
-
-
-def _codes(rows: Predictions) -> Ints:
-    return np.full(len(rows), MISSING) if rows.label_codes is None else rows.label_codes

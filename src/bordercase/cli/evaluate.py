@@ -1,7 +1,15 @@
 from typing import Any
 
-import bordercase as bc
-from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
+from bordercase.cli.options import (
+    Json,
+    Report,
+    RowsFile,
+    Seed,
+    Table,
+    TreeFile,
+    reads_rows,
+    tree_and_rows,
+)
 from bordercase.cli.output import Outputs, progress_bar
 
 
@@ -18,7 +26,6 @@ def evaluate(
     """Measure a tree on new rows, beside two baselines."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded = bc.load_tree(tree)
-        given = bc.read_predictions(rows, like=loaded.cases, **reading)
+        loaded, given = tree_and_rows(tree, rows, reading)
         evaluation = loaded.evaluate(given, seed=seed)
     outputs.deliver(evaluation)

@@ -2,8 +2,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import bordercase as bc
-from bordercase.cli.options import Json, Report, RowsFile, Table, TreeFile, reads_rows
+from bordercase.cli.options import (
+    Json,
+    Report,
+    RowsFile,
+    Table,
+    TreeFile,
+    reads_rows,
+    tree_and_rows,
+)
 from bordercase.cli.output import Outputs, progress_bar
 
 
@@ -22,6 +29,6 @@ def explain(
     """Explain each prediction by the nearest case for it and against it."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded = bc.load_tree(tree)
-        explained = loaded.explain(bc.read_predictions(rows, like=loaded.cases, **reading))
+        loaded, given = tree_and_rows(tree, rows, reading)
+        explained = loaded.explain(given)
     outputs.deliver(explained if row_id is None else explained.by_id(row_id))

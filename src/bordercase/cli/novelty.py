@@ -2,8 +2,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-import bordercase as bc
-from bordercase.cli.options import Json, Report, RowsFile, Table, TreeFile, reads_rows
+from bordercase.cli.options import (
+    Json,
+    Report,
+    RowsFile,
+    Table,
+    TreeFile,
+    reads_rows,
+    tree_and_rows,
+)
 from bordercase.cli.output import Outputs, progress_bar
 
 
@@ -25,7 +32,6 @@ def novelty(
     """Flag rows unlike those the model knows, at a promised false-alarm rate."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded = bc.load_tree(tree)
-        given = bc.read_predictions(rows, like=loaded.cases, **reading)
+        loaded, given = tree_and_rows(tree, rows, reading)
         flags = loaded.novelty(given, false_alarms, method=method)
     outputs.deliver(flags)

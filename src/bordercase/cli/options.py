@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import bordercase as bc
+
 TreeFile = Annotated[Path, Argument(metavar="TREE", help="A tree's file, as `build` writes it.")]
 RowsFile = Annotated[
     Path, Argument(metavar="ROWS", help="A model's scores: .npz, .npy, .csv or .parquet.")
@@ -31,6 +33,14 @@ READING: dict[str, tuple[Any, str, str]] = {
     "text_column": (str, "COLUMN", "The texts, if the column is not called text."),
     "image_column": (str, "COLUMN", "The images' paths, if the column is not called image."),
 }
+
+
+def tree_and_rows(
+    tree: Path, rows: Path, reading: dict[str, Any]
+) -> tuple["bc.Tree", "bc.Predictions"]:
+    """A tree, and rows read with its column options where `reading` gives none."""
+    loaded = bc.load_tree(tree)
+    return loaded, bc.read_predictions(rows, like=loaded.cases, **reading)
 
 
 def reads_rows(command: Callable[..., None]) -> Callable[..., None]:

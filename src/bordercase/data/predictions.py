@@ -9,7 +9,7 @@ import polars as pl
 
 from bordercase.data import columns
 from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.classes import Name, as_classes, label_codes
+from bordercase.data.classes import MISSING, Name, as_classes, label_codes
 from bordercase.data.errors import InputError
 from bordercase.data.items import NO_ITEMS, Items, as_items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
@@ -144,6 +144,11 @@ class Predictions:
             if self.labels is None
             else self.labels
         )
+
+    @property
+    def code_column(self) -> Ints:
+        """The label codes: all MISSING if there are no labels."""
+        return np.full(len(self), MISSING) if self.label_codes is None else self.label_codes
 
     def id_at(self, position: int) -> Name:
         key: Name = self.keys[position]

@@ -33,12 +33,8 @@ def find_cases(tree: Tree, rows: Predictions, training_rows: int) -> dict[int, i
     same = {
         case: at for case, at in found.items() if _is_same(cases.row(case), rows.row(at), kinds)
     }
-    distinct = len(
-        {
-            (each.image, each.text, str(each.fields))
-            for each in (cases.row(n).item for n in range(len(tree)))
-        }
-    ) == len(tree)
+    items = [cases.row(case).item for case in range(len(tree))]
+    distinct = len({(item.image, item.text, str(item.fields)) for item in items}) == len(items)
     return same if (kinds and distinct) or len(same) >= BEYOND_CHANCE * len(found) else {}
 
 

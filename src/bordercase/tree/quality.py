@@ -6,10 +6,8 @@ from functools import reduce
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from bordercase.data.classes import MISSING
 from bordercase.data.result import Result
 from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
@@ -79,9 +77,8 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
     trees = {"tree": tree} | make_baselines(source, space, len(tree.classes), seed)
 
     def step(chunk: Chunk) -> list[Tally]:
-        rows, codes = chunk.rows, chunk.rows.label_codes
-        codes = np.full(len(rows), MISSING) if codes is None else codes
-        scored = Scored(space.points(rows), top_two(rows.decided), codes)
+        rows = chunk.rows
+        scored = Scored(space.points(rows), top_two(rows.decided), rows.code_column)
         half = scored.where(held_back(chunk, seed))
         return [tally(each, scored if each is tree else half) for each in trees.values()]
 
