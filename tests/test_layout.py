@@ -6,8 +6,10 @@ import bordercase
 SOURCE = Path(bordercase.__file__).parent
 LAYERS = [
     "cli",
+    "integrations",
     "demo",
     "report",
+    "stream",
     "change",
     "audit",
     "tree",
