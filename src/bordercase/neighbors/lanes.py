@@ -114,6 +114,42 @@ def times(_: Any, left: Any, right: Any) -> Any:
 
 
 @_operation
+def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "fmuladd", [values[1], values[2], values[0]])
+
+    return total(total, left, right), generate
+
+
+@_operation
+def rough_power(_: Any, base: Any, exponent: Any) -> Any:
+    """`base ** exponent`, with log2 and 2**x drawn as straight lines between the powers of two.
+
+    A float's bits, read as an integer, are just such a logarithm.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits, floats = ir.VectorType(ir.IntType(32), ROWS), values[0].type
+        one = bits([127 << 23] * ROWS)
+        logarithm = builder.sitofp(builder.sub(builder.bitcast(values[0], bits), one), floats)
+        raised = builder.fptosi(builder.fmul(logarithm, values[1]), bits)
+        return builder.bitcast(builder.add(raised, one), floats)
+
+    return base(base, exponent), generate
+
+
+@_operation
+def where_at_most(_: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set where `left <= right`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(ROWS))
+        return builder.zext(mask, ir.IntType(64))
+
+    return types.int64(left, right), generate
+
+
+@_operation
 def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.data.arrays import Floats, Ints
+from bordercase.neighbors.bits import bit_sets, put
 from bordercase.neighbors.compile import inlined, subkernel
 from bordercase.neighbors.distance import FAR, squared_distance
 from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.links import NONE, descend, nearest
-from bordercase.tree.fit.bits import bit_sets, put
 from bordercase.tree.fit.draft import PARENT, Draft, depth_of
 from bordercase.tree.fit.probes import Probes
 
