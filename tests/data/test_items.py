@@ -86,3 +86,22 @@ def test_fields_keep_their_values():
     assert rows.row(0).item.fields == {"n": 2**60 + 1, "day": "2020-02-23 00:00:00"}
     rows = bc.Predictions([0.1] * 3, items=[{"a": 1}, np.nan, {"b": [1, 2]}])
     assert rows.row(2).item.fields == {"a": None, "b": "[1, 2]"}
+
+
+@pytest.mark.parametrize(
+    ("mean", "std"),
+    [
+        ([0], [1]),
+        ([0], [1 / 255]),
+        ([0], [1 / 16]),
+        ([0.5], [0.5]),
+        ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+        ([0.6, 0.4, 0.2], [0.1, 0.2, 0.3]),
+    ],
+)
+@pytest.mark.parametrize("form", [np.asarray, list])
+def test_a_dull_image_stays_dull_beside_the_others_of_its_set(mean, std, form):
+    pixels = np.stack([COLOUR, COLOUR // 16 + 20])
+    normalised = ((pixels / 255 - mean) / std).transpose(0, 3, 1, 2)
+    rows = bc.Predictions([0.1, 0.9], items=form(normalised))[1:]
+    np.testing.assert_array_equal(rows.row(0).item.image.image(), pixels[1])

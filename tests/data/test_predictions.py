@@ -3,7 +3,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import samples
-from sklearn.linear_model import LogisticRegression
 
 import bordercase as bc
 
@@ -45,7 +44,7 @@ TWO = [[0.9, 0.1], [0.2, 0.8]]
         (TWO, {"threshold": 1.0}, "between 0 and 1"),
         ([[0.2, 0.3, 0.5]], {"threshold": 0.3}, "two classes"),
         (TWO, {"items": np.zeros((2, 784))}, "not images"),
-        (pd.DataFrame(TWO), {"labels": pd.Series([0, 1], index=[1, 0])}, "different indexes"),
+        (pd.DataFrame(TWO), {"labels": pd.Series([0, 1], index=[1, 7])}, "different indexes"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(scores, options, cause):
@@ -126,31 +125,3 @@ def test_later_edits_of_the_scores_do_not_reach_the_predictions():
     rows = bc.Predictions(scores)
     scores[:] = 0.5
     assert rows.row(1).predicted == 1
-
-
-def test_a_model_gives_its_scores_and_classes_batch_by_batch():
-    _, truth, features = samples.model(50)
-    inputs = pd.DataFrame(features, index=range(50, 0, -1))
-    model = LogisticRegression().fit(inputs, np.array(samples.CLASSES)[truth])
-    rows = bc.Predictions.from_model(model, inputs, batch_size=7)
-    assert [rows.row(n).predicted for n in range(50)] == list(model.predict(inputs))
-    called = bc.Predictions.from_model(model.predict_proba, inputs, classes=samples.CLASSES)
-    np.testing.assert_allclose(called.proba, rows.proba, atol=1e-6)
-
-
-def test_a_model_that_names_its_columns_names_the_classes():
-    rows = bc.Predictions.from_model(lambda _: pd.DataFrame(TWO, columns=["no", "yes"]), "ab")
-    assert rows.classes == ("no", "yes")
-
-
-@pytest.mark.parametrize(
-    ("model", "cause"), [(object(), "no predict_proba"), (lambda _: TWO, "for 3 inputs")]
-)
-def test_a_model_that_gives_no_scores_is_named(model, cause):
-    with pytest.raises(bc.InputError, match=cause):
-        bc.Predictions.from_model(model, [1, 2, 3])
-
-
-def test_inputs_that_cannot_be_sliced_are_named():
-    with pytest.raises(bc.InputError, match="a dict is not"):
-        bc.Predictions.from_model(np.eye, {"a": [1]})

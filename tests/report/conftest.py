@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import libraries
 import pytest
 
 
@@ -9,7 +10,7 @@ def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     if not path:
         reason = "Chromium is not installed: put it on PATH, or name it in CHROMIUM."
-        (pytest.fail if os.environ.get("BORDERCASE_NO_SKIPS") else pytest.skip)(reason)
+        libraries.lacking(reason)
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

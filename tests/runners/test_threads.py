@@ -5,7 +5,7 @@ import pytest
 import samples
 
 import bordercase as bc
-from bordercase.runners.progress import watched_by
+from bordercase.data.progress import watched_by
 from bordercase.runners.threads import in_parallel, over_chunks
 
 

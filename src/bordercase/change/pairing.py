@@ -12,10 +12,12 @@ from bordercase.data.align import as_predictions, order_of
 from bordercase.data.answers import from_classes, is_classes
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import MISSING, OUTSIDE, Name, label_codes, positions_of
-from bordercase.data.columns import as_labels, check_same_index, ids_as_text
+from bordercase.data.columns import as_labels, ids_as_text
 from bordercase.data.errors import InputError
+from bordercase.data.indexes import check_same_index
 from bordercase.data.predictions import Predictions
 from bordercase.data.read import read_predictions
+from bordercase.data.tensors import untensored
 from bordercase.data.words import counted, listed
 
 
@@ -88,8 +90,7 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     if labels is not None:
         if old.labels is not None or new.labels is not None:
             raise InputError("The rows have labels already. Give them in one place.")
-        check_same_index(labels, known=[new.index])
-        column = as_labels(labels, len(new))
+        column = as_labels(new.in_order(labels=labels)["labels"], len(new))
         new = new.replace(labels=column, label_codes=label_codes(column, new.classes))
     by_position = not (old.has_ids and new.has_ids)
     if by_position and len(old) != len(new):
@@ -98,7 +99,7 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
             "sides they cannot be matched. Give each row an id."
         )
     if by_position:
-        check_same_index(known=[old.index, new.index])
+        check_same_index(old.index, new.index)
     in_old, in_new = (np.arange(len(old)),) * 2 if by_position else _by_id(old.ids, new.ids)
     places = positions_of(new.classes, old.classes)
     places = [at if at not in places[:n] else OUTSIDE for n, at in enumerate(places)]
@@ -168,6 +169,7 @@ def check_common(pairing: Pairing) -> None:
 def _as_side(rows: Any) -> Predictions:
     if isinstance(rows, str | os.PathLike):
         return read_predictions(rows, classes_suffice=True)
+    rows = untensored(rows)
     return from_classes(rows) if is_classes(rows) else as_predictions(rows)
 
 

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from bordercase import __version__
-from bordercase.cli import audit, build, demo, diff, evaluate, explain, novelty, show
+from bordercase.cli import audit, build, demo, diff, evaluate, explain, novelty, predict, show
 from bordercase.data.errors import InputError
 from bordercase.data.words import printable
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    predict.predict,
     build.build,
     show.show,
     explain.explain,

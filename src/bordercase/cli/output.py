@@ -2,13 +2,12 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from bordercase.data.errors import InputError
+from bordercase.data.progress import progress_bar as progress_bar
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
@@ -18,7 +17,6 @@ from bordercase.data.write import (
     text_writer,
     write_files,
 )
-from bordercase.runners.progress import watched_by
 
 if TYPE_CHECKING:
     from bordercase.data.result import Posted, Result
@@ -74,21 +72,6 @@ def say(text: str) -> None:
     """Print `text`. What the terminal's encoding lacks is spelt out."""
     encoding = sys.stdout.encoding
     print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-@contextmanager
-def progress_bar() -> Iterator[None]:
-    """On a terminal, show how far the work inside has come."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=1)
-        with watched_by(lambda doing, share: bar.update(task, description=doing, completed=share)):
-            yield
 
 
 def _same(path: Path, other: Path) -> bool:

@@ -10,6 +10,7 @@ from bordercase.data.classes import OUTSIDE, Name, column_order, label_codes, po
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions, scored_like
 from bordercase.data.scores import shift_to_threshold
+from bordercase.data.tensors import untensored
 
 
 def as_predictions(rows: Any, like: Predictions | None = None) -> Predictions:
@@ -19,10 +20,10 @@ def as_predictions(rows: Any, like: Predictions | None = None) -> Predictions:
 
         rows = read_predictions(rows, like=like)
     if not isinstance(rows, Predictions):
-        rows = Predictions(rows) if like is None else _bare(rows, like)
+        rows = Predictions(rows) if like is None else _bare(untensored(rows), like)
     if not len(rows):
         raise InputError("There are no rows.")
-    return rows if like is None else _aligned(rows, like)
+    return rows if like is None else _aligned(rows, like).with_features_of(like)
 
 
 def _bare(scores: Any, like: Predictions) -> Predictions:
@@ -84,7 +85,8 @@ def order_of(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
     """The columns of `rows` in the order of `classes`; None if they are in that order already."""
     if rows.classes == classes:
         return None
-    if not rows.named:
+    numbered = rows.classes == tuple(map(str, range(len(classes))))  # p_0, p_1... name nothing
+    if not rows.named or (numbered and set(positions_of(classes, rows.classes)) == {OUTSIDE}):
         if len(rows.classes) != len(classes):
             given = 1 if rows.one_column else len(rows.classes)
             raise InputError(

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from bordercase.data.classes import as_classes, label_codes
-from bordercase.data.columns import as_labels, check_same_index
+from bordercase.data.columns import as_labels
 from bordercase.data.errors import InputError, RowError
+from bordercase.data.indexes import with_index
 from bordercase.data.predictions import Predictions
 
 # What a column of predicted classes may be called.
@@ -30,7 +31,7 @@ def from_classes(predicted: Any, **options: Any) -> Predictions:
     """Rows that give their predicted class all the probability. `options` are of `Predictions`."""
     if not len(predicted):
         raise InputError("There are no rows.")
-    index = check_same_index(predicted, *options.values())
+    index, options = with_index(predicted, options)
     column = as_labels(predicted, len(predicted))
     if column.has_nulls():
         raise RowError(column.is_null().arg_true()[0], "the predicted class is missing.")

@@ -1,6 +1,6 @@
 """What users give with one value a row (ids, labels, masks, costs), checked and made uniform."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sized
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from bordercase.data.arrays import Array, Mask
 from bordercase.data.classes import plain
 from bordercase.data.errors import InputError, RowError
 from bordercase.data.scores import as_matrix
-from bordercase.data.words import counted
+from bordercase.data.tensors import untensored
+from bordercase.data.words import counted, listed
 
 YES = ("true", "t", "yes", "y", "1", "1.0")
 NO = ("false", "f", "no", "n", "0", "0.0", "")
@@ -30,18 +31,6 @@ def check_length(values: Any, rows: int, name: str) -> None:
         )
 
 
-def check_same_index(*columns: Any, known: Sequence[Any] = ()) -> Any:
-    """The index that the pandas objects among `columns` and the `known` indexes share, if any."""
-    indexes: list[Any] = [*known, *(getattr(column, "index", None) for column in columns)]
-    indexes = [index for index in indexes if hasattr(index, "get_indexer")]
-    if any(not index.equals(indexes[0]) for index in indexes[1:]):
-        raise InputError(
-            "The pandas objects have different indexes, so their rows may not match. "
-            "Align them with .reindex(), or pass .to_numpy() to pair them by position."
-        )
-    return indexes[0] if indexes else None
-
-
 def series_of(values: Iterable[Any]) -> pl.Series:
     """A series that shares no memory with `values`. A mix of text and numbers becomes text."""
     cells = [value if type(value) is str and value.isascii() else plain(value) for value in values]
@@ -57,6 +46,9 @@ def series_of(values: Iterable[Any]) -> pl.Series:
 def as_series(values: Any, rows: int, name: str) -> pl.Series:
     """Text, numbers or booleans, with null for every kind of missing value."""
     check_length(values, rows, name)
+    values = untensored(values)
+    if isinstance(values, pl.DataFrame) and values.width == 1:
+        values = values.to_series()
     if not isinstance(values, pl.Series):
         if getattr(values, "shape", (rows,)) not in ((rows,), (rows, 1)):
             raise InputError(f"{name} must have one value a row, not the shape {values.shape}.")
@@ -79,9 +71,13 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
 
 def as_labels(values: Any, rows: int) -> pl.Series:
     labels = as_series(values, rows, "labels")
-    if np.ndim(next(iter(values), 0)):
+    if getattr(values, "ndim", 1) == 1 and not hasattr(values, "columns") and _is_nested(values):
         raise InputError("labels must have one value a row: a class, and not a list.")
     return labels.replace("", None) if labels.dtype == pl.String else labels
+
+
+def _is_nested(values: Any) -> bool:
+    return bool(np.ndim(untensored(next(iter(values), 0))))
 
 
 def as_ids(values: Any, rows: int) -> pl.Series:
@@ -123,10 +119,28 @@ def as_cost(values: Any, rows: int) -> Array:
 
 
 def as_features(values: Any, rows: int) -> Array:
-    features = as_matrix(values, "features")
+    features = as_matrix(untensored(values), "features")
     check_length(features, rows, "features")
     finite = np.isfinite(features)
     if not finite.all():
         row = finite.all(axis=1).argmin()
         raise RowError(int(row), "a feature is NaN or infinite. Fill it in or drop the row.")
     return features
+
+
+def feature_names(values: Any) -> tuple[str, ...] | None:
+    """The columns of a data frame, if they have names of their own."""
+    names = tuple(map(str, getattr(values, "columns", ())))
+    numbered = all(name in (str(n), f"column_{n}") for n, name in enumerate(names))
+    return None if numbered or len(set(names)) < len(names) else names
+
+
+def feature_order(given: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """For each of a tree's features, its position among the given ones."""
+    positions = {name: position for position, name in enumerate(given)}
+    if absent := [name for name in wanted if name not in positions]:
+        raise InputError(
+            f"The features lack the columns {listed(absent)}. Give the same embedding that the "
+            "tree was built with, or pass .to_numpy() to take the columns by position."
+        )
+    return [positions[name] for name in wanted]

@@ -3,13 +3,16 @@
 import io
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bordercase.data.arrays import Array
+from bordercase.data.brightness import Brightness
 from bordercase.data.errors import InputError
+from bordercase.data.tensors import untensored
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -20,6 +23,8 @@ MAX_PIXELS = 80_000_000
 FILE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
 SUFFIXES = r"(?i)\.(png|jpe?g|jfif|webp|gif|bmp|tiff?|p[pgb]m|avif|hei[cf]|jp2|jxl|dcm|svg)$"
 CHANNELS = (1, 3, 4)
+# A set's brightness is judged by at most so many images, and no more once they have so many values.
+SAMPLE_IMAGES, SAMPLE_VALUES = 256, 4_000_000
 
 
 @dataclass(frozen=True)
@@ -42,33 +47,63 @@ class Picture:
         return self.png
 
 
-def picture_of(source: Any, row: object) -> Picture:
+def picture_of(source: Any, row: object, brightness: Brightness | None = None) -> Picture:
     """The picture of one row's image. `row` names it if the image cannot be read."""
-    from PIL import Image, UnidentifiedImageError
+    from PIL import Image
 
     if isinstance(source, Picture):
         return source
+    pixels = pixels_of(source, row, THUMBNAIL)
+    if pixels.dtype != np.uint8:
+        pixels = (brightness or Brightness.of([pixels])).as_bytes(pixels)
+    image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    image.thumbnail((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS)
+    image.save(buffer := io.BytesIO(), "PNG")
+    return Picture(buffer.getvalue(), *image.size)
+
+
+def brightness_of(images: Array) -> Brightness | None:
+    """That of a sample of the images that are numbers other than bytes, if there are any."""
+    if images.dtype == np.uint8:
+        return None
+    sample, size = [], 0
+    for position in np.random.default_rng(0).choice(
+        len(images), min(len(images), SAMPLE_IMAGES), replace=False
+    ):
+        source = images[position]
+        if size < SAMPLE_VALUES and (callable(source) or hasattr(source, "shape")):
+            with suppress(InputError):  # it is reported if its row is ever shown
+                sample.append(pixels_of(source, position))
+                size += sample[-1].size
+    sample = [pixels for pixels in sample if pixels.dtype != np.uint8]
+    return Brightness.of(sample) if sample else None
+
+
+def pixels_of(source: Any, row: object, side: int | None = None) -> Array:
+    """Height x width x channels, from a file, a PIL image, an array, or a function that gives one.
+
+    With `side`, a JPEG file may come smaller, but no smaller than that.
+    """
+    from PIL import Image, UnidentifiedImageError
+
+    source = untensored(source() if callable(source) else source)
     is_file = isinstance(source, str | os.PathLike)
     try:
         if is_file:
             with warnings.catch_warnings():
                 warnings.simplefilter("error", Image.DecompressionBombWarning)
                 with Image.open(source, formats=FILE_FORMATS) as opened:
-                    opened.draft(None, (THUMBNAIL, THUMBNAIL))
+                    opened.draft(None, (side, side) if side else None)
                     pixels = _upright_pixels(opened)
         else:
             pixels = _upright_pixels(source) if isinstance(source, Image.Image) else source
-        image = Image.fromarray(_as_bytes(_channels_last(np.asarray(pixels))))
+        return _channels_last(np.asarray(pixels))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         problem = f"it has more than {MAX_PIXELS:,} pixels. Scale it down"
     except UnidentifiedImageError:
         problem = f"it is not an image in any of the formats {', '.join(FILE_FORMATS)}"
     except (OSError, ValueError, TypeError, SyntaxError) as error:
         problem = getattr(error, "strerror", None) or str(error)
-    else:
-        image.thumbnail((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS)
-        image.save(buffer := io.BytesIO(), "PNG")
-        return Picture(buffer.getvalue(), *image.size)
     named = f" {os.fspath(source)!r}" if is_file else ""
     raise InputError(f"The image{named} of row {row!r} cannot be read: {problem}.")
 
@@ -89,19 +124,6 @@ def _channels_last(pixels: Array) -> Array:
         pixels = np.moveaxis(pixels, 0, 2)
     if not pixels.size or not (pixels.ndim == 2 or pixels.shape[2:] in [(1,), (3,), (4,)]):
         raise ValueError(f"its shape {pixels.shape} is not height x width with 1, 3 or 4 channels")
-    return pixels[:, :, 0] if pixels.shape[2:] == (1,) else pixels
-
-
-def _as_bytes(pixels: Array) -> Array:
-    """Values in 0..1 or 0..255 keep their brightness; any other range is stretched to fit."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    values = pixels.astype(np.float32)
-    finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-    if low >= -0.1 and high <= 1.1:
-        low, high = 0, 1
-    elif low >= 0 and 64 <= high <= 255:  # below 64 it is a shorter scale, such as 0..16
-        low, high = 0, 255
-    scaled = (np.nan_to_num(values, nan=low).clip(low, high) - low) / ((high - low) or 1)
-    return np.asarray(np.round(scaled * 255), np.uint8)
+    if pixels.dtype.kind not in "biuf":
+        raise ValueError("its pixels are not numbers")
+    return np.atleast_3d(pixels)

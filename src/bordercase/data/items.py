@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from bordercase.data.arrays import Array, Ints
+from bordercase.data.brightness import Brightness
 from bordercase.data.classes import Name, plain
 from bordercase.data.columns import as_series, check_length, series_of
 from bordercase.data.errors import InputError
-from bordercase.data.images import SUFFIXES, Picture, picture_of
+from bordercase.data.images import SUFFIXES, Picture, brightness_of, picture_of
+from bordercase.data.tensors import untensored
+
+KINDS = ("images", "texts", "fields")
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,24 @@ class Items:
     images: Array | None = None
     texts: pl.Series | None = None
     fields: pl.DataFrame | None = None
+    brightness: Brightness | None = None  # of the whole set that these rows are from
 
     @property
     def kinds(self) -> list[str]:
-        return [kind for kind, values in vars(self).items() if values is not None]
+        return [kind for kind in KINDS if getattr(self, kind) is not None]
 
     def select(self, rows: slice | Ints) -> "Items":
-        return Items(*(None if part is None else part[rows] for part in vars(self).values()))
+        return replace(self, **{kind: getattr(self, kind)[rows] for kind in self.kinds})
+
+    def judged(self) -> "Items":
+        """With the brightness of these images, which every part of them then keeps."""
+        return self if self.images is None else replace(self, brightness=brightness_of(self.images))
 
     def one(self, row: int, row_id: object, with_image: bool = True) -> Item:
         image = self.images[row] if with_image and self.images is not None else None
         fields = None if self.fields is None else self.fields.row(row, named=True)
         return Item(
-            None if image is None else picture_of(image, row_id),
+            None if image is None else picture_of(image, row_id, self.brightness),
             None if self.texts is None else self.texts[row],
             None if fields is None else {name: plain(value) for name, value in fields.items()},
         )
@@ -72,6 +81,10 @@ def as_items(values: Any, rows: int) -> Items:
     """Fields from a data frame or dicts, texts from strings, images from anything else."""
     if isinstance(values, Items):
         return values
+    return _by_kind(untensored(values), rows).judged()
+
+
+def _by_kind(values: Any, rows: int) -> Items:
     if isinstance(values, Mapping) or hasattr(values, "columns"):
         return Items(fields=as_fields(values, rows))
     check_length(values, rows, "items")

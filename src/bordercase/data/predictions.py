@@ -11,9 +11,10 @@ from bordercase.data import columns
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.classes import MISSING, Name, as_classes, label_codes
 from bordercase.data.errors import InputError
+from bordercase.data.indexes import aligned, with_index
 from bordercase.data.items import NO_ITEMS, Items, as_items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
-from bordercase.data.models import score_in_batches, score_out_of_sample
+from bordercase.data.models.scoring import from_model
 from bordercase.data.row import Row
 from bordercase.data.score_columns import check_order, class_names
 from bordercase.data.scores import (
@@ -24,6 +25,7 @@ from bordercase.data.scores import (
     to_probabilities,
 )
 from bordercase.data.source import Chunk
+from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
 
 # Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
@@ -40,7 +42,7 @@ class Predictions:
         classes: The columns' names. By default a data frame's own, else 0, 1, 2...
         labels: What the data says each row is: class names, not positions. May have gaps.
         items: What a person looks at: images, image files, texts, or a data frame of fields.
-        ids: A distinct id for each row. By default the rows are numbered from 0.
+        ids: A distinct id for each row. By default a pandas index, else numbers from 0.
         features: An embedding, rows x dimensions.
         kind: "probabilities" or "logits". By default the values decide.
         threshold: With two classes, the probability from which the second is predicted.
@@ -57,6 +59,7 @@ class Predictions:
     labels: pl.Series | None = None
     label_codes: Ints | None = None
     features: Array | None = None
+    feature_names: tuple[str, ...] | None = None
     items: Items = NO_ITEMS
     shareable: Mask | None = None
     cost: Array | None = None
@@ -77,8 +80,10 @@ class Predictions:
         threshold: float | None = None,
     ) -> None:
         state = vars(self)
-        state["index"] = columns.check_same_index(scores, labels, items, ids, features)
-        matrix = as_matrix(scores, "scores")
+        given = {"ids": ids, "labels": labels, "items": items, "features": features}
+        state["index"], given = with_index(scores, given)
+        ids, labels, items, features = given.values()
+        matrix, classes = as_matrix(untensored(scores), "scores"), untensored(classes)
         rows = len(matrix)
         if labels is not None:
             state["labels"] = columns.as_labels(labels, rows)
@@ -106,28 +111,25 @@ class Predictions:
             state["label_codes"] = label_codes(self.labels, self.classes)
         if features is not None:
             state["features"] = columns.as_features(features, rows)
+            state["feature_names"] = columns.feature_names(features)
         if items is not None:
             state["items"] = as_items(items, rows)
 
     @classmethod
-    def from_model(
-        cls, model: Any, inputs: Any, *, batch_size: int = 4096, cv: Any = None, **options: Any
-    ) -> "Predictions":
-        """Score `inputs` with a callable, or with anything that has `predict_proba`.
+    def from_model(cls, model: Any, inputs: Any, **options: Any) -> "Predictions":
+        """Score `inputs` in batches. Images and texts among them become the items.
 
-        The classes are the model's `classes_` if it has them. `options` are those of `Predictions`.
-        With `cv` (a number of folds, or scikit-learn's splits), each row is scored by a copy of
-        the estimator that was fitted to the `labels` of other rows, as an audit needs it.
+        Args:
+            model: A scikit-learn estimator or anything with `predict_proba`, an XGBoost or LightGBM
+                booster, a PyTorch module, a Hugging Face pipeline, an ONNX file, or a function.
+            inputs: An array, data frame, tensor or list, a dict of those, or a PyTorch Dataset or
+                DataLoader, which may give the labels too.
+            options: Those of `Predictions`, where `items=None` keeps no items and `features` may
+                name a layer; `show`, the columns of `inputs` to keep as fields; `output`, which
+                of several outputs holds the scores; `batch_size`; `progress=False` for no bar; and
+                `cv`, the folds by which to score each row with a copy that never saw it.
         """
-        index = columns.check_same_index(inputs, *options.values())
-        if cv is not None:
-            scores, options["classes"] = score_out_of_sample(
-                model, inputs, options.get("labels"), options.get("classes"), cv, batch_size
-            )
-            return cls(scores, **options).replace(index=index)
-        if options.get("classes") is None:
-            options["classes"] = getattr(model, "classes_", None)
-        return cls(score_in_batches(model, inputs, batch_size), **options).replace(index=index)
+        return from_model(cls, model, inputs, **options)
 
     @property
     def ids(self) -> pl.Series:
@@ -163,6 +165,18 @@ class Predictions:
             hint = "" if self.has_ids else " These rows have no ids, and are numbered from 0."
             raise InputError(f"No row has the id {row_id!r}.{hint}")
         return int(found[0])
+
+    def in_order(self, **given: Any) -> dict[str, Any]:
+        """Values for each row. Those that have a pandas index are aligned by it."""
+        return aligned(given, self.index, self.keys if self.has_ids else None)[1]
+
+    def with_features_of(self, like: "Predictions") -> "Predictions":
+        """With the features' columns in the order of `like`, where both name them."""
+        own, wanted = self.feature_names, like.feature_names
+        if self.features is None or not own or not wanted or own == wanted:
+            return self
+        features = self.features.take(columns.feature_order(own, wanted), axis=1)
+        return self.replace(features=features, feature_names=wanted)
 
     def row(self, position: int) -> Row:
         return Row(self, int(position))

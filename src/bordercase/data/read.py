@@ -96,7 +96,7 @@ class _Reading:
                 as_images(values["image"], size, folder) if "image" in values else None,
                 as_texts(values["text"], size) if "text" in values else None,
                 as_fields({name: cells[name] for name in roles.layout.show}, size),
-            ),
+            ).judged(),
             layout=replace(roles.layout, scores=lone or roles.layout.scores, kind=rows.layout.kind),
             shareable=np.all(masks, axis=0) if masks else None,
             cost=columns.as_cost(values["cost"], size) if "cost" in values else None,

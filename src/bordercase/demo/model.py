@@ -7,7 +7,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array
 from bordercase.data.predictions import Predictions
-from bordercase.runners.progress import advancing
+from bordercase.data.progress import advancing
 
 # The sample's first rows are for training; the model never sees the others.
 TRAINING_ROWS = 5000

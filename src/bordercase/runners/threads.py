@@ -9,8 +9,8 @@ from itertools import chain, islice
 from typing import TypeVar
 
 from bordercase.data.errors import InputError
+from bordercase.data.progress import advancing
 from bordercase.data.source import Chunk, RowSource
-from bordercase.runners.progress import advancing
 
 Task = TypeVar("Task")
 Part = TypeVar("Part")

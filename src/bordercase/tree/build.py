@@ -84,6 +84,8 @@ def build_tree(
     predicted, available = _count_by_class(rows)
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
+    if held is None and metric.name != "features":
+        rows = rows.replace(feature_names=None)  # the tree has no use for them
 
     shape = breadth_first(builder(metric.lean(rows), metric, budget, seed))
     cases = disclose(rows.take(shape.positions), metric)
@@ -109,7 +111,7 @@ def build_tree(
 
 def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:
     """The rows with the terms on which each may be disclosed."""
-    columns.check_same_index(shareable, cost, known=[rows.index])
+    shareable, cost = rows.in_order(shareable=shareable, cost=cost).values()
     if shareable is not None:
         mask = columns.as_mask(shareable, len(rows))
         rows = rows.replace(shareable=mask if rows.shareable is None else mask & rows.shareable)

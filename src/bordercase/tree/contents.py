@@ -117,6 +117,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "rows are compared by": f"their {tree.space.name}; a case is near within {tree.radius:g}",
         "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
         "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
+        "names of the features": ", ".join(cases.feature_names or ()),
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
@@ -200,6 +201,7 @@ def _settings(rows: Predictions) -> dict[str, Any]:
         "threshold": rows.threshold,
         "has_ids": rows.has_ids,
         "options": rows.layout.given(),
+        **({"feature_names": list(rows.feature_names)} if rows.feature_names else {}),
     }
 
 
@@ -225,7 +227,10 @@ def _cases(
     cases.proba.setflags(write=False)
     layout = Layout.of(settings["options"])
     return cases.replace(
-        kind=str(settings["kind"]), has_ids=bool(settings["has_ids"]), layout=layout
+        kind=str(settings["kind"]),
+        has_ids=bool(settings["has_ids"]),
+        layout=layout,
+        feature_names=tuple(map(str, settings.get("feature_names", ()))) or None,
     )
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.progress import advancing
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.compile import subkernel
 from bordercase.neighbors.distance import padded
 from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
 from bordercase.neighbors.top_two import TopTwo, top_two
-from bordercase.runners.progress import advancing
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.data.arrays import Array, Ints
+from bordercase.data.progress import advancing
 from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
-from bordercase.runners.progress import advancing
 from bordercase.runners.threads import in_parallel
 from bordercase.tree.fit.anneal import Round, anneal
 from bordercase.tree.fit.candidates import Candidates, draw_candidates

@@ -1,6 +1,5 @@
-"""Scores from a model."""
+"""Each row scored by a copy of the model that never saw it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,42 +8,17 @@ from bordercase.data.arrays import Array, Ints
 from bordercase.data.classes import Name, as_classes, label_codes, positions_of
 from bordercase.data.columns import as_labels
 from bordercase.data.errors import InputError, whole_number
-from bordercase.data.scores import as_matrix
+from bordercase.data.models.batches import Feed, row_count, rows_of
+from bordercase.data.models.estimators import Estimator, check_classifier
+from bordercase.data.models.naming import has_fractions
+from bordercase.data.models.running import answer_all
+from bordercase.data.progress import advancing
+from bordercase.data.tensors import untensored
 from bordercase.data.words import listed
 
 
-def score_in_batches(model: Any, inputs: Any, batch_size: int) -> Any:
-    """The scores of a callable, or of anything with `predict_proba`, for all `inputs`."""
-    score = getattr(model, "predict_proba", model)
-    if not callable(score):
-        raise InputError(
-            f"A {type(model).__name__} has no predict_proba and cannot be called. "
-            "Pass a function from a batch of inputs to their scores."
-        )
-    whole_number(batch_size, "batch_size", 1)
-    inputs = inputs.tocsr() if hasattr(inputs, "tocsr") else inputs
-    rows = _row_count(inputs)
-    batches = []
-    for start in range(0, rows, batch_size):
-        stop = min(start + batch_size, rows)
-        output = score(getattr(inputs, "iloc", inputs)[start:stop])
-        batches.append(as_matrix(output, "model's scores"))
-        if batches[-1].shape != (stop - start, batches[0].shape[1]):
-            raise InputError(
-                f"The model gave scores of the shape {batches[-1].shape} for {stop - start} "
-                "inputs. It must give one row of scores for each input, all equally long."
-            )
-    scores = np.concatenate(batches)
-    # A model that names its columns keeps the names.
-    return (
-        type(output)(dict(zip(output.columns, scores.T, strict=True)))
-        if hasattr(output, "columns")
-        else scores
-    )
-
-
 def score_out_of_sample(
-    model: Any, inputs: Any, labels: Any, classes: Any, cv: Any, batch_size: int
+    model: Any, inputs: Any, labels: Any, classes: Any, cv: Any, batch_size: int | None
 ) -> tuple[Array, tuple[Name, ...]]:
     """Each row's probabilities from a copy of `model` that never saw it, and their classes.
 
@@ -52,6 +26,8 @@ def score_out_of_sample(
     """
     from sklearn.base import clone
 
+    if hasattr(model, "get_params"):
+        check_classifier(model)
     if not all(hasattr(model, method) for method in ("get_params", "fit", "predict_proba")):
         raise InputError(
             "cv needs a scikit-learn estimator with fit and predict_proba, which a "
@@ -59,13 +35,22 @@ def score_out_of_sample(
         )
     if labels is None:
         raise InputError("cv fits the model again, and needs the rows' labels: pass labels=.")
-    labels = as_labels(labels, _row_count(inputs))
+    inputs = untensored(inputs)
+    labels = as_labels(labels, row_count(inputs))
+    if classes is None and has_fractions(labels):
+        raise InputError(
+            "The labels have fractions, as the targets of a regression do, which cannot be "
+            "explained. If they are classes all the same, list them in classes=."
+        )
     names = labels.drop_nulls().unique().sort() if classes is None else classes
     classes = as_classes(names, len(names))
     codes = label_codes(labels, classes)
     if (codes < 0).all():
         raise InputError(f"No label is one of the classes {listed(classes)}, so cv cannot learn.")
     scores = np.zeros((len(codes), len(classes)))
+    # scikit-learn takes fractions for a regression's targets, so such classes go as text.
+    targets = labels.cast(str) if has_fractions(labels) else labels
+    advance = advancing("Fitting and scoring", len(codes))
     for train, test in _splits(cv, inputs, codes):
         train = train[codes[train] >= 0]
         if len(np.unique(codes[train])) < 2:
@@ -73,9 +58,10 @@ def score_out_of_sample(
                 "A fold has labels of fewer than two classes to learn from. "
                 "cv needs at least two classes with two labelled rows each."
             )
-        fitted = clone(model).fit(_some(inputs, train), labels.gather(train).to_numpy())
+        fitted = clone(model).fit(rows_of(inputs, train), targets.gather(train).to_numpy())
         known = np.array(positions_of(fitted.classes_, classes))  # a fold may lack a rare class
-        scores[np.ix_(test, known)] = score_in_batches(fitted, _some(inputs, test), batch_size)
+        feed = Feed(rows_of(inputs, test), batch_size or Estimator.batch_size)
+        scores[np.ix_(test, known)] = answer_all(Estimator(fitted), feed, advance).scores
     return scores, classes
 
 
@@ -100,19 +86,3 @@ def _splits(cv: Any, inputs: Any, codes: Ints) -> list[tuple[Ints, Ints]]:
             "they score. Pass a number of folds, or a splitter such as KFold."
         )
     return splits
-
-
-def _row_count(inputs: Any) -> int:
-    if isinstance(inputs, Mapping) or not hasattr(inputs, "__getitem__"):
-        raise InputError(f"The inputs must be sliceable by row; a {type(inputs).__name__} is not.")
-    rows: int = inputs.shape[0] if hasattr(inputs, "shape") else len(inputs)
-    if not rows:
-        raise InputError("There are no rows in the inputs.")
-    return rows
-
-
-def _some(inputs: Any, positions: Ints) -> Any:
-    if not hasattr(inputs, "shape"):
-        return [inputs[position] for position in positions]
-    rows = inputs.tocsr() if hasattr(inputs, "tocsr") else getattr(inputs, "iloc", inputs)
-    return rows[positions]

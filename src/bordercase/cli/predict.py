@@ -1,0 +1,86 @@
+import json as json_text
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import bordercase as bc
+from bordercase.cli.options import READING, Json
+from bordercase.cli.output import Outputs, say
+from bordercase.data.errors import InputError
+from bordercase.data.progress import progress_bar
+from bordercase.data.words import printable
+from bordercase.data.write import check_table_name, write_files
+
+Columns = list[str] | None
+
+
+def _as_in_reading(name: str) -> Any:
+    _, placeholder, text = READING[name]
+    return Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL.onnx", help="The model.")],
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUTS", help="A table, .npy or .npz; or images, or a folder of them."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The file: .csv, .parquet or .npz.")
+    ],
+    tree: Annotated[
+        Path | None,
+        Option("--tree", metavar="TREE", help="Take the classes, fields and columns of this tree."),
+    ] = None,
+    columns: Annotated[
+        Columns, Option("--inputs", metavar="COLUMNS", help="What the model takes, in order.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B", help="The classes, where the model does not name them.")
+    ] = None,
+    scores: Annotated[
+        str | None, Option(metavar="OUTPUT", help="The model's output that holds the scores.")
+    ] = None,
+    features: Annotated[
+        str | None, Option(metavar="OUTPUT", help="The model's output to keep as features.")
+    ] = None,
+    kind: Annotated[str | None, _as_in_reading("kind")] = None,
+    show: Annotated[Columns, Option(metavar="COLUMNS", help="Other columns to keep.")] = None,
+    id_column: Annotated[str | None, _as_in_reading("id_column")] = None,
+    label_column: Annotated[str | None, _as_in_reading("label_column")] = None,
+    text_column: Annotated[str | None, _as_in_reading("text_column")] = None,
+    image_column: Annotated[str | None, _as_in_reading("image_column")] = None,
+    white: Annotated[
+        str | None, Option(metavar="N", help="What a pixel of 255 becomes: 1 for image files.")
+    ] = None,
+    mean: Annotated[
+        str | None, Option(metavar="R,G,B", help="Subtracted from the pixels after that.")
+    ] = None,
+    std: Annotated[str | None, Option(metavar="R,G,B", help="Divides them after that.")] = None,
+    json: Json = False,
+) -> None:
+    """Run an ONNX model, and write its scores as a file that the other commands read."""
+    from bordercase.data.layout import Layout
+    from bordercase.data.models import predicting
+    from bordercase.data.models.onnx_file import Onnx
+    from bordercase.data.models.onnx_inputs import Pixels
+    from bordercase.data.models.scorer import Wanted
+    from bordercase.data.roles import Request
+
+    Outputs((model, tree, *inputs), json, None, tree=output)
+    if output.suffix.lower() != ".npz":
+        check_table_name(output)
+    if features and output.suffix.lower() not in (".parquet", ".npz"):
+        raise InputError(f"{output} cannot hold features. Write a .parquet or .npz file.")
+    named = None if classes is None else classes.split(",")
+    layout = Layout(id_column, label_column, text_column, image_column, show=tuple(show or ()))
+    with progress_bar():
+        request = Request(layout, bc.load_tree(tree).cases if tree else None, (), None, False)
+        scorer = Onnx(model, Wanted(named, features, scores), Pixels.of(white, mean, std))
+        done = predicting.predict(
+            scorer, inputs, request, columns or (), output, classes=named, kind=kind
+        )
+    write_files({output: done.writer()})
+    story = "\n".join(map(printable, [*done.notes(), f"Wrote {output}"]))
+    say(json_text.dumps(done.summary()) if json else story)

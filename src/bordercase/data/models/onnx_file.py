@@ -1,0 +1,139 @@
+"""ONNX models, run by ONNX Runtime."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bordercase.data.arrays import Array
+from bordercase.data.errors import InputError
+from bordercase.data.models.layers import pooled
+from bordercase.data.models.onnx_inputs import Pixels, Port, feeds_of
+from bordercase.data.models.outputs import answer_of, output_name
+from bordercase.data.models.scorer import (
+    Answer,
+    Scorer,
+    Wanted,
+    beyond_probabilities,
+    multi_label,
+    regression,
+)
+from bordercase.data.tensors import is_loaded
+from bordercase.data.words import listed
+
+# The names that sklearn-onnx gives the predicted class, the list of classes and a regression.
+PREDICTED, CLASSES, REGRESSION = ("label", "output_label"), "class_labels", "variable"
+
+
+def is_onnx(model: Any) -> bool:
+    return (
+        isinstance(model, str | os.PathLike | bytes)
+        or is_loaded(model, "onnx", "ModelProto")
+        or is_loaded(model, "onnxruntime", "InferenceSession")
+    )
+
+
+class Onnx(Scorer):
+    def __init__(self, model: Any, wanted: Wanted, pixels: Pixels | None = None) -> None:
+        self.session, self.pixels, self.wanted = _session(model), pixels, wanted
+        self.ports = [Port.of(each) for each in self.session.get_inputs()]
+        self.fixed = next((port.rows for port in self.ports if port.rows), None)
+        types = {each.name: each.type for each in self.session.get_outputs()}
+        if list(types) == [REGRESSION]:
+            raise regression("its only output is a number to predict")
+        if wanted.layer is not None and wanted.layer not in types:
+            raise InputError(f"The model has no output {wanted.layer!r}, only {listed(types)}.")
+        scored = [name for name, kind in types.items() if "float" in kind or "double" in kind]
+        if not (scored := [name for name in scored if name != wanted.layer]):
+            raise InputError(f"None of the model's outputs, {listed(types)}, holds scores.")
+        self.output = output_name(scored, wanted.output)
+        self.predicted = next((name for name in PREDICTED if name in types), None)
+        self.asked = [n for n in (self.output, wanted.layer, self.predicted, CLASSES) if n in types]
+
+    def answer(self, batch: Any) -> Answer:
+        outputs = self._run(feeds_of(batch, self.ports, self.pixels))
+        predicted = outputs.get(self.predicted)
+        if predicted is not None and predicted.size > len(predicted):
+            raise multi_label("it predicts several labels for each row")
+        features = outputs.get(self.wanted.layer)
+        return answer_of(outputs[self.output])._replace(
+            features=None if features is None else pooled(features),
+            predicted=None if predicted is None else predicted.ravel(),
+        )
+
+    def kind_of(self, scores: Array) -> str | None:
+        named = "logit" in self.output.lower()
+        return "logits" if named or beyond_probabilities(scores) else None
+
+    def classes_of(self, whole: Answer) -> Any:
+        """Where only its predictions name the classes, each column is the class that it wins."""
+        if self.classes is not None or whole.names or whole.predicted is None:
+            return self.classes
+        if (width := whole.scores.shape[1]) == 1:
+            return None
+        winners, names = whole.scores.argmax(axis=1), {}
+        for column in np.unique(winners).tolist():
+            values, times = np.unique(whole.predicted[winners == column], return_counts=True)
+            names[column] = values.tolist()[times.argmax()]
+        if len(set(names.values())) == width:
+            return list(names.values())
+        if self.wanted.classes is None and any(name != at for at, name in names.items()):
+            raise InputError(
+                f"The model does not list its {width} classes, and predicts only "
+                f"{listed(names.values())} here. Name all, in order, with classes= (--classes)."
+            )
+        return None
+
+    def _run(self, feeds: dict[str, Array]) -> dict[str | None, Any]:
+        """A model that takes a fixed number of rows gets the last of them repeated."""
+        rows = len(next(iter(feeds.values())))
+        size, parts = self.fixed or rows, []
+        for start in range(0, rows, size):
+            some = np.arange(start, start + size).clip(max=rows - 1) if self.fixed else slice(None)
+            try:
+                parts.append(self.session.run(self.asked, {n: v[some] for n, v in feeds.items()}))
+            except Exception as error:  # ONNX Runtime's errors have no closer base class
+                raise InputError(f"The model cannot run on these inputs: {_brief(error)}") from None
+        outputs: dict[str | None, Any] = {}
+        for name, each in zip(self.asked, zip(*parts, strict=True), strict=True):
+            if name == CLASSES:
+                self.classes = each[0].ravel()
+            elif not isinstance(each[0], list):
+                outputs[name] = np.concatenate(
+                    [part.reshape(1, -1) if size == 1 and part.ndim < 2 else part for part in each]
+                )[:rows]
+            elif isinstance(each[0][0], dict):
+                outputs[name] = [row for part in each for row in part][:rows]
+            else:
+                raise multi_label("it has a table of scores for each of several targets")
+        return outputs
+
+
+def _session(model: Any) -> Any:
+    if is_loaded(model, "onnxruntime", "InferenceSession"):
+        return model
+    try:
+        import onnxruntime
+    except ImportError:
+        raise InputError(
+            "Running an ONNX model needs ONNX Runtime. Install bordercase with its onnx extra, "
+            "or run: pip install onnxruntime"
+        ) from None
+    named = isinstance(model, str | os.PathLike)
+    if named and not Path(model).is_file():
+        raise InputError(
+            f"{model} cannot be read: there is no such file. A name is an ONNX file's."
+        )
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # its errors are raised too
+    source = model.SerializeToString() if hasattr(model, "SerializeToString") else model
+    try:
+        return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        name = model if named else "The model"
+        raise InputError(f"{name} cannot be opened as an ONNX model: {_brief(error)}") from None
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split(" : ")[-1].split())

@@ -1,0 +1,71 @@
+"""Whatever a model returns for a batch, as a matrix of scores and the names of its columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bordercase.data.errors import InputError
+from bordercase.data.models.scorer import Answer
+from bordercase.data.scores import as_matrix
+from bordercase.data.tensors import untensored
+from bordercase.data.words import listed
+
+# What an output that holds scores is called, the likeliest first.
+SCORE_NAMES = ("prob", "logit", "score")
+
+
+def answer_of(output: Any) -> Answer:
+    """From an array, a tensor, a data frame, or each row's scores by the name of their class."""
+    if isinstance(output, list) and output and (first := _by_class(output[0])) is not None:
+        return _gathered([_by_class(row) or {} for row in output], list(first))
+    values = untensored(output)
+    if getattr(values, "ndim", 0) > 2 and set(values.shape[2:]) == {1}:  # pooled, not flattened
+        values = values.reshape(values.shape[:2])
+    names = list(output.columns) if hasattr(output, "columns") else None
+    return Answer(as_matrix(values, "model's scores"), names)
+
+
+def chosen_output(outputs: Any, wanted: Any) -> Any:
+    """Of a model's several outputs, the one with the scores."""
+    if wanted is None and hasattr(outputs, "logits"):
+        return outputs.logits
+    if isinstance(outputs, Mapping):
+        return outputs[output_name(list(outputs), wanted)]
+    if not (isinstance(outputs, tuple) and outputs and np.ndim(untensored(outputs[0])) > 1):
+        return outputs
+    return outputs[output_name(range(len(outputs)), wanted)]
+
+
+def output_name(names: Sequence[Any], wanted: Any) -> Any:
+    if wanted is None:
+        likely = [name for word in SCORE_NAMES for name in names if word in str(name).lower()]
+        if likely or len(names) == 1:
+            return (likely or names)[0]
+    elif wanted in names:
+        return wanted
+    raise InputError(
+        f"The model's outputs are {listed(names, 12)}. Say which holds the scores, with output= "
+        "(--scores)."
+    )
+
+
+def _by_class(row: Any) -> Mapping[Any, Any] | None:
+    """One row's scores, as ONNX's ZipMap or one of Hugging Face's pipelines gives them."""
+    if isinstance(row, Mapping):
+        if "labels" in row and "scores" in row:
+            return dict(zip(row["labels"], row["scores"], strict=True))
+        return _by_class([row]) if row.keys() == {"label", "score"} else row
+    if isinstance(row, list) and row and isinstance(row[0], Mapping) and "label" in row[0]:
+        return {each["label"]: each["score"] for each in sorted(row, key=lambda e: e["label"])}
+    return None
+
+
+def _gathered(rows: list[Mapping[Any, Any]], names: list[Any]) -> Answer:
+    wanted = set(names)
+    if any(row.keys() != wanted for row in rows):
+        raise InputError(
+            "The model scores other classes in one row than in another. It must score every "
+            "class: for a Hugging Face pipeline, pass the pipeline itself, or top_k=None."
+        )
+    return Answer(as_matrix([[row[n] for n in names] for row in rows], "model's scores"), names)

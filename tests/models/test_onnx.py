@@ -1,0 +1,70 @@
+import numpy as np
+import polars as pl
+import pytest
+from onnx_models import INPUTS, LABELS, PEOPLE, TRUTH, converted, of_colours, of_people, onnx
+from scipy.special import softmax
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import SVC, LinearSVC
+
+import bordercase as bc
+
+from_model = bc.Predictions.from_model
+
+
+@pytest.mark.parametrize("labels", [LABELS, TRUTH + 1, TRUTH % 2])
+@pytest.mark.parametrize(
+    "options", [{}, {"zipmap": False}, {"zipmap": False, "output_class_labels": True}]
+)
+def test_a_converted_model_has_the_scores_and_classes_of_the_original(tmp_path, labels, options):
+    model = LogisticRegression().fit(INPUTS, labels)
+    (tmp_path / "m.onnx").write_bytes(converted(model, INPUTS, **options))
+    rows = from_model(tmp_path / "m.onnx", INPUTS.astype(float), batch_size=40)
+    assert rows.classes == tuple(model.classes_)
+    assert rows.proba == pytest.approx(model.predict_proba(INPUTS), abs=1e-5)
+
+
+@pytest.mark.parametrize("labels", [LABELS, TRUTH == 0])
+@pytest.mark.parametrize("model", [LinearSVC(), SVC(), SVC(decision_function_shape="ovo")])
+def test_decisions_give_the_class_that_the_model_predicts_or_are_refused(model, labels):
+    file = converted(model.fit(INPUTS, labels), INPUTS)
+    if getattr(model, "decision_function_shape", "") == "ovo" and len(model.classes_) > 2:
+        with pytest.raises(bc.InputError, match="contradict"):
+            from_model(file, INPUTS)
+    else:
+        rows = from_model(file, INPUTS)
+        assert np.mean([rows.row(n).predicted for n in range(90)] == model.predict(INPUTS)) > 0.97
+
+
+@pytest.mark.parametrize("inputs", [PEOPLE.iloc[:, ::-1], pl.DataFrame(PEOPLE.to_dict("list"))])
+def test_named_inputs_come_from_the_columns_of_their_names(inputs):
+    model, file = of_people()
+    rows = from_model(onnx.load_from_string(file), inputs, batch_size=40)
+    assert rows.proba == pytest.approx(model.predict_proba(PEOPLE), abs=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 4, "any"])
+def test_a_fixed_batch_takes_any_number_of_rows_with_channels_first_or_last(rows):
+    images = np.random.default_rng(0).random((10, 3, 4, 6))
+    for given in (images, images.transpose(0, 2, 3, 1)):
+        scored = from_model(of_colours(rows), given, features="pooled", batch_size=7)
+        assert scored.proba == pytest.approx(softmax(images.mean((2, 3)), axis=1), abs=1e-6)
+        assert scored.features == pytest.approx(images.mean((2, 3)), abs=1e-6)
+
+
+def test_what_cannot_be_run_is_refused_with_its_cause():
+    unlisted = converted(LogisticRegression().fit(INPUTS, TRUTH + 1), INPUTS, zipmap=False)
+    several = RandomForestClassifier(2).fit(INPUTS, (INPUTS > 0).astype(int))
+    for model, inputs, cause in [
+        (converted(LinearRegression().fit(INPUTS, TRUTH), INPUTS), INPUTS, "regression model"),
+        (converted(several, INPUTS, zipmap=False), INPUTS, "multi-label model"),
+        (unlisted, INPUTS[:1], "does not list its 3 classes"),
+        (unlisted, INPUTS[:, :2], "takes 3 values a row, but these have 2"),
+        (unlisted, PEOPLE, "takes numbers"),
+        (of_people()[1], PEOPLE[["kids"]], "no column is 'net_pay', 'town'"),
+        (of_people()[1], PEOPLE.assign(kids=0.5), "takes int64"),
+        ("gone.onnx", INPUTS, "no such file"),
+        (__file__, INPUTS, "cannot be opened as an ONNX model"),
+    ]:
+        with pytest.raises(bc.InputError, match=cause):
+            from_model(model, inputs)
