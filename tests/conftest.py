@@ -1,8 +1,13 @@
+import os
+
 import pytest
 import samples
 from hypothesis import HealthCheck, settings
 
 import bordercase as bc
+
+# The models are tiny, and OpenMP's threads spin while they wait for a busy core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 # Seeded and quick. No deadline, because an example may have to wait for the compiler.
 settings.register_profile(

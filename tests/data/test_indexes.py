@@ -50,6 +50,12 @@ def test_ids_align_a_series_where_the_scores_have_no_index(ids):
     assert bc.Predictions(PROBA, ids=ids, labels=LABELS).labels.to_list() == [0, 1, 0]
 
 
+def test_an_index_that_is_passed_as_the_ids_aligns_nothing_twice():
+    frame = SCORES.set_axis([2, 0, 1])
+    rows = bc.Predictions.from_model(np.asarray, frame, ids=frame.index, labels=frame[1] > 0.5)
+    assert rows.labels.to_list() == [False, True, False]
+
+
 def test_reordering_by_mere_row_numbers_is_not_silent():
     with pytest.warns(UserWarning, match="labels was reordered"):
         rows = bc.Predictions(pd.DataFrame(PROBA), labels=pd.Series([1, 0, 0], index=[1, 2, 0]))

@@ -19,8 +19,8 @@ def sentiment():
 
 
 def tiny(task, tokenizer, **options):
-    config = transformers.BertConfig(max_position_embeddings=32, **TINY, **options)
-    model = transformers.BertForSequenceClassification(config)
+    config = transformers.BertConfig(initializer_range=0.5, **TINY, **options)
+    model = transformers.BertForSequenceClassification(config).eval()
     return transformers.pipeline(task, model, tokenizer=tokenizer)
 
 
@@ -78,7 +78,9 @@ def test_an_image_pipeline_scores_all_classes_though_two_share_a_name():
 
 def test_a_zero_shot_pipeline_takes_the_classes(sentiment):
     ids = {"contradiction": 0, "entailment": 1}
-    pipeline = tiny("zero-shot-classification", sentiment.tokenizer, label2id=ids)
+    pipeline = tiny(
+        "zero-shot-classification", sentiment.tokenizer, label2id=ids, id2label=dict(enumerate(ids))
+    )
     own = pipeline(TEXTS[0], candidate_labels=["film", "food"])
     row = from_model(pipeline, TEXTS, classes=["film", "food"]).row(0)
     assert row.probabilities == pytest.approx(

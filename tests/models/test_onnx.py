@@ -24,7 +24,8 @@ def test_a_converted_model_has_the_scores_and_classes_of_the_original(tmp_path, 
     assert rows.proba == pytest.approx(model.predict_proba(INPUTS), abs=1e-5)
 
 
-@pytest.mark.parametrize("labels", [LABELS, TRUTH == 0])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("labels", [LABELS, TRUTH % 2])
 @pytest.mark.parametrize("model", [LinearSVC(), SVC(), SVC(decision_function_shape="ovo")])
 def test_decisions_give_the_class_that_the_model_predicts_or_are_refused(model, labels):
     file = converted(model.fit(INPUTS, labels), INPUTS)
@@ -33,6 +34,9 @@ def test_decisions_give_the_class_that_the_model_predicts_or_are_refused(model, 
             from_model(file, INPUTS)
     else:
         rows = from_model(file, INPUTS)
+        assert len(model.classes_) > 2 or rows.row(0).probabilities == pytest.approx(
+            from_model(model, INPUTS).row(0).probabilities, abs=1e-4
+        )
         assert np.mean([rows.row(n).predicted for n in range(90)] == model.predict(INPUTS)) > 0.97
 
 
@@ -63,7 +67,7 @@ def test_what_cannot_be_run_is_refused_with_its_cause():
         (unlisted, PEOPLE, "takes numbers"),
         (of_people()[1], PEOPLE[["kids"]], "no column is 'net_pay', 'town'"),
         (of_people()[1], PEOPLE.assign(kids=0.5), "takes int64"),
-        ("gone.onnx", INPUTS, "no such file"),
+        ("gone.onnx", INPUTS, "no such ONNX file"),
         (__file__, INPUTS, "cannot be opened as an ONNX model"),
     ]:
         with pytest.raises(bc.InputError, match=cause):

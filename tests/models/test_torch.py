@@ -173,7 +173,7 @@ def test_tensors_work_wherever_arrays_do(dtype):
         tree = bc.build_tree(rows, max_cases=4, **terms)
         return [
             tree.summary(),
-            tree.explain(form(scores[0])).summary(),
+            tree.explain(form(-scores[0].abs())).summary(),
             tree.evaluate(form(scores)).summary(),
             tree.boundary(0, 1, form(scores)).summary(),
             bc.compare(form(labels), form(-scores), labels=form(labels)).summary(),

@@ -44,6 +44,8 @@ def with_index(lead: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, An
     index, columns = aligned(given, index_of(lead), given["ids"])
     if columns["ids"] is None and index is not None and not is_numbering(index):
         columns["ids"] = _as_ids(index)
+    elif is_loaded(columns["ids"], "pandas", "Index"):
+        columns["ids"] = _as_ids(columns["ids"])  # plain values, by which nothing is aligned again
     return index, {**options, **columns}
 
 

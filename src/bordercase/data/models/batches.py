@@ -24,12 +24,14 @@ class Feed:
         self.inputs = inputs.tocsr() if hasattr(inputs, "tocsr") else inputs
         self.rows: int | None = row_count(self.inputs)
         self.batch_size = batch_size or (TABLE_BATCH if _is_table(inputs) else HEAVY_BATCH)
+        if is_loaded(inputs, "xgboost", "DMatrix"):  # not every one of them can be sliced
+            self.batch_size = row_count(inputs)
 
     def __iter__(self) -> Iterator[Batch]:
         rows = self.rows or 0
         for start in range(0, rows, self.batch_size):
             stop = min(start + self.batch_size, rows)
-            whole = stop - start == rows and not isinstance(self.inputs, range)
+            whole = stop - start == rows
             batch = self.inputs if whole else rows_of(self.inputs, slice(start, stop))
             yield Batch(batch, stop - start)
 

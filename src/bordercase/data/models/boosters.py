@@ -1,7 +1,6 @@
 """The boosters of XGBoost's and LightGBM's own interfaces, which have no `predict_proba`."""
 
 import json
-import sys
 from importlib import import_module
 from typing import Any
 
@@ -19,17 +18,15 @@ LIGHTGBM_PROBABILITIES = ("binary", "multiclass", "cross_entropy", *AGAINST_THE_
 
 
 class XGBoostBooster(Scorer):
-    def __init__(self, model: Any, inputs: Any) -> None:
+    batch_size = ESTIMATOR_BATCH
+
+    def __init__(self, model: Any) -> None:
         learner = json.loads(model.save_config())["learner"]
         self.model, self.objective = model, learner["objective"]["name"]
         if self.objective not in XGBOOST_PROBABILITIES + XGBOOST_LOGITS:
             raise _no_classifier(self.objective)
         if int(learner["learner_model_param"].get("num_target", 1)) > 1:
             raise multi_label("the booster was trained on several targets")
-        # Not every DMatrix can be sliced, and it is in memory already.
-        self.batch_size = (
-            sys.maxsize if is_loaded(inputs, "xgboost", "DMatrix") else ESTIMATOR_BATCH
-        )
 
     def answer(self, batch: Any) -> Answer:
         if not is_loaded(batch, "xgboost", "DMatrix"):

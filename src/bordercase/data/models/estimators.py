@@ -19,13 +19,16 @@ AGAINST_THE_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
 
 
 def is_estimator(model: Any) -> bool:
-    methods = ("predict_proba", "decision_function", "get_params")
-    return any(hasattr(model, method) for method in methods)
+    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return scores or (hasattr(model, "get_params") and not callable(model))
 
 
 def check_classifier(model: Any) -> None:
     name = type(_innermost(model)).__name__
-    role = model.__sklearn_tags__().estimator_type if hasattr(model, "__sklearn_tags__") else None
+    try:
+        role = model.__sklearn_tags__().estimator_type
+    except AttributeError:  # also from a mixin without BaseEstimator
+        role = None
     if role == "regressor":
         raise regression(f"a {name} predicts numbers")
     if not hasattr(model, "predict_proba") and (
@@ -49,6 +52,8 @@ class Estimator(Scorer):
             isinstance(self.classes, list) and np.ndim(self.classes[0])
         ):
             raise self._multi_label()
+        if self.classes is not None and len(self.classes) == 1:
+            raise InputError("The model was fitted to one class, so it has no choice to explain.")
         self.threshold = _own_threshold(model) if self.has_proba else None
 
     def answer(self, batch: Any) -> Answer:

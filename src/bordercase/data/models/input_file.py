@@ -78,7 +78,8 @@ def _from_arrays(
 ) -> InputFile:
     with open_arrays(path) as arrays:
         roles = assign_roles(list(arrays), IN_ARRAYS, request)
-        names = _input_names(list(arrays), roles, ports, named)
+        lone = len(arrays) == len(ports) == 1
+        names = list(arrays) if lone else _input_names(list(arrays), roles, ports, named)
         if len(names) > len(ports):
             raise InputError(f"Its arrays are {listed(names)}. Name the model's with --inputs.")
         cells = {name: arrays[name]() for name in {*roles.taken, *names}}
@@ -159,5 +160,6 @@ def _kept(cells: Mapping[str, Any], roles: Roles, folder: Path) -> dict[str, Any
     if len(getattr(kept.get("image"), "shape", ())) == 1:
         paths = (os.path.join(folder, str(p)) if p else None for p in kept["image"])  # noqa: PTH118
         kept["image"] = pl.Series(paths, dtype=pl.String)
-    kept |= {"shareable": as_mask(cells[name], len(cells[name])) for name in roles.masks}
+    for name in roles.masks:
+        kept["shareable"] = as_mask(cells[name], len(cells[name]))
     return {name: cells[name] for name in roles.layout.show} | kept

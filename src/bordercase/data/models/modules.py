@@ -12,7 +12,7 @@ from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
 from bordercase.data.models.input_items import ITEM_KEYS
 from bordercase.data.models.layers import Tap
-from bordercase.data.models.loaders import Arguments, required_arguments
+from bordercase.data.models.loaders import Arguments, is_loader, required_arguments
 from bordercase.data.models.outputs import answer_of, chosen_output
 from bordercase.data.models.pipelines import configured_classes
 from bordercase.data.models.scorer import Answer, Scorer, Wanted, beyond_probabilities
@@ -26,7 +26,7 @@ WHOLE_BATCH = ("batch", "sample")
 
 
 class Module(Scorer):
-    def __init__(self, model: Any, wanted: Wanted) -> None:
+    def __init__(self, model: Any, inputs: Any, wanted: Wanted) -> None:
         self.torch, self.model, self.output = import_module("torch"), model, wanted.output
         self.tap = Tap(model, wanted.layer)
         self.running = self.tap.running
@@ -34,6 +34,7 @@ class Module(Scorer):
         self.device = held[0].device if held else None
         self.dtype = next((each.dtype for each in held if each.is_floating_point()), None)
         self.classes = configured_classes(model)
+        self.row_by_row = isinstance(inputs, list | tuple) and not is_loader(inputs)
         self.latest: Any = None
         self.gives_logits = False
 
@@ -83,7 +84,7 @@ class Module(Scorer):
         if isinstance(batch, Arguments):
             return Arguments(self._moved(values, True) for values in batch)
         if isinstance(batch, list | tuple) and is_tensor(batch[0]):
-            if len({each.shape for each in batch}) > 1:
+            if not self.row_by_row or len({each.shape for each in batch}) > 1:
                 return [self._moved(each) for each in batch]
             batch = self.torch.stack(list(batch))
         if not is_tensor(batch):

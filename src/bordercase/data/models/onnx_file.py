@@ -9,6 +9,7 @@ import numpy as np
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
 from bordercase.data.models.layers import pooled
+from bordercase.data.models.onnx_classes import as_predicted, names_by_winners
 from bordercase.data.models.onnx_inputs import Pixels, Port, feeds_of
 from bordercase.data.models.outputs import answer_of, output_name
 from bordercase.data.models.scorer import (
@@ -66,24 +67,13 @@ class Onnx(Scorer):
         named = "logit" in self.output.lower()
         return "logits" if named or beyond_probabilities(scores) else None
 
-    def classes_of(self, whole: Answer) -> Any:
-        """Where only its predictions name the classes, each column is the class that it wins."""
-        if self.classes is not None or whole.names or whole.predicted is None:
-            return self.classes
-        if (width := whole.scores.shape[1]) == 1:
-            return None
-        winners, names = whole.scores.argmax(axis=1), {}
-        for column in np.unique(winners).tolist():
-            values, times = np.unique(whole.predicted[winners == column], return_counts=True)
-            names[column] = values.tolist()[times.argmax()]
-        if len(set(names.values())) == width:
-            return list(names.values())
-        if self.wanted.classes is None and any(name != at for at, name in names.items()):
-            raise InputError(
-                f"The model does not list its {width} classes, and predicts only "
-                f"{listed(names.values())} here. Name all, in order, with classes= (--classes)."
-            )
-        return None
+    def finished(self, whole: Answer) -> Answer:
+        if whole.predicted is None or (width := whole.scores.shape[1]) == 1:
+            return whole
+        if self.classes is None:
+            self.classes = whole.names or names_by_winners(whole, self.wanted.classes)
+        known = next(n for n in (self.classes, self.wanted.classes, range(width)) if n is not None)
+        return as_predicted(whole, known)
 
     def _run(self, feeds: dict[str, Array]) -> dict[str | None, Any]:
         """A model that takes a fixed number of rows gets the last of them repeated."""
@@ -122,9 +112,7 @@ def _session(model: Any) -> Any:
         ) from None
     named = isinstance(model, str | os.PathLike)
     if named and not Path(model).is_file():
-        raise InputError(
-            f"{model} cannot be read: there is no such file. A name is an ONNX file's."
-        )
+        raise InputError(f"{model} cannot be read: there is no such ONNX file.")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # its errors are raised too
     source = model.SerializeToString() if hasattr(model, "SerializeToString") else model

@@ -13,6 +13,7 @@ from bordercase.data.words import listed
 
 # What an output that holds scores is called, the likeliest first.
 SCORE_NAMES = ("prob", "logit", "score")
+EVERY_CLASS = "It must score every class: pass a Hugging Face pipeline itself, or top_k=None."
 
 
 def answer_of(output: Any) -> Answer:
@@ -52,20 +53,20 @@ def output_name(names: Sequence[Any], wanted: Any) -> Any:
 
 def _by_class(row: Any) -> Mapping[Any, Any] | None:
     """One row's scores, as ONNX's ZipMap or one of Hugging Face's pipelines gives them."""
-    if isinstance(row, Mapping):
-        if "labels" in row and "scores" in row:
-            return dict(zip(row["labels"], row["scores"], strict=True))
-        return _by_class([row]) if row.keys() == {"label", "score"} else row
-    if isinstance(row, list) and row and isinstance(row[0], Mapping) and "label" in row[0]:
-        return {each["label"]: each["score"] for each in sorted(row, key=lambda e: e["label"])}
-    return None
+    if isinstance(row, Mapping) and "labels" in row and "scores" in row:
+        return dict(sorted(zip(row["labels"], row["scores"], strict=True)))
+    entries = row if isinstance(row, list) else [row]
+    if not (entries and isinstance(entries[0], Mapping) and {"label", "score"} <= set(entries[0])):
+        return row if isinstance(row, Mapping) else None
+    if len(entries) == 1:
+        raise InputError(f"The model scores only the class that it predicts. {EVERY_CLASS}")
+    return dict(sorted((each["label"], each["score"]) for each in entries))
 
 
 def _gathered(rows: list[Mapping[Any, Any]], names: list[Any]) -> Answer:
     wanted = set(names)
     if any(row.keys() != wanted for row in rows):
         raise InputError(
-            "The model scores other classes in one row than in another. It must score every "
-            "class: for a Hugging Face pipeline, pass the pipeline itself, or top_k=None."
+            f"The model scores other classes in one row than in another. {EVERY_CLASS}"
         )
     return Answer(as_matrix([[row[n] for n in names] for row in rows], "model's scores"), names)

@@ -1,8 +1,9 @@
 """Hugging Face's classification pipelines."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -62,13 +63,18 @@ class Pipeline(Scorer):
             self.options |= _truncation(pipeline)
 
     def answer(self, batch: Any) -> Answer:
-        if hasattr(batch, "columns"):
-            raise InputError("A pipeline takes texts or images. Pass one column of the frame.")
-        inputs = [str(each) if isinstance(each, str) else each for each in untensored(batch)]
+        if hasattr(batch, "columns") or isinstance(batch, Mapping):
+            raise InputError("A pipeline takes texts or images. Pass one column of the table.")
+        inputs = [
+            str(each) if isinstance(each, str | PathLike) else each for each in untensored(batch)
+        ]
         if any(isinstance(each, float | None) for each in inputs):
             raise InputError("An input of the pipeline is missing. Fill it in or drop the row.")
         order = np.argsort([len(each) if isinstance(each, str) else 0 for each in inputs])
-        answer = answer_of(self.pipeline([_plain(inputs[at]) for at in order], **self.options))
+        rows = self.pipeline([inputs[at] for at in order], **self.options)
+        if isinstance(rows[0], list):
+            rows = [{each["label"]: each["score"] for each in row} for row in rows]
+        answer = answer_of(rows)
         columns = {name: column for column, name in enumerate(answer.names or ())}
         back, features = np.argsort(order), self.tap.take()
         scores = answer.scores[back][:, [columns[name] for name in self.classes]]
@@ -88,10 +94,6 @@ class Pipeline(Scorer):
                 yield
         finally:
             config.id2label = names
-
-
-def _plain(value: Any) -> Any:
-    return str(value) if hasattr(value, "__fspath__") else value
 
 
 def _truncation(pipeline: Any) -> dict[str, Any]:

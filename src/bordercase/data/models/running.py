@@ -25,14 +25,14 @@ def scorer_of(model: Any, inputs: Any, wanted: Wanted) -> Scorer:
     if is_loaded(model, "transformers.pipelines.base", "Pipeline"):
         return Pipeline(model, wanted)
     if is_loaded(model, "torch.nn", "Module"):
-        return Module(model, wanted)
+        return Module(model, inputs, wanted)
     if wanted.layer is not None:
         raise InputError(
             f"features={wanted.layer!r} names a layer, but a {type(model).__name__} has none. "
             "Pass the features themselves, as an array."
         )
     if is_loaded(model, "xgboost", "Booster"):
-        return XGBoostBooster(model, inputs)
+        return XGBoostBooster(model)
     if is_loaded(model, "lightgbm", "Booster"):
         return LightGBMBooster(model)
     if is_estimator(model):
@@ -60,7 +60,7 @@ def answer_all(scorer: Scorer, feed: Feed, advance: Callable[[float], None]) -> 
     if not answers:
         raise InputError("There are no rows in the inputs.")
     scores, names, features, predicted = zip(*answers, strict=True)
-    return Answer(_joined(scores), names[0], _joined(features), _joined(predicted))
+    return scorer.finished(Answer(_joined(scores), names[0], _joined(features), _joined(predicted)))
 
 
 def _in_columns_of(first: Answer, answer: Answer) -> Answer:

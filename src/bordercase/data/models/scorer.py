@@ -1,5 +1,6 @@
 """What every kind of model is turned into."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ class Answer(NamedTuple):
     predicted: Array | None = None  # the classes, where the model states them too
 
 
-class Scorer:
+class Scorer(ABC):
     """A model that answers batches. Each kind of model overrides what is special to it."""
 
     classes: Any = None
@@ -33,15 +34,17 @@ class Scorer:
     batch_size: int | None = None  # None leaves it to the inputs
     running: Callable[[], AbstractContextManager[Any]] = nullcontext
 
+    @abstractmethod
     def answer(self, batch: Any) -> Answer:
-        raise NotImplementedError
+        """The scores of one batch."""
 
     def kind_of(self, scores: Array) -> str | None:
         """What all its scores are, or None if their values must tell."""
         return None
 
-    def classes_of(self, whole: Answer) -> Any:
-        return self.classes
+    def finished(self, whole: Answer) -> Answer:
+        """The answer to all rows, with what only all of them together can tell."""
+        return whole
 
 
 def beyond_probabilities(scores: Array) -> bool:

@@ -112,7 +112,7 @@ def _from_data_set(
 def _named(make: Make, scorer: Scorer, whole: Answer, options: dict[str, Any]) -> "Predictions":
     """The user's classes reorder the model's own if they are the same, and else rename them."""
     scores: Any = whole.scores
-    given, own = options["classes"], scorer.classes_of(whole)
+    given, own = options["classes"], scorer.classes
     names = whole.names if own is None else own if len(own) == 1 == scores.shape[1] else None
     if names:
         own, implied = class_names(names, None)
