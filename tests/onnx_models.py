@@ -34,20 +34,23 @@ def of_people():
     return model, converted(model, PEOPLE)
 
 
-def of_colours(rows):
-    """A network whose logits are the mean red, green and blue of an image of 3 x 4 x 6."""
-    helper, number = onnx.helper, onnx.TensorProto.FLOAT
-    graph = helper.make_graph(
+def network(nodes, inputs, outputs):
+    """`nodes` are (operator, input, output); `inputs` and `outputs` are shapes by name."""
+    helper = onnx.helper
+    ends = (
         [
-            helper.make_node("GlobalAveragePool", ["pixels"], ["pooled"]),
-            helper.make_node("Flatten", ["pooled"], ["logits"]),
-        ],
-        "colours",
-        [helper.make_tensor_value_info("pixels", number, [rows, 3, 4, 6])],
-        [
-            helper.make_tensor_value_info("pooled", number, [rows, 3, 1, 1]),
-            helper.make_tensor_value_info("logits", number, [rows, 3]),
-        ],
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+            for name, shape in side.items()
+        ]
+        for side in (inputs, outputs)
     )
+    graph = helper.make_graph([helper.make_node(op, [a], [b]) for op, a, b in nodes], "net", *ends)
     opsets = [helper.make_opsetid("", 17)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+
+def of_colours(rows):
+    """A network whose logits are the mean red, green and blue of an image of 3 x 4 x 6."""
+    nodes = [("GlobalAveragePool", "pixels", "pooled"), ("Flatten", "pooled", "logits")]
+    outputs = {"pooled": [rows, 3, 1, 1], "logits": [rows, 3]}
+    return network(nodes, {"pixels": [rows, 3, 4, 6]}, outputs)

@@ -56,6 +56,12 @@ def test_an_index_that_is_passed_as_the_ids_aligns_nothing_twice():
     assert rows.labels.to_list() == [False, True, False]
 
 
+def test_a_mask_selects_rows_and_explanations_by_its_index():
+    rows, mask = bc.Predictions(SCORES), LABELS == 1
+    assert rows[mask].ids.to_list() == ["a"]
+    assert bc.build_tree(rows, method="plain").explain(rows)[mask].rows.ids.to_list() == ["a"]
+
+
 def test_reordering_by_mere_row_numbers_is_not_silent():
     with pytest.warns(UserWarning, match="labels was reordered"):
         rows = bc.Predictions(pd.DataFrame(PROBA), labels=pd.Series([1, 0, 0], index=[1, 2, 0]))

@@ -46,7 +46,9 @@ def classes_of(rows):
 def test_the_class_is_what_the_estimator_predicts(model, count):
     model.fit(INPUTS, NAMES[TRUTH % count])
     probes = np.random.default_rng(1).normal(size=(2000, 4))
-    assert classes_of(from_model(model, probes, batch_size=700)) == list(model.predict(probes))
+    method = getattr(model, "decision_function", None) or model.predict_proba
+    for given in (model, method):
+        assert classes_of(from_model(given, probes, batch_size=700)) == list(model.predict(probes))
 
 
 @pytest.mark.parametrize("form", [list, sparse.coo_matrix, sparse.csc_array, pl.DataFrame])
@@ -141,7 +143,7 @@ def test_a_booster_and_its_classifier_give_what_they_predict(library, objective,
     expected = list(margins > 0 if count == 2 else margins.argmax(axis=1))
     for inputs in [FRAME.iloc[:, ::-1], INPUTS, *forms]:
         assert classes_of(from_model(booster, inputs, batch_size=150)) == expected
-    assert classes_of(from_model(model, FRAME.iloc[:, ::-1])) == expected
+    assert classes_of(from_model(model, FRAME.iloc[:, ::-1])) == list(model.predict(FRAME))
 
 
 def test_boosters_that_are_no_classifiers_are_refused_by_name():

@@ -72,6 +72,7 @@ def test_only_images_and_texts_become_items_unasked(inputs, kinds):
         (undecided, [], {}, "no rows"),
         (undecided, {"a": [1], "b": [1, 2]}, {}, "same length"),
         (undecided, [1], {"features": "fc"}, "names a layer"),
+        (undecided, pd.DataFrame({"a": [1]}), {"items": ["a"]}, "name them in show="),
         (undecided, [1], {"show": ["a"]}, "data frame"),
         (undecided, [1], {"labels": [0, 1]}, "lengths differ"),
         (undecided, [1], {"batch_size": 0}, "at least 1"),

@@ -1,7 +1,17 @@
 import numpy as np
 import polars as pl
 import pytest
-from onnx_models import INPUTS, LABELS, PEOPLE, TRUTH, converted, of_colours, of_people, onnx
+from onnx_models import (
+    INPUTS,
+    LABELS,
+    PEOPLE,
+    TRUTH,
+    converted,
+    network,
+    of_colours,
+    of_people,
+    onnx,
+)
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -54,6 +64,12 @@ def test_a_fixed_batch_takes_any_number_of_rows_with_channels_first_or_last(rows
         scored = from_model(of_colours(rows), given, features="pooled", batch_size=7)
         assert scored.proba == pytest.approx(softmax(images.mean((2, 3)), axis=1), abs=1e-6)
         assert scored.features == pytest.approx(images.mean((2, 3)), abs=1e-6)
+
+
+@pytest.mark.parametrize("operator", ["Identity", "Sigmoid"])
+def test_a_lone_small_logit_is_told_from_a_probability(operator):
+    model = network([(operator, "x", "y")], {"x": ["rows", 1]}, {"y": ["rows", 1]})
+    assert from_model(model, [[0.3]]).proba[0, 1] == pytest.approx(1 / (1 + np.exp(-0.3)))
 
 
 def test_what_cannot_be_run_is_refused_with_its_cause():

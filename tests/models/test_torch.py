@@ -26,6 +26,14 @@ class Stream(data.IterableDataset):
         return zip(IMAGES, TARGETS, strict=True)
 
 
+class Plain:
+    def __len__(self):
+        return 50
+
+    def __getitem__(self, position):
+        return IMAGES[position], int(TARGETS[position])
+
+
 class Shuffler(data.Sampler):
     def __iter__(self):
         return iter(torch.randperm(50).tolist())
@@ -43,7 +51,8 @@ def test_every_head_gives_the_same_probabilities(inputs, head):
     "inputs",
     [
         DATASET,
-        list(DATASET),
+        [(x.numpy(), int(y)) for x, y in DATASET],
+        Plain(),
         data.DataLoader(DATASET, 16, shuffle=True, drop_last=True),
         data.DataLoader(DATASET, 16, sampler=data.WeightedRandomSampler([1] * 50, 20)),
         data.DataLoader(DATASET, 16, sampler=Shuffler(), drop_last=True),
@@ -69,6 +78,13 @@ def test_a_sampler_of_some_rows_gives_their_positions_as_ids_and_the_data_set_it
     rows = from_model(network(), data.DataLoader(dataset, sampler=data.SubsetRandomSampler([7, 2])))
     assert (rows.ids.to_list(), rows.labels.to_list()) == ([7, 2], ["b", "c"])
     assert rows.proba == pytest.approx(EXPECTED[[7, 2]], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_traced_and_exported_modules_run():
+    model = network().eval()
+    for frozen in (torch.jit.trace(model, IMAGES), torch.export.export(model, (IMAGES,)).module()):
+        assert from_model(frozen, DATASET).proba == pytest.approx(EXPECTED, abs=1e-5)
 
 
 def test_a_module_of_two_arguments_and_two_outputs():
@@ -175,7 +191,8 @@ def test_tensors_work_wherever_arrays_do(dtype):
             tree.summary(),
             tree.explain(form(-scores[0].abs())).summary(),
             tree.evaluate(form(scores)).summary(),
-            tree.boundary(0, 1, form(scores)).summary(),
+            tree.boundary(*form(torch.arange(2)), form(scores)).summary(),
+            tree.explain(rows)[form(labels == 1)].summary(),
             bc.compare(form(labels), form(-scores), labels=form(labels)).summary(),
             bc.compare(form(scores[:, 0]), form(scores[:, 1])).summary(),
         ]

@@ -11,7 +11,7 @@ from bordercase.data import columns
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.classes import MISSING, Name, as_classes, label_codes
 from bordercase.data.errors import InputError
-from bordercase.data.indexes import aligned, with_index
+from bordercase.data.indexes import aligned, index_of, with_index
 from bordercase.data.items import NO_ITEMS, Items, as_items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
 from bordercase.data.models.scoring import from_model
@@ -186,12 +186,20 @@ class Predictions:
 
     def __getitem__(self, rows: Any) -> "Predictions":
         """Some of the rows, by position, slice, positions or mask. They keep their ids."""
+        rows = self.located(rows)
+        if isinstance(rows, int):
+            rows = slice(rows, rows + 1)
+        return self._select(rows, self.keys[rows]) if isinstance(rows, slice) else self.take(rows)
+
+    def located(self, rows: Any) -> int | slice | Ints:
+        """Rows as a position, a slice or positions. A pandas mask is aligned by its index."""
+        if isinstance(rows := untensored(rows), slice):
+            return rows
         if isinstance(rows, int | np.integer):
-            position = range(len(self))[rows]
-            rows = slice(position, position + 1)
-        if isinstance(rows, slice):
-            return self._select(rows, self.keys[rows])
-        return self.take(np.arange(len(self))[np.asarray(rows) if len(rows) else []])
+            return range(len(self))[rows]
+        if index_of(rows) is not None and rows.dtype.kind == "b":
+            rows = self.in_order(mask=rows)["mask"]
+        return np.arange(len(self))[np.asarray(rows) if len(rows) else []]
 
     def take(self, positions: Ints) -> "Predictions":
         keys = self.keys

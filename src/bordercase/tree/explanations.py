@@ -55,9 +55,9 @@ class Explanations(Result):
     @overload
     def __getitem__(self, at: slice | Array | list[int]) -> "Explanations": ...
     def __getitem__(self, at: Any) -> "Explanation | Explanations":
-        if isinstance(at, int | np.integer):
-            return Explanation(self, range(len(self))[at])
-        at = at if isinstance(at, slice) else np.arange(len(self))[at]
+        at = self.rows.located(at)
+        if isinstance(at, int):
+            return Explanation(self, at)
         return Explanations(self.tree, self.rows[at], self.top.select(at), self.found.select(at))
 
     def __iter__(self) -> Iterator[Explanation]:

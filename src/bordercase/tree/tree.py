@@ -16,6 +16,7 @@ from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
+from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
 from bordercase.data.write import PathLike, write_files
 from bordercase.neighbors.flat import FlatTree, flat_tree
@@ -77,7 +78,7 @@ class Tree(Drawn):
         Given `rows`, up to `max_pairs` pairs are drawn from all of those instead, the model's
         mistakes included. That view is for the model's owner: it discloses rows.
         """
-        first, second = find_class(a, self.classes), find_class(b, self.classes)
+        first, second = (find_class(untensored(name), self.classes) for name in (a, b))
         if first == second:
             raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
         if rows is None:

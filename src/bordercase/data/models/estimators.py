@@ -43,11 +43,11 @@ def check_classifier(model: Any) -> None:
 class Estimator(Scorer):
     batch_size = ESTIMATOR_BATCH
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, method: str = "predict_proba") -> None:
         check_classifier(model)
         self.model, self.inner = model, _innermost(model)
         self.classes = getattr(model, "classes_", None)
-        self.has_proba, self.checked = hasattr(model, "predict_proba"), False
+        self.has_proba, self.checked = method == "predict_proba" and hasattr(model, method), False
         if getattr(self.inner, "multilabel_", False) or (
             isinstance(self.classes, list) and np.ndim(self.classes[0])
         ):
@@ -62,7 +62,7 @@ class Estimator(Scorer):
             output = self.model.predict_proba(batch) if self.has_proba else self._decisions(batch)
         except ValueError as error:
             if not is_loaded(error, "sklearn.exceptions", "NotFittedError"):
-                raise
+                raise InputError(f"The model cannot score these inputs: {error}") from error
             raise InputError("The model is not fitted. Fit it, or pass cv= and labels=.") from None
         if isinstance(output, list) and np.ndim(output[0]) == 2:
             raise self._multi_label()

@@ -1,7 +1,7 @@
 """A PyTorch module run without training it, and the features that one of its layers gives."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
@@ -31,7 +31,8 @@ class Tap:
             stack.enter_context(import_module("torch").no_grad())
             stack.callback(_restore, modes)
             if any(training for _, training in modes):
-                self.model.eval()
+                with suppress(NotImplementedError):  # torch.export has fixed the mode
+                    self.model.eval()
             if self.layer is not None:
                 stack.enter_context(self.layer.register_forward_hook(self._note))
                 stack.enter_context(self.model.register_forward_hook(self._keep, with_kwargs=True))

@@ -22,12 +22,18 @@ class Arguments(tuple[Any, ...]):
     """A batch for a model that takes several arguments."""
 
 
-def is_loader(inputs: Any) -> bool:
-    """Whether it is a Dataset or a DataLoader, or what those take: a list of (tensor, label)."""
-    pairs = isinstance(inputs, list) and inputs and isinstance(inputs[0], tuple) and inputs[0]
-    return bool(pairs and is_tensor(pairs[0])) or any(
-        is_loaded(inputs, "torch.utils.data", name) for name in ("Dataset", "DataLoader")
-    )
+def is_loader(inputs: Any, model: Any) -> bool:
+    """Whether it is a Dataset or DataLoader; or, for a module, anything else that those take."""
+    if any(is_loaded(inputs, "torch.utils.data", name) for name in ("Dataset", "DataLoader")):
+        return True
+    if not is_loaded(model, "torch.nn", "Module") or hasattr(inputs, "shape"):
+        return False
+    if not isinstance(inputs, list | tuple):
+        indexed = hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__")
+        return indexed and not isinstance(inputs, Mapping | str)
+    first = next(iter(inputs), None)
+    pair = isinstance(first, list | tuple) and first and getattr(first[0], "ndim", 0)
+    return bool(pair) or isinstance(first, Mapping)
 
 
 def required_arguments(model: Any) -> list[str]:

@@ -15,8 +15,7 @@ from bordercase.data.models.layers import Tap
 from bordercase.data.models.loaders import Arguments, is_loader, required_arguments
 from bordercase.data.models.outputs import answer_of, chosen_output
 from bordercase.data.models.pipelines import configured_classes
-from bordercase.data.models.scorer import Answer, Scorer, Wanted, beyond_probabilities
-from bordercase.data.scores import SUM_SLACK
+from bordercase.data.models.scorer import Answer, Scorer, Wanted, add_up, beyond_probabilities
 from bordercase.data.tensors import is_loaded, is_tensor
 
 # Where a batch is a dict and `forward` takes one argument: the keys that are likely to be it,
@@ -34,7 +33,7 @@ class Module(Scorer):
         self.device = held[0].device if held else None
         self.dtype = next((each.dtype for each in held if each.is_floating_point()), None)
         self.classes = configured_classes(model)
-        self.row_by_row = isinstance(inputs, list | tuple) and not is_loader(inputs)
+        self.row_by_row = isinstance(inputs, list | tuple) and not is_loader(inputs, model)
         self.latest: Any = None
         self.gives_logits = False
 
@@ -52,7 +51,7 @@ class Module(Scorer):
         """Values from 0 to 1 may be small logits too: they are if a linear layer gave them."""
         if self.gives_logits or beyond_probabilities(scores):
             return "logits"
-        if scores.shape[1] > 1 and (np.abs(scores.sum(axis=1) - 1) <= SUM_SLACK).all():
+        if add_up(scores):
             return None
         linear = [each for each in self.model.modules() if is_loaded(each, "torch.nn", "Linear")]
         if not linear:

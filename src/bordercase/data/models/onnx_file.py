@@ -1,6 +1,7 @@
 """ONNX models, run by ONNX Runtime."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bordercase.data.models.scorer import (
     Answer,
     Scorer,
     Wanted,
+    add_up,
     beyond_probabilities,
     multi_label,
     regression,
@@ -39,6 +41,7 @@ class Onnx(Scorer):
     def __init__(self, model: Any, wanted: Wanted, pixels: Pixels | None = None) -> None:
         self.session, self.pixels, self.wanted = _session(model), pixels, wanted
         self.ports = [Port.of(each) for each in self.session.get_inputs()]
+        self.latest: dict[str, Array] = {}
         self.fixed = next((port.rows for port in self.ports if port.rows), None)
         types = {each.name: each.type for each in self.session.get_outputs()}
         if list(types) == [REGRESSION]:
@@ -53,7 +56,8 @@ class Onnx(Scorer):
         self.asked = [n for n in (self.output, wanted.layer, self.predicted, CLASSES) if n in types]
 
     def answer(self, batch: Any) -> Answer:
-        outputs = self._run(feeds_of(batch, self.ports, self.pixels))
+        self.latest = feeds_of(batch, self.ports, self.pixels)
+        outputs = self._run(self.latest)
         predicted = outputs.get(self.predicted)
         if predicted is not None and predicted.size > len(predicted):
             raise multi_label("it predicts several labels for each row")
@@ -64,8 +68,17 @@ class Onnx(Scorer):
         )
 
     def kind_of(self, scores: Array) -> str | None:
-        named = "logit" in self.output.lower()
-        return "logits" if named or beyond_probabilities(scores) else None
+        """A few logits may all lie between 0 and 1. On exaggerated inputs they no longer do."""
+        if "logit" in self.output.lower() or beyond_probabilities(scores):
+            return "logits"
+        if self.predicted or add_up(scores):
+            return None
+        for factor in (10, -10):
+            feeds = {n: v * factor if v.dtype.kind == "f" else v for n, v in self.latest.items()}
+            with suppress(InputError):
+                if beyond_probabilities(answer_of(self._run(feeds)[self.output]).scores):
+                    return "logits"
+        return None
 
     def finished(self, whole: Answer) -> Answer:
         if whole.predicted is None or (width := whole.scores.shape[1]) == 1:

@@ -20,6 +20,8 @@ from bordercase.data.tensors import is_loaded
 def scorer_of(model: Any, inputs: Any, wanted: Wanted) -> Scorer:
     if isinstance(model, Scorer):
         return model
+    if isinstance(model, type):
+        raise InputError(f"{model.__name__} is a class. Pass a model that was made from it.")
     if is_onnx(model):
         return Onnx(model, wanted)
     if is_loaded(model, "transformers.pipelines.base", "Pipeline"):
@@ -37,6 +39,9 @@ def scorer_of(model: Any, inputs: Any, wanted: Wanted) -> Scorer:
         return LightGBMBooster(model)
     if is_estimator(model):
         return Estimator(model)
+    method, owner = getattr(model, "__name__", ""), getattr(model, "__self__", None)
+    if method in ("predict_proba", "decision_function") and is_estimator(owner):
+        return Estimator(owner, method)
     if not callable(model):
         raise InputError(
             f"A {type(model).__name__} has no predict_proba and cannot be called. "

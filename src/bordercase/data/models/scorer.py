@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
+from bordercase.data.scores import SUM_SLACK
 
 
 class Wanted(NamedTuple):
@@ -49,6 +50,10 @@ class Scorer(ABC):
 
 def beyond_probabilities(scores: Array) -> bool:
     return bool(((scores < -1e-3) | (scores > 1 + 1e-3)).any())
+
+
+def add_up(scores: Array) -> bool:
+    return scores.shape[1] > 1 and bool((abs(scores.sum(axis=1) - 1) <= SUM_SLACK).all())
 
 
 def regression(sign: str) -> InputError:

@@ -44,18 +44,17 @@ def from_model(
     if unknown := options.keys() - OPTIONS:
         raise TypeError(f"from_model() got an unexpected keyword argument {unknown.pop()!r}")
     batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
-    if show and options.get("items") is not None:
-        raise InputError("Give the items once: with show, or with items.")
-    options |= {"items": shown_fields(inputs, show)} if show else {}
+    options |= _asked_items(inputs, show, options.get("items"))
     own_items, layer = "items" not in options, options.get("features")
     is_layer = isinstance(layer, str) or is_loaded(layer, "torch.nn", "Module")
     options["classes"] = untensored(options.get("classes"))
     wanted = Wanted(options["classes"], options.pop("features") if is_layer else None, output)
     index, options = with_index(inputs, options)
 
+    loader = is_loader(inputs, model)
     if cv is not None:
-        if is_layer:
-            raise InputError("With cv, features must be an array, and not a layer.")
+        if is_layer or loader:
+            raise InputError("With cv, the inputs and the features must be arrays or data frames.")
         with _bar(progress):
             scores, options["classes"] = score_out_of_sample(
                 model, inputs, options["labels"], wanted.classes, cv, batch_size
@@ -65,7 +64,7 @@ def from_model(
 
     scorer = scorer_of(model, inputs, wanted)
     size = batch_size or scorer.batch_size
-    feed = LoaderFeed(inputs, size, model, own_items) if is_loader(inputs) else Feed(inputs, size)
+    feed = LoaderFeed(inputs, size, model, own_items) if loader else Feed(inputs, size)
     for name in ("labels", "ids"):  # before the work, and not after it
         if feed.rows and options[name] is not None:
             check_length(options[name], feed.rows, name)
@@ -77,6 +76,21 @@ def from_model(
     if isinstance(feed, LoaderFeed):
         return _from_data_set(make, scorer, whole, options, feed).replace(index=index)
     return _named(make, scorer, whole, options).replace(index=index)
+
+
+def _asked_items(inputs: Any, show: Any, items: Any) -> dict[str, Any]:
+    columns = set(map(str, getattr(inputs, "columns", ())))
+    names = [items] if isinstance(items, str) else items if isinstance(items, list) else []
+    if isinstance(items, bool) or (names and columns and all(str(n) in columns for n in names)):
+        raise InputError(
+            "items are the items themselves, or None for none. To keep columns of the inputs, "
+            "name them in show=, or pass show=True for all."
+        )
+    if show is None or show is False:
+        return {}
+    if items is not None:
+        raise InputError("Give the items once: with show, or with items.")
+    return {"items": shown_fields(inputs, show if isinstance(show, bool | str) else list(show))}
 
 
 def _bar(shown: bool) -> AbstractContextManager[None]:

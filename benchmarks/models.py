@@ -1,0 +1,64 @@
+"""What `from_model` costs beside the model's own call. Needs the dev group and PyTorch."""
+
+import time
+
+import lightgbm
+import numpy as np
+import onnxruntime
+import pandas as pd
+import torch
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+from transformers import pipeline
+
+import bordercase as bc
+
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def pairs():
+    """For each kind of model: its name, the model, its inputs, and its own call."""
+    random = np.random.default_rng(0)
+    table = random.normal(size=(100_000, 20)).astype(np.float32)
+    some, labels = table[:3000], table[:3000, :10].argmax(axis=1)
+    frame = pd.DataFrame(table, index=random.permutation(len(table)))
+    for model in (
+        LogisticRegression(),
+        RandomForestClassifier(50, random_state=0),
+        lightgbm.LGBMClassifier(n_estimators=10, verbose=-1),
+    ):
+        model.fit(some, labels)
+        yield type(model).__name__, model, frame, model.predict_proba
+
+    file = to_onnx(LogisticRegression().fit(some, labels), some[:1]).SerializeToString()
+    session = onnxruntime.InferenceSession(file)
+    yield "ONNX, list of dicts", session, table, lambda rows: session.run(None, {"X": rows})
+
+    convolutions = nn.Conv2d(1, 16, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(16, 32, 3)
+    network = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(32 * 11 * 11, 10))
+    loader = DataLoader(TensorDataset(torch.rand(5000, 1, 28, 28), torch.arange(5000) % 10), 64)
+    loop = torch.no_grad()(lambda batches: torch.cat([network(images) for images, _ in batches]))
+    yield "PyTorch CNN", network, loader, loop
+
+    texts = ["It was good, then dull. " * int(n) for n in random.integers(1, 6, 48)]
+    sentiment = pipeline("text-classification", SENTIMENT)
+    yield "DistilBERT pipeline", sentiment, texts, lambda rows: sentiment(rows, top_k=None)
+
+
+def seconds(call, *arguments):
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    for name, model, inputs, own in pairs():
+        runs = [
+            (seconds(own, inputs), seconds(bc.Predictions.from_model, model, inputs))
+            for _ in range(3)
+        ]
+        alone, whole = np.min(runs, axis=0)
+        print(f"| {name} | {alone:.3f} s | {whole:.3f} s |")
