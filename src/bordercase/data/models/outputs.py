@@ -1,6 +1,7 @@
 """Whatever a model returns for a batch, as a matrix of scores and the names of its columns."""
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ EVERY_CLASS = "It must score every class: pass a Hugging Face pipeline itself, o
 def answer_of(output: Any) -> Answer:
     """From an array, a tensor, a data frame, or each row's scores by the name of their class."""
     if isinstance(output, list) and output and (first := _by_class(output[0])) is not None:
-        return _gathered([_by_class(row) or {} for row in output], list(first))
+        rows = output if first is output[0] else [_by_class(row) or {} for row in output]
+        return _gathered(rows, list(first))
     values = untensored(output)
     if getattr(values, "ndim", 0) > 2 and set(values.shape[2:]) == {1}:  # pooled, not flattened
         values = values.reshape(values.shape[:2])
@@ -64,9 +66,9 @@ def _by_class(row: Any) -> Mapping[Any, Any] | None:
 
 
 def _gathered(rows: list[Mapping[Any, Any]], names: list[Any]) -> Answer:
-    wanted = set(names)
-    if any(row.keys() != wanted for row in rows):
-        raise InputError(
-            f"The model scores other classes in one row than in another. {EVERY_CLASS}"
-        )
-    return Answer(as_matrix([[row[n] for n in names] for row in rows], "model's scores"), names)
+    try:
+        if names and set(map(len, rows)) == {len(names)}:
+            return Answer(as_matrix(list(map(itemgetter(*names), rows)), "model's scores"), names)
+    except KeyError:
+        pass
+    raise InputError(f"The model scores other classes in one row than in another. {EVERY_CLASS}")
