@@ -1,6 +1,8 @@
 """The error raised for bad input."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,6 +24,27 @@ class RowError(InputError):
 
     def __str__(self) -> str:
         return self.at(f"Row {self.row}")
+
+
+class PlaceError(InputError):
+    """Bad input at a place in a file, such as `line 7`. The file's name goes before it."""
+
+    def __init__(self, place: str, problem: str) -> None:
+        super().__init__(place, problem)
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
+@contextmanager
+def naming_file(name: object) -> Iterator[None]:
+    """Put the file's name before any bad input that is found inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}{',' if isinstance(error, PlaceError) else ':'} {error}") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
 
 
 def fraction(value: Any, name: str) -> float:

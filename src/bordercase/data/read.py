@@ -16,7 +16,7 @@ from bordercase.data.layout import Layout, as_names
 from bordercase.data.predictions import Predictions, scored_like
 from bordercase.data.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
 from bordercase.data.score_columns import NoScoresError, class_names, find_score_columns
-from bordercase.data.table_file import TableFile, numbers, read_table
+from bordercase.data.table_file import TableFile, read_table
 from bordercase.data.words import listed
 from bordercase.data.write import TABLE_SUFFIXES, PathLike
 
@@ -153,4 +153,4 @@ class _Reading:
             raise InputError(f"Duplicate class names among {listed(found)}.")
         self.score_columns = found
         cells = {name: file.trimmed(name) for name in filter(None, [*roles.taken, roles.predicted])}
-        return roles, cells, numbers(pl.DataFrame([table[n] for n in found])) if found else None
+        return roles, cells, file.scores(found) if found else None

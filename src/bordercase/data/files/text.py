@@ -1,0 +1,138 @@
+"""A text file or a pipe as blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
+
+import numpy as np
+
+from bordercase.data.errors import InputError, PlaceError
+from bordercase.data.files.table import TableFile
+from bordercase.data.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
+
+# Larger blocks cost less to hand to Polars, and fall out of the processor's cache.
+BLOCK_BYTES = 1 << 22
+# Blocks of a file that are parsed while the next is read.
+AHEAD = 2
+NEWLINE = ord("\n")
+
+# Parses one block: its good rows, and the fault that ends them, if there is one.
+Job: TypeAlias = Callable[[], tuple[TableFile, InputError | None]]
+
+
+class Block(NamedTuple):
+    text: bytes  # UTF-8, with \n after every line
+    line: int  # the number of the first
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        if path.suffix.lower() != ".gz":
+            yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+            return
+        packed = path.stat().st_size
+        try:
+            with gzip.open(file) as unpacked:
+                while chunk := unpacked.read(BLOCK_BYTES):
+                    check_unpacked(max(unpacked.tell(), _stated_size(file, packed)), packed)
+                    yield chunk
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"It is damaged, or not a gzip file: {error}.") from None
+
+
+def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """What has arrived, each time that anything has."""
+    read = getattr(stream, "read1", stream.read)
+    return iter(lambda: read(BLOCK_BYTES), b"")
+
+
+def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
+    """Whole lines, whatever their ends were. All lines before a bad one come before its error."""
+    rest, line = b"", 1
+    try:
+        for text in _decoded(chunks, encoding or "utf-8"):
+            end = text.rfind(b"\n") + 1
+            check_length(len(rest) + (text.find(b"\n") if end else len(text)), line)
+            if end:
+                block = b"".join([rest, memoryview(text)[:end]])
+                yield Block(block.removeprefix(codecs.BOM_UTF8) if line == 1 else block, line)
+                rest, line = b"", line + count_lines(block)
+            rest += text[end:]
+    except UnicodeError:
+        raise not_text(line, encoding) from None
+    if rest := rest.removeprefix(codecs.BOM_UTF8):
+        yield Block(rest + b"\n", line)
+
+
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))  # bytes.count is slower
+
+
+def check_length(size: int, line: int) -> None:
+    if size > MAX_CELL_BYTES:
+        raise PlaceError(f"line {line}", f"the row is {TOO_LONG}. Shorten it, or close its quote.")
+
+
+def not_text(line: int, encoding: str | None = None) -> PlaceError:
+    return PlaceError(
+        f"line {line}",
+        f"this is not {encoding or 'UTF-8'} text. Name the file's encoding with --encoding "
+        "(encoding=), such as cp1252 or utf-16.",
+    )
+
+
+def parts_from(jobs: Iterator[Job], live: bool) -> Iterator[TableFile]:
+    """The jobs' rows in order, up to the first fault. A live source is never read ahead."""
+    for part, fault in (job() for job in jobs) if live else _run_ahead(jobs):
+        yield part
+        if fault:
+            raise fault
+
+
+def _run_ahead(jobs: Iterator[Job]) -> Iterator[tuple[TableFile, InputError | None]]:
+    running: deque[Future[tuple[TableFile, InputError | None]]] = deque()
+    with ThreadPoolExecutor(AHEAD) as pool:
+        while True:
+            try:
+                running.append(pool.submit(next(jobs)))
+            except (StopIteration, InputError) as end:
+                yield from (each.result() for each in running)
+                if isinstance(end, InputError):
+                    raise
+                return
+            if len(running) > AHEAD:
+                yield running.popleft().result()
+
+
+def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    try:
+        "a".encode(encoding)  # refuses codecs that are not for text, such as hex
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {encoding!r} is not known. Try cp1252 or utf-16.") from None
+    decoder = codecs.getincrementaldecoder(encoding)()
+    lines = io.IncrementalNewlineDecoder(None, translate=True)
+    state = decoder.getstate()[1]
+    try:
+        for chunk in chunks:
+            yield lines.decode(decoder.decode(chunk)).encode()
+            state = decoder.getstate()[1]
+        yield lines.decode(decoder.decode(b"", final=True), final=True).encode()
+    except UnicodeDecodeError as error:
+        decoder.setstate((b"", state))
+        yield lines.decode(decoder.decode(error.object[: error.start]), final=True).encode()
+        raise
+
+
+def _stated_size(file: BinaryIO, packed: int) -> int:
+    """The size in a gzip file's last four bytes, unless it is more than gzip can pack."""
+    at = file.tell()
+    file.seek(-4, io.SEEK_END)
+    size = int.from_bytes(file.read(4), "little")
+    file.seek(at)
+    return size if size <= 1032 * packed else 0

@@ -1,0 +1,38 @@
+"""Names that differ only in how they were typed."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+
+def composed(text: str) -> str:
+    """With each accent and its letter as one character. macOS often writes them as two."""
+    return unicodedata.normalize("NFC", text)
+
+
+def composed_column(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String or column.str.len_bytes().sum() == column.str.len_chars().sum():
+        return column
+    return column.str.normalize("NFC")
+
+
+def loosely(name: object) -> str:
+    """One spelling for `ankle_boot`, `Ankle Boot` and `ANKLE-BOOT`. A minus sign stays."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", composed(str(name)).strip().casefold())
+
+
+def respelt(names: Iterable[Any], known: Iterable[Any]) -> list[Any]:
+    """`names`, each as `known` spells it, where just one of each side is loosely that name."""
+    names, known = list(names), list(known)
+    times = Counter(map(loosely, names)), Counter(spelt := list(map(loosely, known)))
+    sole = {
+        key: name
+        for key, name in zip(spelt, known, strict=True)
+        if times[0][key] == times[1][key] == 1
+    }
+    matches = ((name, sole.get(loosely(name), name)) for name in names)
+    return [name if str(name) == str(match) else match for name, match in matches]
