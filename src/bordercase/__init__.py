@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from bordercase import stream as stream
     from bordercase.audit.labels import audit_labels as audit_labels
     from bordercase.audit.result import Audit as Audit
     from bordercase.change.comparison import Comparison as Comparison
@@ -48,6 +49,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name == "stream":
+        return import_module("bordercase.stream")
     if name not in _HOMES:
         raise AttributeError(f"module 'bordercase' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"bordercase.{_HOMES[name]}"), name)
@@ -55,4 +58,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "stream", "__version__"]

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import bordercase as bc
 from bordercase.neighbors.unit import at_unit_length
 from bordercase.novelty import clusters
-from bordercase.tree import archive, contents
+from bordercase.tree import contents
+from bordercase.tree.archive import TREE_FILE
 
 FILES = Path(__file__).parents[1] / "files"
 HOLDOUT = unseen.rows(1000, 2, with_features=True)
@@ -117,7 +118,7 @@ def test_a_part_that_does_not_fit_is_refused(reload, calibrated, forge):
     manifest, members = contents.stored(calibrated)
     forge(manifest["novelty"], members)
     with pytest.raises(bc.InputError, match="not a valid tree"):
-        reload(archive.pack(manifest, members))
+        reload(TREE_FILE.pack(manifest, members))
 
 
 @pytest.mark.parametrize("name", ["scores", "features"])

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 import bordercase as bc
-from bordercase.tree import archive, contents
+from bordercase.tree import contents
+from bordercase.tree.archive import TREE_FILE
 
 FILES = Path(__file__).parents[1] / "files"
 
@@ -138,11 +139,11 @@ def test_a_newer_file_asks_for_an_upgrade(reload):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_neither_read_nor_written(reload, small, monkeypatch):
-    bomb = zipped(members_of(small.to_bytes()) | {"scores.f32": bytes(3 * archive.MIB)})
-    monkeypatch.setattr(archive, "MAX_BYTES", 2 * archive.MIB)
+    bomb = zipped(members_of(small.to_bytes()) | {"scores.f32": bytes(3 * 2**20)})
+    monkeypatch.setattr(TREE_FILE, "max_bytes", 2 * 2**20)
     with pytest.raises(bc.InputError, match=r"unpacks to 3 MiB\. The limit is 2 MiB"):
         reload(bomb)
-    monkeypatch.setattr(archive, "MAX_BYTES", 100)
+    monkeypatch.setattr(TREE_FILE, "max_bytes", 100)
     with pytest.raises(bc.InputError, match="too large"):
         small.to_bytes()
 
@@ -175,7 +176,7 @@ def test_a_sealed_file_that_is_no_tree_is_refused(reload, small, forge):
     manifest, members = contents.stored(small)
     forge(manifest, members)
     with pytest.raises(bc.InputError, match="not a valid tree"):
-        reload(archive.pack(manifest, members))
+        reload(TREE_FILE.pack(manifest, members))
 
 
 @pytest.mark.parametrize("name", ["images", "features", "fields"])

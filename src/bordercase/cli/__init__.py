@@ -7,7 +7,18 @@ import sys
 import typer
 
 from bordercase import __version__
-from bordercase.cli import audit, build, demo, diff, evaluate, explain, novelty, predict, show
+from bordercase.cli import (
+    audit,
+    build,
+    demo,
+    diff,
+    evaluate,
+    explain,
+    novelty,
+    predict,
+    show,
+    stream,
+)
 from bordercase.data.errors import InputError
 from bordercase.data.words import printable
 
@@ -30,6 +41,7 @@ for command in (
     diff.diff,
     novelty.novelty,
     audit.audit,
+    stream.stream,
 ):
     app.command()(command)
 

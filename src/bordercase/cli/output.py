@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TextIO, cast
 
 from bordercase.data.errors import InputError
 from bordercase.data.progress import progress_bar as progress_bar
@@ -32,10 +32,11 @@ class Outputs:
     table: Path | None = None
     tree: Path | None = None
     markdown: Path | None = None
+    state: Path | None = None  # written by the work itself
 
     def __post_init__(self) -> None:
         taken = [path for path in self.inputs if path]
-        for path in filter(None, (self.table, self.tree, self.page, self.markdown)):
+        for path in filter(None, (self.table, self.tree, self.page, self.markdown, self.state)):
             check_destination(path)
             if any(_same(path, other) for other in taken):
                 raise InputError(f"{path} is already an input or an output. Choose another name.")
@@ -68,10 +69,12 @@ class Outputs:
         say(text)
 
 
-def say(text: str) -> None:
+def say(text: str, file: TextIO | None = None) -> None:
     """Print `text`. What the terminal's encoding lacks is spelt out."""
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    file = file or sys.stdout
+    print(
+        text.encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
+    )
 
 
 def _same(path: Path, other: Path) -> bool:

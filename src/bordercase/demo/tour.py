@@ -17,9 +17,10 @@ from bordercase.demo.novelty import novelty
 from bordercase.demo.retraining import retraining
 from bordercase.demo.sample import read_sample
 from bordercase.demo.step import Setting
+from bordercase.demo.streaming import streaming
 from bordercase.report.html import index_page
 
-STEPS = (explaining, retraining, novelty, audit)
+STEPS = (explaining, retraining, novelty, audit, streaming)
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 

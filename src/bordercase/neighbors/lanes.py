@@ -109,6 +109,11 @@ def root(_: Any, lanes: Any) -> Any:
 
 
 @_operation
+def plus(_: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, signature, values: builder.fadd(*values)
+
+
+@_operation
 def times(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda context, builder, signature, values: builder.fmul(*values)
 

@@ -15,6 +15,8 @@ from markupsafe import Markup, escape
 
 from bordercase.data.result import Result
 from bordercase.data.words import counted, p_value, percent, points, printable
+from bordercase.report.chart import Chart
+from bordercase.report.maps import map_pictures
 from bordercase.report.measures import BASELINE_NAMES, MEASURES
 from bordercase.report.outline import outline
 from bordercase.report.thumbnails import thumbnail
@@ -64,6 +66,8 @@ def environment() -> Environment:
         number="{:,}".format,
     )
     made.globals.update(
+        chart_of=Chart,
+        map_pictures=map_pictures,
         outline=outline,
         thumbnail=thumbnail,
         within=_within,

@@ -16,7 +16,7 @@ from bordercase.data.layout import Layout
 from bordercase.data.predictions import Predictions
 from bordercase.neighbors.links import NONE
 from bordercase.novelty import stored as novelty
-from bordercase.tree.archive import ASK_AGAIN, VERSION
+from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.quality import Evaluation
 from bordercase.tree.space import Space
 
@@ -98,7 +98,7 @@ def listed_whole(tree: "Tree") -> dict[str, Any]:
             entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
     if tree.normal:
         manifest["novelty"] = novelty.described(tree.normal, np.ndarray.tolist)
-    return {"cases": len(tree), "rows": tree.origin.rows, "version": VERSION} | manifest
+    return {"cases": len(tree), "rows": tree.origin.rows, "version": TREE_FILE.version} | manifest
 
 
 def in_words(tree: "Tree") -> dict[str, str]:
@@ -123,7 +123,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "column options": "; ".join(options),
         "rough scales of fields": "; ".join(scales),
         **novelty.in_words(tree.normal),
-        "format": f"version {VERSION}",
+        "format": f"version {TREE_FILE.version}",
     }
     return {name: text for name, text in words.items() if text}
 
@@ -157,7 +157,7 @@ def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str,
         OverflowError,
         struct.error,
     ) as error:
-        raise InputError(f"It is not a valid tree ({error!r}). {ASK_AGAIN}") from None
+        raise InputError(f"It is not a valid tree ({error!r}). {TREE_FILE.advice}") from None
     return tree
 
 

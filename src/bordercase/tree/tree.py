@@ -13,7 +13,7 @@ from bordercase.data.align import as_predictions
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name, find_class
 from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError, whole_number
+from bordercase.data.errors import InputError, naming_file, whole_number
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
 from bordercase.data.tensors import untensored
@@ -26,7 +26,8 @@ from bordercase.novelty.flagging import flag
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
 from bordercase.novelty.result import Novelty
-from bordercase.tree import archive, contents
+from bordercase.tree import contents
+from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
 from bordercase.tree.contents import Origin
 from bordercase.tree.explanations import Explanations, explain
@@ -102,7 +103,7 @@ class Tree(Drawn):
         write_files({Path(path): lambda file: file.write(packed)})
 
     def to_bytes(self) -> bytes:
-        return archive.pack(*contents.stored(self))
+        return TREE_FILE.pack(*contents.stored(self))
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -206,10 +207,5 @@ class Tree(Drawn):
 
 def load_tree(path: PathLike) -> Tree:
     """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
-    try:
-        manifest, members = archive.unpack(Path(path))
-        return contents.restored(Tree, manifest, members)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    with naming_file(path):
+        return contents.restored(Tree, *TREE_FILE.unpack(Path(path)))

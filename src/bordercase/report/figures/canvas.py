@@ -36,21 +36,24 @@ class Box(NamedTuple):
     height: float
 
 
+def axes_in(target: Any, width: float, height: float, margins: bool = False) -> Axes:
+    """The axes that `plot` was given, or new ones in its figure or in one of this size."""
+    if target is None:
+        import matplotlib.pyplot as plt
+
+        target = plt.figure(figsize=(width, height), layout="constrained" if margins else None)
+    if isinstance(target, FigureBase):
+        target = target.add_subplot() if margins else target.add_axes((0, 0, 1, 1))
+    if not isinstance(target, Axes):
+        raise InputError(f"plot takes a Matplotlib axes or figure, not {type(target).__name__}.")
+    return target
+
+
 class Canvas:
     """An axes laid out in inches. In one of another size, the type scales with the drawing."""
 
     def __init__(self, target: Any, width: float, height: float) -> None:
-        if target is None:
-            import matplotlib.pyplot as plt
-
-            target = plt.figure(figsize=(width, height)).add_axes((0, 0, 1, 1))
-        elif isinstance(target, FigureBase):
-            target = target.add_axes((0, 0, 1, 1))
-        elif not isinstance(target, Axes):
-            raise InputError(
-                f"plot takes a Matplotlib axes or figure, not {type(target).__name__}."
-            )
-        self.axes: Axes = target
+        self.axes = axes_in(target, width, height)
         inches = self.axes.bbox.size / self.axes.figure.dpi
         self.scale = float(min(inches / (width, height)))
         self.axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal", autoscale_on=False)

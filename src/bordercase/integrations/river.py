@@ -1,0 +1,45 @@
+"""The case learner as a river classifier."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from river import base
+
+from bordercase.stream.learner import CaseLearner
+from bordercase.stream.vote import Vote
+
+
+class CaseClassifier(base.Classifier):
+    """A nearest-neighbour classifier over a bounded base of real rows.
+
+    The arguments are those of `bordercase.stream.CaseLearner`, which is kept as `case_learner`.
+
+    >>> model = CaseClassifier(max_cases=100)
+    >>> for size in range(20):
+    ...     model.learn_one({"size": size}, "small" if size < 10 else "large")
+    >>> model.predict_one({"size": 3})
+    'small'
+    """
+
+    def __init__(
+        self, max_cases: int = 1000, policy: str = "adaptive", categorical: tuple[Any, ...] = ()
+    ) -> None:
+        self.max_cases, self.policy, self.categorical = max_cases, policy, categorical
+        self.case_learner = CaseLearner(max_cases, policy, categorical)
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
+        self.case_learner.learn_one(x, y)
+
+    def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
+        return self.case_learner.predict_one(x)
+
+    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        return self.case_learner.predict_proba_one(x)
+
+    def explain_one(self, x: Mapping[Any, Any]) -> Vote:
+        """The cases behind a prediction."""
+        return self.case_learner.explain_one(x)

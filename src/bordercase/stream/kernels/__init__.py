@@ -1,0 +1,1 @@
+"""The compiled work on each row: voting, tuning, editing and betting."""

@@ -1,0 +1,98 @@
+"""The default policy: drop what later rows contradict, then what is redundant or old.
+
+On a clean stream, the cases worth keeping lie along the boundaries, however old they are. On a
+noisy one those would be the noise, and a plain sample of recent rows does better. The error rate
+moves the policy from the one to the other.
+"""
+
+import math
+
+import numpy as np
+
+from bordercase.neighbors import lanes
+from bordercase.neighbors.compile import inlined, subkernel
+from bordercase.neighbors.lanes import ROWS, if_less, load, spread, store
+from bordercase.stream.kernels import edits
+from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
+from bordercase.stream.kernels.selection import smallest
+from bordercase.stream.kernels.voting import measure, terms_of
+
+# A contradiction adds the case's part in the vote, times the surprise of an error, to its doubt.
+# It goes past this much, and FORGIVEN full contradictions more: any one row may be noise.
+MOST_DOUBT, FORGIVEN = 2.0, 2.0
+# The youngest cases, as a share of the limit, leave only when they are contradicted.
+PROTECTED = 0.1
+# The error rate at which one whole base's worth of age counts as much as a unit of worth.
+NOISY = 0.11
+# A case's worth is brought up to date before it goes. This many are tried for each row.
+TRIES = 2
+NEIGHBOURS = 16
+
+
+@subkernel
+def edit(base: Base, memory: Memory, room: Room, count: int, label: int) -> float:
+    """Make room for a row that `room.near` has voted on. Returns the worth that it will have."""
+    worth = _worth(base, room, count, label, True)
+    surprise = max(0.0, -math.log(memory.counts[0].error + 0.01) - 1)
+    for j in range(count):
+        slot, part = room.near[j].slot, room.near[j].vote / room.near[0].vote
+        if base.labels[slot] == label:
+            memory.doubt[slot] *= 1 - part
+        else:
+            memory.doubt[slot] += part * surprise
+            if memory.doubt[slot] > MOST_DOUBT + FORGIVEN * surprise:
+                edits.remove(base, memory, slot, edits.INCONSISTENT)
+    if memory.counts[0].size == memory.counts[0].limit:
+        _evict(base, memory, room)
+    return worth
+
+
+@inlined
+def _evict(base: Base, memory: Memory, room: Room) -> None:
+    counts = memory.counts[0]
+    ageing = ((counts.error / NOISY) ** 3 + 1e-3) / counts.limit
+    checked = -1
+    for attempt in range(TRIES + 1):
+        slot = _least_useful(base, memory, room, ageing)
+        if slot == checked or attempt == TRIES:
+            break
+        measure(base, room, terms_of(base, room, memory.values[slot]), False)
+        room.keys[slot], checked = np.inf, slot
+        count = smallest(room, blocks_of(base), NEIGHBOURS)
+        memory.worth[slot] = _worth(base, room, count, base.labels[slot], False)
+    old = ageing * memory.ages[slot] > -memory.worth[slot]
+    edits.remove(base, memory, slot, edits.OLD if old else edits.REDUNDANT)
+
+
+@inlined
+def _least_useful(base: Base, memory: Memory, room: Room, ageing: float) -> int:
+    least = endless = spread(np.inf)
+    where, grown = spread(0), spread(edits.FIRST_AGE + PROTECTED * memory.counts[0].limit)
+    for block in range(blocks_of(base)):
+        ages = load(memory.ages, block)
+        use = lanes.add_product(load(memory.worth, block), ages, spread(-ageing))
+        use = if_less(ages, grown, endless, if_less(ages, endless, use, endless))
+        where, least = if_less(use, least, spread(block), where), if_less(use, least, use, least)
+    store(room.short_keys, 0, least)
+    store(room.short_slots, 0, where)
+    lane, lowest = 0, room.short_keys[0]
+    for other in range(1, ROWS):
+        key = room.short_keys[other]
+        lane, lowest = other if key < lowest else lane, min(key, lowest)
+    return int(room.short_slots[lane] * ROWS + lane)
+
+
+@subkernel
+def _worth(base: Base, room: Room, count: int, label: int, faded: bool) -> float:
+    """The log of the squared distance to the nearest case of this label over that to another's."""
+    friend, stranger, farthest = np.inf, np.inf, 0.0
+    for j in range(count):
+        slot = room.near[j].slot
+        gap = room.near[j].key / (base.fade[slot] if faded else 1.0)
+        gap = max(gap - base.rule[0].blur, 1e-12)
+        farthest = max(farthest, gap)
+        if base.labels[slot] == label:
+            friend = min(friend, gap)
+        else:
+            stranger = min(stranger, gap)
+    return min(1.0, math.log(friend / min(stranger, farthest)))

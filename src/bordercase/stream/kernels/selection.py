@@ -1,0 +1,72 @@
+"""The slots with the smallest keys, found with few branches that a processor could guess wrong."""
+
+import numpy as np
+
+from bordercase.neighbors.bits import lowest_bit
+from bordercase.neighbors.compile import inlined, subkernel
+from bordercase.neighbors.lanes import ROWS, if_less, load, plus, spread, store, where_at_most
+from bordercase.stream.kernels.base import Room
+
+LARGEST = np.finfo(np.float32).max
+
+
+@subkernel
+def smallest(room: Room, blocks: int, wanted: int) -> int:
+    """The slots of the smallest finite keys, in order, into `room.near`. Returns their number.
+
+    Of equal keys, the lower slot comes first.
+    """
+    count, bound = 0, spread(_bound(room, blocks, wanted))
+    for block in range(blocks):
+        if count > len(room.short_slots) - ROWS:  # only where many keys are equal
+            count = _rank(room, count, wanted)
+            for j in range(count):
+                room.short_slots[j], room.short_keys[j] = room.near[j].slot, room.near[j].key
+        mask = where_at_most(load(room.keys, block), bound)
+        while mask:
+            slot = block * ROWS + lowest_bit(mask)
+            room.short_slots[count], room.short_keys[count] = slot, room.keys[slot]
+            count, mask = count + 1, mask & mask - 1
+    return _rank(room, count, wanted)
+
+
+@inlined
+def _bound(room: Room, blocks: int, wanted: int) -> np.float32:
+    """A key that `wanted` slots reach, and few more: so many groups have their least below it."""
+    lines, minima = (2 * wanted + ROWS - 1) // ROWS, room.short_keys
+    for line in range(lines):
+        least = spread(np.inf)
+        for block in range(line, blocks, lines):
+            keys = load(room.keys, block)
+            least = if_less(keys, least, keys, least)
+        store(minima, line, least)
+    _count_smaller(room, lines * ROWS)
+    bound = np.float32(-np.inf)
+    for group in range(lines * ROWS):
+        bound = max(bound, minima[group] if room.ranks[group] < wanted else bound)
+    return min(bound, LARGEST)
+
+
+@subkernel
+def _rank(room: Room, count: int, wanted: int) -> int:
+    """Sort the short list into `room.near`."""
+    _count_smaller(room, count)
+    for j in range(wanted + 1):
+        room.tied[j] = 0
+    for j in range(count):
+        rank = min(int(room.ranks[j]), wanted)  # the place after the last is a bin
+        near = room.near[min(rank + room.tied[rank], wanted)]
+        near.slot, near.key = room.short_slots[j], room.short_keys[j]
+        room.tied[rank] += 1
+    return min(count, wanted)
+
+
+@inlined
+def _count_smaller(room: Room, count: int) -> None:
+    """For each key of the short list, how many others are smaller."""
+    zero, one = spread(0.0), spread(1.0)
+    for line in range((count + ROWS - 1) // ROWS):
+        keys, smaller = load(room.short_keys, line), zero
+        for j in range(count):
+            smaller = plus(smaller, if_less(spread(room.short_keys[j]), keys, one, zero))
+        store(room.ranks, line, smaller)
