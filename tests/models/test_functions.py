@@ -106,7 +106,8 @@ def test_a_notebook_shows_a_bar_and_then_clears_it():
 
     messages = []
     with run_kernel() as kernel:
-        code = "import bordercase as bc; bc.Predictions.from_model(list, [0.1, 0.9], batch_size=1);"
+        code = "import bordercase as bc\n"
+        code += "rows = bc.Predictions.from_model(lambda x: x, [0.1, 0.9], batch_size=1)"
         kernel.execute_interactive(code, output_hook=messages.append, timeout=120)
     shown = [each["content"]["data"]["text/html"] for each in messages if "data" in each["content"]]
     assert 'value="50"' in shown[1]
