@@ -54,6 +54,13 @@ def test_named_inputs_come_from_csv_and_a_tree_says_which_fields_to_keep(run):
     assert run("explain t.cases out.csv --json")["fidelity"] > 0.9
 
 
+def test_decimal_commas_and_booleans_are_numbers(run):
+    Path("typed.csv").write_text("a;b;c\n0,5;True;2\n-1,25;false;0\n")
+    run("predict m.onnx typed.csv -o out.csv")
+    expected = MODEL.predict_proba([[0.5, 1, 2], [-1.25, 0, 0]])
+    assert bc.read_predictions("out.csv").proba == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_model_of_texts_takes_the_text_column(run):
     texts = np.array(["red apple", "blue sea"])
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, ["fruit", "water"])

@@ -10,7 +10,7 @@ import polars as pl
 
 from bordercase.data.array_file import open_arrays
 from bordercase.data.columns import as_ids, as_mask
-from bordercase.data.errors import InputError, RowError
+from bordercase.data.errors import InputError, PlaceError, RowError, naming_file
 from bordercase.data.images import SUFFIXES
 from bordercase.data.layout import require_columns
 from bordercase.data.models.onnx_inputs import Port
@@ -33,22 +33,20 @@ def read_inputs(
 ) -> InputFile:
     """`named` are the columns or arrays to give the model, where it does not name them itself."""
     path, file = paths[0], None
-    try:
-        if images := _image_files(paths):
-            return _from_images(images, ports[0])
-        if len(paths) > 1:
-            raise InputError("It is one of several inputs, which must then all be images.")
-        if path.suffix.lower() in ARRAY_SUFFIXES:
-            return _from_arrays(path, ports, request, named)
-        file = read_table(path)
-        return _from_table(file, path.parent, ports, request, named)
-    except RowError as error:
-        place = file.place_of(error.row) if file else f"row {error.row}"
-        raise InputError(error.at(f"{path}, {place}")) from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    with naming_file(path):
+        try:
+            if images := _image_files(paths):
+                return _from_images(images, ports[0])
+            if len(paths) > 1:
+                raise InputError("It is one of several inputs, which must then all be images.")
+            if path.suffix.lower() in ARRAY_SUFFIXES:
+                return _from_arrays(path, ports, request, named)
+            file = read_table(path)
+            return _from_table(file, path.parent, ports, request, named)
+        except RowError as error:
+            place = file.place_of(error.row) if file else f"row {error.row}"
+            column = "" if error.column is None else f", column {error.column}"
+            raise PlaceError(place + column, error.problem) from None
 
 
 def _image_files(paths: Sequence[Path]) -> dict[str, Path]:
@@ -107,7 +105,7 @@ def _from_table(
         if name == roles.columns.get("image"):
             return [path and Path(path) for path in kept["image"]]
         column = file.trimmed(name)
-        return column if port.takes_text or column.dtype.is_nested() else _numbers(column)
+        return column if port.takes_text or column.dtype.is_nested() else _numbers(file, name)
 
     if len(names) == len(ports):
         inputs = {port.name: values(name, port) for port, name in zip(ports, names, strict=True)}
@@ -140,12 +138,15 @@ def _input_names(
     return found
 
 
-def _numbers(column: pl.Series) -> pl.Series:
+def _numbers(file: TableFile, name: str) -> pl.Series:
     """An empty cell is NaN, which the model may fill in."""
+    column = file.trimmed(name)
     if column.dtype.is_numeric():
         return column
-    words = column.cast(pl.String).str.to_lowercase().replace({"true": "1", "false": "0"})
-    numbers = words.cast(pl.Float64, strict=False)
+    numbers = file.as_numbers(name)
+    if numbers.null_count() > column.null_count():
+        words = column.cast(pl.String).str.to_lowercase()
+        numbers = numbers.fill_null(words.replace_strict({"true": 1.0, "false": 0.0}, default=None))
     if len(bad := (numbers.is_null() & column.is_not_null()).arg_true()):
         problem = f"{column[bad[0]]!r} is not a number. If the model does not take this column"
         raise RowError(bad[0], f"{problem}, name those it takes with --inputs.", column.name)
