@@ -33,6 +33,13 @@ class Evidence:
     answers: Ints  # their new classes, each without the vote of the row itself
     edits: Ints | None  # by slot, the reason for which a case is GONE, or CAME; else -1
 
+    @property
+    def reasons(self) -> list[int]:
+        """The cases for each reason; all -1 for a model without cases."""
+        if self.edits is None:
+            return [-1] * len(REASONS)
+        return list(np.bincount(self.edits[self.edits >= 0], minlength=len(REASONS)).tolist())
+
 
 class Witness(NamedTuple):
     """A recent row that one of the two models gets right and the other wrong."""
@@ -70,12 +77,13 @@ def account_of(evidence: Evidence, since: int) -> Account:
     seen, answers = evidence.seen, evidence.answers
     # A row that the new model holds as a case may vote itself into another class. It counts as it
     # would without that vote, but it makes no witness, since nobody could see that for themselves.
-    evident = np.ones(len(seen), bool)
+    evident, columns = np.ones(len(seen), bool), evidence.rows.columns()
     if isinstance(evidence.rows, Encoded):
         evident = evidence.new.codes_for(evidence.rows.values) == answers
+        columns = evidence.new.by_weight(columns)
     order = np.lexsort((-seen["row"], ~evident))
     regions = _regions(evidence, order, since)
-    rows = rows_of(evidence.rows.columns(), len(seen))
+    rows = rows_of(columns, len(seen))
     found: dict[str, list[Witness]] = {"fixed": [], "broken": []}
     for region in regions:
         for witness in region.witnesses:
@@ -83,10 +91,9 @@ def account_of(evidence: Evidence, since: int) -> Account:
             if witness.outcome in found and evident[at]:
                 own_id, fields = plain_fields(rows[at])
                 codes = seen["label"][at], seen["served"][at], answers[at]
-                names: list[Any] = [None if code < 0 else evidence.classes[code] for code in codes]
-                named = witness.id if own_id is None else own_id
-                row = int(seen["row"][at])
-                found[witness.outcome].append(Witness(named, row, *names, region.region, fields))
+                names = [None if code < 0 else evidence.classes[code] for code in codes]
+                ids = witness.id if own_id is None else own_id, witness.id
+                found[witness.outcome].append(Witness._make([*ids, *names, region.region, fields]))
     edits = _edits(evidence, {region.region: order[region.positions] for region in regions})
     return Account(regions, tuple(found["fixed"]), tuple(found["broken"]), edits)
 
@@ -99,7 +106,7 @@ def _regions(evidence: Evidence, order: Ints, since: int) -> tuple[Region, ...]:
     used = np.unique([*seen["served"], *answers, *labels[labels >= 0]])
     classes = [NO_ANSWER if code < 0 else evidence.classes[code] for code in used]
     columns = {name: c for name, c in evidence.rows.columns().items() if not is_id(name)}
-    known = {
+    known: dict[str, Any] = {
         "ids": seen["row"],
         "labels": [None if code < 0 else evidence.classes[code] for code in labels],
         "items": frame_of(columns)[order] if columns else None,
@@ -124,7 +131,7 @@ def _edits(evidence: Evidence, regions: dict[int, Ints]) -> tuple[Edit, ...]:
         pull = _pull(model, evidence, answers, regions)
         slots = np.flatnonzero(why >= 0)
         for slot, case in zip(slots, model.cases_in(slots), strict=True):
-            own = pull.get(slot, Counter())
+            own = pull.get(int(slot), Counter())
             region = own.most_common(1)[0][0] if own else None
             case = case._replace(reason=reasons[why[slot]])
             edits.append(Edit(change, case, float(own.total()), region))

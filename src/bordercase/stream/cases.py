@@ -88,8 +88,7 @@ class CaseBase:
 
     def snapshot(self) -> "Snapshot":
         """A frozen copy."""
-        base, values = Base(*(array.copy() for array in self.base)), self.values.copy()
-        values[base.rows == EMPTY] = np.nan  # what was removed is gone
+        base, values = Base._make(array.copy() for array in self.base), self.values.copy()
         classes = Classes(self.classes.names)
         return Snapshot(base, values, self.reasons.copy(), self.codebook.only_for(values), classes)
 
@@ -109,9 +108,16 @@ class CaseBase:
     def columns_of(self, slots: Ints) -> Columns:
         return self.codebook.decode(self.values[slots])
 
+    def by_weight(self, columns: Columns) -> Columns:
+        """The features that count most come first."""
+        weights = dict(zip(self.codebook.places, self.base.axes["weight"], strict=False))
+        return dict(sorted(columns.items(), key=lambda column: -weights.get(column[0], 0)))
+
     def cases_in(self, slots: Ints) -> list[Case]:
         cases, reasons = [], list(REASONS)
-        for slot, fields in zip(slots, rows_of(self.columns_of(slots), len(slots)), strict=True):
+        for slot, fields in zip(
+            slots, rows_of(self.by_weight(self.columns_of(slots)), len(slots)), strict=True
+        ):
             row, label = int(self.base.rows[slot]), self.classes.names[self.base.labels[slot]]
             cases.append(Case.of(row, label, reasons[self.reasons[slot]], fields))
         return cases

@@ -26,7 +26,7 @@ def spelling(value: Name) -> str:
 
 def single(value: Any) -> Name | None:
     """A label or a category as a plain value; None if it is missing."""
-    if isinstance(value, list | dict | set) or getattr(value, "ndim", 0):
+    if isinstance(value, list | dict | set) or getattr(value, "ndim", 0) > 0:
         raise InputError(f"{value!r:.40} is several values, where one is needed.")
     name = plain(value.item() if hasattr(value, "detach") else value)
     return None if name == "" else name

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
 from hashlib import blake2b
 from numbers import Real
@@ -69,24 +69,26 @@ class Codebook:
         return values
 
     def decode(self, values: Array) -> Columns:
-        return {
-            name: [self.texts.get(code) for code in values[:, place].tolist()]
-            if self.categories[place]
-            else values[:, place]
-            for name in self.names
-            if (place := self.places.get(name, values.shape[1])) < values.shape[1]
-        }
+        columns = Columns()
+        for name in self.names:
+            place = self.places.get(name, MAX_FEATURES)
+            if place < values.shape[1]:
+                column, texts = values[:, place], self.categories[place]
+                columns[name] = list(map(self.texts.get, column.tolist())) if texts else column
+        return columns
 
     def only_for(self, *tables: Array) -> "Codebook":
         """A copy with only the texts that these rows hold."""
         held: Iterable[float] = (
             code
-            for table in tables
+            for table in (tables if self.texts else ())
             for place in np.flatnonzero(self.categories[: table.shape[1]])
             for code in np.unique(table[:, place]).tolist()
         )
         texts = {code: self.texts[code] for code in held if code in self.texts}
-        return replace(self, texts=texts, texts_kept=len(texts))
+        return Codebook(
+            self.categorical, self.names, self.places, self.categories, texts, len(texts)
+        )
 
     @property
     def cluttered(self) -> bool:

@@ -87,4 +87,4 @@ def _stirred(words: Array) -> Array:
     """Each bit of the result depends on all the bits of a word."""
     for _ in range(2):
         words = (words ^ words >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    return words ^ words >> np.uint64(29)
+    return np.asarray(words ^ words >> np.uint64(29))

@@ -15,9 +15,8 @@ from bordercase.data.write import PathLike, write_files
 from bordercase.stream.account import Evidence
 from bordercase.stream.cases import CaseBase
 from bordercase.stream.difference import Difference, box_of
-from bordercase.stream.history import History
+from bordercase.stream.history import History, update_of
 from bordercase.stream.kernels.betting import new_watch
-from bordercase.stream.kernels.edits import REASONS
 from bordercase.stream.kernels.timeline import Timeline, count_errors, new_timeline
 from bordercase.stream.learner import CaseLearner
 from bordercase.stream.pairs import CasePair, ForeignPair, frozen
@@ -115,7 +114,8 @@ class Monitor:
     def learn_one(self, x: Any, y: Any) -> Update | None:
         """Teach the candidate one row. Returns the update, if that replaced the reference."""
         made: list[Update] = []
-        self._serve(*self.pair.take_one(x, y), made.append)
+        row, label = self.pair.take_one(x, y)
+        self._serve(row, label, made.append)
         return made[0] if made else None
 
     def run(self, X: Any, y: Any, on_update: Callable[[Update], object] | None = None) -> Run:
@@ -184,21 +184,11 @@ class Monitor:
             return None
         new = frozen(self.candidate)
         edits = pair.edits_to(new)
-        reasons = (
-            np.full(len(REASONS), -1)
-            if edits is None
-            else np.bincount(edits[edits >= 0], minlength=len(REASONS))
-        )
+        kept = Evidence(self.reference, new, tuple(pair.classes.names), rows, seen, answers, edits)
         lead = self.watch.bets[self.watch.bets["run"].argmax()]
-        update = Update(
-            len(self.history) + 1,
-            self.rows - 1,
-            len(seen),
-            differing,
-            *(int(lead[name]) for name in ("since", "labelled", "old_errors", "new_errors")),
-            tuple(reasons.tolist()),
-            Evidence(self.reference, new, tuple(pair.classes.names), rows, seen, answers, edits),
-        )
+        counts = [len(self.history) + 1, self.rows - 1, len(seen), differing]
+        counts += [int(lead[name]) for name in ("since", "labelled", "old_errors", "new_errors")]
+        update = update_of(counts + kept.reasons, kept)
         pair.follow(new)
         if self.rules.require_approval:
             self.pending, gate["not_before"] = update, NEVER
@@ -214,7 +204,7 @@ class Monitor:
         self._start_afresh(self.rows + self.rules.min_gap)
 
     def _start_afresh(self, not_before: int) -> None:
-        self.watch.bets[:] = 0
+        self.watch.bets.fill(0)
         self.watch.gate["not_before"], self.watch.gate["last_bet"] = not_before, self.rows
 
     def _take_pending(self) -> Update:
@@ -225,7 +215,7 @@ class Monitor:
 
     def _recent(self, first: int) -> tuple[Array, Any]:
         places = np.arange(max(first, self.rows - self.rules.window), self.rows) % self.rules.window
-        return self.watch.seen[places], self.pair.rows_at(places)
+        return self.watch.seen.take(places), self.pair.rows_at(places)
 
     def _result(
         self, timeline: Timeline, since: int, first: int, labels: Ints, answers: Ints

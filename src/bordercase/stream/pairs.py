@@ -15,7 +15,7 @@ from bordercase.stream.codebook import Codebook
 from bordercase.stream.kernels.base import EMPTY, room_for, with_columns
 from bordercase.stream.kernels.betting import Watch, weigh_row
 from bordercase.stream.kernels.edits import OLD
-from bordercase.stream.kernels.serving import FATE, serve_rows
+from bordercase.stream.kernels.serving import REASON, ROW, serve_rows
 from bordercase.stream.shapes import (
     Columns,
     is_id,
@@ -67,7 +67,7 @@ class CasePair:
     def __init__(self, learner: "CaseLearner", window: int) -> None:
         self.candidate, self.reference = learner, learner.snapshot()
         self.recent = np.empty((window, 0))
-        self.fates = np.zeros((2, len(learner.base.rows)), FATE)
+        self.fates = np.zeros((2, 2, len(learner.base.rows)), np.int64)
         self.follow(self.reference)
         self.serve_from(self.reference)
         self.take_one, self.take = learner.take_one, learner.take
@@ -93,25 +93,25 @@ class CasePair:
         self.candidate.tidy(self.recent)
 
     def rows_at(self, places: Ints) -> Encoded:
-        values = self.recent[places, : len(self.candidate.codebook.places)]
-        return Encoded(np.ascontiguousarray(values), self.candidate.codebook.only_for(values))
+        values = self.recent.take(places, axis=0)
+        return Encoded(values, self.candidate.codebook.only_for(values))
 
     def answers(self, model: CaseBase, rows: Any, numbers: Ints) -> Ints:
         return model.codes_for(rows.values, numbers)
 
     def follow(self, proposed: Snapshot) -> None:
         """From now on, note why the candidate removes any of these cases."""
-        self.fates[PROPOSED]["row"], self.fates[PROPOSED]["reason"] = proposed.base.rows, OLD
+        self.fates[PROPOSED, ROW], self.fates[PROPOSED, REASON] = proposed.base.rows, OLD
 
     def serve_from(self, proposed: Snapshot) -> None:
         self.reference, self.fates[SERVED] = proposed, self.fates[PROPOSED]
 
     def edits_to(self, new: Snapshot) -> Ints:
         """By slot: why the reference's case went, and why the new one came; -1 where none did."""
-        before, after = self.reference.base.rows, new.base.rows
-        reasons = self.fates[SERVED]["reason"], new.reasons
-        edited = (before != after) & (np.array([before, after]) != EMPTY)
-        return np.where(edited, reasons, -1).astype(np.int8)
+        rows = np.array([self.reference.base.rows, new.base.rows])
+        reasons = np.array([self.fates[SERVED, REASON], new.reasons], np.int8)
+        reasons[(rows[0] == rows[1]) | (rows == EMPTY)] = -1
+        return reasons
 
 
 class ForeignPair:

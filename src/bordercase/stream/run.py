@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bordercase.stream.update import Update
 
 # A curve has at most this many points, each a mean over at least FEWEST rows where there are many.
-POINTS, FEWEST = 250, 50
+POINTS, FEWEST = 150, 50
 
 
 class Table(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
@@ -54,7 +55,7 @@ class Canvas:
 
     def __init__(self, target: Any, width: float, height: float) -> None:
         self.axes = axes_in(target, width, height)
-        inches = self.axes.bbox.size / self.axes.figure.dpi
+        inches = np.divide(self.axes.bbox.size, self.axes.figure.dpi)
         self.scale = float(min(inches / (width, height)))
         self.axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal", autoscale_on=False)
         self.axes.set_axis_off()

@@ -46,7 +46,7 @@ def run(result: Run, target: Any) -> Axes:
         size=9,
         color=FAINT,
     )
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0 if axes.get_ylim()[1] > 0.2 else None))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(

@@ -17,13 +17,13 @@ from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
 from bordercase.stream.kernels.selection import smallest
 from bordercase.stream.kernels.voting import measure, terms_of
 
-# A contradiction adds the case's part in the vote, times the surprise of an error, to its doubt.
+# A contradiction adds the case's nearness, whatever its age, times the surprise of an error, to its doubt.
 # It goes past this much, and FORGIVEN full contradictions more: any one row may be noise.
 MOST_DOUBT, FORGIVEN = 2.0, 2.0
 # The youngest cases, as a share of the limit, leave only when they are contradicted.
 PROTECTED = 0.1
 # The error rate at which one whole base's worth of age counts as much as a unit of worth.
-NOISY = 0.11
+NOISY = 0.13
 # A case's worth is brought up to date before it goes. This many are tried for each row.
 TRIES = 2
 NEIGHBOURS = 16
@@ -34,8 +34,11 @@ def edit(base: Base, memory: Memory, room: Room, count: int, label: int) -> floa
     """Make room for a row that `room.near` has voted on. Returns the worth that it will have."""
     worth = _worth(base, room, count, label, True)
     surprise = max(0.0, -math.log(memory.counts[0].error + 0.01) - 1)
+    leader = room.near[0].key / base.fade[room.near[0].slot] if count else np.float32(0)
     for j in range(count):
-        slot, part = room.near[j].slot, room.near[j].vote / room.near[0].vote
+        slot = room.near[j].slot
+        distance = room.near[j].key / base.fade[slot]
+        part = min(1.0, (leader / distance) ** np.float32(base.rule[0].sharpness))
         if base.labels[slot] == label:
             memory.doubt[slot] *= 1 - part
         else:

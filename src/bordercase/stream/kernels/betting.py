@@ -16,7 +16,7 @@ from bordercase.data.classes import MISSING
 from bordercase.neighbors.compile import kernel, subkernel
 
 # Small stakes notice a slight and lasting lead, large ones a sudden one.
-STAKES = (0.1, 0.25, 0.85)
+STAKES = (0.08, 0.18, 0.85)
 # The most that is paid at once, so that a long calm cannot stand in for evidence.
 MOST_CREDIT = 50.0
 # While an update is held back, wealth stops at this multiple of the bound, so that it can expire.

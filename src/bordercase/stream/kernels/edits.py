@@ -49,6 +49,8 @@ def remove(base: Base, memory: Memory, slot: int, reason: int) -> None:
     memory.free[counts.size] = slot
     memory.held[base.labels[slot]] -= 1
     base.rows[slot], base.fade[slot], memory.ages[slot] = EMPTY, np.inf, np.inf
+    for feature in range(len(base.axes)):  # no state or snapshot keeps a row that is gone
+        memory.values[slot, feature] = base.points[slot // ROWS, feature, slot % ROWS] = np.nan
 
 
 @inlined

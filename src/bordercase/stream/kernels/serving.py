@@ -1,7 +1,5 @@
 """Rows served by the reference and learnt by the candidate, until an update is due."""
 
-import numpy as np
-
 from bordercase.data.arrays import Array, Ints
 from bordercase.neighbors.compile import inlined, kernel
 from bordercase.stream.kernels.base import Base, Memory, Room
@@ -10,8 +8,8 @@ from bordercase.stream.kernels.edits import INCONSISTENT
 from bordercase.stream.kernels.learning import learn_row
 from bordercase.stream.kernels.voting import NO_ROW, predict
 
-# What became of a frozen base's case: its row, and why the candidate removed it.
-FATE = np.dtype([("row", "i8"), ("reason", "i8")])
+# In `fates`, for each slot of a frozen base: its case's row, and why the candidate removed it.
+ROW, REASON = range(2)
 
 
 @kernel
@@ -22,7 +20,7 @@ def serve_rows(
     room: Room,
     watch: Watch,
     recent: Array,
-    fates: Array,
+    fates: Ints,
     rows: Array,
     labels: Ints,
     answers: Ints,
@@ -43,11 +41,11 @@ def serve_rows(
 
 
 @inlined
-def _read_edits(memory: Memory, watch: Watch, fates: Array) -> None:
+def _read_edits(memory: Memory, watch: Watch, fates: Ints) -> None:
     gate = watch.gate[0]
     for number in range(gate.edits_read, memory.counts[0].edits):
         edit = memory.edits[number % len(memory.edits)]
         for line in range(len(fates)):
-            if edit.reason >= INCONSISTENT and fates[line, edit.slot].row == edit.case:
-                fates[line, edit.slot].reason = edit.reason
+            if edit.reason >= INCONSISTENT and fates[line, ROW, edit.slot] == edit.case:
+                fates[line, REASON, edit.slot] = edit.reason
     gate.edits_read = memory.counts[0].edits

@@ -14,7 +14,7 @@ from bordercase.stream.kernels.base import (
     Room,
 )
 
-VOTERS = 24
+VOTERS = 32
 # Where sharpness, recency and blur start. All knobs but recency are learnt as logarithms.
 START = (math.log(1.5), 0.01, math.log(0.01))
 # Rows between steps, and the sizes of the steps. Larger ones follow drift sooner, and noise too.

@@ -43,8 +43,7 @@ def search(base: Base, room: Room, row: Array, number: int, wanted: int) -> int:
     measure(base, room, terms_of(base, room, row), True)
     if number != NO_ROW:
         for slot in range(base.rule[0].used):
-            if base.rows[slot] == number:
-                room.keys[slot] = np.inf
+            room.keys[slot] = np.float32(np.inf) if base.rows[slot] == number else room.keys[slot]
     return smallest(room, blocks_of(base), wanted)
 
 
