@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit, change, novelty, quality, speed
+from benchmarks import audit, change, novelty, quality, reading, speed
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -26,6 +26,7 @@ SECTIONS = {
     "novelty": novelty.novelty,
     "audit": audit.audit,
     "commands": speed.commands,
+    "reading": reading.reading,
 }
 PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn", "cleanlab")
 

@@ -16,6 +16,8 @@ from bordercase.data.columns import as_labels, check_same_index, ids_as_text
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.read import read_predictions
+from bordercase.data.respell import with_labels_respelt
+from bordercase.data.spelling import respelt
 from bordercase.data.words import counted, listed
 
 
@@ -84,7 +86,7 @@ class Pairing:
 
 def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     """Match rows by id and classes by name. Rows without ids are matched by position."""
-    old, new = _named_alike(_as_side(old), _as_side(new))
+    old, new = _named_alike(*_spelt_alike(_as_side(old), _as_side(new)))
     if labels is not None:
         if old.labels is not None or new.labels is not None:
             raise InputError("The rows have labels already. Give them in one place.")
@@ -171,6 +173,13 @@ def _as_side(rows: Any) -> Predictions:
     return from_classes(rows) if is_classes(rows) else as_predictions(rows)
 
 
+def _spelt_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predictions]:
+    """CAT and cat are one class. It is spelt as the side that has the labels spells it."""
+    if old.labels is None:
+        return old.replace(classes=tuple(respelt(old.classes, new.classes))), new
+    return old, with_labels_respelt(new, old, rename=False)
+
+
 def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predictions]:
     """A side whose columns have no names, or only one, takes the other side's."""
 
@@ -196,7 +205,7 @@ def _named_alike(old: Predictions, new: Predictions) -> tuple[Predictions, Predi
 
 
 def _by_id(old: pl.Series, new: pl.Series) -> tuple[Ints, Ints]:
-    if old.dtype != new.dtype:
+    if old.dtype != new.dtype or (old.dtype == pl.String and not old.equals(new)):
         old, new = ids_as_text(old), ids_as_text(new)
     if old.equals(new):
         return np.arange(len(old)), np.arange(len(old))

@@ -16,6 +16,7 @@ from bordercase.change.traits import Trait, traits_of
 from bordercase.data.arrays import Array, Ints
 from bordercase.data.classes import Name
 from bordercase.data.row import Row, with_item
+from bordercase.data.spelling import loosely
 from bordercase.data.words import printable
 
 # Witnesses of each outcome in a region.
@@ -153,7 +154,9 @@ def _by_cluster(whole: list[Group], pairing: Pairing) -> list[Group]:
 def _fields(pairing: Pairing) -> pl.DataFrame | None:
     """The common rows' fields."""
     sides = (pairing.new.items.fields, pairing.in_new), (pairing.old.items.fields, pairing.in_old)
-    return next((fields[positions] for fields, positions in sides if fields is not None), None)
+    columns = [c[positions] for fields, positions in sides if fields is not None for c in fields]
+    first = {loosely(column.name): column for column in reversed(columns)}
+    return pl.DataFrame([*first.values()][::-1]) if first else None
 
 
 def _detailed(

@@ -16,5 +16,5 @@ def audit(
     """Find wrong labels, from a model's scores for rows that it was not trained on."""
     outputs = Outputs((rows,), json, report, output)
     with progress_bar():
-        audited = bc.audit_labels(bc.read_predictions(rows, **reading))
+        audited = bc.audit_labels(outputs.read(rows, **reading))
     outputs.deliver(audited)

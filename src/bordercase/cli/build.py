@@ -48,15 +48,15 @@ def build(
     outputs = Outputs((train, previous, holdout), json, report, tree=output)
     with progress_bar():
         earlier = bc.load_tree(previous) if previous else None
-        rows = bc.read_predictions(
+        rows = outputs.read(
             train,
             like=earlier.cases if earlier else None,
             shareable=shareable,
             cost=cost,
             **reading,
         )
-        alike = {name: reading[name] for name in ("classes", "scores", "kind")}
-        held = bc.read_predictions(holdout, like=rows, **alike) if holdout else None
+        alike = {name: reading[name] for name in ("classes", "scores", "kind", "encoding")}
+        held = outputs.read(holdout, like=rows, **alike) if holdout else None
         tree = bc.build_tree(
             rows,
             max_cases=max_cases,

@@ -50,11 +50,16 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
+    from bordercase.data.layout import check_shown
+
+    shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
+    reading |= {"classes_suffice": True, "show_if_present": shown}
     with progress_bar():
-        before, after, *trains = (
-            path and bc.read_predictions(path, classes_suffice=True, **reading)
-            for path in (old, new, old_train, new_train)
-        )
+        before, after = outputs.read(old, **reading), outputs.read(new, **reading)
+        check_shown(shown, before.layout, after.layout)
+        trains = [
+            outputs.read(path, **reading) if path else None for path in (old_train, new_train)
+        ]
         result = bc.compare(
             before, after, old_train=trains[0], new_train=trains[1], tolerance=tolerance
         )

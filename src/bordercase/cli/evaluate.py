@@ -26,6 +26,6 @@ def evaluate(
     """Measure a tree on new rows, beside two baselines."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         evaluation = loaded.evaluate(given, seed=seed)
     outputs.deliver(evaluation)

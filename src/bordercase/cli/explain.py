@@ -29,6 +29,6 @@ def explain(
     """Explain each prediction by the nearest case for it and against it."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         explained = loaded.explain(given)
     outputs.deliver(explained if row_id is None else explained.by_id(row_id))

@@ -32,6 +32,6 @@ def novelty(
     """Flag rows unlike those the model knows, at a promised false-alarm rate."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         flags = loaded.novelty(given, false_alarms, method=method)
     outputs.deliver(flags)

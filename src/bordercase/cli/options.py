@@ -9,10 +9,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import bordercase as bc
+from bordercase.cli.output import Outputs
 
 TreeFile = Annotated[Path, Argument(metavar="TREE", help="A tree's file, as `build` writes it.")]
 RowsFile = Annotated[
-    Path, Argument(metavar="ROWS", help="A model's scores: .npz, .npy, .csv or .parquet.")
+    Path, Argument(metavar="ROWS", help="A model's scores: a table, a folder of parts, or arrays.")
 ]
 Table = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the table: .csv or .parquet.")
@@ -32,15 +33,16 @@ READING: dict[str, tuple[Any, str, str]] = {
     "label_column": (str, "COLUMN", "The labels, if the column is not called label."),
     "text_column": (str, "COLUMN", "The texts, if the column is not called text."),
     "image_column": (str, "COLUMN", "The images' paths, if the column is not called image."),
+    "encoding": (str, "NAME", "That of a text file which is not UTF-8, such as cp1252."),
 }
 
 
 def tree_and_rows(
-    tree: Path, rows: Path, reading: dict[str, Any]
+    tree: Path, rows: Path, outputs: Outputs, reading: dict[str, Any]
 ) -> tuple["bc.Tree", "bc.Predictions"]:
     """A tree, and rows read with its column options where `reading` gives none."""
     loaded = bc.load_tree(tree)
-    return loaded, bc.read_predictions(rows, like=loaded.cases, **reading)
+    return loaded, outputs.read(rows, like=loaded.cases, **reading)
 
 
 def reads_rows(command: Callable[..., None]) -> Callable[..., None]:

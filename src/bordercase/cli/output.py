@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from bordercase.data.errors import InputError
+import bordercase as bc
+from bordercase.data.overwriting import check_apart, check_spares_images
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
@@ -35,15 +36,22 @@ class Outputs:
     tree: Path | None = None
     markdown: Path | None = None
 
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.table, self.tree, self.page, self.markdown) if path]
+
     def __post_init__(self) -> None:
-        taken = [path for path in self.inputs if path]
-        for path in filter(None, (self.table, self.tree, self.page, self.markdown)):
+        for path in self.paths:
             check_destination(path)
-            if any(_same(path, other) for other in taken):
-                raise InputError(f"{path} is already an input or an output. Choose another name.")
-            taken.append(path)
+        check_apart(self.paths, [path for path in self.inputs if path])
         if self.table:
             check_table_name(self.table)
+
+    def read(self, path: Path, **options: Any) -> "bc.Predictions":
+        """A file's rows. The images that they point to are inputs too."""
+        rows = bc.read_predictions(path, **options)
+        check_spares_images(self.paths, rows.items.images)
+        return rows
 
     def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:
         writers: dict[Path, Writer] = {}
@@ -89,8 +97,3 @@ def progress_bar() -> Iterator[None]:
         task = bar.add_task("Reading", total=1)
         with watched_by(lambda doing, share: bar.update(task, description=doing, completed=share)):
             yield
-
-
-def _same(path: Path, other: Path) -> bool:
-    both_exist = path.exists() and other.exists()
-    return path.samefile(other) if both_exist else path.resolve() == other.resolve()

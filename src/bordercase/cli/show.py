@@ -32,6 +32,6 @@ def show(
         raise bc.InputError("--rows draws the pairs of a boundary. Name one with --boundary A B.")
     with progress_bar():
         loaded = bc.load_tree(tree)
-        given = bc.read_predictions(rows, like=loaded.cases, **reading) if rows else None
+        given = outputs.read(rows, like=loaded.cases, **reading) if rows else None
         result = loaded.boundary(*boundary, given, max_pairs=max_pairs) if boundary else loaded
     outputs.deliver(result)

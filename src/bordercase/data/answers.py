@@ -8,7 +8,9 @@ import polars as pl
 from bordercase.data.classes import as_classes, label_codes
 from bordercase.data.columns import as_labels, check_same_index
 from bordercase.data.errors import InputError, RowError
+from bordercase.data.limits import MAX_CLASSES
 from bordercase.data.predictions import Predictions
+from bordercase.data.tasks import REGRESSION, check_predicted
 
 # What a column of predicted classes may be called.
 COLUMNS = ("predicted", "prediction", "pred", "y_pred")
@@ -37,8 +39,11 @@ def from_classes(predicted: Any, **options: Any) -> Predictions:
     distinct = column.unique().sort()
     shares = distinct.cast(pl.Float64, strict=False).is_between(0, 1, closed="none")
     if shares.any() and not shares.has_nulls():
-        raise InputError("The predicted classes look like scores. If so, name them with --scores.")
-    if len(distinct) * len(column) > MAX_CELLS:
+        raise InputError(
+            f"The predicted classes look like scores. If so, name them with --scores. {REGRESSION}"
+        )
+    check_predicted(distinct)
+    if len(distinct) > MAX_CLASSES or len(distinct) * len(column) > MAX_CELLS:
         raise InputError(
             f"There are {len(distinct):,} predicted classes. Is that the right column?"
         )

@@ -13,6 +13,7 @@ from numpy.lib.format import read_array
 
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
+from bordercase.data.limits import check_unpacked
 
 
 @contextmanager
@@ -23,6 +24,8 @@ def open_arrays(path: Path) -> Iterator[dict[str, Callable[[], Array]]]:
             yield {"scores": partial(_read, "scores", partial(path.open, "rb"))}
             return
         with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            check_unpacked(unpacked, path.stat().st_size)
             members = {name.removesuffix(".npy"): name for name in archive.namelist()}
             yield {
                 key: partial(_read, key, partial(archive.open, at)) for key, at in members.items()

@@ -10,6 +10,7 @@ import polars as pl
 
 from bordercase.data.arrays import Ints
 from bordercase.data.errors import InputError
+from bordercase.data.spelling import composed
 from bordercase.data.words import listed
 
 Name: TypeAlias = str | int | float | bool
@@ -58,15 +59,16 @@ def as_classes(names: Any, columns: int) -> tuple[Name, ...]:
 
 def positions_of(values: Iterable[object], classes: Sequence[Name]) -> list[int]:
     """Each value's class: matched as text, then as a number where only one class is that number."""
-    by_text = {str(name): position for position, name in enumerate(classes)}
+    by_text = {composed(str(name)): position for position, name in enumerate(classes)}
+    by_text |= {str(name): position for position, name in enumerate(classes)}
     by_number: dict[float | None, int] = {}
     for position, name in enumerate(classes):
         number = _number(name)
         by_number[number] = OUTSIDE if number in by_number else position
     by_number[None] = OUTSIDE
     return [
-        by_text[str(value)] if str(value) in by_text else by_number.get(_number(value), OUTSIDE)
-        for value in values
+        by_text.get(text, by_text.get(composed(text), by_number.get(_number(text), OUTSIDE)))
+        for text in map(str, values)
     ]
 
 
@@ -78,6 +80,12 @@ def find_class(name: object, classes: Sequence[Name]) -> int:
 
 
 def label_codes(labels: pl.Series, classes: Sequence[Name]) -> Ints:
+    if labels.dtype == pl.String and classes:  # most labels are a class as it is spelt
+        names = pl.Enum([*dict.fromkeys(map(str, classes))])
+        exact = pl.first().cast(names, strict=False).to_physical().cast(pl.Int32)
+        found = labels.to_frame().lazy().select(exact).collect().to_series()
+        if found.null_count() == labels.null_count() and len(names.categories) == len(classes):
+            return found.fill_null(MISSING).to_numpy()
     distinct = labels.drop_nulls().unique()
     positions = pl.Series(positions_of(distinct, classes), dtype=pl.Int32)
     if not len(distinct):

@@ -10,6 +10,8 @@ from bordercase.data.arrays import Array, Mask
 from bordercase.data.classes import plain
 from bordercase.data.errors import InputError, RowError
 from bordercase.data.scores import as_matrix
+from bordercase.data.spelling import composed_column
+from bordercase.data.tasks import MULTI_LABEL
 from bordercase.data.words import counted
 
 YES = ("true", "t", "yes", "y", "1", "1.0")
@@ -78,9 +80,10 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
 
 
 def as_labels(values: Any, rows: int) -> pl.Series:
-    labels = as_series(values, rows, "labels")
+    check_length(values, rows, "labels")
     if np.ndim(next(iter(values), 0)):
-        raise InputError("labels must have one value a row: a class, and not a list.")
+        raise InputError(f"labels must have one value a row: a class, not a list. {MULTI_LABEL}")
+    labels = as_series(values, rows, "labels")
     return labels.replace("", None) if labels.dtype == pl.String else labels
 
 
@@ -88,7 +91,8 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     ids = as_series(values, rows, "ids")
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
-    if ids.n_unique() < rows:
+    hashes = np.sort(ids.hash().to_numpy())  # several times faster than counting the ids
+    if (hashes[1:] == hashes[:-1]).any() and ids.n_unique() < rows:
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
@@ -98,7 +102,7 @@ def ids_as_text(ids: pl.Series) -> pl.Series:
     """One spelling for ids of different types: 7, 7.0 and "7" are the same id."""
     if ids.dtype.is_float() and (ids == ids.round()).all() and (ids.abs() < 2.0**63).all():
         ids = ids.cast(pl.Int64)
-    return ids.cast(pl.String)
+    return composed_column(ids.cast(pl.String))
 
 
 def as_mask(values: Any, rows: int) -> Mask:

@@ -18,12 +18,11 @@ class RowError(InputError):
         super().__init__(int(row), problem, column)
         self.row, self.problem, self.column = int(row), problem, column
 
-    def at(self, place: str) -> str:
-        column = "" if self.column is None else f", column {self.column}"
-        return f"{place}{column}: {self.problem}"
+    def placed(self, place: str, column: object) -> "PlaceError":
+        return PlaceError(place if column is None else f"{place}, column {column}", self.problem)
 
     def __str__(self) -> str:
-        return self.at(f"Row {self.row}")
+        return str(self.placed(f"Row {self.row}", self.column))
 
 
 class PlaceError(InputError):

@@ -5,9 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bordercase.data.errors import InputError
+from bordercase.data.spelling import loosely
 from bordercase.data.words import listed
 
 LISTS = ("scores", "show")
+
+
+class NoColumnError(InputError):
+    """A column that was asked for and is not there."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,11 @@ class Layout:
 
     def completed(self, known: "Layout", columns: Sequence[str]) -> "Layout":
         """With the `known` columns for the options that are not set, where the file has them."""
-        present = {column.casefold() for column in columns}
+        present = {loosely(column) for column in columns}
         usable: dict[str, Any] = {}
         for name, value in known.given().items():
             wanted = value if name in LISTS else [str(value)]
-            found = tuple(column for column in wanted if column.casefold() in present)
+            found = tuple(column for column in wanted if loosely(column) in present)
             if name == "show" or (name != "kind" and len(found) == len(wanted)):
                 usable[name] = found if name in LISTS else value
         return replace(self, **{name: v for name, v in usable.items() if not getattr(self, name)})
@@ -54,10 +59,10 @@ def as_names(names: Any) -> tuple[str, ...]:
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
-    """The column of this name: exactly, or else in any letter case."""
+    """The column of this name: exactly, or else in any letter case and spacing."""
     if name in columns:
         return name
-    matches = [column for column in columns if column.casefold() == name.casefold()]
+    matches = [column for column in columns if loosely(column) == loosely(name)]
     if len(matches) > 1:
         raise InputError(f"The columns {listed(matches)} could each be {name!r}. Rename one.")
     return matches[0] if matches else None
@@ -70,6 +75,13 @@ def require_columns(names: Sequence[str], columns: Sequence[str]) -> list[str]:
         for part in [name] if find_column(name, columns) else name.split(","):
             column = find_column(part.strip(), columns) or find_column(part, columns)
             if column is None:
-                raise InputError(f"There is no column {part!r}, only {listed(columns, 20)}.")
+                raise NoColumnError(f"There is no column {part!r}, only {listed(columns, 20)}.")
             found.append(column)
     return found
+
+
+def check_shown(names: Sequence[str], old: Layout, new: Layout) -> None:
+    """A field of two files that are compared need be in only one."""
+    for name in names:
+        if not (find_column(name, old.show) or find_column(name, new.show)):
+            raise NoColumnError(f"There is no column {name!r} to show in either file.")

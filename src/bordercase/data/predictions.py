@@ -24,6 +24,7 @@ from bordercase.data.scores import (
     to_probabilities,
 )
 from bordercase.data.source import Chunk
+from bordercase.data.tasks import check_task
 from bordercase.data.words import counted
 
 # Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
@@ -104,6 +105,7 @@ class Predictions:
         )
         if self.labels is not None:
             state["label_codes"] = label_codes(self.labels, self.classes)
+            check_task(self.labels, self.code_column, self.classes)
         if features is not None:
             state["features"] = columns.as_features(features, rows)
         if items is not None:

@@ -6,19 +6,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from bordercase.data import answers, columns
 from bordercase.data.array_file import open_arrays
-from bordercase.data.errors import InputError, RowError
+from bordercase.data.errors import InputError, RowError, naming_file
 from bordercase.data.items import Items, as_fields, as_images, as_texts
 from bordercase.data.layout import Layout, as_names
+from bordercase.data.odd_rows import check_totals, check_units
+from bordercase.data.plan import Plan, read_planned
 from bordercase.data.predictions import Predictions, scored_like
-from bordercase.data.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
-from bordercase.data.score_columns import NoScoresError, class_names, find_score_columns
-from bordercase.data.table_file import TableFile, read_table
+from bordercase.data.respell import with_labels_respelt
+from bordercase.data.roles import IN_ARRAYS, Request, Roles, assign_roles
+from bordercase.data.score_columns import class_names
+from bordercase.data.spelling import loosely, respelt
+from bordercase.data.table_file import TableFile
 from bordercase.data.words import listed
-from bordercase.data.write import TABLE_SUFFIXES, PathLike
+from bordercase.data.write import PathLike
 
 ARRAY_SUFFIXES = (".npz", ".npy")
 
@@ -30,11 +33,13 @@ def read_predictions(
     threshold: float | None = None,
     shareable: str | Sequence[str] | None = None,
     cost: str | None = None,
+    encoding: str | None = None,
     like: Predictions | None = None,
     classes_suffice: bool = False,
+    show_if_present: Sequence[str] = (),
     **options: Any,
 ) -> Predictions:
-    """Read an .npz, .npy, CSV or Parquet file.
+    """Read CSV, TSV, JSON Lines, Parquet (a file or a folder of parts), xlsx, .npz or .npy.
 
     Args:
         path: The file.
@@ -43,84 +48,44 @@ def read_predictions(
         shareable: Columns that must all be true for a row to become a case. A column that is
             called `shareable` always counts among them.
         cost: The column that says how dear each row is to disclose.
+        encoding: That of a text file which is not UTF-8, such as "cp1252" or "utf-16".
         like: A tree's `cases`. The options that they were read with fill in for those not given.
         classes_suffice: Accept a column of predicted classes where there are no scores.
+        show_if_present: Fields to show, which the file need not have.
         options: `id_column`, `label_column`, `text_column` and `image_column` name those columns;
             `scores` and `show` list the score columns and the fields to show; `kind` is
             "probabilities" or "logits".
     """
-    request = Request(Layout.of(options), like, as_names(shareable), cost, classes_suffice)
-    reading = _Reading(Path(path), request)
-    try:
-        return reading.predictions(classes, threshold)
-    except RowError as error:
-        raise InputError(reading.blame(error)) from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    layout, masks, optional = Layout.of(options), as_names(shareable), as_names(show_if_present)
+    request = Request(layout, like, masks, cost, classes_suffice, encoding, optional)
+    reading = _Reading(Path(path), request, classes, threshold)
+    with naming_file(path):
+        if reading.path.suffix.lower() in ARRAY_SUFFIXES:
+            return reading.from_arrays()
+        return reading.from_table(*read_planned(reading.path, request))
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Reading:
-    """One file on its way to `Predictions`, with what is needed to name a bad cell."""
+    """One file on its way to `Predictions`."""
 
     path: Path
     request: Request
-    file: TableFile | None = None
-    score_columns: Sequence[str] = ()
+    classes: Any
+    threshold: float | None
 
-    def predictions(self, classes: Any, threshold: float | None) -> Predictions:
-        self.path.open("rb").close()
-        if self.path.suffix.lower() not in ARRAY_SUFFIXES + TABLE_SUFFIXES:
-            raise InputError(f"Its name must end in {listed(ARRAY_SUFFIXES + TABLE_SUFFIXES)}.")
-        is_table = self.path.suffix.lower() in TABLE_SUFFIXES
-        roles, cells, scores = self._from_table() if is_table else self._from_arrays()
-        values = {role: cells[name] for role, name in roles.columns.items()}
-        known = {"labels": values.get("label"), "ids": values.get("id")}
-        known["features"] = values.get("features")
-        classes = values.get("classes") if classes is None else classes
-        if scores is None:
-            rows = answers.from_classes(cells[str(roles.predicted)], **known)
-        elif self.request.classes_suffice and classes is None and answers.is_classes(scores):
-            rows = answers.from_classes(scores, **known)
-        else:
-            options = {"classes": classes, "kind": roles.layout.kind, "threshold": threshold}
-            rows = scored_like(self.request.like, scores, **self._as_before(options), **known)
+    def from_table(self, file: TableFile, plan: Plan) -> Predictions:
+        check_units(file, plan.scores)
+        check_totals(file, plan.scores)
+        try:
+            scores = file.scores(plan.scores) if plan.scores else None
+            rows = self._predictions(plan.roles, plan.cells(file), scores, plan.scores)
+        except RowError as error:
+            column = plan.scores[error.column] if isinstance(error.column, int) else error.column
+            raise error.placed(file.place_of(error.row), column) from None
+        return with_labels_respelt(rows, self.request.like, rename=self.classes is None)
 
-        size, folder = len(rows), str(self.path.absolute().parent)
-        masks = [columns.as_mask(cells[name], size) for name in roles.masks]
-        lone = tuple(self.score_columns) if rows.one_column else ()
-        return rows.replace(
-            items=Items(
-                as_images(values["image"], size, folder) if "image" in values else None,
-                as_texts(values["text"], size) if "text" in values else None,
-                as_fields({name: cells[name] for name in roles.layout.show}, size),
-            ),
-            layout=replace(roles.layout, scores=lone or roles.layout.scores, kind=rows.layout.kind),
-            shareable=np.all(masks, axis=0) if masks else None,
-            cost=columns.as_cost(values["cost"], size) if "cost" in values else None,
-        )
-
-    def blame(self, error: RowError) -> str:
-        if isinstance(error.column, int) and self.score_columns:
-            error.column = self.score_columns[error.column]
-        place = self.file.place_of(error.row) if self.file else f"row {error.row}"
-        return error.at(f"{self.path}, {place}")
-
-    def _as_before(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The score columns that a tree was built from mean what they meant then."""
-        like, before = self.request.like, [name.casefold() for name in self.request.known.scores]
-        if like and before and before == [name.casefold() for name in self.score_columns]:
-            classes = like.classes if options["classes"] is None else options["classes"]
-            return options | {"classes": classes, "kind": options["kind"] or like.layout.kind}
-        if like and len(before) == len(self.score_columns) == 1 and not self.request.layout.scores:
-            # Another column may be of the other class, which labels such as 0 and 1 cannot tell.
-            own = class_names(self.score_columns, None)[0]
-            return options | {"classes": own if options["classes"] is None else options["classes"]}
-        return options
-
-    def _from_arrays(self) -> tuple[Roles, dict[str, Any], Any]:
+    def from_arrays(self) -> Predictions:
         with open_arrays(self.path) as arrays:
             roles = assign_roles(list(arrays), IN_ARRAYS, self.request)
             scores = next(iter(roles.layout.scores), roles.columns.get("scores"))
@@ -129,28 +94,51 @@ class _Reading:
             cells = {
                 name: arrays[name]() for name in {*roles.taken, str(scores or roles.predicted)}
             }
-        return roles, cells, cells[scores] if scores else None
-
-    def _from_table(self) -> tuple[Roles, dict[str, Any], Any]:
-        self.file = file = read_table(self.path)
-        table, like = file.table, self.request.like
-        if table.is_empty():
-            raise InputError("There are no rows, only a header.")
-        roles = assign_roles(table.columns, IN_TABLES, self.request)
-        types = {role: table[name].dtype for role, name in roles.columns.items()}
-        if "features" in types and not types["features"].is_nested():
-            del roles.columns["features"]  # only a column of lists is an embedding
-        if types.get("image", pl.String) not in (pl.String, pl.Null):
-            raise InputError(f"The column {roles.columns['image']!r} must hold images' paths.")
-        others = pl.DataFrame([column for column in table if column.name not in roles.taken])
         try:
-            found = roles.layout.scores or find_score_columns(others, like.classes if like else ())
-        except NoScoresError:
-            if not roles.predicted:
-                raise
-            found = ()
-        if len(set(found)) < len(found):
-            raise InputError(f"Duplicate class names among {listed(found)}.")
-        self.score_columns = found
-        cells = {name: file.trimmed(name) for name in filter(None, [*roles.taken, roles.predicted])}
-        return roles, cells, file.scores(found) if found else None
+            return self._predictions(roles, cells, cells[scores] if scores else None, ())
+        except RowError as error:
+            raise error.placed(f"row {error.row}", error.column) from None
+
+    def _predictions(
+        self, roles: Roles, cells: dict[str, Any], scores: Any, names: tuple[str, ...]
+    ) -> Predictions:
+        values = {role: cells[name] for role, name in roles.columns.items()}
+        known = {"labels": values.get("label"), "ids": values.get("id")}
+        known["features"] = values.get("features")
+        classes = values.get("classes") if self.classes is None else self.classes
+        if scores is None:
+            rows = answers.from_classes(cells[str(roles.predicted)], **known)
+        elif self.request.classes_suffice and classes is None and answers.is_classes(scores):
+            rows = answers.from_classes(scores, **known)
+        else:
+            options = {"classes": classes, "kind": roles.layout.kind, "threshold": self.threshold}
+            rows = scored_like(
+                self.request.like, scores, **self._as_before(names, options), **known
+            )
+
+        size, folder = len(rows), str(self.path.absolute().parent)
+        masks = [columns.as_mask(cells[name], size) for name in roles.masks]
+        fields = respelt(roles.layout.show, self.request.known.show)
+        lone = names if rows.one_column else ()
+        return rows.replace(
+            items=Items(
+                as_images(values["image"], size, folder) if "image" in values else None,
+                as_texts(values["text"], size) if "text" in values else None,
+                as_fields(dict(zip(fields, map(cells.get, roles.layout.show), strict=True)), size),
+            ),
+            layout=replace(roles.layout, scores=lone or roles.layout.scores, kind=rows.layout.kind),
+            shareable=np.all(masks, axis=0) if masks else None,
+            cost=columns.as_cost(values["cost"], size) if "cost" in values else None,
+        )
+
+    def _as_before(self, names: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:
+        """The score columns that a tree was built from mean what they meant then."""
+        like, before = self.request.like, [loosely(name) for name in self.request.known.scores]
+        if like and before and before == [loosely(name) for name in names]:
+            classes = like.classes if options["classes"] is None else options["classes"]
+            return options | {"classes": classes, "kind": options["kind"] or like.layout.kind}
+        if like and len(before) == len(names) == 1 and not self.request.layout.scores:
+            # Another column may be of the other class, which labels such as 0 and 1 cannot tell.
+            own = class_names(names, None)[0]
+            return options | {"classes": own if options["classes"] is None else options["classes"]}
+        return options

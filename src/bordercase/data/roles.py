@@ -24,6 +24,8 @@ class Request:
     shareable: Sequence[str]
     cost: str | None
     classes_suffice: bool
+    encoding: str | None
+    show_if_present: Sequence[str]
 
     @property
     def known(self) -> Layout:
@@ -49,6 +51,7 @@ class Roles:
 def assign_roles(names: list[str], defaults: Mapping[str, str], request: Request) -> Roles:
     layout = request.layout.completed(request.known, names)
     scores, show = (tuple(require_columns(each, names)) for each in (layout.scores, layout.show))
+    show += tuple(filter(None, (find_column(name, names) for name in request.show_if_present)))
     named = {role: getattr(layout, f"{role}_column", None) for role in defaults}
     named["cost"] = request.cost
     columns = {role: _one(name, names) for role, name in named.items() if name is not None}

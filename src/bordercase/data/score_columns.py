@@ -6,16 +6,17 @@ from typing import Any
 
 import polars as pl
 
+from bordercase.data.adding_up import adding_up
 from bordercase.data.classes import OUTSIDE, Name, plain, positions_of
 from bordercase.data.errors import InputError
-from bordercase.data.scores import HAIR, Kind
+from bordercase.data.files.table import TableFile
+from bordercase.data.scores import Kind
+from bordercase.data.spelling import loosely, respelt, without_zero_decimals
 from bordercase.data.words import listed
 
-PREFIX = re.compile(r"(p|prob|proba|score|logit)_(.+)", re.IGNORECASE | re.DOTALL)
+PREFIX = re.compile(r"(p|prob|proba|score|logit)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
 # What a column without a name is called here and by pandas: an index, and never a class.
-UNNAMED = re.compile(r"column \d+|Unnamed: \d+")
-# Rows that are looked at to tell numeric columns from others.
-PROBE_ROWS = 1000
+UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
 
 
 class NoScoresError(InputError):
@@ -30,7 +31,7 @@ def class_names(
         return None, None  # what pandas and Polars call columns that have no names
     names, prefixes = list(columns), _prefixes(columns)
     if len(prefixes) == 1 and all(PREFIX.fullmatch(str(name)) for name in names):
-        names = [str(name).split("_", 1)[1] for name in names]
+        names = [PREFIX.sub(r"\3", str(name)).strip() for name in names]
     if len(names) == 1:
         names = _two_classes(names[0], labels)
     return names, "logits" if prefixes == {"logit"} else None
@@ -47,45 +48,36 @@ def check_order(named: Sequence[Any], classes: Any) -> None:
             )
 
 
-def find_score_columns(table: pl.DataFrame, classes: Sequence[Name]) -> list[str]:
-    """The score columns among those that have no other role. `classes` are a tree's, or empty."""
-    by_class = positions_of(classes, table.columns)
-    if (
-        classes
-        and OUTSIDE not in by_class
-        and not _prefixes(set(table.columns) - {table.columns[n] for n in by_class})
-    ):
-        return [table.columns[n] for n in sorted(by_class)]
-    prefixed = [name for name in table.columns if PREFIX.fullmatch(name)]
-    if len(_prefixes(prefixed)) > 1 or "p_value" in map(str.lower, prefixed):
+def find_score_columns(head: TableFile, free: list[str], classes: Sequence[Name]) -> list[str]:
+    """The score columns among the `free`, which have no other role. `classes` are a tree's."""
+    prefixed = [name for name in free if (found := PREFIX.fullmatch(name)) and found[2] == "_"]
+    by_class = positions_of(respelt(classes, free), free)
+    if classes and OUTSIDE not in by_class and not set(prefixed) - {free[n] for n in by_class}:
+        return [free[n] for n in sorted(by_class)]
+    if not prefixed:
+        numeric = {
+            name: values.to_numpy()
+            for name in free
+            if not UNNAMED.fullmatch(name)
+            and head.table[name].dtype != pl.Boolean
+            and 2 * (values := head.as_numbers(name)).null_count() <= len(values)
+        }
+        if summing := adding_up(numeric):
+            return summing
+        # A space counts for less than an underscore: "Score card" is no class.
+        prefixed = [name for name in numeric if PREFIX.fullmatch(name)]
+    if len(_prefixes(prefixed)) > 1 or "p_value" in map(loosely, prefixed):
         raise InputError(
             f"It is not clear which of the columns {listed(prefixed, 12)} are the scores. "
             "Name them with --scores."
         )
-    return prefixed or _adding_up(table.head(PROBE_ROWS))
-
-
-def _adding_up(table: pl.DataFrame) -> list[str]:
-    """Judged by medians, so that a bad cell is reported as such and does not hide its column."""
-    numeric = {}
-    for column in table.select(pl.selectors.numeric() | pl.selectors.string()):
-        values = column.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
-        if values.null_count() * 2 <= len(values) and not UNNAMED.fullmatch(column.name):
-            numeric[column.name] = values.fill_nan(None)
-    for total in (1, 100):
-        within = {
-            name: values
-            for name, values in numeric.items()
-            if (values.is_between(-HAIR, total * (1 + HAIR)).sum()) >= 0.9 * values.count()
-        }
-        if len(within) > 1:
-            sums = pl.DataFrame(within).sum_horizontal()
-            if ((sums / total - 1).abs() < 0.1).sum() * 2 >= len(sums):
-                return list(within)
-    raise NoScoresError(
-        f"No score columns were found among {listed(table.columns, 12) or 'the columns'}. Call "
-        "them p_CLASS or logit_CLASS, or name them with --scores. Columns are split at commas."
-    )
+    if not prefixed:
+        raise NoScoresError(
+            f"No score columns were found among {listed(free, 12) or 'the columns'}. Call them "
+            "p_CLASS or logit_CLASS, or name them with --scores. The outputs of multi-label and "
+            "regression models are not supported."
+        )
+    return prefixed
 
 
 def _prefixes(columns: Any) -> set[str]:
@@ -95,9 +87,14 @@ def _prefixes(columns: Any) -> set[str]:
 def _two_classes(positive: Any, labels: pl.Series | None) -> list[Any]:
     """A lone column names the positive class. The labels name the other, if they have just one."""
     seen = [] if labels is None else labels.drop_nulls().unique().sort().to_list()
+    [positive] = respelt([positive], seen[:100])
     others = [label for label in seen if positions_of([label], [positive]) == [OUTSIDE]]
     if len(seen) == 2 and len(others) == 1:
-        return [plain(others[0]), next(label for label in seen if label != others[0])]
+        return [_whole(others[0]), _whole(next(label for label in seen if label != others[0]))]
     if len(seen) == 2 and sorted(order := positions_of([0, 1], seen)) == [0, 1]:
-        return [seen[position] for position in order]
+        return [_whole(seen[position]) for position in order]
     return ["0", "1"] if str(positive) == "1" else [f"not {positive}", positive]
+
+
+def _whole(label: Any) -> Any:
+    return without_zero_decimals(label) if isinstance(label, str) else plain(label)

@@ -6,6 +6,8 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError, RowError
+from bordercase.data.limits import MAX_CLASSES, check_width
+from bordercase.data.tasks import MULTI_LABEL
 
 Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
 
@@ -36,7 +38,10 @@ def as_matrix(values: Any, name: str) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"The {name} must be a table of numbers: {error}.") from None
     if matrix.ndim not in (1, 2):
-        raise InputError(f"The {name} must be rows x columns, but have the shape {matrix.shape}.")
+        outputs = f" {MULTI_LABEL}" if name == "scores" and matrix.ndim == 3 else ""
+        raise InputError(
+            f"The {name} must be rows x columns, but have the shape {matrix.shape}.{outputs}"
+        )
     if not len(matrix):
         raise InputError(f"There are no rows in the {name}.")
     if not matrix.size:
@@ -48,6 +53,7 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
     """Probabilities in a new array of two or more columns, and what the scores were taken for."""
     if kind not in (None, "probabilities", "logits"):
         raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
+    check_width(scores.shape[1], MAX_CLASSES, "classes")
     if scores.dtype == np.float16:
         scores = scores.astype(np.float32)
     low, high = float(scores.min()), float(scores.max())
@@ -113,13 +119,18 @@ def _total(scores: Array, low: float, kind: str | None) -> int:
         return total
     rows = np.flatnonzero(misses > SUM_SLACK)
     odd, allowed = scores[rows] / total, np.zeros(len(rows))
-    for unit in (1e-4, 1e-3, 1e-2):  # each cell that was rounded can be off by half a unit
-        rounded = (np.abs(odd / unit - np.round(odd / unit)) < 1e-2).all(axis=1)
-        allowed[rounded] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
+    # Each cell that was rounded can be off by half a unit. One row alone is in tenths by chance.
+    tenths = _rounded(scores / total, 0.1).all()
+    for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + tenths]:
+        allowed[_rounded(odd, unit)] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
     bad = rows[misses[rows] > allowed]
     if len(bad):
         raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1", kind)
     return total
+
+
+def _rounded(scores: Array, unit: float) -> Array:
+    return np.asarray((np.abs(scores / unit - np.round(scores / unit)) < 1e-2).all(axis=1))
 
 
 def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
@@ -133,8 +144,9 @@ def _not_probabilities(row: int, problem: str, kind: str | None) -> RowError:
     return (RowError if kind else UnknownKindError)(
         row,
         f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
-        "columns were read, name them with --scores. Vote counts must be divided by their sum, "
-        "and independent sigmoids are not the scores of one choice between classes.",
+        "columns were read, name them with --scores. Vote counts must be divided by their sum. "
+        "The outputs of multi-label models (independent sigmoids) and of regression models are "
+        "not supported.",
     )
 
 

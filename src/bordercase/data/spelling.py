@@ -20,6 +20,11 @@ def composed_column(column: pl.Series) -> pl.Series:
     return column.str.normalize("NFC")
 
 
+def without_zero_decimals(text: str) -> str:
+    """1 for 1.0, as pandas writes whole numbers in a column with gaps."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
+
+
 def loosely(name: object) -> str:
     """One spelling for `ankle_boot`, `Ankle Boot` and `ANKLE-BOOT`. A minus sign stays."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", composed(str(name)).strip().casefold())

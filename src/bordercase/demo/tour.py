@@ -29,6 +29,7 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise bc.InputError(f"The folder {folder} cannot be made: {error.strerror}.") from None
+    _spare_other_files(folder)
     images, labels = read_sample()
     rows = scored(trained(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels)
     train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
@@ -60,6 +61,16 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
     story += [f"Open the pages: {index}", f"Or try: {shlex.join(map(str, command))}"]
     summary = {"cases": len(tree), "rows": len(train), "index": str(index), "pages": list(pages)}
     return summary, "\n".join(map(printable, story))
+
+
+def _spare_other_files(folder: Path) -> None:
+    """The demo's files have everyday names, such as train.npz. It replaces only its own."""
+    index = folder / "index.html"
+    if index.is_file() and CREDIT.encode() in index.read_bytes():
+        return
+    for path in sorted(folder.iterdir()):
+        if path.suffix == ".html" or path.name in ("model.cases", "train.npz", "new.npz"):
+            raise bc.InputError(f"The demo might overwrite {path}. Choose another folder with -o.")
 
 
 def _write_rows(rows: bc.Predictions, file: BinaryIO) -> None:

@@ -127,7 +127,7 @@ class _Parser:
             remedy = f"Fill in the row from column {self.names[cells]} on, or delete it."
         else:
             remedy = f"Put quotes around any cell that holds {self.separator!r}."
-        if cells > width and width <= 2:
+        if cells > width + 1 or width == 1:
             remedy += f" If {self.place}, {self.names[0][:60]!r}, is a title, delete it."
         return PlaceError(f"line {line}", f"{problem} {remedy}")
 
