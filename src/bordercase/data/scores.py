@@ -130,7 +130,8 @@ def _total(scores: Array, low: float, kind: str | None) -> int:
 
 
 def _rounded(scores: Array, unit: float) -> Array:
-    return np.asarray((np.abs(scores / unit - np.round(scores / unit)) < 1e-2).all(axis=1))
+    gaps = np.abs(scores - unit * np.round(scores / unit))
+    return np.asarray((gaps < min(unit / 100, HAIR)).all(axis=1))
 
 
 def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
