@@ -145,3 +145,9 @@ def test_ids_keep_their_accents_and_pair_with_the_other_spelling(tmp_path):
 def test_too_many_classes_are_refused():
     with pytest.raises(bc.InputError, match="classes, and the limit"):
         bc.Predictions(np.zeros((1, MAX_CLASSES + 1)))
+
+
+def test_the_order_of_the_columns_does_not_change_the_tree(tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).dirichlet([1, 1, 1], 150), list("abc"))
+    trees = [bc.build_tree(read(tmp_path, table[list(o)].write_csv())) for o in ("abc", "cab")]
+    assert trees[0].to_polars().equals(trees[1].to_polars())

@@ -9,7 +9,8 @@ import numpy as np
 from bordercase.data.classes import OUTSIDE, Name, column_order, label_codes, positions_of
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions, scored_like
-from bordercase.data.scores import shift_to_threshold
+from bordercase.data.scores import keep_winners, shift_to_threshold
+from bordercase.data.spelling import loosely
 
 
 def as_predictions(rows: Any, like: Predictions | None = None) -> Predictions:
@@ -78,6 +79,20 @@ def _aligned(rows: Predictions, like: Predictions) -> Predictions:
         label_codes=codes,
         named=True,
     )
+
+
+def in_name_order(rows: Predictions) -> Predictions:
+    """For a random search, whose course must not depend on the order of a file's columns."""
+    names = [loosely(name) for name in rows.classes]
+    order = sorted(range(len(names)), key=lambda n: (names[n].isdigit() * len(names[n]), names[n]))
+    if order == sorted(order):
+        return rows
+    decided = np.take(rows.decided, order, axis=1)
+    keep_winners(decided, np.argsort(order)[rows.decided.argmax(axis=1)])  # ties stay as they fell
+    proba = decided if rows.proba is rows.decided else np.take(rows.proba, order, axis=1)
+    classes = tuple(rows.classes[n] for n in order)
+    codes = None if rows.labels is None else label_codes(rows.labels, classes)
+    return rows.replace(proba=proba, decided=decided, classes=classes, label_codes=codes)
 
 
 def order_of(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:

@@ -76,7 +76,7 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
             in_range = low >= 0 and high <= 1 and total == 1
             out[...] = block if in_range else np.clip(block / total, 0, 1)
             if block.dtype != np.float32:
-                _keep_winners(out, block.argmax(axis=1))
+                keep_winners(out, block.argmax(axis=1))
     return proba, "logits" if logits else "probabilities"
 
 
@@ -88,7 +88,7 @@ def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
         raise InputError(f"threshold is for two classes, but there are {proba.shape[1]}.")
     weighted = proba * np.array([threshold, 1 - threshold])
     shifted: Floats = (weighted / weighted.sum(axis=1, keepdims=True)).astype(np.float32)
-    _keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
+    keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
     return shifted
 
 
@@ -98,10 +98,10 @@ def _softmax(logits: Array, out: Floats) -> None:
         odds = np.exp(logits - logits[np.arange(len(logits)), winners][:, None])
         totals = np.einsum("ij->i", odds.astype(np.float64)).astype(odds.dtype)
         np.divide(odds, totals[:, None], out=out, casting="same_kind")
-    _keep_winners(out, winners)
+    keep_winners(out, winners)
 
 
-def _keep_winners(proba: Floats, winners: Ints) -> None:
+def keep_winners(proba: Floats, winners: Ints) -> None:
     """Where rounding to 32 bits cost a row's winner its lead, give it the least possible one."""
     lost = (proba.argmax(axis=1) != winners).nonzero()[0]
     if len(lost):

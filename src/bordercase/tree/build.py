@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bordercase.data import columns
-from bordercase.data.align import as_predictions
+from bordercase.data.align import as_predictions, in_name_order
 from bordercase.data.arrays import Ints
 from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
@@ -85,7 +85,7 @@ def build_tree(
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
 
-    shape = breadth_first(builder(metric.lean(rows), metric, budget, seed))
+    shape = breadth_first(builder(in_name_order(metric.lean(rows)), metric, budget, seed))
     cases = disclose(rows.take(shape.positions), metric)
     metric = metric.narrowed_to(cases)
     own = top_two(cases.decided).predicted

@@ -35,7 +35,8 @@ def delimited_jobs(blocks: Iterator[Block], numeric: Numeric | None) -> Iterator
     first = next(blocks)
     if b"\0" in first.text[: first.text.index(b"\n") + 1]:
         raise not_text(first.line)
-    separator = _sniffed(first.text[:SNIFFED_BYTES].split(b"\n")[0].decode(errors="ignore"))
+    top_line = re.split(rb'^((?:"[^"]*"|[^\n])*)', first.text[:SNIFFED_BYTES], maxsplit=1)[1]
+    separator = _sniffed(top_line.decode(errors="ignore"))
     batches = whole_records(chain([first], blocks), separator)
     top = next(batches)
     header, body = top.text[: top.bounds[1]], top.text[top.bounds[1] :]
@@ -125,6 +126,7 @@ class _Parser:
         problem = f"it has {counted(cells, 'cell')}, but the header has {width:,}."
         if cells < width:
             remedy = f"Fill in the row from column {self.names[cells]} on, or delete it."
+            remedy += f" Cells are split at {self.separator!r}."
         else:
             remedy = f"Put quotes around any cell that holds {self.separator!r}."
         if cells > width + 1 or width == 1:

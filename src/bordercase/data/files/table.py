@@ -45,7 +45,7 @@ class TableFile:
         column = self.table[name]
         if self.header_place is None or column.dtype != pl.String:
             return column
-        return _tidy(column, pl.col(name).str.strip_chars().replace("", None))
+        return _tidy(column, pl.first().str.strip_chars().replace("", None))
 
     def as_words(self, name: str) -> pl.Series:
         """A trimmed column whose accents are composed, so that equal words compare as equal."""
@@ -110,7 +110,7 @@ def with_clean_names(table: pl.DataFrame) -> pl.DataFrame:
 def check_header(cells: Sequence[str | None], place: str) -> None:
     """A spreadsheet pads a title with empty cells to the width of the table below it."""
     filled = [cell for cell in cells if cell and cell.strip()]
-    if len(filled) == 1 and len(cells) > 2:
+    if len(filled) == 1 and len(cells) > 2 and cells[0]:
         raise PlaceError(
             place, f"{filled[0][:60]!r} looks like a title. Delete what stands above the header."
         )
