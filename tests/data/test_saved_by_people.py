@@ -151,3 +151,8 @@ def test_the_order_of_the_columns_does_not_change_the_tree(tmp_path):
     table = pl.DataFrame(np.random.default_rng(0).dirichlet([1, 1, 1], 150), list("abc"))
     trees = [bc.build_tree(read(tmp_path, table[list(o)].write_csv())) for o in ("abc", "cab")]
     assert trees[0].to_polars().equals(trees[1].to_polars())
+
+
+def test_a_lead_too_small_for_32_bits_still_decides(tmp_path):
+    rows = read(tmp_path, "p_a,p_b\n0.4999999999,0.5000000001\n0.5,0.5\n")
+    assert rows.decided.argmax(axis=1).tolist() == [1, 0]

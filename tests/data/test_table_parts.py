@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from bordercase.data import limits
 from bordercase.data.errors import InputError
-from bordercase.data.files import parquet, text
+from bordercase.data.files import bits, parquet, text
 from bordercase.data.table_file import read_table
 from bordercase.data.table_parts import read_parts
 
@@ -188,3 +189,15 @@ def test_a_damaged_file_is_called_so(tmp_path, name):
     (tmp_path / name).write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match="damaged"):
         read_table(tmp_path / name)
+
+
+@given(st.text('a"', max_size=200).map(str.encode))
+@settings(deadline=None, derandomize=True)
+def test_bits_agree_with_counting_bytes(data):
+    data = data * 5
+    quotes, places = bits.bits_of(data, ord('"')), np.arange(len(data) + 1)
+    counts = [data[:place].count(b'"') for place in places]
+    assert bits.count_before(quotes, places).tolist() == counts
+    odd = [place for place in bits.places_of(bits.odd_so_far(quotes)) if place < len(data)]
+    assert odd == [place for place, count in enumerate(counts[1:]) if count % 2]
+    assert bits.places_of(bits.following(quotes)).tolist() == list(bits.places_of(quotes) + 1)

@@ -75,7 +75,7 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
         else:
             in_range = low >= 0 and high <= 1 and total == 1
             out[...] = block if in_range else np.clip(block / total, 0, 1)
-            if block.dtype != np.float32:
+            if block.dtype != np.float32 and (not in_range or _has_ties(block)):
                 keep_winners(out, block.argmax(axis=1))
     return proba, "logits" if logits else "probabilities"
 
@@ -99,6 +99,14 @@ def _softmax(logits: Array, out: Floats) -> None:
         totals = np.einsum("ij->i", odds.astype(np.float64)).astype(odds.dtype)
         np.divide(odds, totals[:, None], out=out, casting="same_kind")
     keep_winners(out, winners)
+
+
+def _has_ties(block: Array) -> bool:
+    """Whether any row has two winners in 32 bits. Only then can rounding change the winner."""
+    if block.strides[0] > block.strides[1]:
+        return True  # along short rows, looking costs as much as mending
+    rounded = block.astype(np.float32)
+    return bool(np.count_nonzero(rounded == rounded.max(axis=1, keepdims=True)) > len(block))
 
 
 def keep_winners(proba: Floats, winners: Ints) -> None:

@@ -25,4 +25,5 @@ def read_table(
         problem = str(error).splitlines()[0]
         raise InputError(f"A column changes its type on the way: {problem}.") from None
     origins = tuple(origin for part in parts for origin in part.origins)
-    return replace(parts[0], table=table, origins=origins)
+    unpadded = all(part.unpadded for part in parts)
+    return replace(parts[0], table=table, origins=origins, unpadded=unpadded)

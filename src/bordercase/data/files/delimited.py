@@ -102,8 +102,10 @@ class _Parser:
         lines = lines[kept]
         unbroken = len(lines) and lines[-1] - lines[0] == len(lines) - 1
         origin = Origin("line", range(lines[0], lines[-1] + 1) if unbroken else lines)
-        part = TableFile(pl.DataFrame(), (origin,), self.place, self.separator == ";")
-        return self._filled(part, records.only(kept)), fault
+        text, padding = records.only(kept), set(b' \t"') - {ord(self.separator)}
+        unpadded = text.isascii() and not any(byte in text for byte in padding)
+        part = TableFile(pl.DataFrame(), (origin,), self.place, self.separator == ";", unpadded)
+        return self._filled(part, text), fault
 
     def _filled(self, part: TableFile, text: bytes) -> TableFile:
         texts: dict[str, Any] = dict.fromkeys(self.names, pl.String)

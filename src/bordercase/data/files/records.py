@@ -12,6 +12,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.errors import PlaceError
+from bordercase.data.files.bits import bits_of, count_before, following, odd_so_far, places_of
 from bordercase.data.files.text import NEWLINE, Block, check_length, count_lines
 
 QUOTE = ord('"')
@@ -29,15 +30,21 @@ class Records:
     @cached_property
     def bounds(self) -> Ints:
         """Where each record starts, and where the last one ends."""
-        return np.concatenate([[0], self._outside_quotes(NEWLINE) + 1])
+        return np.concatenate([[0], places_of(self._unquoted(self._newlines)) + 1])
 
     def lines(self) -> Ints:
-        if self._quoted is None:
-            return self.line + np.arange(len(self.bounds) - 1)
-        return self.line + np.searchsorted(np.flatnonzero(self._bytes == NEWLINE), self.bounds[:-1])
+        return self.line + count_before(self._newlines, self.bounds[:-1])
 
     def widths(self) -> Ints:
-        return np.diff(np.searchsorted(self._outside_quotes(ord(self.separator)), self.bounds)) + 1
+        return np.diff(count_before(self._unquoted(self._separators), self.bounds)) + 1
+
+    def regular(self) -> bool:
+        """Whether the quotes are as the class needs them, save that the last may be open."""
+        if QUOTE not in self.text:
+            return True
+        edges = self._quotes | self._newlines | self._separators
+        opening, closing = self._quotes & self._quoted, self._quotes & ~self._quoted
+        return not ((following(~edges) & opening) | (following(closing) & ~edges)).any()
 
     def blank(self) -> Mask:
         """Which records hold only spaces, separators and empty quotes."""
@@ -45,8 +52,9 @@ class Records:
         filler[list(f' \t\n"{self.separator}'.encode())] = True
         starts = self.bounds[:-1]
         may_be: Mask = filler[self._bytes[starts]]
-        for step in (1, 2):  # a glance at both ends clears nearly every record
-            may_be &= filler[self._bytes[np.maximum(self.bounds[1:] - 1 - step, starts)]]
+        if may_be.any():  # a glance at both ends clears nearly every record
+            for step in (2, 3):
+                may_be &= filler[self._bytes[np.maximum(self.bounds[1:] - step, starts)]]
         return np.logical_and.reduceat(filler[self._bytes], starts) if may_be.any() else may_be
 
     def only(self, kept: Mask) -> bytes:
@@ -59,15 +67,23 @@ class Records:
         return np.frombuffer(self.text, np.uint8)
 
     @cached_property
-    def _quoted(self) -> Mask | None:
-        if QUOTE not in self.text:
-            return None
-        runs = np.diff(np.flatnonzero(self._bytes == QUOTE), prepend=0, append=len(self.text))
-        return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    def _newlines(self) -> Array:
+        return bits_of(self.text, NEWLINE)
 
-    def _outside_quotes(self, byte: int) -> Ints:
-        found = self._bytes == byte
-        return np.flatnonzero(found if self._quoted is None else found > self._quoted)
+    @cached_property
+    def _separators(self) -> Array:
+        return bits_of(self.text, ord(self.separator))
+
+    @cached_property
+    def _quotes(self) -> Array:
+        return bits_of(self.text, QUOTE)
+
+    @cached_property
+    def _quoted(self) -> Array:
+        return odd_so_far(self._quotes)
+
+    def _unquoted(self, bits: Array) -> Array:
+        return bits & ~self._quoted if QUOTE in self.text else bits
 
 
 def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
@@ -75,16 +91,19 @@ def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
     rest, line = b"", 0
     for block in blocks:
         text, line = rest + block.text, line if rest else block.line
-        text, opened = _regular(text, separator)
-        records = Records(text[:opened], line, separator)
-        end = len(text) if opened == len(text) else int(records.bounds[-1])
+        records, broken = Records(text, line, separator), False
+        if not records.regular():
+            text, unclosed = _mended(text, separator)
+            records = Records(text[: len(text) - len(unclosed)], line, separator)
+            broken = bool(unclosed) and not re.fullmatch(b" *" + QUOTED, unclosed)
+        end = int(records.bounds[-1])
         if end:
             if len(text) > len(block.text):
                 check_length(int(records.bounds[1]), line)
             yield records if end == len(text) else Records(text[:end], line, separator)
         if rest := text[end:]:
             line += count_lines(text[:end])
-            if not re.fullmatch(b" *" + QUOTED, text[opened:]):
+            if broken:
                 break
             check_length(len(rest), line)
     if rest:
@@ -93,17 +112,8 @@ def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
         )
 
 
-def _regular(text: bytes, separator: str) -> tuple[bytes, int]:
-    """The text with regular quotes, and where a cell starts that is not closed (else the end)."""
-    if QUOTE not in text:
-        return text, len(text)
-    data = np.frombuffer(text, np.uint8)
-    quotes = np.flatnonzero(data == QUOTE)
-    before, after = data[quotes[::2] - 1], data[quotes[1::2] + 1]
-    if np.isin(np.concatenate([before, after]), [NEWLINE, QUOTE, ord(separator)]).all():
-        still_open = len(quotes) % 2
-        return text, int(quotes[::2][before != QUOTE][-1]) if still_open else len(text)
-
+def _mended(text: bytes, separator: str) -> tuple[bytes, bytes]:
+    """The text with regular quotes, and its end from any cell that is not closed."""
     unclosed = b""
 
     def mended(cell: re.Match[bytes]) -> bytes:
@@ -118,4 +128,4 @@ def _regular(text: bytes, separator: str) -> tuple[bytes, int]:
         + rb'|[^"%b]*+"[^%b]*+)' % (ends, ends)  # a quote that is part of the text, as in 5" disk
     )
     text = re.sub(cells, mended, text, flags=re.DOTALL)
-    return text, len(text) - len(unclosed)
+    return text, unclosed

@@ -32,6 +32,7 @@ class TableFile:
     origins: tuple[Origin, ...]
     header_place: str | None = None  # only where people type the cells, and so may pad them
     decimal_comma: bool = False  # whether even 1,234 is known to be a fraction
+    unpadded: bool = False  # known to be ASCII without spaces, which saves trimming it
 
     def place_of(self, row: int) -> str:
         for unit, numbers in self.origins:
@@ -45,11 +46,14 @@ class TableFile:
         column = self.table[name]
         if self.header_place is None or column.dtype != pl.String:
             return column
-        return _tidy(column, pl.first().str.strip_chars().replace("", None))
+        if self.unpadded:
+            return column
+        trimmed = pl.first().str.strip_chars().replace("", None)
+        return column.to_frame().lazy().select(trimmed).collect().to_series()  # on all cores
 
     def as_words(self, name: str) -> pl.Series:
         """A trimmed column whose accents are composed, so that equal words compare as equal."""
-        return composed_column(self.trimmed(name))
+        return self.table[name] if self.unpadded else composed_column(self.trimmed(name))
 
     def as_numbers(self, name: str) -> pl.Series:
         """A column as Float64, null where a cell is empty or no number. 85% is 0.85."""
@@ -114,8 +118,3 @@ def check_header(cells: Sequence[str | None], place: str) -> None:
         raise PlaceError(
             place, f"{filled[0][:60]!r} looks like a title. Delete what stands above the header."
         )
-
-
-def _tidy(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    """Through the lazy engine, which spreads the rows over the cores."""
-    return column.to_frame().lazy().select(expression).collect().to_series()
