@@ -18,7 +18,7 @@ ROWS, CLASSES = 1_000_000, 10
 SCORES = [f"p_class{n}" for n in range(CLASSES)]
 
 
-def reading(_: Sets | None = None) -> Iterator[Line]:
+def reading(_: Sets) -> Iterator[Line]:
     """`table` is the reader alone. `predictions` also checks the ids, labels and scores."""
     table = _table()
     formats = {
@@ -30,7 +30,7 @@ def reading(_: Sets | None = None) -> Iterator[Line]:
         for name, (write, polars) in formats.items():
             write(path := Path(folder, name))
             readers = polars, partial(read_table, numeric=lambda _: SCORES), bc.read_predictions
-            peer, *ours = best_times(*(partial(read, path) for read in readers), turns=5)
+            peer, *ours = best_times(*(partial(read, path) for read in readers), turns=7)
             times = (f"{seconds:.3f} ({seconds / peer:.2f}x)" for seconds in ours)
             line = {
                 "file": name,

@@ -5,13 +5,16 @@ import numpy as np
 from bordercase.data.arrays import Array, Ints
 
 ONE, LAST = np.uint64(1), np.uint64(63)
+# Bytes compared at a time, so that the mask stays in the processor's cache.
+STRIP_BYTES = 1 << 19
 
 
 def bits_of(text: bytes, byte: int) -> Array:
     """Where `byte` stands. There is a bit for the end of the text too."""
-    packed = np.packbits(np.frombuffer(text, np.uint8) == byte, bitorder="little")
-    words = np.zeros(len(text) // 64 + 1, "<u8")
-    words.view(np.uint8)[: len(packed)] = packed
+    data, words = np.frombuffer(text, np.uint8), np.zeros(len(text) // 64 + 1, "<u8")
+    for start in range(0, len(data), STRIP_BYTES):
+        packed = np.packbits(data[start : start + STRIP_BYTES] == byte, bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(packed)] = packed
     return words
 
 
@@ -32,7 +35,14 @@ def following(bits: Array) -> Array:
 
 
 def places_of(bits: Array) -> Ints:
-    return np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool))
+    words = np.flatnonzero(bits != 0)
+    left, places = bits[words], [words[:0]]
+    while len(words):  # each round takes the lowest bit of every word that has one
+        rest = left & (left - ONE)
+        places.append(64 * words + np.bitwise_count((left ^ rest) - ONE))
+        more = rest != 0
+        words, left = words[more], rest[more]
+    return np.sort(np.concatenate(places), kind="stable")
 
 
 def count_before(bits: Array, places: Ints) -> Ints:

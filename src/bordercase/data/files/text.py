@@ -13,13 +13,14 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 
 from bordercase.data.errors import InputError, PlaceError
+from bordercase.data.files.bits import bits_of
 from bordercase.data.files.table import TableFile
 from bordercase.data.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
 
 # Larger blocks cost less to hand to Polars, and fall out of the processor's cache.
 BLOCK_BYTES = 1 << 22
 # Blocks of a file that are parsed while the next is read.
-AHEAD = 2
+AHEAD = 4
 NEWLINE = ord("\n")
 
 # Parses one block: its good rows, and the fault that ends them, if there is one.
@@ -71,7 +72,7 @@ def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
 
 
 def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))  # bytes.count is slower
+    return int(np.bitwise_count(bits_of(text, NEWLINE)).sum())  # bytes.count is slower
 
 
 def check_length(size: int, line: int) -> None:
