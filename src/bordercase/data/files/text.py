@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import select
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,8 @@ from bordercase.data.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
 BLOCK_BYTES = 1 << 22
 # Blocks of a file that are parsed while the next is read.
 AHEAD = 4
+# A pipe that gave this much at once is given this long to fill again.
+BUSY_BYTES, BUSY_SECONDS = 4096, 0.002
 NEWLINE = ord("\n")
 
 # Parses one block: its good rows, and the fault that ends them, if there is one.
@@ -50,7 +53,13 @@ def file_chunks(path: Path) -> Iterator[bytes]:
 def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
     """What has arrived, each time that anything has."""
     read = getattr(stream, "read1", stream.read)
-    return iter(lambda: read(BLOCK_BYTES), b"")
+    while chunk := read(BLOCK_BYTES):
+        # A busy pipe gives little at a time, and each block has a fixed cost.
+        chunks, size = [chunk], len(chunk)
+        while size < BLOCK_BYTES and len(chunks[-1]) >= BUSY_BYTES and _has_more(stream):
+            chunks.append(read(BLOCK_BYTES))
+            size += len(chunks[-1])
+        yield b"".join(chunks)
 
 
 def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
@@ -109,6 +118,13 @@ def _run_ahead(jobs: Iterator[Job]) -> Iterator[tuple[TableFile, InputError | No
                 return
             if len(running) > AHEAD:
                 yield running.popleft().result()
+
+
+def _has_more(stream: BinaryIO) -> bool:
+    try:
+        return bool(select.select([stream], [], [], BUSY_SECONDS)[0])
+    except (OSError, ValueError, TypeError):  # no descriptor, or Windows
+        return False
 
 
 def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
