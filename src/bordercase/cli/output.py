@@ -2,14 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import bordercase as bc
 from bordercase.data.overwriting import check_apart, check_spares_images
+from bordercase.data.progress import progress_bar as progress_bar
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
@@ -19,7 +18,6 @@ from bordercase.data.write import (
     text_writer,
     write_files,
 )
-from bordercase.runners.progress import watched_by
 
 if TYPE_CHECKING:
     from bordercase.data.result import Posted, Result
@@ -35,10 +33,13 @@ class Outputs:
     table: Path | None = None
     tree: Path | None = None
     markdown: Path | None = None
+    state: Path | None = None  # written by the work itself
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.table, self.tree, self.page, self.markdown) if path]
+        return [
+            path for path in (self.table, self.tree, self.page, self.markdown, self.state) if path
+        ]
 
     def __post_init__(self) -> None:
         for path in self.paths:
@@ -78,22 +79,9 @@ class Outputs:
         say(text)
 
 
-def say(text: str) -> None:
+def say(text: str, file: TextIO | None = None) -> None:
     """Print `text`. What the terminal's encoding lacks is spelt out."""
-    encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-@contextmanager
-def progress_bar() -> Iterator[None]:
-    """On a terminal, show how far the work inside has come."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=1)
-        with watched_by(lambda doing, share: bar.update(task, description=doing, completed=share)):
-            yield
+    file = file or sys.stdout
+    print(
+        text.encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
+    )

@@ -21,8 +21,11 @@ class RowError(InputError):
     def placed(self, place: str, column: object) -> "PlaceError":
         return PlaceError(place if column is None else f"{place}, column {column}", self.problem)
 
+    def at(self, place: str) -> str:
+        return str(self.placed(place, self.column))
+
     def __str__(self) -> str:
-        return str(self.placed(f"Row {self.row}", self.column))
+        return self.at(f"Row {self.row}")
 
 
 class PlaceError(InputError):

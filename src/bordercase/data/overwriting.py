@@ -10,7 +10,7 @@ from bordercase.data.files.folder import is_part, part_files
 
 
 def check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    folders = [path for path in inputs if os.path.isdir(path)]  # noqa: PTH112 (it never raises)
+    folders = [path for path in inputs if os.path.isdir(path) and part_files(path)]  # noqa: PTH112
     taken = [*inputs, *(part for folder in folders for part in part_files(folder))]
     for path in outputs:
         if any(_same(path, other) for other in taken):

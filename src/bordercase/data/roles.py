@@ -24,8 +24,8 @@ class Request:
     shareable: Sequence[str]
     cost: str | None
     classes_suffice: bool
-    encoding: str | None
-    show_if_present: Sequence[str]
+    encoding: str | None = None
+    show_if_present: Sequence[str] = ()
 
     @property
     def known(self) -> Layout:

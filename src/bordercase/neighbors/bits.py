@@ -1,4 +1,4 @@
-"""Sets of probes, 64 to a word."""
+"""Sets as bits, 64 members to a word."""
 
 from typing import TYPE_CHECKING, Any
 
