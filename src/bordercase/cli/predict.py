@@ -51,6 +51,7 @@ def predict(
     label_column: Annotated[str | None, _as_in_reading("label_column")] = None,
     text_column: Annotated[str | None, _as_in_reading("text_column")] = None,
     image_column: Annotated[str | None, _as_in_reading("image_column")] = None,
+    encoding: Annotated[str | None, _as_in_reading("encoding")] = None,
     white: Annotated[
         str | None, Option(metavar="N", help="What a pixel of 255 becomes: 1 for image files.")
     ] = None,
@@ -76,7 +77,8 @@ def predict(
     named = None if classes is None else classes.split(",")
     layout = Layout(id_column, label_column, text_column, image_column, show=tuple(show or ()))
     with progress_bar():
-        request = Request(layout, bc.load_tree(tree).cases if tree else None, (), None, False)
+        like = bc.load_tree(tree).cases if tree else None
+        request = Request(layout, like, (), None, False, encoding)
         scorer = Onnx(model, Wanted(named, features, scores), Pixels.of(white, mean, std))
         done = predicting.predict(
             scorer, inputs, request, columns or (), output, classes=named, kind=kind

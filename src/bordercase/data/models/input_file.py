@@ -10,7 +10,7 @@ import polars as pl
 
 from bordercase.data.array_file import open_arrays
 from bordercase.data.columns import as_ids, as_mask
-from bordercase.data.errors import InputError, PlaceError, RowError, naming_file
+from bordercase.data.errors import InputError, RowError, naming_file
 from bordercase.data.images import SUFFIXES
 from bordercase.data.layout import require_columns
 from bordercase.data.models.onnx_inputs import Port
@@ -41,12 +41,11 @@ def read_inputs(
                 raise InputError("It is one of several inputs, which must then all be images.")
             if path.suffix.lower() in ARRAY_SUFFIXES:
                 return _from_arrays(path, ports, request, named)
-            file = read_table(path)
+            file = read_table(path, request.encoding)
             return _from_table(file, path.parent, ports, request, named)
         except RowError as error:
             place = file.place_of(error.row) if file else f"row {error.row}"
-            column = "" if error.column is None else f", column {error.column}"
-            raise PlaceError(place + column, error.problem) from None
+            raise error.placed(place, error.column) from None
 
 
 def _image_files(paths: Sequence[Path]) -> dict[str, Path]:
