@@ -6,6 +6,8 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError, RowError
+from bordercase.data.limits import MAX_CLASSES, check_width
+from bordercase.data.tasks import MULTI_LABEL
 
 Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
 
@@ -36,7 +38,10 @@ def as_matrix(values: Any, name: str) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"The {name} must be a table of numbers: {error}.") from None
     if matrix.ndim not in (1, 2):
-        raise InputError(f"The {name} must be rows x columns, but have the shape {matrix.shape}.")
+        outputs = f" {MULTI_LABEL}" if name == "scores" and matrix.ndim == 3 else ""
+        raise InputError(
+            f"The {name} must be rows x columns, but have the shape {matrix.shape}.{outputs}"
+        )
     if not len(matrix):
         raise InputError(f"There are no rows in the {name}.")
     if not matrix.size:
@@ -48,6 +53,7 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
     """Probabilities in a new array of two or more columns, and what the scores were taken for."""
     if kind not in (None, "probabilities", "logits"):
         raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
+    check_width(scores.shape[1], MAX_CLASSES, "classes")
     if scores.dtype == np.float16:
         scores = scores.astype(np.float32)
     low, high = float(scores.min()), float(scores.max())
@@ -69,8 +75,8 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
         else:
             in_range = low >= 0 and high <= 1 and total == 1
             out[...] = block if in_range else np.clip(block / total, 0, 1)
-            if block.dtype != np.float32:
-                _keep_winners(out, block.argmax(axis=1))
+            if block.dtype != np.float32 and (not in_range or _has_ties(block)):
+                keep_winners(out, block.argmax(axis=1))
     return proba, "logits" if logits else "probabilities"
 
 
@@ -82,7 +88,7 @@ def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
         raise InputError(f"threshold is for two classes, but there are {proba.shape[1]}.")
     weighted = proba * np.array([threshold, 1 - threshold])
     shifted: Floats = (weighted / weighted.sum(axis=1, keepdims=True)).astype(np.float32)
-    _keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
+    keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
     return shifted
 
 
@@ -92,10 +98,18 @@ def _softmax(logits: Array, out: Floats) -> None:
         odds = np.exp(logits - logits[np.arange(len(logits)), winners][:, None])
         totals = np.einsum("ij->i", odds.astype(np.float64)).astype(odds.dtype)
         np.divide(odds, totals[:, None], out=out, casting="same_kind")
-    _keep_winners(out, winners)
+    keep_winners(out, winners)
 
 
-def _keep_winners(proba: Floats, winners: Ints) -> None:
+def _has_ties(block: Array) -> bool:
+    """Whether any row has two winners in 32 bits. Only then can rounding change the winner."""
+    if block.strides[0] > block.strides[1]:
+        return True  # along short rows, looking costs as much as mending
+    rounded = block.astype(np.float32)
+    return bool(np.count_nonzero(rounded == rounded.max(axis=1, keepdims=True)) > len(block))
+
+
+def keep_winners(proba: Floats, winners: Ints) -> None:
     """Where rounding to 32 bits cost a row's winner its lead, give it the least possible one."""
     lost = (proba.argmax(axis=1) != winners).nonzero()[0]
     if len(lost):
@@ -113,13 +127,19 @@ def _total(scores: Array, low: float, kind: str | None) -> int:
         return total
     rows = np.flatnonzero(misses > SUM_SLACK)
     odd, allowed = scores[rows] / total, np.zeros(len(rows))
-    for unit in (1e-4, 1e-3, 1e-2):  # each cell that was rounded can be off by half a unit
-        rounded = (np.abs(odd / unit - np.round(odd / unit)) < 1e-2).all(axis=1)
-        allowed[rounded] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
+    # Each cell that was rounded can be off by half a unit. One row alone is in tenths by chance.
+    tenths = _rounded(scores / total, 0.1).all()
+    for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + tenths]:
+        allowed[_rounded(odd, unit)] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
     bad = rows[misses[rows] > allowed]
     if len(bad):
         raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1", kind)
     return total
+
+
+def _rounded(scores: Array, unit: float) -> Array:
+    gaps = np.abs(scores - unit * np.round(scores / unit))
+    return np.asarray((gaps < min(unit / 100, HAIR)).all(axis=1))
 
 
 def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
@@ -133,8 +153,9 @@ def _not_probabilities(row: int, problem: str, kind: str | None) -> RowError:
     return (RowError if kind else UnknownKindError)(
         row,
         f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
-        "columns were read, name them with --scores. Vote counts must be divided by their sum, "
-        "and independent sigmoids are not the scores of one choice between classes.",
+        "columns were read, name them with --scores. Vote counts must be divided by their sum. "
+        "The outputs of multi-label models (independent sigmoids) and of regression models are "
+        "not supported.",
     )
 
 
