@@ -2,7 +2,8 @@ from typing import Any
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, RowsFile, Table, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows

@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, Seed, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from bordercase.cli.options import Json
-from bordercase.cli.output import progress_bar, say
+from bordercase.cli.output import say
+from bordercase.data.progress import progress_bar
 
 
 def demo(

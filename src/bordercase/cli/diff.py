@@ -6,7 +6,8 @@ from typer import Argument, Exit, Option
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, Table, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 from bordercase.tree.archive import is_tree_file
 
 GATE_TRIPPED = 1

@@ -11,7 +11,8 @@ from bordercase.cli.options import (
     reads_rows,
     tree_and_rows,
 )
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows

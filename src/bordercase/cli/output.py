@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import bordercase as bc
 from bordercase.data.overwriting import check_apart, check_spares_images
-from bordercase.data.progress import progress_bar as progress_bar
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
