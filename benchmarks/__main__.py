@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit, change, novelty, quality, reading, speed
+from benchmarks import audit, change, novelty, quality, reading, speed, stream
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -27,6 +27,11 @@ SECTIONS = {
     "audit": audit.audit,
     "commands": speed.commands,
     "reading": reading.reading,
+    "streams": stream.learners,
+    "unseen-streams": stream.unseen,
+    "stability": stream.stability,
+    "single-rows": stream.single_rows,
+    "stream-memory": stream.memory,
 }
 PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn", "cleanlab")
 

@@ -37,6 +37,11 @@ READING: dict[str, tuple[Any, str, str]] = {
 }
 
 
+def reading_option(name: str) -> Any:
+    _, placeholder, text = READING[name]
+    return Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
+
+
 def tree_and_rows(
     tree: Path, rows: Path, outputs: Outputs, reading: dict[str, Any]
 ) -> tuple["bc.Tree", "bc.Predictions"]:
@@ -59,11 +64,9 @@ def reads_rows(command: Callable[..., None]) -> Callable[..., None]:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[
-                kind | None, Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
-            ],
+            annotation=Annotated[kind | None, reading_option(name)],
         )
-        for name, (kind, placeholder, text) in READING.items()
+        for name, (kind, *_) in READING.items()
     ]
     with_options.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in own + added}

@@ -1,11 +1,11 @@
 import json as json_text
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import bordercase as bc
-from bordercase.cli.options import READING, Json
+from bordercase.cli.options import Json, reading_option
 from bordercase.cli.output import Outputs, say
 from bordercase.data.errors import InputError
 from bordercase.data.progress import progress_bar
@@ -13,11 +13,6 @@ from bordercase.data.words import printable
 from bordercase.data.write import check_table_name, write_files
 
 Columns = list[str] | None
-
-
-def _as_in_reading(name: str) -> Any:
-    _, placeholder, text = READING[name]
-    return Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
 
 
 def predict(
@@ -45,13 +40,13 @@ def predict(
     features: Annotated[
         str | None, Option(metavar="OUTPUT", help="The model's output to keep as features.")
     ] = None,
-    kind: Annotated[str | None, _as_in_reading("kind")] = None,
+    kind: Annotated[str | None, reading_option("kind")] = None,
     show: Annotated[Columns, Option(metavar="COLUMNS", help="Other columns to keep.")] = None,
-    id_column: Annotated[str | None, _as_in_reading("id_column")] = None,
-    label_column: Annotated[str | None, _as_in_reading("label_column")] = None,
-    text_column: Annotated[str | None, _as_in_reading("text_column")] = None,
-    image_column: Annotated[str | None, _as_in_reading("image_column")] = None,
-    encoding: Annotated[str | None, _as_in_reading("encoding")] = None,
+    id_column: Annotated[str | None, reading_option("id_column")] = None,
+    label_column: Annotated[str | None, reading_option("label_column")] = None,
+    text_column: Annotated[str | None, reading_option("text_column")] = None,
+    image_column: Annotated[str | None, reading_option("image_column")] = None,
+    encoding: Annotated[str | None, reading_option("encoding")] = None,
     white: Annotated[
         str | None, Option(metavar="N", help="What a pixel of 255 becomes: 1 for image files.")
     ] = None,

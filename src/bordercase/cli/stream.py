@@ -1,12 +1,12 @@
 import signal
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from bordercase.cli.options import Json, Report, Table
+from bordercase.cli.options import Json, Report, Table, reading_option
 from bordercase.cli.output import Outputs, say
 from bordercase.data.progress import progress_bar
 
@@ -63,9 +63,7 @@ def stream(
     label_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The labels, if the column is not called label.")
     ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="A text's encoding, if it is not UTF-8.")
-    ] = None,
+    encoding: Annotated[str | None, reading_option("encoding")] = None,
 ) -> None:
     """Learn on a stream behind a stable model, and explain each update."""
     from bordercase.report.terminal.stream import as_it_happens
@@ -84,7 +82,7 @@ def stream(
 
     finished, before = False, signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), progress_bar():
+        with suppress(KeyboardInterrupt), nullcontext() if piped else progress_bar():
             session.follow(sys.stdin.buffer if piped else file, encoding, bool(output), on_rows)
             finished = True
     finally:

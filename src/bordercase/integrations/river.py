@@ -22,10 +22,10 @@ class CaseClassifier(base.Classifier):
     """
 
     def __init__(
-        self, max_cases: int = 1000, policy: str = "adaptive", categorical: tuple[Any, ...] = ()
+        self, max_cases: int = 1000, policy: str = "adaptive", categorical: list[Any] | None = None
     ) -> None:
         self.max_cases, self.policy, self.categorical = max_cases, policy, categorical
-        self.case_learner = CaseLearner(max_cases, policy, categorical)
+        self.case_learner = CaseLearner(max_cases, policy, categorical or ())
 
     @property
     def _multiclass(self) -> bool:

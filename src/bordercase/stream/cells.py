@@ -46,7 +46,6 @@ class Rows(NamedTuple):
 
 
 def check_columns(part: TableFile, roles: Roles, label_needed: bool) -> None:
-    """For a table whose header names all its columns."""
     columns = part.table.columns
     require_columns([*roles.ignored, *roles.categorical], columns)
     if label_needed and not find_column(roles.label, columns):
@@ -62,22 +61,28 @@ def rows_in(part: TableFile, roles: Roles, codebook: Codebook) -> Rows:
     """Features are known by the spelling that the stream first had for them, in any letter case."""
     label, columns = find_column(roles.label, part.table.columns), Columns()
     spelt = {str(name).casefold(): name for name in codebook.names}
+    declared = _among(roles.categorical, part.table.columns)
     for column in _features(part, roles):
         name = column if column in codebook.names else spelt.get(column.casefold(), column)
         category = codebook.categories[codebook.places[name]] if name in codebook.places else None
         if is_id(name):
             columns[name] = part.trimmed(column).to_list()
         else:
-            declared = any(find_column(each, [column]) for each in roles.categorical)
-            columns[name] = _typed(part, column, True if declared else category)
+            columns[name] = _typed(part, column, True if column in declared else category)
     labels = as_column(part.trimmed(label)) if label else [None] * len(part.table)
     return Rows(columns, labels, part)
 
 
 def _features(part: TableFile, roles: Roles) -> list[str]:
     columns = part.table.columns
-    others = {find_column(name, columns) for name in (roles.label, *roles.ignored)}
+    others = {find_column(roles.label, columns), *_among(roles.ignored, columns)}
     return [name for name in columns if name not in others and name not in ROW_NUMBERS]
+
+
+def _among(names: Sequence[str], columns: list[str]) -> set[str | None]:
+    """The columns that an option names. One name may list several, with commas."""
+    parts = (part.strip() for name in names for part in (name, *name.split(",")))
+    return {find_column(part, columns) for part in parts}
 
 
 def _typed(part: TableFile, name: str, category: bool | None) -> Column:

@@ -27,9 +27,8 @@ class Consumed(NamedTuple):
 
     def and_then(self, rows: Rows) -> "Consumed":
         marks = np.arange(self.rows, self.rows + rows.size, dtype=np.uint64)
-        marks += _marks(
-            list(rows.labels) if isinstance(rows.labels, list) else rows.labels.tolist(), ""
-        )
+        labels = rows.labels if isinstance(rows.labels, list) else rows.labels.tolist()
+        marks += _marks([str(y) if isinstance(y, float) and y == y else y for y in labels], "")
         for name, column in rows.columns.items():
             marks += _marks(column, str(name).casefold())
         marks = _stirred(marks)
@@ -77,6 +76,8 @@ def _marks(column: Column, name: str) -> Array:
 
 
 def _number(cell: Any, known: dict[Any, float]) -> float:
+    if isinstance(cell, float):
+        return cell
     key = cell if isinstance(cell, str | int) else plain(cell)
     if key not in known:
         known[key] = np.nan if key in (None, "") else zlib.crc32(spelling(key).encode())

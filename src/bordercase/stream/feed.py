@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from bordercase.data.errors import InputError, RowError, naming_file
-from bordercase.data.progress import watched_by
+from bordercase.data.progress import advancing, watched_by
 from bordercase.data.table_parts import read_parts
 from bordercase.data.write import write_files
 from bordercase.stream import state
@@ -81,7 +81,8 @@ class Session:
     def _read(self, source: Path | BinaryIO, encoding: str | None) -> Iterator[Rows]:
         roles, empty = Roles(*(self.reading[name] for name in READING)), True
         for part in read_parts(source, encoding):
-            if empty:
+            # Of JSON Lines in a pipe, the first part may be one line, and lack any key.
+            if empty and (isinstance(source, Path) or part.header_place):
                 check_columns(part, roles, len(self.monitor.candidate) == 0)
             yield rows_in(part, roles, self.monitor.candidate.codebook)
             empty = False
@@ -101,6 +102,7 @@ class Session:
                 self._learn(rows.cut(0, error.row), name, on_rows)
             saved = " The state holds the rows before it." * bool(self.path and self.consumed.rows)
             raise InputError(f"{name}, {error.at(rows.place_of(error.row))}{saved}") from None
+        advancing(f"Learning: {self.monitor.rows:,} rows", 1)(0)
         on_rows(run)
 
     def _check_options(self, given: Mapping[str, Any]) -> None:

@@ -17,8 +17,8 @@ from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
 from bordercase.stream.kernels.selection import smallest
 from bordercase.stream.kernels.voting import measure, terms_of
 
-# A contradiction adds the case's nearness, whatever its age, times the surprise of an error, to its doubt.
-# It goes past this much, and FORGIVEN full contradictions more: any one row may be noise.
+# A row of another label adds to a case's doubt: its nearness, times the surprise of an error.
+# The case goes past this much, and FORGIVEN full contradictions more: any one row may be noise.
 MOST_DOUBT, FORGIVEN = 2.0, 2.0
 # The youngest cases, as a share of the limit, leave only when they are contradicted.
 PROTECTED = 0.1

@@ -25,7 +25,9 @@ CEILING = 1e4
 WARM_UP, LOWEST = 2500, 0.001
 
 # `run` is what one unit has become since row `since`, where the bettor's best run began. The
-# counts are of the labelled rows of that run.
+# counts are of the labelled rows of that run. It only dates the lead, for the explanation, and pays
+# a toll for each row, so that a sudden lead is not dated back to a few stray wins.
+TOLL = 0.02
 BET = np.dtype(
     [("wealth", "f8"), ("run", "f8")]
     + [(name, "i8") for name in ("since", "labelled", "old_errors", "new_errors")]
@@ -74,7 +76,7 @@ def weigh(watch: Watch, label: int, served: int, candidate: int) -> bool:
             bet.labelled = bet.old_errors = bet.new_errors = 0
         growth, ceiling = 1 + STAKES[b] * won, CEILING * gate.patience
         bet.wealth = min((bet.wealth + credit) * growth, ceiling)
-        bet.run = min(bet.run * growth, ceiling)
+        bet.run = min(bet.run * growth * (1 - TOLL * STAKES[b] ** 2), ceiling)
         bet.labelled += 1
         bet.old_errors += served != label
         bet.new_errors += candidate != label

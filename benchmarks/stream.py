@@ -1,0 +1,168 @@
+"""The case learner beside MOA's SAM-kNN and river's kNN, and what a stable model costs."""
+
+import resource
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import bordercase as bc
+from benchmarks.quality import Line
+from benchmarks.sets import Sets
+from benchmarks.speed import best_times
+
+CASES, SINGLE_ROWS, SHUFFLES = 1000, 4000, 5
+
+
+def streams(sets: Sets) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The tables in the folder `streams` beside the sets."""
+    for path in sorted((sets.folder.parent / "streams").glob("*.parquet")):
+        table = pl.read_parquet(path)
+        yield path.stem, table.drop("label").to_numpy(), table["label"].to_numpy()
+
+
+def learners(sets: Sets) -> Iterator[Line]:
+    for name, X, y in streams(sets):
+        yield _learners(name, X, y)
+
+
+def unseen(_: Sets) -> Iterator[Line]:
+    """More of river's generators. No constant was chosen with these in view."""
+    from river.datasets import synth
+
+    def in_turn(*parts: Any, rows: int = 5000) -> list[Any]:
+        return [row for part in parts for row in part.take(rows)]
+
+    moving = {"n_classes": 4, "n_features": 6, "change_speed": 0.0005, "n_drift_centroids": 30}
+    sources = {
+        "friedman": [
+            (x, y > 14) for x, y in synth.FriedmanDrift("gra", (6000, 12_000), seed=5).take(20_000)
+        ],
+        "mixed": in_turn(*(synth.Mixed(n % 2, seed=n) for n in range(4))),
+        "random tree": in_turn(*(synth.RandomTree(n, n, n_cat_features=0) for n in range(3))),
+        "moving RBF": in_turn(synth.RandomRBFDrift(7, 7, **moving), rows=20_000),
+        "LED drift": in_turn(synth.LEDDrift(3, 0.1, True, 4), rows=20_000),
+    }
+    for name, rows in sources.items():
+        X = np.array([[*x.values()] for x, _ in rows], float)
+        yield _learners(name, X, np.unique([y for _, y in rows], return_inverse=True)[1])
+
+
+def stability(sets: Sets) -> Iterator[Line]:
+    for name, X, y in streams(sets):
+        run, late = bc.stream.Monitor().run(X, y), []
+        for seed in range(SHUFFLES):
+            order = np.random.default_rng(seed).permutation(len(y))
+            late.append(
+                sum(u.row > 3000 for u in bc.stream.Monitor().run(X[order], y[order]).updates)
+            )
+        later = (bc.stream.Monitor().run(X[n:], y[n:]) for n in range(50, 550, 50))
+        costs = [100 * (each.served_error - each.candidate_error) for each in later]
+        yield {
+            "stream": name,
+            "candidate": f"{run.candidate_error:.2%}",
+            "served": f"{run.served_error:.2%}",
+            "updates": len(run.updates),
+            "as often by the clock": f"{_by_the_clock(X, y, len(run.updates)):.2%}",
+            "repeat": f"{run.repeat_error:.2%}",
+            "cost from 10 later starts": f"{np.mean(costs):.1f} ({min(costs):.1f} to {max(costs):.1f})",
+            "shuffled: updates after row 3,000": ", ".join(map(str, late)),
+        }
+
+
+def single_rows(sets: Sets) -> Iterator[Line]:
+    from river import neighbors
+
+    def row_by_row(make: Any, rows: list[Any]) -> None:
+        model = make()
+        for x, y in rows:
+            model.predict_one(x)
+            model.learn_one(x, y)
+
+    def exact() -> Any:
+        return neighbors.KNNClassifier(engine=neighbors.LazySearch(window_size=CASES))
+
+    for name, X, y in streams(sets):
+        rows = [
+            (dict(enumerate(x)), label)
+            for x, label in zip(X[:SINGLE_ROWS].tolist(), y.tolist(), strict=False)
+        ]
+        makers = bc.stream.CaseLearner, bc.stream.Monitor, exact
+        learner, monitor, river = best_times(
+            *(partial(row_by_row, make, rows) for make in makers), turns=2
+        )
+        yield {
+            "stream": name,
+            "learner, rows/s": f"{len(rows) / learner:,.0f}",
+            "monitor": f"{len(rows) / monitor:,.0f}",
+            "river": f"{len(rows) / river:,.0f}",
+            "learner / river": f"{river / learner:.1f}x",
+        }
+
+
+def memory(_: Sets) -> Iterator[Line]:
+    """A stream that drifts every 2,000 rows, with an id and a text that never repeat."""
+    monitor, rng, size = bc.stream.Monitor(), np.random.default_rng(0), 50_000
+    for part in range(1, 101):
+        rows, X = np.arange(monitor.rows, monitor.rows + size), rng.random((size, 4))
+        columns = dict(enumerate(X.T)) | {"id": rows, "note": rows.astype(str).tolist()}
+        monitor.run(columns, (X[:, 0] > 0.5) ^ (X[:, 1] > rows // 2000 % 4 / 4))
+        if part in (10, 20, 50, 100):
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            yield {
+                "rows": f"{monitor.rows:,}",
+                "updates": len(monitor.history),
+                "peak MB": f"{peak:.0f}",
+            }
+
+
+def _learners(name: str, X: np.ndarray, y: np.ndarray) -> Line:
+    run = bc.stream.CaseLearner().run(X, y)
+    published = bc.stream.CaseLearner(5000, "iblstreams").run(X, y)
+    makers = bc.stream.CaseLearner, bc.stream.Monitor
+    learner, monitor = best_times(*(lambda make=make: make().run(X, y) for make in makers))
+    error, seconds = _sam(X, y)
+    return {
+        "stream": name,
+        "repeat": f"{run.repeat_error:.2%}",
+        "ours": f"{run.candidate_error:.2%}",
+        "SAM-kNN": f"{error:.2%}",
+        "iblstreams (5,000)": f"{published.candidate_error:.2%}",
+        "rows/s": f"{len(y) / learner:,.0f}",
+        "against SAM-kNN": f"{seconds / learner:.0f}x",
+        "monitor / learner": f"{learner / monitor:.2f}",
+    }
+
+
+def _sam(X: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """Its error and its seconds, in MOA's own loop."""
+    from capymoa.classifier import SAMkNN
+    from capymoa.evaluation import prequential_evaluation
+    from capymoa.stream import ARFFStream
+
+    header = [f"@attribute x{n} numeric" for n in range(X.shape[1])]
+    header += [f"@attribute label {{{','.join(map(str, np.unique(y)))}}}", "@data"]
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "stream.arff"
+        body = pl.DataFrame(X).with_columns(label=y).write_csv(include_header=False)
+        path.write_text("\n".join(["@relation stream", *header, body]))
+        stream = ARFFStream(str(path))
+        model, start = SAMkNN(schema=stream.get_schema(), limit=CASES), time.perf_counter()
+        result = prequential_evaluation(stream, model, window_size=len(y), optimise=True)
+        return 1 - result.accuracy() / 100, time.perf_counter() - start
+
+
+def _by_the_clock(X: np.ndarray, y: np.ndarray, updates: int) -> float:
+    """The first of the evenly spaced updates comes after 100 rows, so that it starts as well."""
+    learner, wrong = bc.stream.CaseLearner(), 0
+    for rows in np.split(
+        np.arange(len(y)), np.linspace(100, len(y), updates, endpoint=False, dtype=int)
+    ):
+        wrong += (np.array(learner.predict(X[rows])) != y[rows]).sum()
+        learner.run(X[rows], y[rows])
+    return wrong / len(y)

@@ -1,0 +1,185 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+from streams import halves, untidy
+
+import bordercase as bc
+from bordercase.stream import feed
+
+X, Y = halves(3000, swap=2000)
+TABLE = X.with_columns(label=Y)
+COMMAND = [sys.executable, "-m", "bordercase", "stream"]
+
+
+@pytest.fixture
+def pipe(run, monkeypatch):
+    def piped(text, line, status=0):
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode())))
+        )
+        return run(line, status)
+
+    return piped
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_every_format_gives_what_python_gives(run, pipe):
+    xs, ys = untidy()
+    expected = bc.stream.Monitor().run(xs, ys)
+    table = pl.DataFrame(xs, infer_schema_length=None).with_columns(
+        label=pl.Series(ys), leak=pl.Series(ys)
+    )
+    table.write_csv("a.csv", null_value="")
+    table.fill_nan(None).with_columns(pl.col("size").cast(str).fill_null("NA")).select(
+        reversed(table.columns)
+    ).rename(str.upper).write_csv("b.csv", separator=";")
+    table.write_parquet("c.parquet")
+    table.write_ndjson("d.jsonl")
+    for name in ("a.csv", "b.csv", "c.parquet", "d.jsonl"):
+        assert run(f"stream {name} --ignore leak --json -o out.csv") == expected.summary()
+        assert pl.read_csv("out.csv").equals(expected.to_polars())
+    assert pipe(Path("d.jsonl").read_text(), "stream - --ignore leak --json") == expected.summary()
+
+
+def test_the_terminal_has_the_baseline_and_the_last_update(run):
+    TABLE.write_csv("s.csv")
+    out = run("stream s.csv --report page.html --max-cases 200 --min-gap 100")
+    assert "repeating the last label" in out
+    assert "Cases added" in out
+    assert "This page contains rows" in Path("page.html").read_text()
+
+
+def test_a_rerun_on_a_longer_file_gives_the_whole_unbroken_run(run):
+    TABLE.write_csv("s.csv")
+    whole = run("stream s.csv --max-cases 200 --json -o whole.csv --report whole.html")
+    TABLE[:1234].write_csv("s.csv")
+    run("stream s.csv --max-cases 200 --state state")
+    TABLE.write_csv("s.csv")
+    for _ in range(2):
+        assert run("stream s.csv --state state --json -o again.csv --report again.html") == whole
+        for suffix in ("csv", "html"):
+            assert Path(f"again.{suffix}").read_text() == Path(f"whole.{suffix}").read_text()
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (TABLE[:900], "", "it has only 900 rows"),
+        (TABLE[1:], "", "its first rows are others"),
+        (TABLE.with_columns(TABLE["a"].clone().scatter(700, 0.5)), "", "some of them differ"),
+        (
+            TABLE.with_columns(TABLE["label"].clone().scatter(999, "other")),
+            "",
+            "some of them differ",
+        ),
+        (TABLE.with_columns(c=1), "", "does not begin with the 1,000 rows"),
+        (TABLE, "--max-cases 5", "was started with --max-cases 1000"),
+        (TABLE, "--ignore b", "was started with --ignore"),
+    ],
+)
+def test_another_stream_is_refused_and_the_state_kept(run, table, options, message):
+    TABLE[:1000].write_csv("s.csv")
+    run("stream s.csv --state state")
+    before = Path("state").read_bytes()
+    table.write_csv("s.csv")
+    assert message in run(f"stream s.csv --state state {options}", 2)
+    assert Path("state").read_bytes() == before
+
+
+def test_a_pipe_may_replay_the_stream_or_go_on_with_it(run, pipe):
+    whole = pipe(TABLE.write_csv(), "stream - --json")
+    pipe(TABLE[:1000].write_csv(), "stream - --state state")
+    pipe(TABLE[:2000].write_csv(), "stream - --state state")
+    assert pipe(TABLE[2000:].write_csv(), "stream - --state state --json") == whole
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ("0.5,oops,left", "line 1502, column b: 'oops' is not a number"),
+        ("0.5,left", "line 1502"),
+        ("inf,1,left", "line 1502, column a"),
+    ],
+)
+def test_a_bad_row_stops_it_with_its_line_and_the_state_saved(run, bad, message):
+    lines = TABLE.write_csv().splitlines()
+    Path("s.csv").write_text(
+        "\n".join([*lines[:1501], bad, *lines[1502:1600], "x,y,z", *lines[1600:]])
+    )
+    assert message in run("stream s.csv --state state -o out.csv", 2)
+    assert not Path("out.csv").exists()
+    assert bc.stream.load_monitor("state").rows == 1500
+    TABLE.write_csv("s.csv")
+    assert run("stream s.csv --state state --json") == run("stream s.csv --json")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("stream s.csv --label-column y", "no column 'y'"),
+        ("stream s.csv --ignore c", "no column 'c'"),
+        ("stream s.csv --ignore a,b", "no features"),
+        ("stream s.csv --state s.csv", "already an input"),
+        ("stream s.csv --state model.cases", "not a state file"),
+        ("stream s.csv --policy sam", "policy must be"),
+        ("stream gone.csv", "cannot be read"),
+    ],
+)
+def test_bad_options_are_named(run, line, message):
+    TABLE[:10].write_csv("s.csv")
+    assert message in run(line, 2)
+
+
+def test_work_that_fails_halfway_is_never_saved(run, monkeypatch):
+    TABLE.write_csv("s.csv")
+    monkeypatch.setattr(feed, "SLICE", 1000)
+    append = feed.Journal.append
+    monkeypatch.setattr(
+        feed.Journal, "append", lambda self, t: append(self, t) if t.first < 2000 else 1 / 0
+    )
+    with pytest.raises(ZeroDivisionError):
+        run("stream s.csv --state state")
+    assert bc.stream.load_monitor("state").rows in (1000, 2000)
+
+
+def test_after_a_kill_a_rerun_gives_the_unbroken_run(run):
+    X, y = halves(150_000, swap=70_000, noise=0.02)
+    X.with_columns(label=y).write_parquet("s.parquet")
+    whole = run("stream s.parquet --json -o whole.parquet")
+    with subprocess.Popen([*COMMAND, "s.parquet", "--state", "state"]) as process:
+        wait_for(Path("state").exists)
+        process.kill()
+    assert 0 < bc.stream.load_monitor("state").rows < len(y)
+    assert run("stream s.parquet --state state --json -o again.parquet") == whole
+    assert pl.read_parquet("again.parquet").equals(pl.read_parquet("whole.parquet"))
+
+
+def test_a_live_pipe_is_answered_row_by_row_and_saved_while_it_waits(run):
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*COMMAND, "-", "--state", "state"], **options) as process:
+
+        def send(*rows):
+            print(*map(json.dumps, rows), sep="\n", file=process.stdin, flush=True)
+            return process.stdout.readline()
+
+        assert send({"a": 0.1, "b": 0.1}) == "Row 0: no prediction yet.\n"
+        first = bc.stream.Monitor().run(X, Y).updates[0].row
+        assert send(*TABLE[: first + 1].to_dicts()).startswith("Update 1, after row")
+        assert send({"a": 0.01, "b": 0.5}) == f"Row {first + 2}: predicted “left”.\n"
+        wait_for(lambda: bc.stream.load_monitor("state").rows == first + 3)
+        process.send_signal(signal.SIGTERM)
+        assert process.stdout.readline().startswith("1 update in")
+        assert process.wait() == 130

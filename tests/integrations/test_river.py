@@ -1,0 +1,68 @@
+import doctest
+
+import libraries
+import pytest
+from streams import halves, row_by_row
+
+import bordercase as bc
+
+libraries.needed("river")
+
+from river import (  # noqa: E402
+    checks,
+    datasets,
+    evaluate,
+    feature_extraction,
+    metrics,
+    naive_bayes,
+    preprocessing,
+    tree,
+)
+
+from bordercase.integrations import river as integration  # noqa: E402
+
+X, Y = halves(3000, swap=2000)
+
+
+@pytest.mark.parametrize("policy", ["adaptive", "iblstreams"])
+def test_it_passes_rivers_checks(policy):
+    model = integration.CaseClassifier(100, policy)
+    assert model._unit_test_skips() == set()
+    checks.check_estimator(model)
+
+
+def test_it_works_in_a_pipeline_and_in_progressive_validation():
+    model = preprocessing.StandardScaler() | integration.CaseClassifier()
+    assert evaluate.progressive_val_score(datasets.Phishing(), model, metrics.ROCAUC()).get() > 0.9
+    assert doctest.testmod(integration) == (0, 3)
+
+
+def test_the_monitor_wraps_a_hoeffding_tree():
+    monitor = bc.stream.Monitor(tree.HoeffdingAdaptiveTreeClassifier(grace_period=50, seed=0))
+    twin = bc.stream.Monitor(monitor.candidate.clone())
+    run = monitor.run(X, Y)
+    assert row_by_row(twin, X.to_dicts(), Y) == (run.served.tolist(), list(run.updates))
+    update = run.updates[-1]
+    assert (update.row > 2000, update.added, run.summary()["cases"]) == (True, None, None)
+    assert 0.05 < update.models.uniform.value == pytest.approx(update.difference, abs=0.1)
+    assert update.fixed
+    for row in update.fixed:
+        assert update.models.old.predict_one(row.fields) != row.label
+        assert update.models.new.predict_one(row.fields) == row.label
+    assert monitor.difference().syntactic is None
+    assert "Where they differ" in run.to_html()
+    with pytest.raises(bc.InputError, match="pickle"):
+        monitor.save("never written")
+
+
+def test_the_monitor_wraps_a_pipeline_on_texts():
+    monitor = bc.stream.Monitor(feature_extraction.BagOfWords() | naive_bayes.MultinomialNB())
+    update = monitor.run(["fine day", "poor show"] * 30, ["good", "bad"] * 30).updates[0]
+    assert monitor.predict_one("a fine one") == "good"
+    assert {row.fields["text"] for row in update.fixed} == {"fine day", "poor show"}
+    assert update.summary()["uniform"] is None
+
+
+def test_a_monitor_of_the_river_classifier_keeps_its_cases():
+    run = bc.stream.Monitor(integration.CaseClassifier(50)).run(X, Y)
+    assert run.summary() == bc.stream.Monitor(bc.stream.CaseLearner(50)).run(X, Y).summary()
