@@ -15,6 +15,7 @@ LAYERS = [
     "tree",
     "novelty",
     "neighbors",
+    "parts",
     "runners",
     "data",
 ]

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from bordercase.data.predictions import Predictions as Predictions
     from bordercase.data.read import read_predictions as read_predictions
     from bordercase.novelty.result import Novelty as Novelty
+    from bordercase.parts.opening import open_predictions as open_predictions
+    from bordercase.parts.source import Parts as Parts
     from bordercase.tree.boundary import Boundary as Boundary
     from bordercase.tree.build import build_tree as build_tree
     from bordercase.tree.explanation import Explanation as Explanation
@@ -35,6 +37,7 @@ _HOMES = {
     "Explanations": "tree.explanations",
     "InputError": "data.errors",
     "Novelty": "novelty.result",
+    "Parts": "parts.source",
     "Predictions": "data.predictions",
     "Tree": "tree.tree",
     "TreeComparison": "change.trees",
@@ -43,6 +46,7 @@ _HOMES = {
     "compare": "change.comparison",
     "compare_trees": "change.trees",
     "load_tree": "tree.tree",
+    "open_predictions": "parts.opening",
     "read_predictions": "data.read",
 }
 __all__ = list(_HOMES)

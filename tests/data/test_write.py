@@ -34,7 +34,7 @@ def test_a_replaced_file_stays_as_private_as_it_was(tmp_path):
 def test_csv_cells_are_never_formulas_but_numbers_are_left_alone(tmp_path):
     risky, safe = ["=1+1", "+a", "-2+3", "@x", "\tx", " =1"], ["-1", "+2.5e3", "a=b", "007"]
     table = pl.DataFrame({"id": risky + safe, "path": [["=a", "b"]] * 6 + [["-1", "-2"]] * 4})
-    write_files({tmp_path / "a.csv": table_writer(table, tmp_path / "a.csv")})
+    write_files({tmp_path / "a.csv": table_writer([table], tmp_path / "a.csv")})
     written = pl.read_csv(tmp_path / "a.csv", infer_schema=False)
     assert written["id"].to_list() == [f"'{cell}" for cell in risky] + safe
     assert written["path"].unique().sort().to_list() == ["'-1 > -2", "'=a > b"]

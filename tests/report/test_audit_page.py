@@ -47,7 +47,7 @@ def test_users_text_stays_text_and_is_downloaded_as_the_table_is_written(visit, 
     page.get_by_text("Review by keyboard").click()
     for _ in range(30):
         page.keyboard.press("r")
-    table_writer(found.to_polars().head(30), tmp_path / "a.csv")(written := io.BytesIO())
+    table_writer([found.to_polars().head(30)], tmp_path / "a.csv")(written := io.BytesIO())
     expected = csv.DictReader(io.StringIO(written.getvalue().decode()))
     lines = downloaded(page)
     assert {line["label"] for line in lines} == {"'=1+1", *HOSTILE[1:]}

@@ -6,7 +6,8 @@ import samples
 
 import bordercase as bc
 from bordercase.data.progress import watched_by
-from bordercase.runners.threads import in_parallel, over_chunks
+from bordercase.runners.chunks import over_chunks
+from bordercase.runners.threads import in_parallel
 
 
 def test_results_keep_their_order_when_later_steps_finish_first(monkeypatch):

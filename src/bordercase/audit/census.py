@@ -11,7 +11,7 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.top_two import top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 # Fewer rows than this can disagree with the model by bad luck alone.
 ENOUGH_ROWS = 8

@@ -16,7 +16,7 @@ from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk
 from bordercase.data.words import listed
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of

@@ -13,7 +13,7 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk
 from bordercase.data.words import listed
 from bordercase.neighbors.top_two import top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 # What a change of class did to a row. OTHER: it was wrong and still is, or has no label.
 BROKEN, FIXED, OTHER = range(3)

@@ -24,7 +24,7 @@ from bordercase.data.scores import (
     shift_to_threshold,
     to_probabilities,
 )
-from bordercase.data.source import Chunk
+from bordercase.data.source import Change, Chunk
 from bordercase.data.tasks import check_task
 from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
@@ -209,9 +209,20 @@ class Predictions:
             return self._select(positions, pl.Series(keys.start + positions * keys.step))
         return self._select(positions, keys.gather(positions))
 
-    def chunks(self) -> Iterator[Chunk]:
+    @property
+    def first(self) -> "Predictions":
+        return self[:1]
+
+    @property
+    def chunk_rows(self) -> int:
         width = len(self.classes) + (0 if self.features is None else self.features.shape[1])
-        size = max(1, CHUNK_CELLS // width)
+        return max(1, CHUNK_CELLS // width)
+
+    def mapped(self, change: Change) -> "Predictions":
+        return change(self)
+
+    def chunks(self) -> Iterator[Chunk]:
+        size = self.chunk_rows
         for start in range(0, len(self), size):
             yield Chunk(start, self if len(self) <= size else self[start : start + size])
 

@@ -56,9 +56,10 @@ def read_predictions(
             `scores` and `show` list the score columns and the fields to show; `kind` is
             "probabilities" or "logits".
     """
-    layout, masks, optional = Layout.of(options), as_names(shareable), as_names(show_if_present)
-    request = Request(layout, like, masks, cost, classes_suffice, encoding, optional)
-    reading = _Reading(Path(path), request, classes, threshold)
+    reading = Reading.of(
+        Path(path), classes, threshold, shareable, cost, encoding, like, classes_suffice,
+        show_if_present, **options,
+    )  # fmt: skip
     with naming_file(path):
         if reading.path.suffix.lower() in ARRAY_SUFFIXES:
             return reading.from_arrays()
@@ -66,13 +67,31 @@ def read_predictions(
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Reading:
     """One file on its way to `Predictions`."""
 
     path: Path
     request: Request
     classes: Any
     threshold: float | None
+
+    @staticmethod
+    def of(
+        path: Path,
+        classes: Any = None,
+        threshold: float | None = None,
+        shareable: Any = None,
+        cost: str | None = None,
+        encoding: str | None = None,
+        like: Predictions | None = None,
+        classes_suffice: bool = False,
+        show_if_present: Any = (),
+        **options: Any,
+    ) -> "Reading":
+        """From the arguments of `read_predictions`."""
+        layout, masks, optional = Layout.of(options), as_names(shareable), as_names(show_if_present)
+        request = Request(layout, like, masks, cost, classes_suffice, encoding, optional)
+        return Reading(path, request, classes, threshold)
 
     def from_table(self, file: TableFile, plan: Plan) -> Predictions:
         check_units(file, plan.scores)

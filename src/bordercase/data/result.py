@@ -1,13 +1,14 @@
 """What all results have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from bordercase.data.words import printable
-from bordercase.data.write import PathLike, text_writer, write_files
+from bordercase.data.write import PathLike, table_writer, text_writer, write_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +32,14 @@ class Result(ABC):
     @abstractmethod
     def sentence(self) -> str:
         """The answer, in a few plain words."""
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        """The result's table in one part or more. A large one is never in memory at once."""
+        yield self.to_polars()
+
+    def write_table(self, path: PathLike) -> None:
+        """Write the table part by part, as CSV or Parquet by the extension."""
+        write_files({Path(path): table_writer(self.table_parts(), Path(path))})
 
     def to_pandas(self) -> "pd.DataFrame":
         """The result's table. Needs pandas, but not PyArrow."""

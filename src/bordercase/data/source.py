@@ -1,13 +1,16 @@
 """The row source that every job runs over."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias
 
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name
 
 if TYPE_CHECKING:
     from bordercase.data.predictions import Predictions
+
+# What is done to each row by itself, so that it may be done to any chunk.
+Change: TypeAlias = Callable[["Predictions"], "Predictions"]
 
 
 class Chunk(NamedTuple):
@@ -16,18 +19,28 @@ class Chunk(NamedTuple):
     start: int
     rows: "Predictions"
 
+    @property
+    def place(self) -> slice:
+        return slice(self.start, self.start + len(self.rows))
+
 
 class RowSource(Protocol):
-    """Rows that can be visited in chunks and fetched by position.
+    """Rows that `over_chunks` can visit, and that can be fetched by position.
 
     A job is a step per chunk and a merge, and its result must not depend on where the chunks end.
+    A step may run in another process: it returns what it finds, and changes nothing.
     """
 
     @property
     def classes(self) -> tuple[Name, ...]: ...
 
+    @property
+    def first(self) -> "Predictions":
+        """The first row. It shows what all have: their kind, and ids, labels or features."""
+
     def __len__(self) -> int: ...
 
-    def chunks(self) -> Iterator[Chunk]: ...
+    def take(self, positions: Ints) -> "Predictions":
+        """It may cost a pass over the rows, so ask once for all that are needed."""
 
-    def take(self, positions: Ints) -> "Predictions": ...
+    def mapped(self, change: Change) -> Self: ...

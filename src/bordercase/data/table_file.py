@@ -10,14 +10,17 @@ from bordercase.data.files.delimited import Numeric
 from bordercase.data.files.table import TableFile
 from bordercase.data.table_parts import all_parts
 
-__all__ = ["TableFile", "read_table"]
+__all__ = ["TableFile", "joined", "read_table"]
 
 
 def read_table(
     path: Path, encoding: str | None = None, numeric: Numeric | None = None
 ) -> TableFile:
     """Its errors name the line. `errors.naming_file` adds the file."""
-    parts = list(all_parts(path, encoding, numeric, whole=True))
+    return joined(list(all_parts(path, encoding, numeric, whole=True)))
+
+
+def joined(parts: list[TableFile]) -> TableFile:
     parts = [part for part in parts if len(part.table)] or parts[:1]
     try:
         table = pl.concat([part.table for part in parts], how="diagonal_relaxed", rechunk=False)

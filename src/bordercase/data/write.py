@@ -2,7 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+import signal
+import threading
+from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISREG
@@ -17,13 +20,17 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Writer: TypeAlias = Callable[[BinaryIO], object]
 
 TABLE_SUFFIXES = (".csv", ".parquet")
-# What a spreadsheet would run as a formula. A plain number such as -1 is harmless.
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# Signals that would end the process without its cleaning up.
+ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def write_files(writers: Mapping[Path, Writer]) -> None:
     """Write each file beside its place, and move them all there once all are complete."""
+    with _ending_tidily():
+        _write_drafts(writers)
+
+
+def _write_drafts(writers: Mapping[Path, Writer]) -> None:
     drafts = {}
     try:
         for path, write in writers.items():
@@ -63,22 +70,35 @@ def text_writer(text: str) -> Writer:
     return lambda file: file.write(text.encode())
 
 
-def table_writer(table: "pl.DataFrame", path: Path) -> Writer:
-    """Writes `table` as CSV or Parquet, by the suffix of `path`."""
+def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:
+    """Writes a table, given in one part or more, as CSV or Parquet by the suffix of `path`."""
+    from bordercase.data.table_writing import write_csv, write_parquet
+
     check_table_name(path)
-    return table.write_parquet if path.suffix.lower() == ".parquet" else _flat(table).write_csv
+    return partial(write_parquet if path.suffix.lower() == ".parquet" else write_csv, iter(parts))
 
 
-def _flat(table: "pl.DataFrame") -> "pl.DataFrame":
-    """Lists joined as `a > b > c`, and formulas made text by a leading apostrophe."""
-    import polars as pl
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A signal that would end the process first unwinds the work inside, and then ends it."""
+    heard: list[int] = []
 
-    lists = pl.selectors.list().cast(pl.List(pl.String)).list.join(" > ")
-    table = table.with_columns(lists)
-    text = pl.selectors.string().as_expr()
-    risky = text.str.contains(FORMULA) & ~text.str.contains(NUMBER)
-    table = table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
-    return table
+    def unwind(number: int, _: object) -> None:
+        if not heard:
+            heard.append(number)
+            raise SystemExit(128 + number)
+
+    on_main = threading.current_thread() is threading.main_thread()
+    taken = [each for each in ENDING if on_main and signal.getsignal(each) == signal.SIG_DFL]
+    for each in taken:
+        signal.signal(each, unwind)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+        for each in heard:
+            signal.raise_signal(each)
 
 
 @contextmanager

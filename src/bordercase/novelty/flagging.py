@@ -8,7 +8,7 @@ from bordercase.data.words import listed
 from bordercase.novelty.calibration import TAIL_ROWS, checked_rate
 from bordercase.novelty.normal import Normal
 from bordercase.novelty.result import Novelty
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 
 def flag(normal: Normal | None, rows: Predictions, false_alarms: float, method: str) -> Novelty:

@@ -17,7 +17,7 @@ from bordercase.neighbors.top_two import top_two
 from bordercase.novelty import clusters
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
 PIECES, SAMPLE_ROWS = 40, 5000

@@ -17,7 +17,7 @@ from bordercase.data.words import counted, listed, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import TAIL_ROWS
 from bordercase.novelty.precision import Precision, precisions_from
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 # The share of a holdout that may equal training rows, beyond what chance explains. Data sets have
 # some duplicates; this many could take a rate of 1% to 1.05%.

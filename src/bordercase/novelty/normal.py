@@ -13,7 +13,7 @@ from bordercase.novelty.centres import Centres
 from bordercase.novelty.known import Known, Strangeness
 from bordercase.novelty.nodes import Nodes
 from bordercase.novelty.precision import EXACT, Precision, possible, precisions_from
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,21 @@
 """Steps run on one pool of threads. Results come back in order, whatever the thread count."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from bordercase.data.errors import InputError
-from bordercase.data.progress import advancing
-from bordercase.data.source import Chunk, RowSource
 
 Task = TypeVar("Task")
 Part = TypeVar("Part")
+# `map(step, tasks)`, run somewhere.
+Runner: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+POOL_NAME = "bordercase-"
 
 
 def thread_count() -> int:
@@ -30,19 +32,12 @@ def thread_count() -> int:
     return int(setting)
 
 
-def over_chunks(step: Callable[[Chunk], Part], source: RowSource, doing: str) -> Iterator[Part]:
-    """`step` of each chunk of `source`. `doing` names the work in a progress bar."""
-    advance = advancing(doing, len(source))
-    for rows, part in in_parallel(lambda chunk: (len(chunk.rows), step(chunk)), source.chunks()):
-        advance(rows)
-        yield part
-
-
 def in_parallel(step: Callable[[Task], Part], tasks: Iterable[Task]) -> Iterator[Part]:
     """`map(step, tasks)`, with only a few tasks under way at a time, so that memory stays flat."""
     rest = iter(tasks)
     first = list(islice(rest, 2))
-    if len(first) < 2 or (threads := thread_count()) == 1:
+    nested = threading.current_thread().name.startswith(POOL_NAME)  # it would wait for itself
+    if len(first) < 2 or nested or (threads := thread_count()) == 1:
         yield from map(step, chain(first, rest))
         return
     pending: deque[Future[Part]] = deque()
@@ -61,4 +56,4 @@ def in_parallel(step: Callable[[Task], Part], tasks: Iterable[Task]) -> Iterator
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Kept by process, because a forked child inherits the pool but none of its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix=f"bordercase-{process}")
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"{POOL_NAME}{process}")

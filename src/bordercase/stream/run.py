@@ -1,6 +1,6 @@
 """A stretch of a stream: its errors, its updates and its predictions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -132,7 +132,10 @@ class Run(Drawn):
         return {name: getattr(self, name) for name in names} | {"updates": updates}
 
     def to_polars(self) -> pl.DataFrame:
-        return pl.concat(table.to_polars() for table in self.tables)
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        return (table.to_polars() for table in self.tables)
 
     def __len__(self) -> int:
         return self.rows

@@ -17,7 +17,7 @@ from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.holdout import checked_holdout
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
 from bordercase.tree.normal import with_normal

@@ -16,7 +16,7 @@ from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT, Found
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 from bordercase.tree.explanation import NOT_NEAR, Explanation
 
 if TYPE_CHECKING:

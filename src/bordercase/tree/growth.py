@@ -12,7 +12,7 @@ from bordercase.neighbors.compile import subkernel
 from bordercase.neighbors.distance import padded
 from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
 from bordercase.neighbors.top_two import TopTwo, top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 

@@ -13,7 +13,7 @@ from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.top_two import top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 from bordercase.tree.baselines import BASELINES, held_back, make_baselines
 from bordercase.tree.measures import Measures, Scored, Tally, add, measures_of, tally
 from bordercase.tree.space import Space

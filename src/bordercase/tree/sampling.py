@@ -10,7 +10,7 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.compile import inlined, kernel
 from bordercase.neighbors.top_two import top_two
-from bordercase.runners.threads import over_chunks
+from bordercase.runners.chunks import over_chunks
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Rows are drawn evenly from bands of margin, since those near a boundary are few and matter most.

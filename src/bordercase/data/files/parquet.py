@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them that are the parts of one table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,7 +10,7 @@ import polars as pl
 
 from bordercase.data.errors import InputError, PlaceError
 from bordercase.data.files.folder import part_files
-from bordercase.data.files.table import Origin, TableFile, with_clean_names
+from bordercase.data.files.table import Origin, TableFile, column_names
 from bordercase.data.limits import (
     MAX_CELL_BYTES,
     MAX_COLUMNS,
@@ -24,39 +25,61 @@ PART_CELLS = 1 << 20
 CELL_BYTES = 4
 
 
-def parquet_parts(path: Path, whole: bool) -> Iterator[TableFile]:
-    """With `whole`, a part is a file. The files are compared before any is read."""
-    files = part_files(path) if path.is_dir() else [path]
-    if not files:
+@dataclass(frozen=True)
+class ParquetFile:
+    path: Path
+    name: str  # within its folder; empty if it stands alone
+    rows: int
+    schema: pl.Schema
+
+    def read(self, start: int, rows: int, columns: Sequence[str] | None = None) -> TableFile:
+        """A slice is read alone. Polars' batches would be decoded far ahead of their reader."""
+        with _readable(self.name):
+            places = {name: n for n, name in enumerate(column_names(self.schema))}
+            wanted = [pl.nth(places[name]).alias(name) for name in columns or places]
+            table = _scan(self.path, self.name).slice(start, rows).select(wanted).collect()
+        unit = f"{self.name}, row" if self.name else "row"
+        return _checked(TableFile(table, (Origin(unit, range(start, start + len(table))),)))
+
+
+def parquet_files(path: Path) -> list[ParquetFile]:
+    """The files are compared before any is read."""
+    paths = part_files(path) if path.is_dir() else [path]
+    if not paths:
         raise InputError("The folder holds no .parquet files.")
-    names = [file.relative_to(path).as_posix() if file != path else "" for file in files]
-    scans = [_scan(file, name) for file, name in zip(files, names, strict=True)]
-    first = scans[0].collect_schema()
-    for name, scan in zip(names[1:], scans[1:], strict=True):
-        _check_alike(scan.collect_schema(), name, first, names[0])
-    for name, scan in zip(names, scans, strict=True):
-        start, rows = 0, max(1, PART_CELLS // max(len(first), 1))
-        with _readable(name):
-            for batch in [scan.collect()] if whole else scan.collect_batches(chunk_size=rows):
-                origin = Origin(f"{name}, row" if name else "row", range(start, start + len(batch)))
-                ordered = batch[first.names()] if name else batch
-                yield _checked(TableFile(with_clean_names(ordered), (origin,)))
-                start += len(batch)
+    files = [_opened(p, p.relative_to(path).as_posix() if p != path else "") for p in paths]
+    for file in files[1:]:
+        _check_alike(file.schema, file.name, files[0].schema, files[0].name)
+    return files
+
+
+def parquet_parts(path: Path, whole: bool) -> Iterator[TableFile]:
+    """With `whole`, a part is a file."""
+    files = parquet_files(path)
+    columns = column_names(files[0].schema)
+    for file in files:
+        size = max(1, file.rows if whole else PART_CELLS // max(len(columns), 1))
+        for start in range(0, max(1, file.rows), size):
+            yield file.read(start, size, columns)
+
+
+def _opened(file: Path, name: str) -> ParquetFile:
+    with _readable(name):
+        scan = _scan(file, name)
+        schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+    check_width(len(schema), MAX_COLUMNS, "columns")
+    check_unpacked(rows * len(schema) * CELL_BYTES, file.stat().st_size)
+    return ParquetFile(file.absolute(), name, rows, schema)
 
 
 def _scan(file: Path, name: str) -> pl.LazyFrame:
-    with _readable(name):
-        scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-        schema = scan.collect_schema()
-        check_width(len(schema), MAX_COLUMNS, "columns")
-        cells = scan.select(pl.len()).collect().item() * len(schema)
-        check_unpacked(cells * CELL_BYTES, file.stat().st_size)
+    scan = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
     # A partitioned table keeps a column in its folders' names, as in label=cat/part-0.parquet.
     keys = dict(unquote(folder).split("=", 1) for folder in name.split("/")[:-1] if "=" in folder)
     return scan.with_columns(
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(key)
         for key, value in keys.items()
-        if key not in schema
+        if key not in scan.collect_schema()
     )
 
 

@@ -71,7 +71,7 @@ class Predicted:
         table = pl.DataFrame(columns | scores)
         # Not guarded for spreadsheets, which would alter ids, labels and texts such as "-" or "@a".
         is_csv = self.path.suffix.lower() == ".csv"
-        return table.write_csv if is_csv else table_writer(table, self.path)
+        return table.write_csv if is_csv else table_writer([table], self.path)
 
     def _kept(self) -> dict[str, Any]:
         kept, folders = dict(self.file.kept), self.file.folders

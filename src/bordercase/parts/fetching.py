@@ -1,0 +1,103 @@
+"""Some of a source's rows, or something of each, in an order that the caller sets."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from bordercase.data import columns
+from bordercase.data.arrays import Ints
+from bordercase.data.predictions import Predictions
+from bordercase.data.progress import advancing
+from bordercase.data.row import Row
+from bordercase.data.source import Chunk, RowSource
+from bordercase.parts.sorting import KEY, in_key_order
+from bordercase.parts.source import Parts
+from bordercase.runners.chunks import over_chunks
+from bordercase.runners.threads import in_parallel
+
+# By name, NumPy arrays or Polars series with a value, or a line of them, for each row.
+Columns: TypeAlias = dict[str, Any]
+Describe: TypeAlias = Callable[[Predictions], Columns]
+
+
+def position_type(rows: int) -> type[np.int32 | np.int64]:
+    return np.int32 if rows < 2**31 else np.int64
+
+
+def rows_at(source: RowSource, positions: Iterable[int]) -> list[Row]:
+    at = np.fromiter(positions, int)
+    if isinstance(source, Predictions):
+        return [source.row(position) for position in at]
+    rows = source.take(at)
+    return [rows.row(n) for n in range(len(at))]
+
+
+def ids_among(source: RowSource, wanted: pl.Series, doing: str) -> dict[str, int]:
+    """The position of each row that has one of these ids, which are text."""
+    listing = wanted.implode()
+
+    def step(chunk: Chunk) -> list[tuple[str, int]]:
+        ids = columns.ids_as_text(chunk.rows.ids)
+        found = ids.is_in(listing).arg_true()
+        return [(text, chunk.start + at) for text, at in zip(ids[found], found, strict=True)]
+
+    if isinstance(source, Predictions):
+        return dict(step(Chunk(0, source)))
+    return dict(pair for found in over_chunks(step, source, doing) for pair in found)
+
+
+def lined_up(
+    source: RowSource, positions: Ints, describe: Describe, size: int, doing: str
+) -> Iterator[Columns]:
+    """`describe` of the rows at these distinct positions, in that order, `size` at a time.
+
+    Parts are read once, and sorted on the disk unless the positions ascend.
+    """
+    if not isinstance(source, Parts):
+        starts, advance = range(0, len(positions), size), advancing(doing, len(positions))
+
+        def step(at: int) -> Columns:
+            return describe(source.take(positions[at : at + size]))
+
+        for at, described in zip(starts, in_parallel(step, starts), strict=True):
+            advance(min(size, len(positions) - at))
+            yield described
+        return
+    series = {name for name, v in describe(source.first).items() if isinstance(v, pl.Series)}
+    for frame in _cut(_frames(source, positions, describe, doing), size):
+        yield {c.name: c if c.name in series else c.to_numpy(writable=True) for c in frame}
+
+
+def _frames(
+    source: Parts, positions: Ints, describe: Describe, doing: str
+) -> Iterator[pl.DataFrame]:
+    chosen = None
+    if len(positions) < len(source):
+        chosen = np.zeros(len(source), np.bool_)
+        chosen[positions] = True
+    frames = source.run(lambda chunk: pl.DataFrame(describe(chunk.rows)), doing, chosen)
+    if (positions[1:] > positions[:-1]).all():
+        return frames
+
+    def keyed() -> Iterator[pl.DataFrame]:
+        ranks, done = np.empty(len(source), position_type(len(source))), 0
+        ranks[positions] = np.arange(len(positions), dtype=ranks.dtype)
+        ranks = ranks if chosen is None else ranks[chosen]
+        for frame in frames:
+            yield frame.with_columns(pl.Series(KEY, ranks[done : done + len(frame)].copy()))
+            done += len(frame)
+
+    return (frame.drop(KEY) for frame in in_key_order(keyed(), doing))
+
+
+def _cut(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    rest = None
+    for frame in frames:
+        rest = frame if rest is None else pl.concat([rest, frame], how="vertical_relaxed")
+        while len(rest) >= size:
+            yield rest[:size]
+            rest = rest[size:]
+    if rest is not None and len(rest):
+        yield rest

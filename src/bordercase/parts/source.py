@@ -1,0 +1,124 @@
+"""`Parts`: a row source that holds none of its rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bordercase.data.arrays import Ints, Mask
+from bordercase.data.classes import Name
+from bordercase.data.errors import InputError, naming_file
+from bordercase.data.files.table import TableFile
+from bordercase.data.predictions import Predictions
+from bordercase.data.progress import advancing
+from bordercase.data.source import Change, Chunk
+from bordercase.data.table_file import joined
+from bordercase.data.words import counted
+from bordercase.parts.decoding import Decoder, check_read_alike, picked
+from bordercase.parts.stores import Store, loaded
+from bordercase.parts.survey import Survey
+from bordercase.runners.threads import Runner
+
+Part = TypeVar("Part")
+# A piece's work: given its rows, their positions in the table, and how many were visited before.
+Work = Callable[[TableFile, range | Ints, int], Part]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Parts:
+    """Predictions that are read piece by piece whenever a job passes over them.
+
+    `open_predictions` makes one, and every job takes it in place of `Predictions`.
+    """
+
+    store: Store
+    pieces: list[Any]
+    survey: Survey
+    decoder: Decoder
+    runner: Runner
+    first: Predictions
+    read_as: tuple[str, tuple[Name, ...]]  # the kind and the classes, before any change
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return self.first.classes
+
+    def __len__(self) -> int:
+        return sum(self.survey.sizes)
+
+    def mapped(self, change: Change) -> "Parts":
+        return replace(self, first=change(self.first), changes=(*self.changes, change))
+
+    def take(self, positions: Ints) -> Predictions:
+        """These rows, in memory."""
+        if not len(positions):
+            return self.first[:0]
+        distinct, order = np.unique(positions, return_inverse=True)
+        chosen = np.zeros(len(self), np.bool_)
+        chosen[distinct] = True
+        tables = list(self._over_pieces(lambda table, *_: table, "Fetching rows", chosen))
+        return self._decoding()(joined(tables), distinct).take(order)
+
+    def run(
+        self, step: Callable[[Chunk], Part], doing: str, chosen: Mask | None = None
+    ) -> Iterator[Part]:
+        """`step` of each chunk. With `chosen`, as if those rows were all that there are."""
+        decode, size = self._decoding(), self.first.chunk_rows
+
+        def work(table: TableFile, positions: range | Ints, start: int) -> list[Part]:
+            parts = []
+            for at in range(0, len(positions), size):
+                own = positions[at : at + size]
+                rows = decode(picked(table, range(at, at + len(own))), own)
+                parts.append(step(Chunk(start + at, rows)))
+            return parts
+
+        for parts in self._over_pieces(work, doing, chosen):
+            yield from parts
+
+    def _decoding(self) -> Callable[[TableFile, range | Ints], Predictions]:
+        """A function that refers to no piece and no runner, so that it is small to send."""
+        name, decoder, read_as, changes = self.store.name, self.decoder, self.read_as, self.changes
+
+        def decode(table: TableFile, positions: range | Ints) -> Predictions:
+            with naming_file(name):
+                rows = decoder.rows(table, positions)
+                check_read_alike(rows, read_as, table.place_of(0))
+            return reduce(lambda rows, change: change(rows), changes, rows)
+
+        return decode
+
+    def _over_pieces(self, work: Work[Part], doing: str, chosen: Mask | None) -> Iterator[Part]:
+        name, sizes = self.store.name, self.survey.sizes
+
+        def tasks() -> Iterator[tuple[Any, ...]]:
+            done = 0
+            for piece, size, end in zip(self.pieces, sizes, accumulate(sizes), strict=True):
+                own = None if chosen is None else chosen[end - size : end]
+                if count := size if own is None else int(np.count_nonzero(own)):
+                    yield piece, range(end - size, end), None if count == size else own, done
+                done += count
+
+        def step(task: tuple[Any, range, Mask | None, int]) -> tuple[int, Part]:
+            piece, positions, own, start = task
+            with naming_file(name):
+                if len((table := loaded(piece)).table) != len(positions):
+                    raise InputError("Its rows differ from one pass to the next. Save them first.")
+            if own is None:
+                return len(positions), work(table, positions, start)
+            rows = np.flatnonzero(own)
+            return len(rows), work(picked(table, rows), rows + positions.start, start)
+
+        with naming_file(name):
+            self.store.check_unchanged()
+        advance = advancing(doing, len(self) if chosen is None else int(np.count_nonzero(chosen)))
+        for count, part in self.runner(step, tasks()):
+            advance(count)
+            yield part
+
+    def __repr__(self) -> str:
+        return f"Parts({self.store.name!r}, {counted(len(self), 'row')}, {self.first.kind})"

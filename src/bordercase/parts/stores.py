@@ -1,0 +1,112 @@
+"""Where a large table is kept, and the pieces that it is read in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import polars as pl
+
+from bordercase.data.errors import InputError
+from bordercase.data.files.parquet import ParquetFile, parquet_files
+from bordercase.data.files.table import Origin, TableFile, column_names
+from bordercase.data.table_file import joined
+
+# The most cells in a piece, and bytes of its files. Larger pieces cost less time and more memory.
+PIECE_CELLS, PIECE_BYTES = 1 << 22, 1 << 25
+
+
+class Store(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def pieces(self, columns: Sequence[str] | None) -> list[Any]:
+        """Consecutive rows of these columns, or of all. A runner passes each on for `loaded`."""
+
+    def check_unchanged(self) -> None: ...
+
+
+def loaded(piece: "Stretches | TableFile") -> TableFile:
+    return piece if isinstance(piece, TableFile) else piece.load()
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """A piece of Parquet files: of each, its first row there and the number of rows."""
+
+    stretches: list[tuple[ParquetFile, int, int]]
+    schema: pl.Schema
+
+    def load(self) -> TableFile:
+        names = self.schema.names()
+        whole = joined([file.read(start, rows, names) for file, start, rows in self.stretches])
+        return replace(whole, table=whole.table.cast(self.schema))
+
+
+class ParquetStore:
+    """Its pieces are alike however the files are cut: they split large ones and join small ones."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.files = str(path), parquet_files(path)
+        self.stamps = self._stamps()
+        self.rows = sum(file.rows for file in self.files)
+        self.bytes = sum(size for size, _ in self.stamps)
+        kinds = {str(file.schema): file for file in self.files if file.rows}.values() or self.files
+        self.schema = joined([file.read(0, 0) for file in kinds]).table.schema
+
+    def pieces(self, columns: Sequence[str] | None) -> list[Any]:
+        schema = pl.Schema({name: self.schema[name] for name in columns or self.schema})
+        size = max(1, min(PIECE_CELLS // len(schema), PIECE_BYTES * self.rows // self.bytes))
+        pieces, room = [], 0
+        for file in self.files:
+            start = 0
+            while start < file.rows:
+                if not room:
+                    pieces.append(Stretches([], schema))
+                    room = size
+                rows = min(room, file.rows - start)
+                pieces[-1].stretches.append((file, start, rows))
+                start, room = start + rows, room - rows
+        return pieces
+
+    def check_unchanged(self) -> None:
+        if self._stamps() != self.stamps:
+            raise InputError("It has changed since it was opened. Start again once it is complete.")
+
+    def _stamps(self) -> list[tuple[int, int]]:
+        stats = (file.path.stat() for file in self.files)
+        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+
+class FrameStore:
+    """A Dask data frame. A piece is a partition, and an index that has a name is a column."""
+
+    name = "The Dask data frame"
+
+    def __init__(self, frame: Any) -> None:
+        frame = frame.to_frame() if frame.ndim == 1 else frame
+        self.index = None if frame.index.name in frame.columns else frame.index.name
+        self.frame = frame if self.index is None else frame.reset_index()
+        self.only_numbers = all(dtype.kind == "f" for dtype in frame.dtypes)
+        self.names = column_names(map(str, self.frame.columns))
+
+    def pieces(self, columns: Sequence[str] | None) -> list[Any]:
+        import dask
+
+        own = dict(zip(self.names, self.frame.columns, strict=True))
+        names = list(columns or self.names)
+        partitions = self.frame[[own[name] for name in names]].to_delayed()
+        return [dask.delayed(_table)(each, n, names) for n, each in enumerate(partitions)]
+
+    def check_unchanged(self) -> None:
+        """A frame has no stamp to look at. Each pass counts its partitions' rows instead."""
+
+
+def is_dask_frame(rows: Any) -> bool:
+    return hasattr(rows, "npartitions") and hasattr(rows, "to_delayed") and hasattr(rows, "index")
+
+
+def _table(partition: Any, number: int, names: list[str]) -> TableFile:
+    table = pl.from_pandas(partition.set_axis(names, axis=1))
+    table = table.with_columns(pl.selectors.categorical().cast(pl.String))
+    return TableFile(table, (Origin(f"partition {number}, row", range(len(table))),))

@@ -1,0 +1,25 @@
+"""A step run over each chunk of a row source."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from bordercase.data.progress import advancing
+from bordercase.data.source import Chunk, RowSource
+from bordercase.runners.threads import in_parallel
+
+Part = TypeVar("Part")
+
+
+def over_chunks(step: Callable[[Chunk], Part], source: RowSource, doing: str) -> Iterator[Part]:
+    """`step` of each chunk, in order. `doing` names the work in a progress bar.
+
+    A source either hands out its `chunks`, or can `run` a step where its rows are.
+    """
+    rows: Any = source
+    if hasattr(rows, "run"):
+        yield from rows.run(step, doing)
+        return
+    advance = advancing(doing, len(source))
+    for size, part in in_parallel(lambda chunk: (len(chunk.rows), step(chunk)), rows.chunks()):
+        advance(size)
+        yield part
