@@ -63,6 +63,7 @@ def stability(sets: Sets) -> Iterator[Line]:
             )
         later = (bc.stream.Monitor().run(X[n:], y[n:]) for n in range(50, 550, 50))
         costs = [100 * (each.served_error - each.candidate_error) for each in later]
+        cost = f"{np.mean(costs):.1f} ({min(costs):.1f} to {max(costs):.1f})"
         yield {
             "stream": name,
             "candidate": f"{run.candidate_error:.2%}",
@@ -70,7 +71,7 @@ def stability(sets: Sets) -> Iterator[Line]:
             "updates": len(run.updates),
             "as often by the clock": f"{_by_the_clock(X, y, len(run.updates)):.2%}",
             "repeat": f"{run.repeat_error:.2%}",
-            "cost from 10 later starts": f"{np.mean(costs):.1f} ({min(costs):.1f} to {max(costs):.1f})",
+            "cost from 10 later starts": cost,
             "shuffled: updates after row 3,000": ", ".join(map(str, late)),
         }
 

@@ -1,7 +1,10 @@
 """The demo: train, build, save, load, then each step and its pages."""
 
+import logging
 import shlex
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,7 +23,7 @@ from bordercase.demo.step import Setting
 from bordercase.demo.streaming import streaming
 from bordercase.report.html import index_page
 
-STEPS = (explaining, retraining, novelty, audit, streaming)
+STEPS = (explaining, retraining, novelty, audit)
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 
@@ -32,11 +35,15 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         raise bc.InputError(f"The folder {folder} cannot be made: {error.strerror}.") from None
     _spare_other_files(folder)
     images, labels = read_sample()
-    rows = scored(trained(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels)
-    train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
-    bc.build_tree(train).save(folder / "model.cases")
-    tree = bc.load_tree(folder / "model.cases")
-    steps = [step(Setting(folder, images, labels, train, new, tree)) for step in STEPS]
+    # The stream needs none of the rest. In a process of its own, its kernels compile meanwhile.
+    with ProcessPoolExecutor(1, get_context("spawn"), logging.disable) as other:
+        stream = other.submit(streaming, images, labels)
+        rows = scored(trained(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels)
+        train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
+        bc.build_tree(train).save(folder / "model.cases")
+        tree = bc.load_tree(folder / "model.cases")
+        steps = [step(Setting(folder, images, labels, train, new, tree)) for step in STEPS]
+        steps.append(stream.result())
 
     pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}
     pages["index.html"] = index_page(steps, CREDIT)
