@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.data.arrays import Ints, Mask
-from bordercase.data.classes import Name
+from bordercase.data.classes import MISSING, Name
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.runners.chunks import over_chunks
@@ -32,21 +32,28 @@ class Census:
     classes: tuple[Name, ...]
     table: Ints  # label x the model's class
     graded: bool  # whether any score lies between 0 and 1
+    missing: int = 0  # the other rows: without a label,
+    outside: int = 0  # and with one that is no class
 
     @staticmethod
-    def of(rows: Predictions) -> "Census":
+    def of(rows: RowSource) -> "Census":
         width = len(rows.classes)
 
-        def step(chunk: Chunk) -> tuple[Ints, bool]:
+        def step(chunk: Chunk) -> tuple[Ints, Ints | int, bool, int]:
+            """The cells of the table, and what to add to each: counted here where that is less."""
             codes, proba = codes_of(chunk.rows), chunk.rows.proba
-            cells = codes * width + top_two(chunk.rows.decided).predicted
-            return cells[codes >= 0], bool(np.count_nonzero(proba > 0) > len(proba))
+            cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
+            rest = bool(np.count_nonzero(proba > 0) > len(proba)), np.count_nonzero(codes == MISSING)
+            if len(cells) < width * width:
+                return cells, 1, *rest
+            return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
 
-        table, graded = np.zeros(width * width, np.int64), False
-        for cells, any_graded in over_chunks(step, rows, "Counting labels"):
-            np.add.at(table, cells, 1)
-            graded |= any_graded
-        return Census(rows.classes, table.reshape(width, width), graded)
+        table, graded, missing = np.zeros(width * width, np.int64), False, 0
+        for cells, counts, any_graded, unlabelled in over_chunks(step, rows, "Counting labels"):
+            np.add.at(table, cells, counts)
+            graded, missing = graded or any_graded, missing + int(unlabelled)
+        outside = len(rows) - int(table.sum()) - missing
+        return Census(rows.classes, table.reshape(width, width), graded, missing, outside)
 
     @property
     def rows(self) -> int:

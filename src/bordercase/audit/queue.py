@@ -5,18 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.audit.census import codes_of
+from bordercase.audit.judging import Judged, probability_of
 from bordercase.data.arrays import Array, Ints
 from bordercase.data.classes import Name
-from bordercase.data.predictions import Predictions
 from bordercase.data.row import Row
-from bordercase.data.source import Chunk
-from bordercase.tree.sampling import lowest_keys
+from bordercase.data.source import Chunk, RowSource
+from bordercase.parts.fetching import rows_at
+from bordercase.parts.per_row import Arrays, PerRow
+from bordercase.tree.sampling import Lowest
 
 # A trusted row's label is at most this likely to be wrong, and the model agrees with it.
 TRUSTED = 0.1
 # A class's surest rows, of which the nearest in the features is shown. More look more like the
 # suspect, and less like their class.
 CANDIDATES = 50
+# What is kept of a row in doubt.
+DOUBTED = np.dtype(
+    [("key", "u8"), ("at", "i8"), ("label", "i4"), ("other", "i4"), ("odds", "f4"), ("suspect", "?")]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,32 +44,68 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
-class Trusted:
-    """The rows whose labels are safest, for each class."""
+class Shortlist:
+    """The rows most in doubt, worst first; and for each class, those whose labels are safest."""
 
-    rows: Predictions
-    positions: Ints
-    classes: Ints
+    doubted: Array
+    trusted: Ints
+    classes: Ints  # of the trusted
 
     @staticmethod
-    def of(rows: Predictions, error_probability: Array) -> "Trusted":
-        width = len(rows.classes)
+    def of(judged: PerRow, most: int) -> "Shortlist":
+        quotas = np.full(len(judged.source.classes), CANDIDATES)
 
-        def draw(chunk: Chunk) -> tuple[Ints, Array]:
-            codes, scores = codes_of(chunk.rows), chunk.rows.decided
-            doubt = error_probability[chunk.start : chunk.start + len(codes)]
-            trusted = (scores.argmax(axis=1) == codes) & (doubt <= TRUSTED)
-            return np.where(trusted, codes, width), np.nan_to_num(doubt)
+        def step(chunk: Chunk, arrays: Arrays) -> tuple[Array, tuple[Ints, Ints, Array]]:
+            own = Judged(chunk, *arrays)
+            return _worst(own, most), _safest(own, quotas)
 
-        surest = lowest_keys(rows, draw, np.array([CANDIDATES] * width + [0]))
-        return Trusted(rows, surest.positions, surest.strata)
+        doubted, safest = np.empty(0, DOUBTED), Lowest(quotas, len(judged.source))
+        for worst, safe in judged.each(step, "Ranking the labels"):
+            both = np.concatenate([doubted, worst])
+            doubted = both[np.argsort(both["key"], kind="stable")[:most]]
+            safest.offer(*safe)
+        return Shortlist(doubted, *safest.kept()[:2])
 
-    def beside(self, position: int, code: int) -> Row | None:
-        """A trusted row of the class `code`, to compare with the row at `position`."""
-        candidates = self.positions[(self.classes == code) & (self.positions != position)]
-        if not len(candidates):
-            return None
-        if (features := self.rows.features) is None:
-            return self.rows.row(candidates[0])
-        gaps = features[candidates].astype(np.float64) - features[position]
-        return self.rows.row(candidates[np.linalg.norm(gaps, axis=1).argmin()])
+    def doubts(self, source: RowSource, most: int) -> list[Doubt]:
+        doubted, classes = self.doubted[:most], source.classes
+        rivals = CANDIDATES if source.first.features is not None else 2  # one may be the row itself
+        codes = np.union1d(doubted["label"], doubted["other"]).tolist()
+        trusted = {code: self.trusted[self.classes == code][:rivals].tolist() for code in codes}
+        wanted = [*doubted["at"].tolist(), *(at for own in trusted.values() for at in own)]
+        rows = dict(zip(wanted, rows_at(source, wanted), strict=True))
+
+        def beside(at: int, code: int) -> Row | None:
+            return _nearest(rows[at], [rows[other] for other in trusted[code] if other != at])
+
+        return [
+            Doubt(rows[at], classes[a], classes[b], probability, suspect, beside(at, a), beside(at, b))
+            for (_, at, a, b, _, suspect), probability in zip(
+                doubted.tolist(), probability_of(doubted["odds"]).tolist(), strict=True
+            )
+        ]
+
+
+def _worst(judged: Judged, most: int) -> Array:
+    codes = codes_of(judged.chunk.rows)
+    keys = judged.keys()[judged.suspect | (judged.disagrees & (codes >= 0))]
+    keys = np.partition(keys, most)[:most] if len(keys) > most else keys
+    at, worst = judged.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
+    worst["key"], worst["at"], worst["label"] = keys, judged.chunk.start + at, codes[at]
+    worst["other"], worst["odds"] = judged.alternative[at], judged.odds[at]
+    worst["suspect"] = judged.suspect[at]
+    return worst
+
+
+def _safest(judged: Judged, quotas: Ints) -> tuple[Ints, Ints, Array]:
+    doubt, safest = probability_of(judged.odds), Lowest(quotas, len(judged.odds))
+    at = np.flatnonzero(~judged.disagrees & (doubt <= TRUSTED))
+    safest.offer(judged.chunk.start + at, codes_of(judged.chunk.rows)[at], doubt[at])
+    return safest.kept()
+
+
+def _nearest(row: Row, others: list[Row]) -> Row | None:
+    """In the features; without any, the first. All the rows are of one `Predictions`."""
+    if not others or (features := row.rows.features) is None:
+        return next(iter(others), None)
+    gaps = features[[other.position for other in others]].astype(np.float64) - features[row.position]
+    return others[np.linalg.norm(gaps, axis=1).argmin()]

@@ -1,5 +1,6 @@
 """The audit of a set of labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,22 +8,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.audit.census import Census, codes_of
+from bordercase.audit.census import Census
+from bordercase.audit.findings import Findings, findings_of
+from bordercase.audit.judging import Judged, probability_of
 from bordercase.audit.noise import Noise
-from bordercase.audit.queue import Doubt, Trusted
+from bordercase.audit.queue import Doubt, Shortlist
 from bordercase.audit.strays import Stray, strays_of
 from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.classes import MISSING, OUTSIDE, Name
-from bordercase.data.columns import series_of
+from bordercase.data.classes import Name
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, listed, percent
+from bordercase.parts.per_row import Arrays, PerRow
+from bordercase.parts.sorting import KEY, in_key_order
 
 MOST_PAIRS = 10
 # The answer names a pair that has this share of the suspects. Among random slips, none should.
 LEADING_PAIR = 0.15
 # A queue of fewer suspects is filled up with the next most doubtful rows.
 SHORTEST_QUEUE = 20
+# Queues up to this long share one pass over the rows.
+USUAL_QUEUE = 500
 # The lower estimate of the errors is mentioned when it is under this share of the expected number.
 FAR_LOWER = 0.6
 # A model is weak below this agreement with the labels, and coarse if no score lies between 0 and
@@ -44,72 +51,71 @@ class Audit(Drawn):
 
     title = "The labels, audited"
 
-    rows: Predictions
+    judged: PerRow
     census: Census
-    odds: Floats  # that the label is wrong; NaN where the label is missing or is no class
-    alternative: Ints  # the likeliest class other than the label
     noise: Noise
     fewest_errors: float  # if every sign of overconfidence is the model's own
 
     def __post_init__(self) -> None:
-        self.odds.flags.writeable = self.alternative.flags.writeable = False
+        if isinstance(self.rows, Predictions):
+            self.odds.flags.writeable = self.alternative.flags.writeable = False
+
+    @property
+    def rows(self) -> RowSource:
+        return self.judged.source
+
+    @property
+    def odds(self) -> Floats:
+        """That the label is wrong; NaN where the label is missing or is no class."""
+        return self.judged.whole[0]
+
+    @property
+    def alternative(self) -> Ints:
+        """The likeliest class other than the label."""
+        return self.judged.whole[1]
 
     @property
     def error_probability(self) -> Array:
-        return _probability(self.odds)
+        return probability_of(self.odds)
 
     @cached_property
     def suspect(self) -> Mask:
         """Where the label is more likely wrong than right."""
-        if self.rows.threshold is None:
-            return self.odds > 1
-        return (self.odds > 1) & self._disagrees  # its owner has said where one class ends
+        parts = self.judged.each(lambda chunk, own: Judged(chunk, *own).suspect, "Auditing")
+        return np.concatenate(list(parts))
 
-    @cached_property
+    @property
     def suspects(self) -> int:
-        return int(self.suspect.sum())
+        return self._findings.pairs.total()
 
     @property
     def used_features(self) -> bool:
         return len(self.noise.weights) > 1
 
-    @cached_property
+    @property
     def expected_errors(self) -> float:
-        return float(np.nansum(self.error_probability))
+        return self._findings.expected_errors
 
     @cached_property
     def pairs(self) -> tuple[Pair, ...]:
         """The pairs of classes most often confused."""
         classes, width = self.rows.classes, len(self.rows.classes)
-        cells = codes_of(self.rows)[self.suspect] * width + self.alternative[self.suspect]
-        cells, counts = np.unique(cells, return_counts=True)
+        ranked = sorted(self._findings.pairs.items(), key=lambda pair: (-pair[1], pair[0]))
         return tuple(
-            Pair(classes[cells[n] // width], classes[cells[n] % width], int(counts[n]))
-            for n in np.argsort(-counts, kind="stable")[:MOST_PAIRS]
+            Pair(classes[cell // width], classes[cell % width], count)
+            for cell, count in ranked[:MOST_PAIRS]
         )
 
     @cached_property
     def strays(self) -> tuple[Stray, ...]:
         """The commonest labels that are no class of the model."""
-        return strays_of(self.rows)
+        return strays_of(self.rows) if self.census.outside else ()
 
     def queue(self, most: int) -> list[Doubt]:
         """The rows to review, worst first."""
-        order, codes, classes = self._order, codes_of(self.rows), self.rows.classes
-        suspect, probability = self.suspect, self.error_probability
-        doubtful = (suspect | (self._disagrees & (codes >= 0)))[order]
-        return [
-            Doubt(
-                self.rows.row(at),
-                classes[codes[at]],
-                classes[self.alternative[at]],
-                float(probability[at]),
-                bool(suspect[at]),
-                self._trusted.beside(at, codes[at]),
-                self._trusted.beside(at, self.alternative[at]),
-            )
-            for at in order[doubtful][: min(most, max(self.suspects, SHORTEST_QUEUE))]
-        ]
+        most = min(most, max(self.suspects, SHORTEST_QUEUE))
+        shortlist = self._shortlist if most <= USUAL_QUEUE else Shortlist.of(self.judged, most)
+        return shortlist.doubts(self.rows, most)
 
     @property
     def sentence(self) -> str:
@@ -143,9 +149,9 @@ class Audit(Drawn):
                 "Wrong labels can hide from a model that was trained on these rows, "
                 "or that has learnt the same errors from others."
             )
-        if missing := self._count(MISSING):
+        if missing := self.census.missing:
             notes.append(f"Not audited: {counted(missing, 'row')} without a label.")
-        if outside := self._count(OUTSIDE):
+        if outside := self.census.outside:
             named = sorted(self.strays, key=lambda stray: stray.near is None)[:6]
             notes.append(
                 f"Not audited: {counted(outside, 'row')} whose label is no class of the model, "
@@ -173,66 +179,45 @@ class Audit(Drawn):
             "suspects": self.suspects,
             "expected_errors": self.expected_errors,
             "audited": self.census.rows,
-            "missing_labels": self._count(MISSING),
-            "unknown_labels": self._count(OUTSIDE),
+            "missing_labels": self.census.missing,
+            "unknown_labels": self.census.outside,
             "unknown": [stray._asdict() for stray in self.strays],
             "pairs": [pair._asdict() for pair in self.pairs],
             "agreement": self._agreement,
             "memorised": self.census.memorised,
             "features": self.used_features,
-            "kind": self.rows.kind,
+            "kind": self.rows.first.kind,
             "notes": self.notes,
         }
 
     def to_polars(self) -> pl.DataFrame:
-        codes, order = codes_of(self.rows), self._order
-        suggested = np.where(self.suspect | (codes < 0), self.alternative, codes)
-        at, classes = pl.lit(pl.Series(order)), pl.lit(series_of(self.rows.classes))
-        return pl.select(
-            id=pl.lit(self.rows.ids).gather(at),
-            label=pl.lit(self.rows.label_column).gather(at),
-            suggested=classes.gather(pl.lit(pl.Series(suggested)).gather(at)),
-            error_probability=pl.Series(_probability(self.odds[order]), nan_to_null=True),
-            suspect=pl.Series(self.suspect[order]),
-        )
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        if isinstance(self.rows, Predictions):
+            whole = Judged(Chunk(0, self.rows), self.odds, self.alternative)
+            return iter([whole.table(np.sort(whole.keys()))])
+        parts = self.judged.each(_keyed_table, "Auditing")
+        return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
 
     @cached_property
-    def _order(self) -> Array:
-        """The suspects, the other audited rows, the rest; each by its odds, then by position.
-
-        Positive floats sort as their bits do, and sorting packed keys is much faster than an
-        argsort.
-        """
-        keys = np.arange(len(self.odds), dtype="<u8")
-        positions, ranks = keys.view("<u4").reshape(-1, 2).T
-        bits = np.fmax(self.odds, 0).view(np.uint32)  # NaN becomes 0, which no odds are
-        np.bitwise_or(bits, 1 << 31, out=bits, where=self.suspect)
-        np.invert(bits, out=ranks)
-        keys.sort()
-        return np.ascontiguousarray(positions)
+    def _findings(self) -> Findings:
+        return findings_of(self.judged)
 
     @cached_property
-    def _disagrees(self) -> Mask:
-        return np.asarray(self.rows.decided.argmax(axis=1) != codes_of(self.rows))
-
-    @cached_property
-    def _trusted(self) -> Trusted:
-        return Trusted.of(self.rows, self.error_probability)
+    def _shortlist(self) -> Shortlist:
+        return Shortlist.of(self.judged, USUAL_QUEUE)
 
     @property
     def _is_coarse(self) -> bool:
-        some = self.rows.proba[:: 1 + len(self.rows) // 10_000]
-        return bool(some.min() == 0 and some.min(where=some > 0, initial=1) >= COARSE)
+        found = self._findings
+        return bool(found.lowest == 0 and found.least_positive >= np.float32(COARSE))
 
     @property
     def _agreement(self) -> float:
         return 1 - self.census.disagreements / self.census.rows
 
-    def _count(self, code: int) -> int:
-        return int(np.count_nonzero(codes_of(self.rows) == code))
 
-
-def _probability(odds: Array) -> Array:
-    """In 64 bits, since 32 would tie the worst rows at 1."""
-    probability = np.add(odds, 1, dtype=np.float64)
-    return np.divide(odds, probability, out=probability)
+def _keyed_table(chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
+    judged = Judged(chunk, *arrays)
+    return judged.table(keys := judged.keys()).with_columns(pl.Series(KEY, keys))

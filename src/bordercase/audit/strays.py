@@ -9,7 +9,8 @@ import polars as pl
 
 from bordercase.audit.census import codes_of
 from bordercase.data.classes import OUTSIDE, Name
-from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
+from bordercase.runners.chunks import over_chunks
 
 # The commonest are named. A column of free text could have a million.
 MOST_STRAYS = 20
@@ -27,10 +28,15 @@ class Stray(NamedTuple):
         return f"“{self.label}”" + f" (nearly “{self.near}”)" * (self.near is not None)
 
 
-def strays_of(rows: Predictions) -> tuple[Stray, ...]:
+def strays_of(rows: RowSource) -> tuple[Stray, ...]:
     """The commonest first."""
-    labels = rows.label_column.alias("label").filter(pl.Series(codes_of(rows) == OUTSIDE))
-    counts = labels.value_counts().sort("count", "label", descending=[True, False])
+
+    def step(chunk: Chunk) -> pl.DataFrame:
+        outside = pl.Series(codes_of(chunk.rows) == OUTSIDE)
+        return chunk.rows.label_column.alias("label").filter(outside).value_counts()
+
+    counts = pl.concat(over_chunks(step, rows, "Counting labels"), how="vertical_relaxed")
+    counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
     return tuple(
         Stray(label, count, _near_miss(label, rows.classes))
         for label, count in counts.head(MOST_STRAYS).iter_rows()

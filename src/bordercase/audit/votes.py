@@ -31,8 +31,7 @@ class Voters:
     centre: Array
 
     @staticmethod
-    def of(rows: Predictions, positions: Ints) -> "Voters":
-        voters = rows.take(positions)
+    def of(voters: Predictions, positions: Ints) -> "Voters":
         centre = np.asarray(_features(voters).mean(axis=0, dtype=np.float64))
         return Voters(positions, codes_of(voters), _points(voters, centre), centre)
 

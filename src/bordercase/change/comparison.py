@@ -1,6 +1,8 @@
 """The comparison of two models on the same rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ import polars as pl
 from bordercase.change import evidence
 from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
 from bordercase.change.flows import check_labels, flows_of
-from bordercase.change.pairing import Pairing, check_common, class_notes, pair
+from bordercase.change.pairing import Pairing, check_common, ids_at, pair
+from bordercase.change.sides import class_notes
 from bordercase.change.regions import Region, find_regions
 from bordercase.change.training import Training, training_of
 from bordercase.data.classes import OUTSIDE
@@ -51,12 +54,13 @@ def compare(
     flows = flows_of(pairing)
     check_labels(pairing, flows)
     regions = find_regions(pairing, flows, tolerance, training)
-    scored = "classes" not in (pairing.old.kind, pairing.new.kind)
-    shift = float(flows.shift.mean(dtype=float)) if scored else None
-    unknown = pairing.label_column(np.flatnonzero(flows.labels == OUTSIDE))
-    old_right = int((flows.old == flows.labels).sum())
+    scored = "classes" not in (pairing.old.first.kind, pairing.new.first.kind)
+    shift = flows.shift if scored else None
+    outside = np.flatnonzero(flows.labels == OUTSIDE)
+    unknown = len(outside), pairing.distinct_labels(outside)
+    old_right = int(np.count_nonzero(flows.old == flows.labels))
     return Comparison(
-        pairing, regions, shift, flows.labelled, old_right, unknown, tolerance, training
+        pairing, regions, shift, flows.labelled, old_right, *unknown, tolerance, training
     )
 
 
@@ -71,7 +75,8 @@ class Comparison(Posted):
     probability_shift: float | None  # the mean probability that moved between classes
     labelled: int
     old_right: int
-    unknown_labels: pl.Series  # those that are no class of either model
+    unknown_rows: int  # whose label is no class of either model
+    unknown_labels: pl.Series  # each of those labels once
     tolerance: float
     training: Training | None
 
@@ -168,10 +173,10 @@ class Comparison(Posted):
                     f"Only the {side} side has {counted(len(ids), 'row')}, left out{named}."
                 )
         notes += class_notes(pairing.added_classes, pairing.dropped_classes)
-        if len(unknown := self.unknown_labels):
-            named = f": {listed(unknown.unique().sort())}" * with_ids
+        if unknown := self.unknown_rows:
+            named = f": {listed(self.unknown_labels)}" * with_ids
             notes.append(
-                f"In {counted(len(unknown), 'row')} the label is no class of either model{named}."
+                f"In {counted(unknown, 'row')} the label is no class of either model{named}."
             )
         if self.probability_shift is None:
             notes.append("A side has predicted classes and no scores.")
@@ -188,16 +193,14 @@ class Comparison(Posted):
         counts = ", ".join(
             f"{len(ids):,} {kind}" for kind, ids in self.training.ids_by_change().items()
         )
-        paired = ", paired by position" * self.training.pairing.by_position
+        paired = ", paired by position" * self.training.by_position
         return f"Training rows{paired}: {counts}. {EVIDENCE}"
 
-    @property
+    @cached_property
     def one_sided(self) -> dict[str, list[Any]]:
         """The ids of the rows that only the "old" side has, and only the "new"."""
-        old, new = (
-            self.pairing.old.ids.gather(self.pairing.only_old),
-            self.pairing.new.ids.gather(self.pairing.only_new),
-        )
+        pairing = self.pairing
+        old, new = ids_at(pairing.old, pairing.only_old), ids_at(pairing.new, pairing.only_new)
         return {"old": old.to_list(), "new": new.to_list()}
 
     def summary(self) -> dict[str, Any]:
@@ -222,26 +225,27 @@ class Comparison(Posted):
             "regions": [region.summary() for region in self.regions],
             "paired_by": "position" if pairing.by_position else "id",
             **{f"only_{side}": len(ids) for side, ids in one_sided.items()},
-            **{f"only_{side}_ids": ids for side, ids in one_sided.items()},
+            **{f"only_{side}_ids": [*ids] for side, ids in one_sided.items()},
             "added_classes": list(pairing.added_classes),
             "dropped_classes": list(pairing.dropped_classes),
-            "kind": {"old": pairing.old.kind, "new": pairing.new.kind},
+            "kind": {"old": pairing.old.first.kind, "new": pairing.new.first.kind},
             "training": self.training and self.training.ids_by_change(),
             "notes": self.notes() + [self.training_note] * bool(self.training),
         }
 
     def to_polars(self) -> pl.DataFrame:
         """The changed rows, region by region."""
-        rows = np.concatenate([np.empty(0, int), *(region.positions for region in self.regions)])
-        own = np.repeat(np.arange(len(self.regions)), [region.rows for region in self.regions])
-        names, classes = series_of(self.pairing.classes), self.pairing.classes
-        sides = {
-            side: names.gather(
-                np.array([classes.index(getattr(r, side)) for r in self.regions], int)[own]
-            )
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        regions, classes = self.regions, self.pairing.classes
+        rows = np.concatenate([np.empty(0, np.int32), *(region.positions for region in regions)])
+        ends, places = np.cumsum([r.rows for r in regions]), {c: n for n, c in enumerate(classes)}
+        old, new = (
+            series_of(classes).gather(np.array([places[getattr(r, side)] for r in regions], int))
             for side in ("old", "new")
-        }
-        label = self.pairing.label_column(rows)
-        return pl.DataFrame({"id": self.pairing.ids(rows), **sides}).with_columns(
-            label=label, region=pl.Series(own + 1)
         )
+        done = 0
+        for block in self.pairing.named(rows):
+            own = np.searchsorted(ends, np.arange(done, done := done + len(block)), side="right")
+            yield block.with_columns(old=old[own], new=new[own], region=pl.Series(own + 1))

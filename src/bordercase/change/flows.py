@@ -6,14 +6,14 @@ import numpy as np
 
 from bordercase.change.pairing import Pairing
 from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.classes import MISSING, OUTSIDE
+from bordercase.data.classes import MISSING, OUTSIDE, positions_of
 from bordercase.data.errors import InputError
 from bordercase.data.items import NO_ITEMS
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk
-from bordercase.data.words import listed
+from bordercase.data.predictions import CHUNK_CELLS, Predictions
+from bordercase.data.words import counted, listed
 from bordercase.neighbors.top_two import top_two
-from bordercase.runners.chunks import over_chunks
+from bordercase.parts.fetching import Columns, lined_up
+from bordercase.runners.threads import in_parallel
 
 # What a change of class did to a row. OTHER: it was wrong and still is, or has no label.
 BROKEN, FIXED, OTHER = range(3)
@@ -22,45 +22,83 @@ COMMON, FEW_ROWS = 0.01, 20
 
 
 class Flows(NamedTuple):
-    """For each common row."""
+    """For each common row, in the fewest bytes that hold a class."""
 
     old: Ints  # its class
     new: Ints
-    old_margin: Floats
-    shift: Array  # the probability that moved between classes
-    labels: Ints
+    old_labels: Ints
+    new_labels: Ints
+    labels: Ints  # from whichever side has one
+    old_margin: Floats  # empty unless there are fields to search
+    shift: float  # the mean probability that moved between classes
+    labelled: int  # the rows with a label; none, if no label is a class of either model
 
     def outcomes(self, rows: Ints) -> Ints:
-        labels = self.labels[rows]
-        return np.select(
-            [self.old[rows] == labels, self.new[rows] == labels], [BROKEN, FIXED], OTHER
-        )
-
-    @property
-    def labelled(self) -> int:
-        """The rows with a label; none, if no label is a class of either model."""
-        return int((self.labels != MISSING).sum()) if (self.labels >= 0).any() else 0
+        labels, outcomes = self.labels[rows], np.full(len(rows), OTHER, np.int8)
+        outcomes[self.new[rows] == labels] = FIXED
+        outcomes[self.old[rows] == labels] = BROKEN
+        return outcomes
 
 
 def flows_of(pairing: Pairing) -> Flows:
-    old, new = _scores_only(pairing.old).take(pairing.in_old), _scores_only(pairing.new)
+    count = len(pairing.classes)
+    codes = np.empty((5, len(pairing)), np.min_scalar_type(-count))
+    fielded = any(side.first.items.fields is not None for side, _ in pairing.sides)
+    margin, size = np.empty(len(pairing) * fielded, np.float32), max(1, CHUNK_CELLS // count)
 
-    def step(chunk: Chunk) -> tuple[Array, ...]:
-        before = chunk.rows
-        after = new.take(pairing.in_new[chunk.start : chunk.start + len(before)])
-        top = top_two(before.decided)
-        shift = np.einsum("ij->i", np.abs(after.proba - before.proba)) / 2
-        return top.predicted, top_two(after.decided).predicted, top.margin, shift
+    def step(block: tuple[int, Columns, Columns]) -> float:
+        start, old, new = block
+        place = slice(start, start + size)
+        labels = np.where(new["label"] == MISSING, old["label"], new["label"])
+        lines = old["class"], new["class"], old["label"], new["label"], labels
+        for line, values in zip(codes, lines, strict=True):
+            line[place] = values
+        if fielded:
+            margin[place] = old["margin"]
+        return float(np.einsum("ij->i", np.abs(new["proba"] - old["proba"])).sum(dtype=float)) / 2
 
-    parts = zip(*over_chunks(step, old, "Comparing"), strict=True)
-    before, after, margin, shift = map(np.concatenate, parts)
-    old_labels, new_labels = pairing.label_codes()
-    return Flows(
-        before, after, margin, shift, np.where(new_labels == MISSING, old_labels, new_labels)
+    sides = (
+        lined_up(side.mapped(_scores_only), at, _answers, size, "Comparing")
+        for side, at in pairing.sides
     )
+    shift = sum(in_parallel(step, zip(range(0, len(pairing), size), *sides, strict=True)))
+    old, new, old_labels, new_labels, labels = codes
+    labelled = int(np.count_nonzero(labels != MISSING)) if (labels >= 0).any() else 0
+    mean = shift / max(1, len(pairing))
+    return Flows(old, new, old_labels, new_labels, labels, margin, mean, labelled)
+
+
+def relabelled(pairing: Pairing, flows: Flows) -> Ints:
+    """The common rows that both sides label, and label differently."""
+    old, new = flows.old_labels, flows.new_labels
+    differs = (old != new) & (old != MISSING) & (new != MISSING)
+    outside = np.flatnonzero((old == OUTSIDE) & (new == OUTSIDE))
+    labels = (each for block in pairing.named(outside) for each in block["old", "new"].iter_rows())
+    for row, (left, right) in zip(outside, labels, strict=True):
+        differs[row] = left != right and positions_of([left], [right]) != [0]
+    return np.flatnonzero(differs)
 
 
 def check_labels(pairing: Pairing, flows: Flows) -> None:
+    _refuse_contradictions(pairing, relabelled(pairing, flows))
+    _refuse_mix_up(pairing, flows)
+
+
+def _refuse_contradictions(pairing: Pairing, rows: Ints) -> None:
+    if len(rows):
+        row_id, old, new, _ = next(pairing.named(rows[:1])).row(0)
+        remedy = (
+            "Give the rows ids, or put them in one order"
+            if pairing.by_position
+            else "Use one set of labels"
+        )
+        raise InputError(
+            f"The labels contradict each other in {counted(len(rows), 'row')}: row {row_id!r} is "
+            f"{old!r} in the old rows and {new!r} in the new. {remedy}."
+        )
+
+
+def _refuse_mix_up(pairing: Pairing, flows: Flows) -> None:
     """Many labels that are no class, beside a common class that is no label, are a mix-up."""
     strangers, count = np.flatnonzero(flows.labels == OUTSIDE), len(pairing.classes)
     if not flows.labelled or len(strangers) < max(FEW_ROWS, COMMON * flows.labelled):
@@ -69,13 +107,20 @@ def check_labels(pairing: Pairing, flows: Flows) -> None:
     labelled = np.bincount(flows.labels[flows.labels >= 0], minlength=count)
     orphans = np.flatnonzero((predicted >= COMMON * len(pairing)) & (labelled == 0))
     if len(orphans):
-        names, spelt = (pairing.classes[c] for c in orphans), pairing.label_column(strangers)
         raise InputError(
-            f"No row is labelled {listed(names)}, while {len(strangers):,} have labels that are no "
-            f"class: {listed(spelt.unique().sort())}. Spell the labels as the classes are, or "
-            "leave those labels empty."
+            f"No row is labelled {listed(pairing.classes[c] for c in orphans)}, while "
+            f"{len(strangers):,} have labels that are no class: "
+            f"{listed(pairing.distinct_labels(strangers))}. Spell the labels as the classes are, "
+            "or leave those labels empty."
         )
 
 
 def _scores_only(rows: Predictions) -> Predictions:
-    return rows.replace(keys=range(len(rows)), labels=None, features=None, items=NO_ITEMS)
+    bare = {"labels": None, "features": None, "items": NO_ITEMS, "index": None}
+    return rows.replace(keys=range(len(rows)), **bare)
+
+
+def _answers(rows: Predictions) -> dict[str, Array]:
+    top = top_two(rows.decided)
+    answers = {"class": top.predicted, "margin": top.margin, "label": rows.code_column}
+    return answers | {"proba": rows.proba}

@@ -32,7 +32,8 @@ def judge(groups: list[Group], flows: Flows, tolerance: float) -> list[Judgement
     labelled = flows.labelled
     if not (labelled and groups):
         return [Judgement()] * len(groups)
-    counts = np.array([np.bincount(flows.outcomes(group.rows), minlength=3) for group in groups])
+    outcomes = (flows.outcomes(group.rows) for group in groups)
+    counts = np.array([[np.count_nonzero(own == kind) for kind in (BROKEN, FIXED)] for own in outcomes])
     p_values = evidence.corrected(evidence.sign_test(counts[:, FIXED], counts[:, BROKEN]))
     totals: Counter[tuple[int, int, int]] = Counter()
     for group, own in zip(groups, counts, strict=True):
@@ -48,7 +49,7 @@ def judge(groups: list[Group], flows: Flows, tolerance: float) -> list[Judgement
         )
 
     judgements = []
-    for group, (broken, fixed, _), p in zip(
+    for group, (broken, fixed), p in zip(
         groups, counts.tolist(), p_values.tolist(), strict=True
     ):
         verdict = evidence.judged(fixed, broken, p, tolerance * labelled)

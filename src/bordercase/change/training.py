@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.change.pairing import Pairing, pair, widened
+from bordercase.change.flows import flows_of, relabelled
+from bordercase.change.pairing import Pairing, pair
+from bordercase.change.sides import widened
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.classes import MISSING, OUTSIDE, Name, positions_of
 from bordercase.data.errors import InputError
@@ -45,9 +47,10 @@ class Cause(NamedTuple):
 class Training:
     """The changed rows of two training sets."""
 
-    pairing: Pairing
+    by_position: bool
+    sides: tuple[Predictions, Predictions]  # the changed rows that the old set has, and the new
     ids: list[Name]
-    positions: Ints  # a line for the old set and one for the new; ABSENT where it lacks the row
+    positions: Ints  # a line for each side; ABSENT where it lacks the row
     labels: Ints  # likewise; MISSING there
     predicted: Ints  # likewise; ABSENT there
 
@@ -68,7 +71,7 @@ class Training:
         for seen in ((True, True), (True, False), (False, True)):
             rows = np.flatnonzero(involved & (seen == (self.positions != ABSENT).T).all(axis=1))
             sides = [side for side in range(2) if seen[side]]
-            own = np.hstack([self._side(s).proba[self.positions[s, rows]] for s in sides])
+            own = np.hstack([self.sides[s].proba[self.positions[s, rows]] for s in sides])
             kept, away = _nearest(own, np.hstack([region[s] for s in sides]), pushes[rows])
             away = np.hypot(away, UNSEEN * (2 - len(sides)))
             ranked += zip(
@@ -76,12 +79,9 @@ class Training:
             )
         return tuple(self._cause(row) for _, _, row in sorted(ranked)[:CAUSES])
 
-    def _side(self, side: int) -> Predictions:
-        return self.pairing.new if side else self.pairing.old
-
     def _cause(self, row: int) -> Cause:
         old, new = (
-            None if at == ABSENT else self._side(s).row(at)
+            None if at == ABSENT else self.sides[s].row(at)
             for s, at in enumerate(self.positions[:, row])
         )
         return Cause(self.ids[row], old, new)
@@ -94,41 +94,32 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
     pairing = _in_classes(pair(old_train, new_train, "training rows"), like.classes)
     if pairing.by_position and not _both_labelled(pairing):
         raise InputError("To tell how the training rows changed, both sets need labels or ids.")
-    old_labels, new_labels = pairing.label_codes()
-    relabelled = np.union1d(
-        pairing.relabelled(),
-        np.flatnonzero(
-            ((old_labels == MISSING) != (new_labels == MISSING)) & _both_labelled(pairing)
-        ),
-    )
-    added, removed = pairing.only_new, pairing.only_old
-    positions = np.array(
-        [
-            np.concatenate([pairing.in_old[relabelled], np.full(len(added), ABSENT), removed]),
-            np.concatenate([pairing.in_new[relabelled], added, np.full(len(removed), ABSENT)]),
-        ]
-    )
+    flows = flows_of(pairing)
+    one_label = (flows.old_labels == MISSING) != (flows.new_labels == MISSING)
+    both = np.union1d(relabelled(pairing, flows), np.flatnonzero(one_label & _both_labelled(pairing)))
+    old = pairing.old.take(np.concatenate([pairing.in_old[both], pairing.only_old]))
+    new = pairing.new.take(np.concatenate([pairing.in_new[both], pairing.only_new]))
+    # The relabelled rows, then the added, then the removed.
+    positions = np.full((2, len(old) + len(new) - len(both)), ABSENT)
+    positions[0, : len(both)], positions[0, len(new) :] = np.split(np.arange(len(old)), [len(both)])
+    positions[1, : len(new)] = np.arange(len(new))
     labels, predicted = np.full((2, *positions.shape), MISSING)
-    for side, rows in enumerate((pairing.old, pairing.new)):
+    for side, rows in enumerate((old, new)):
         present = positions[side] != ABSENT
-        predicted[side, present] = top_two(rows.decided[positions[side, present]]).predicted
-        if rows.label_codes is not None:
-            labels[side, present] = rows.label_codes[positions[side, present]]
-    ids = [
-        *pairing.ids(relabelled),
-        *pairing.new.ids.gather(added),
-        *pairing.old.ids.gather(removed),
-    ]
-    return Training(pairing, ids, positions, labels, predicted)
+        predicted[side, present] = top_two(rows.decided).predicted
+        labels[side, present] = rows.code_column
+    shared = len(both)
+    ids = [*(old if pairing.named_by_old else new).ids[:shared], *new.ids[shared:], *old.ids[shared:]]
+    return Training(pairing.by_position, (old, new), ids, positions, labels, predicted)
 
 
 def _both_labelled(pairing: Pairing) -> bool:
-    return pairing.old.labels is not None and pairing.new.labels is not None
+    return pairing.old.first.labels is not None and pairing.new.first.labels is not None
 
 
 def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
     places = positions_of(pairing.classes, classes)
-    if not (pairing.old.named or pairing.new.named) and len(places) == len(classes):
+    if not (pairing.old.first.named or pairing.new.first.named) and len(places) == len(classes):
         places = list(range(len(classes)))
     if OUTSIDE in places:
         raise InputError(

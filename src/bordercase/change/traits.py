@@ -45,19 +45,25 @@ class Trait(NamedTuple):
         return f"{self.ratio:.{int(self.ratio < 9.5)}f}x as often" if self.ratio else "only here"
 
 
-def traits_of(fields: pl.DataFrame, peers: Ints, inside: Mask, margin: Floats) -> tuple[Trait, ...]:
-    """`peers` are the rows of the region's old class; `inside` and `margin` have a value for each.
+def can_stand_out(rows: int, peers: int) -> bool:
+    """For a region of so many rows, among so many of its old class."""
+    return FEWEST <= rows < peers
+
+
+def looked_at(peers: Ints) -> Ints:
+    """A sample of the rows of an old class, in random order."""
+    return peers[np.random.default_rng(0).permutation(len(peers))[:SAMPLE]]
+
+
+def traits_of(table: pl.DataFrame, inside: Mask, margin: Floats) -> tuple[Trait, ...]:
+    """The arguments have a value for each row of the region's old class that is `looked_at`.
 
     Rows that the old model was unsure of change whatever the cause. So a condition counts only
     the changes beyond those that the old margin predicts. It is chosen on half of the rows, and is
     named only if it holds on the other half, from which its figures come too.
     """
-    if inside.sum() < FEWEST or inside.all():
-        return ()
-    order = np.random.default_rng(0).permutation(len(peers))[:SAMPLE]
-    table, inside, margin = fields[peers[order]], inside[order], margin[order]
-    finding = np.arange(len(order)) % 2 == 0
-    expected = np.empty(len(order))
+    finding = np.arange(len(table)) % 2 == 0
+    expected = np.empty(len(table))
     for half in (finding, ~finding):
         expected[half] = _rate_by_margin(inside[half], margin[half])
     best = [_best_condition(column, finding, inside, expected) for column in table]

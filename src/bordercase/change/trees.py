@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from bordercase.change.pairing import class_notes
+from bordercase.change.sides import class_notes
 from bordercase.data.classes import OUTSIDE, Name, positions_of
 from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError

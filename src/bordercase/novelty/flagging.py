@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import listed
 from bordercase.novelty.calibration import TAIL_ROWS, checked_rate
 from bordercase.novelty.normal import Normal
@@ -11,7 +12,7 @@ from bordercase.novelty.result import Novelty
 from bordercase.runners.chunks import over_chunks
 
 
-def flag(normal: Normal | None, rows: Predictions, false_alarms: float, method: str) -> Novelty:
+def flag(normal: Normal | None, rows: RowSource, false_alarms: float, method: str) -> Novelty:
     if normal is None:
         raise InputError(
             "This tree was built without a holdout, so it can promise no false-alarm rate. Build "
@@ -22,9 +23,13 @@ def flag(normal: Normal | None, rows: Predictions, false_alarms: float, method: 
         raise InputError(f"method must be one of {listed(normal.gauges)}, not {method!r}.")
     rate, gauge = checked_rate(false_alarms, normal.holdout_rows), normal.gauges[method]
     # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
-    normal.points(rows[:1])
-    normal.known.space.points(rows[:1])
-    lean = normal.known.lean(rows)
-    parts = over_chunks(lambda chunk: gauge.p_values(chunk.rows), lean, "Looking for new rows")
-    p_values, computed = zip(*parts, strict=True)
-    return Novelty(normal, rows, np.concatenate(p_values), rate, method, sum(computed))
+    normal.points(rows.first)
+    normal.known.space.points(rows.first)
+
+    def step(chunk: Chunk) -> tuple[slice, Array, int]:
+        return chunk.place, *gauge.p_values(chunk.rows)
+
+    p_values, computed = np.empty(len(rows)), 0
+    for place, own, more in over_chunks(step, rows.mapped(normal.known.lean), "Looking for new rows"):
+        p_values[place], computed = own, computed + more
+    return Novelty(normal, rows, p_values, rate, method, computed)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.arrays import Floats, Ints
 from bordercase.data.classes import Name
 from bordercase.data.predictions import Predictions
 from bordercase.data.row import Row
-from bordercase.data.source import Chunk
+from bordercase.data.source import RowSource
 from bordercase.neighbors.distance import distances
 from bordercase.neighbors.flat import FINAL, SUPPORT
 from bordercase.neighbors.links import NONE
@@ -17,7 +17,7 @@ from bordercase.neighbors.top_two import top_two
 from bordercase.novelty import clusters
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
-from bordercase.runners.chunks import over_chunks
+from bordercase.parts.fetching import Columns, lined_up, rows_at
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
 PIECES, SAMPLE_ROWS = 40, 5000
@@ -34,7 +34,7 @@ class Group:
     """Flagged rows that are alike."""
 
     number: int  # from 1, the largest first
-    rows: Predictions  # all that were asked about
+    rows: RowSource  # all that were asked about
     positions: Ints  # of its own among them, the most typical first
     called: list[tuple[Name, int]]  # what the model takes them for, the commonest first
     cases: list[Row]  # those that most of them are nearest to
@@ -46,7 +46,7 @@ class Group:
     def examples(self, most: int) -> list[Row]:
         """Rows spread evenly from the group's middle to its edge, so that they flatter nothing."""
         count = min(most, len(self))
-        return [self.rows.row(at) for at in self.positions[np.arange(count) * len(self) // count]]
+        return rows_at(self.rows, self.positions[np.arange(count) * len(self) // count])
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -61,28 +61,35 @@ class Group:
         return f"Group({self.number}, rows={len(self)}, beyond_chance={self.beyond_chance})"
 
 
-def grouped(normal: Normal, rows: Predictions, flagged: Ints, by_chance: int) -> tuple[Group, ...]:
+def grouped(normal: Normal, rows: RowSource, flagged: Ints, by_chance: int) -> tuple[Group, ...]:
     """The groups among the `flagged` positions. Some rows belong to none."""
     if len(flagged) < SMALLEST:
         return ()
-    reach, lean = _reach(normal), normal.known.lean(rows)
+    reach, lean = _reach(normal), rows.mapped(normal.known.lean)
     sample = np.random.default_rng(0).permutation(flagged)[:SAMPLE_ROWS]
     middles, owners = _joined_pieces(normal.points(lean.take(sample)), reach)
 
-    def step(chunk: Chunk) -> tuple[Array, ...]:
-        piece, away = clusters.nearest(middles, normal.points(chunk.rows))
-        cases = normal.known.search(chunk.rows)[1].cases
-        nearest = np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT])
-        group = np.where(away <= reach, owners[piece], NONE)
-        return group, away, top_two(chunk.rows.decided).predicted, nearest
+    def describe(some: Predictions) -> Columns:
+        piece, away = clusters.nearest(middles, normal.points(some))
+        cases = normal.known.search(some)[1].cases
+        return {
+            "group": np.where(away <= reach, owners[piece], NONE).astype(np.int8),
+            "away": away,
+            "class": top_two(some.decided).predicted.astype(np.min_scalar_type(-len(some.classes))),
+            "case": np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT]),
+        }
 
-    parts = over_chunks(step, lean.take(flagged), "Grouping")
-    group, away, classes, nearest = map(np.concatenate, zip(*parts, strict=True))
+    size = lean.first.chunk_rows
+    found = [np.empty(len(flagged), each.dtype) for each in describe(lean.first).values()]
+    for n, block in enumerate(lined_up(lean, flagged, describe, size, "Grouping")):
+        for column, values in zip(found, block.values(), strict=True):
+            column[n * size : (n + 1) * size] = values
+    group, away, classes, nearest = found
     groups: list[Group] = []
     for owner, size in _commonest(group[group != NONE]):
         if size >= SMALLEST:
-            own = np.flatnonzero(group == owner)
-            positions = flagged[own[np.argsort(away[own], kind="stable")]]
+            own = group == owner
+            positions = flagged[own][np.argsort(away[own], kind="stable")]
             called = [(rows.classes[c], count) for c, count in _commonest(classes[own])]
             cases = _cases_for(normal.known, nearest[own])
             groups.append(Group(len(groups) + 1, rows, positions, called, cases, size > by_chance))

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bordercase.data.align import as_predictions
+from bordercase.parts.fetching import ids_among
+from bordercase.parts.opening import as_source, in_memory
 from bordercase.data.arrays import Array
 from bordercase.data.classes import OUTSIDE
 from bordercase.data.columns import ids_as_text
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, listed, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import TAIL_ROWS
@@ -34,8 +35,9 @@ UNSEEN = (
 )
 
 
-def checked_holdout(holdout: Any, train: Predictions) -> Predictions:
+def checked_holdout(holdout: Any, source: RowSource) -> Predictions:
     """The holdout in the terms of the training rows, with features only if those have them."""
+    train = source.first
     if len(train.classes) == 2 and train.features is None:
         raise InputError(
             "For a model of two classes, novelty needs features: its scores are one number, which "
@@ -43,7 +45,7 @@ def checked_holdout(holdout: Any, train: Predictions) -> Predictions:
             "holdout their embedding as features, or leave the holdout out."
         )
     try:
-        rows = as_predictions(holdout, train)
+        rows = in_memory(as_source(holdout, train))
     except InputError as error:
         raise InputError(f"In the holdout: {error}") from None
     if train.features is None:
@@ -59,32 +61,34 @@ def checked_holdout(holdout: Any, train: Predictions) -> Predictions:
             f"The holdout has only {counted(len(rows), 'row')}. It needs {TAIL_ROWS} divided by "
             f"the false-alarm rate: {100 * TAIL_ROWS:,} rows for 1%."
         )
-    _refuse_shared_ids(rows, train)
-    _refuse_copies(rows, train)
-    _refuse_unseen_classes(rows, train)
-    _refuse_disorder(rows, train)
+    _refuse_shared_ids(rows, source)
+    _refuse_copies(rows, source)
+    _refuse_unseen_classes(rows, source)
+    _refuse_disorder(rows, source)
     return rows
 
 
-def _refuse_shared_ids(rows: Predictions, train: Predictions) -> None:
-    if rows.has_ids and train.has_ids:
+def _refuse_shared_ids(rows: Predictions, train: RowSource) -> None:
+    if rows.has_ids and train.first.has_ids:
         ids = ids_as_text(rows.ids)
-        if len(shared := ids.filter(ids.is_in(ids_as_text(train.ids).implode()))):
+        if found := ids_among(train, ids, "Checking the holdout"):
+            shared = ids.filter(ids.is_in(list(found)))
             raise InputError(
                 f"The holdout shares {counted(len(shared), 'id')} with the training rows: "
                 f"{listed(shared.head(3))}. {UNSEEN} If they are other rows, give them other ids."
             )
 
 
-def _refuse_copies(rows: Predictions, train: Predictions) -> None:
+def _refuse_copies(rows: Predictions, train: RowSource) -> None:
     """By their values, since ids may be missing or made anew."""
-    coarser = max((precisions_from(each.proba)[0] for each in (rows, train)), key=lambda p: p.unit)
+    coarser = max(map(_precision, (rows, train)), key=lambda p: p.unit)
     own, trained = _fingerprints(rows, coarser), _fingerprints(train, coarser)
-    if np.array_equal(np.sort(own), np.sort(trained)):
+    if len(own) == len(trained) and np.array_equal(np.sort(own), np.sort(trained)):
         raise InputError(f"The holdout is the training set. {UNSEEN}")
     if _repeats(own, trained, 1) or (len(train) > RUN and _repeats(own, trained, RUN)):
+        trained.sort()
         raise InputError(
-            f"The holdout repeats the training set: {np.isin(own, trained).sum():,} of its "
+            f"The holdout repeats the training set: {_among(own, trained).sum():,} of its "
             f"{len(rows):,} rows have the {'scores' if rows.features is None else 'features'} of a "
             f"training row. {UNSEEN}"
         )
@@ -97,13 +101,30 @@ def _repeats(own: Array, trained: Array, run: int) -> bool:
     row equals another, so only the matches beyond that are copies.
     """
     own, trained = (_hashed(sliding_window_view(each, run)) for each in (own, trained))
-    values, counts = np.unique(trained, return_counts=True)
-    chance = 1 - np.count_nonzero(counts == 1) / len(trained)
+    trained.sort()
+    differs = np.concatenate([[True], trained[1:] != trained[:-1], [True]])
+    chance = 1 - np.count_nonzero(differs[1:] & differs[:-1]) / len(trained)
     noise = np.sqrt(run * chance * (1 - chance) * (1 / len(own) + 2 / len(trained)))
-    matches = np.isin(own, values)
+    matches = _among(own, trained)
     # Where nearly every row has its like, new rows still bring a few values that copies never do.
     none_new = matches.all() and len(own) * (1 - chance) > SURELY_SOME
     return bool(none_new or matches.mean() - chance > COPIES * (1 - chance) + 4 * noise)
+
+
+def _among(values: Array, ascending: Array) -> Array:
+    return np.asarray(ascending[np.searchsorted(ascending[:-1], values)] == values)
+
+
+def _precision(source: RowSource) -> Precision:
+    def step(chunk: Chunk) -> list[float]:
+        """The lowest score, twice if it occurs twice, and the lowest above 0 beside it."""
+        proba = chunk.rows.proba
+        lowest = proba.min()
+        above = proba.min(where=proba > 0, initial=1) if lowest == 0 else 1
+        return [lowest] * min(2, int(np.count_nonzero(proba == lowest))) + [above]
+
+    telling = np.concatenate(list(over_chunks(step, source, "Checking the holdout")))
+    return precisions_from(telling.astype(np.float32))[0]
 
 
 def _hashed(numbers: Array) -> Array:
@@ -111,26 +132,33 @@ def _hashed(numbers: Array) -> Array:
     return np.asarray(np.einsum("ij,j->i", numbers, factors | np.uint64(1)))
 
 
-def _fingerprints(rows: Predictions, precision: Precision) -> Array:
+def _fingerprints(rows: RowSource, precision: Precision) -> Array:
     """A number for each row, the same whether it was saved as logits or as probabilities."""
 
-    def step(chunk: Chunk) -> Array:
+    def step(chunk: Chunk) -> tuple[slice, Array]:
         values = chunk.rows.features
         if values is None:
             values = np.log(np.maximum(precision.rounded(chunk.rows.proba), precision.floor)) - 1
         with np.errstate(over="ignore"):
-            return _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
+            return chunk.place, _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
 
-    return np.concatenate(list(over_chunks(step, rows, "Checking the holdout")))
+    prints = np.empty(len(rows), np.uint64)
+    for place, own in over_chunks(step, rows, "Checking the holdout"):
+        prints[place] = own
+    return prints
 
 
-def _refuse_disorder(rows: Predictions, train: Predictions) -> None:
-    def agreement(some: Predictions) -> float:
-        codes = some.label_codes
-        if codes is None or (codes >= 0).sum() < 2 * TAIL_ROWS:
-            return np.nan
-        return float((top_two(some.decided).predicted == codes)[codes >= 0].mean())
+def _refuse_disorder(rows: Predictions, train: RowSource) -> None:
+    def step(chunk: Chunk) -> Array:
+        codes, predicted = chunk.rows.code_column, top_two(chunk.rows.decided).predicted
+        return np.array([np.count_nonzero(predicted == codes), np.count_nonzero(codes >= 0)])
 
+    def agreement(some: RowSource) -> float:
+        agreeing, labelled = np.sum(list(over_chunks(step, some, "Checking the holdout")), axis=0)
+        return float(agreeing / labelled) if labelled >= 2 * TAIL_ROWS else np.nan
+
+    if rows.labels is None or train.first.labels is None:
+        return
     if (own := agreement(rows)) < AGREEMENT * (usual := agreement(train)):
         raise InputError(
             f"The holdout's labels agree with its scores in {percent(own)} of the rows, and the "
@@ -138,12 +166,19 @@ def _refuse_disorder(rows: Predictions, train: Predictions) -> None:
         )
 
 
-def _refuse_unseen_classes(rows: Predictions, train: Predictions) -> None:
+def _refuse_unseen_classes(rows: Predictions, train: RowSource) -> None:
     """They would be taken for normal, and rows like them never flagged."""
     if rows.labels is None or rows.label_codes is None:
         return
     outside = rows.labels.filter(rows.label_codes == OUTSIDE).cast(pl.String)
-    unseen = outside.filter(~outside.is_in(train.label_column.cast(pl.String).unique().implode()))
+    if not len(outside):
+        return
+
+    def step(chunk: Chunk) -> pl.Series:
+        return chunk.rows.label_column.cast(pl.String).unique()
+
+    known = pl.concat(over_chunks(step, train, "Checking the holdout"))
+    unseen = outside.filter(~outside.is_in(known.implode()))
     if len(unseen):
         raise InputError(
             f"The holdout has {counted(len(unseen), 'row')} labelled "

@@ -1,5 +1,6 @@
 """Which rows are unlike those that a model knows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,9 @@ import polars as pl
 
 from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.columns import series_of
-from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
+from bordercase.parts.fetching import position_type, rows_at
+from bordercase.runners.chunks import over_chunks
 from bordercase.data.result import Drawn
 from bordercase.data.row import Row
 from bordercase.data.words import counted, percent
@@ -26,7 +29,7 @@ class Novelty(Drawn):
     title = "Rows unlike those the model knows"
 
     normal: Normal
-    rows: Predictions
+    rows: RowSource
     p_values: Array  # the share of known rows that are at least as strange
     false_alarms: float
     method: str
@@ -45,7 +48,7 @@ class Novelty(Drawn):
     @cached_property
     def flagged(self) -> Ints:
         """Positions of the novel rows, the strangest first."""
-        positions = np.flatnonzero(self.novel)
+        positions = np.flatnonzero(self.novel).astype(position_type(len(self)))
         return positions[np.argsort(self.p_values[positions], kind="stable")]
 
     @cached_property
@@ -56,7 +59,7 @@ class Novelty(Drawn):
     @cached_property
     def group_numbers(self) -> Ints:
         """For each row, the number of its group, or 0."""
-        numbers = np.zeros(len(self), np.int32)
+        numbers = np.zeros(len(self), np.int8)  # there are at most `groups.PIECES`
         for group in self.groups:
             numbers[group.positions] = group.number
         return numbers
@@ -67,7 +70,7 @@ class Novelty(Drawn):
         return np.asarray(self.flagged[(numbers == 0) | (numbers > groups)])
 
     def rows_at(self, positions: Ints) -> list[Row]:
-        return [self.rows.row(position) for position in positions]
+        return rows_at(self.rows, positions)
 
     @property
     def false_alarms_bound(self) -> float:
@@ -153,20 +156,26 @@ class Novelty(Drawn):
             "holdout_rows": self.normal.holdout_rows,
             "method": self.method,
             "uses": self.uses,
-            "kind": self.rows.kind,
+            "kind": self.rows.first.kind,
             "distances_saved": self.distances_saved,
             "groups": [group.summary() for group in self.groups],
         }
 
     def to_polars(self) -> pl.DataFrame:
-        return pl.DataFrame(
-            {
-                "id": self.rows.ids,
-                "p_value": self.p_values,
-                "novel": self.novel,
-                "predicted": series_of(self.rows.classes).gather(
-                    top_two(self.rows.decided).predicted
-                ),
-                "group": pl.Series(self.group_numbers).replace(0, None),
-            }
-        )
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        def step(chunk: Chunk) -> tuple[slice, pl.Series, Ints]:
+            return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
+
+        classes, numbers = series_of(self.rows.classes), self.group_numbers
+        for place, ids, predicted in over_chunks(step, self.rows, "Writing"):
+            yield pl.DataFrame(
+                {
+                    "id": ids,
+                    "p_value": self.p_values[place],
+                    "novel": self.p_values[place] <= self.false_alarms,
+                    "predicted": classes.gather(predicted),
+                    "group": pl.Series(numbers[place], dtype=pl.Int32).replace(0, None),
+                }
+            )

@@ -1,13 +1,13 @@
 """Some of a source's rows, or something of each, in an order that the caller sets."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from bordercase.data import columns
-from bordercase.data.arrays import Ints
+from bordercase.data.arrays import Array, Ints
 from bordercase.data.predictions import Predictions
 from bordercase.data.progress import advancing
 from bordercase.data.row import Row
@@ -68,6 +68,30 @@ def lined_up(
     series = {name for name, v in describe(source.first).items() if isinstance(v, pl.Series)}
     for frame in _cut(_frames(source, positions, describe, doing), size):
         yield {c.name: c if c.name in series else c.to_numpy(writable=True) for c in frame}
+
+
+def gathered(source: RowSource, positions: Ints, describe: Describe) -> Columns:
+    """`describe` of the rows at these distinct positions, all at once."""
+    if not isinstance(source, Parts) or not len(positions):
+        return describe(source.take(positions))
+    [whole] = lined_up(source, positions, describe, len(positions), "Fetching rows")
+    return whole
+
+
+def in_groups(source: RowSource, groups: Sequence[Ints], name: str) -> Iterator[Array]:
+    """For each group of positions, its rows of one array, such as "proba". No group is empty."""
+    if isinstance(source, Predictions) or not groups:
+        yield from (getattr(source, name)[group] for group in groups)
+        return
+    every, size = np.concatenate(groups), source.first.chunk_rows
+    blocks = lined_up(source, every, lambda rows: {name: getattr(rows, name)}, size, "Fetching rows")
+    rest = getattr(source.first, name)[:0]
+    for group in groups:
+        held = [rest]
+        for _ in range(len(rest), len(group), size):
+            held.append(next(blocks)[name])
+        own, rest = np.split(np.concatenate(held) if held[1:] else rest, [len(group)])
+        yield own
 
 
 def _frames(

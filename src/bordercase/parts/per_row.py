@@ -1,7 +1,7 @@
 """What a job finds for each row: kept for rows in memory, and found anew for rows that are not."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
@@ -36,6 +36,12 @@ class PerRow:
             for array, values in zip(arrays, found, strict=True):
                 array[place] = values
         return arrays
+
+    def of(self, rows: Predictions, arrays: Arrays) -> "PerRow":
+        """The same job for other rows, whose arrays are known."""
+        known = replace(self, source=rows)
+        vars(known)["whole"] = arrays
+        return known
 
     def each(self, use: Callable[[Chunk, Arrays], Part], doing: str) -> Iterator[Part]:
         """`use` of each chunk with its arrays. Rows in memory are one chunk."""

@@ -12,7 +12,7 @@ import polars as pl
 from bordercase.data.errors import InputError
 from bordercase.data.progress import advancing
 
-KEY = "key"
+KEY = "<key>"
 # What is sorted in memory at a time. Sorting it takes about three times as much.
 RUN_BYTES = 1 << 26
 # The merge holds a block of each run. More blocks make those smaller, and the merge slower.

@@ -1,6 +1,7 @@
 """Random samples of a row source that do not depend on how it is chunked."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,31 @@ def random_keys(seed: int, start: int, rows: int) -> Array:
     return keys
 
 
+class Lowest:
+    """In each stratum, the rows with the lowest keys of those offered so far."""
+
+    def __init__(self, quotas: Ints, rows: int) -> None:
+        self.starts = np.concatenate([[0], np.cumsum(np.minimum(quotas, rows))])
+        self.keys, self.positions = np.empty(self.starts[-1]), np.empty(self.starts[-1], np.int64)
+        self.offered = np.zeros(len(quotas), np.int64)
+        # A key above its stratum's bar has no chance. A bar only ever falls.
+        self.bars = np.where(quotas > 0, np.inf, -np.inf)
+
+    def offer(self, positions: Ints, strata: Ints, keys: Array) -> None:
+        """Of rows with the same stratum and key, the earlier must be offered first."""
+        held = self.starts, self.keys, self.positions, self.offered, self.bars
+        _offer(positions, strata.astype(np.int32, copy=False), keys, held)
+
+    def kept(self) -> tuple[Ints, Ints, Array]:
+        """Their positions, strata and keys, by stratum and then by key."""
+        held = np.minimum(self.offered, np.diff(self.starts))
+        strata = np.repeat(np.arange(len(held)), held)
+        firsts = np.repeat(np.cumsum(held) - held, held)
+        slots = self.starts[strata] + np.arange(len(strata)) - firsts
+        slots = slots[np.lexsort((self.positions[slots], self.keys[slots], strata))]
+        return self.positions[slots], strata, self.keys[slots]
+
+
 def lowest_keys(
     source: RowSource, draw: Callable[[Chunk], tuple[Ints, Array]], quotas: Ints
 ) -> Sample:
@@ -45,17 +71,21 @@ def lowest_keys(
 
     `draw` gives the stratum and the key of each row of a chunk.
     """
-    sizes = np.zeros(len(quotas), np.int64)
-    starts = np.concatenate([[0], np.cumsum(np.minimum(quotas, len(source)))])
-    keys, positions = np.empty(starts[-1]), np.empty(starts[-1], np.int64)
-    parts = over_chunks(lambda chunk: (chunk.start, *draw(chunk)), source, "Sampling rows")
-    for start, strata, new_keys in parts:
-        _offer(start, strata.astype(np.int32, copy=False), new_keys, starts, keys, positions, sizes)
-    held = np.minimum(sizes, np.diff(starts))
-    strata = np.repeat(np.arange(len(quotas)), held)
-    slots = starts[strata] + np.arange(len(strata)) - np.repeat(np.cumsum(held) - held, held)
-    order = np.lexsort((positions[slots], keys[slots], strata))
-    return Sample(positions[slots][order], strata, sizes)
+    lowest, sizes = Lowest(quotas, len(source)), np.zeros(len(quotas), np.int64)
+    for counts, *hopeful in over_chunks(partial(_hopeful, draw, lowest.bars), source, "Sampling rows"):
+        sizes += counts
+        lowest.offer(*hopeful)
+    return Sample(*lowest.kept()[:2], sizes)
+
+
+def _hopeful(
+    draw: Callable[[Chunk], tuple[Ints, Array]], bars: Array, chunk: Chunk
+) -> tuple[Ints, Ints, Ints, Array]:
+    """The size of each stratum, and the rows within the bars as they stood at any earlier time."""
+    strata, keys = draw(chunk)
+    sizes, rows = np.zeros(len(bars), np.int64), np.empty(len(keys), np.int64)
+    rows = rows[: _within(strata.astype(np.int32, copy=False), keys, bars, sizes, rows)]
+    return sizes, chunk.start + rows, strata[rows], keys[rows]
 
 
 def draw_evenly(
@@ -112,13 +142,22 @@ def _fill_keys(seed: np.uint64, start: int, keys: Array) -> None:
 
 
 @kernel
-def _offer(
-    start: int, strata: Ints, new: Array, starts: Ints, keys: Array, positions: Ints, sizes: Ints
-) -> None:
+def _within(strata: Ints, keys: Array, bars: Array, sizes: Ints, rows: Ints) -> int:
+    count = 0
+    for i in range(len(keys)):
+        sizes[strata[i]] += 1
+        rows[count] = i
+        count += keys[i] <= bars[strata[i]]
+    return count
+
+
+@kernel
+def _offer(rows: Ints, strata: Ints, new: Array, held: tuple[Ints, Array, Ints, Ints, Array]) -> None:
     """Each stratum's slots are a heap with the highest key on top, which a lower key replaces.
 
     Of two rows with the same key, the earlier counts as the lower.
     """
+    starts, keys, positions, sizes, bars = held
     for i in range(len(new)):
         stratum = strata[i]
         base, room = starts[stratum], starts[stratum + 1] - starts[stratum]
@@ -142,4 +181,6 @@ def _offer(
                 at = below
         else:
             continue
-        keys[base + at], positions[base + at] = new[i], start + i
+        keys[base + at], positions[base + at] = new[i], rows[i]
+        if sizes[stratum] >= room:
+            bars[stratum] = keys[base]

@@ -23,7 +23,7 @@ class _Strip(NamedTuple):
 
 
 def novelty(flags: Novelty, target: Any) -> Axes:
-    pictured = has_images(flags.rows.row(0))
+    pictured = has_images(flags.rows.first.row(0))
     (width, height), across, known = ((1.0, 1.0), 6, 2) if pictured else ((1.9, 0.85), 3, 1)
     strips = [
         _Strip(flags.verdict_on(group), group.examples(across), group.cases[:known])

@@ -23,6 +23,6 @@ def audit(audit: Audit) -> Iterator[RenderableType]:
         yield row_table(["id", "wrong", "suggested"], lines)
         yield table_of(["label", "suggested", "suspects"], audit.pairs[:SHOWN_PAIRS])
     yield plain(
-        f"The scores were read as {audit.rows.kind}. "
+        f"The scores were read as {audit.rows.first.kind}. "
         "-o writes every row, worst first; --report writes the review queue."
     )

@@ -12,7 +12,7 @@ SHOWN_GROUPS, SHOWN_ROWS = 8, 10
 
 
 def novelty(flags: Novelty) -> Iterator[RenderableType]:
-    yield plain(f"{flags.promise} The scores were read as {flags.rows.kind}.")
+    yield plain(f"{flags.promise} The scores were read as {flags.rows.first.kind}.")
     if flags.groups:
         yield table_of(
             ["group", "rows", "the model calls them", "nearest cases", "a new class?"],
@@ -27,10 +27,10 @@ def novelty(flags: Novelty) -> Iterator[RenderableType]:
                 for group in flags.groups[:SHOWN_GROUPS]
             ),
         )
-    if shown := flags.rows_at(flags.flagged[:SHOWN_ROWS]):
+    if shown := flags.rows_at(strangest := flags.flagged[:SHOWN_ROWS]):
         yield row_table(
             ["id", "p-value"],
-            [([row.id, f"{flags.p_values[row.position]:.2g}"], row) for row in shown],
+            [([row.id, f"{p:.2g}"], row) for row, p in zip(shown, flags.p_values[strangest], strict=True)],
         )
     if len(shown) < len(flags.flagged):
         yield plain(

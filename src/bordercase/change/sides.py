@@ -1,0 +1,109 @@
+"""Two models' rows, brought to the classes of both in one order."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bordercase.data.align import order_of
+from bordercase.data.answers import from_classes, is_classes
+from bordercase.data.classes import OUTSIDE, Name, label_codes, positions_of
+from bordercase.data.errors import InputError
+from bordercase.data.predictions import Predictions
+from bordercase.data.respell import with_labels_respelt
+from bordercase.data.source import RowSource
+from bordercase.data.spelling import respelt
+from bordercase.data.tensors import untensored
+from bordercase.data.words import listed
+from bordercase.parts.opening import as_source, is_stored, open_predictions
+from bordercase.parts.source import Parts
+
+Sides = tuple[RowSource, RowSource]
+
+
+def sides_of(old: Any, new: Any) -> Sides:
+    return _named_alike(*_spelt_alike(_as_side(old), _as_side(new)))
+
+
+def with_all_classes(
+    old: RowSource, new: RowSource
+) -> tuple[Sides, tuple[Name, ...], tuple[Name, ...]]:
+    """Both sides, the classes that the new one adds, and those that it drops."""
+    places = positions_of(new.classes, old.classes)
+    places = [at if at not in places[:n] else OUTSIDE for n, at in enumerate(places)]
+    added = tuple(name for name, at in zip(new.classes, places, strict=True) if at == OUTSIDE)
+    dropped = tuple(name for at, name in enumerate(old.classes) if at not in places)
+    if len(added) == len(new.classes) and not (
+        old.first.kind == new.first.kind == "classes" and 1 in (len(old.classes), len(new.classes))
+    ):
+        raise InputError(
+            f"The models have no class in common: the old has {listed(old.classes)} and the new "
+            f"{listed(new.classes)}. Give the same class the same name in both."
+        )
+    classes, appended = old.classes + added, iter(range(len(old.classes), len(old.classes + added)))
+    places = [next(appended) if at == OUTSIDE else at for at in places]
+    sides = widened(old, classes, list(range(len(old.classes)))), widened(new, classes, places)
+    return sides, added, dropped
+
+
+def class_notes(added: Sequence[Name], dropped: Sequence[Name]) -> list[str]:
+    changes = {"adds": added, "drops": dropped}
+    return [f"The new model {verb} {listed(names)}." for verb, names in changes.items() if names]
+
+
+def widened(source: RowSource, classes: tuple[Name, ...], places: list[int]) -> RowSource:
+    """The rows with their columns at these places among `classes`, and 0 for the other classes."""
+    return source.mapped(partial(_widened, classes=classes, places=places))
+
+
+def _widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) -> Predictions:
+    if rows.classes == classes:
+        return rows.replace(classes=classes)
+    scores = {}
+    for name in {"proba", "proba" if rows.decided is rows.proba else "decided"}:
+        scores[name] = np.zeros((len(rows), len(classes)), np.float32)
+        scores[name][:, places] = getattr(rows, name)
+    codes = None if rows.labels is None else label_codes(rows.labels, classes)
+    return rows.replace(**{"decided": scores["proba"]} | scores, classes=classes, label_codes=codes)
+
+
+def _as_side(rows: Any) -> RowSource:
+    if is_stored(rows):
+        return open_predictions(rows, classes_suffice=True)
+    rows = untensored(rows)
+    plain = not isinstance(rows, Parts) and is_classes(rows)
+    return from_classes(rows) if plain else as_source(rows)
+
+
+def _spelt_alike(old: RowSource, new: RowSource) -> Sides:
+    """CAT and cat are one class. It is spelt as the side that has the labels spells it."""
+    if old.first.labels is None:
+        classes = tuple(respelt(old.classes, new.classes))
+        return old.mapped(partial(Predictions.replace, classes=classes)), new
+    return old, new.mapped(partial(with_labels_respelt, like=old.first, rename=False))
+
+
+def _named_alike(old: RowSource, new: RowSource) -> Sides:
+    """A side whose columns have no names, or only one, takes the other side's."""
+
+    def renamed(source: RowSource, like: Predictions) -> RowSource:
+        # Predicted classes are in no order that columns could follow.
+        rows, plain = source.first, like.kind == "classes"
+        if plain or len(rows.classes) != len(like.classes):
+            if rows.named or (plain and OUTSIDE not in positions_of(like.classes, rows.classes)):
+                return source
+            raise InputError(
+                f"One side has {len(rows.classes)} columns without names, and the other the "
+                f"classes {listed(like.classes)}. Name the classes on both sides."
+            )
+        return widened(
+            source, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
+        )
+
+    before, after = old.first, new.first
+    if not after.named or (before.named and after.one_column):
+        return old, renamed(new, before)
+    if not before.named or before.one_column:
+        return renamed(old, after), new
+    return old, new
