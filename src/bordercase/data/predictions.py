@@ -181,6 +181,7 @@ class Predictions:
         return self.replace(features=features, feature_names=wanted)
 
     def row(self, position: int) -> Row:
+        """One row: its `id`, `predicted`, `label`, `probabilities` and `item`."""
         return Row(self, int(position))
 
     def __len__(self) -> int:

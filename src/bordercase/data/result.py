@@ -50,6 +50,7 @@ class Result(ABC):
         return page(self)
 
     def write_html(self, path: PathLike) -> None:
+        """Write the page, whole or not at all."""
         write_files({Path(path): text_writer(self.to_html())})
 
     def _repr_html_(self) -> str:

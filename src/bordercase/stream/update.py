@@ -103,6 +103,7 @@ class Update(Drawn):
 
     @property
     def broken(self) -> tuple[Witness, ...]:
+        """Likewise those that only the old model gets right."""
         return self._account.broken
 
     @property
