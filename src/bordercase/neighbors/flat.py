@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.coarse import Coarse, coarse_of
 from bordercase.neighbors.distance import padded
+from bordercase.neighbors.fork import Fork, fork_of
 from bordercase.neighbors.links import Lists, lists_of
 
 SUPPORT, RIVAL, FINAL = range(3)
+# From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
+MANY_SCORES, WIDE = 40, 200
 
 
 class FlatTree(NamedTuple):
@@ -19,6 +23,7 @@ class FlatTree(NamedTuple):
     parents: Ints
     children: Lists
     members: Lists  # by class
+    shortcut: Fork | Coarse | None  # what spares the search most distances between wide points
 
 
 class Found(NamedTuple):
@@ -44,6 +49,14 @@ class Found(NamedTuple):
         return Found(self.records[rows])
 
 
-def flat_tree(points: Floats, classes: Ints, parents: Ints, class_count: int) -> FlatTree:
+def flat_tree(
+    points: Floats, classes: Ints, parents: Ints, class_count: int, of_scores: bool = False
+) -> FlatTree:
+    """`of_scores` promises that rows will be searched for by their probabilities."""
     children, members = lists_of(parents, len(parents) + 1), lists_of(classes, class_count)
-    return FlatTree(padded(points), classes, parents.astype(np.int32), children, members)
+    shortcut: Fork | Coarse | None = None
+    if of_scores and points.shape[1] >= MANY_SCORES:
+        shortcut = fork_of(points, parents)
+    elif points.shape[1] >= WIDE:
+        shortcut = coarse_of(points)
+    return FlatTree(padded(points), classes, parents.astype(np.int32), children, members, shortcut)

@@ -5,7 +5,7 @@ import numpy as np
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.distance import distances
-from bordercase.neighbors.flat import FlatTree, flat_tree
+from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree.sampling import lowest_keys, random_keys
@@ -47,9 +47,7 @@ def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dic
         points, classes = space.points(rows), top_two(rows.decided).predicted
         star = Shape(np.arange(len(rows)), np.array([NONE] + [0] * (len(rows) - 1)))
         shape = breadth_first(_hung_by_nearness(points, classes) if name == "random" else star)
-        trees[name] = flat_tree(
-            points[shape.positions], classes[shape.positions], shape.parents, count
-        )
+        trees[name] = space.flat(rows.take(shape.positions), shape.parents)
     return trees
 
 

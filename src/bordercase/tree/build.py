@@ -13,7 +13,7 @@ from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import listed
-from bordercase.neighbors.flat import SUPPORT, FlatTree, flat_tree
+from bordercase.neighbors.flat import SUPPORT, FlatTree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.holdout import checked_holdout
@@ -88,8 +88,8 @@ def build_tree(
     shape = breadth_first(builder(metric.lean(rows), metric, budget, seed))
     cases = disclose(rows.take(shape.positions), metric)
     metric = metric.narrowed_to(cases)
-    own = top_two(cases.decided).predicted
-    flat = flat_tree(metric.points(cases), own, shape.parents, len(cases.classes))
+    flat = metric.flat(cases, shape.parents)
+    own = flat.classes
 
     reasons = np.select(
         [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"

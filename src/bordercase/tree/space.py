@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Floats
+from bordercase.data.arrays import Floats, Ints
 from bordercase.data.errors import InputError
 from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
 from bordercase.data.words import listed
+from bordercase.neighbors.flat import FlatTree, flat_tree
+from bordercase.neighbors.top_two import top_two
 from bordercase.neighbors.unit import at_unit_length
 from bordercase.tree.fields import Field, field_of, restored_field
 from bordercase.tree.sampling import draw_evenly
@@ -82,6 +84,11 @@ class Space:
         if self.name == "scores":
             return rows.decided
         return self._of_features(rows) if self.name == "features" else self._of_fields(rows)
+
+    def flat(self, cases: Predictions, parents: Ints) -> FlatTree:
+        """These cases as a tree that can be searched for this space's points."""
+        own, of_scores = top_two(cases.decided).predicted, self.name == "scores"
+        return flat_tree(self.points(cases), own, parents, len(cases.classes), of_scores)
 
     def _of_features(self, rows: Predictions) -> Floats:
         """The embedding at unit length; a row of zeros stays as it is."""

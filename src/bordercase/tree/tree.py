@@ -18,9 +18,8 @@ from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
 from bordercase.data.words import counted
 from bordercase.data.write import PathLike, write_files
-from bordercase.neighbors.flat import FlatTree, flat_tree
+from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.flagging import flag
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
@@ -116,8 +115,7 @@ class Tree(Drawn):
 
     @cached_property
     def flat(self) -> FlatTree:
-        own = top_two(self.cases.decided).predicted
-        return flat_tree(self.space.points(self.cases), own, self.parents, len(self.classes))
+        return self.space.flat(self.cases, self.parents)
 
     @property
     def known(self) -> Known:

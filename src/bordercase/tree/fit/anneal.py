@@ -26,6 +26,7 @@ class Round(NamedTuple):
     anchors: int  # the first slots, one for each class, which always hold a typical row
     spare: int  # slots to keep empty
     edges: EdgeLoss
+    pinned: int = 0  # the first slots: a root and all its children, which stay as they are
 
 
 @kernel
@@ -46,7 +47,7 @@ def anneal(
         rent = max(0.0, rent + plan.heat * (RENT_STEP if vacant < plan.spare else -RENT_STEP))
         propose(draft, candidates, ledger, plan.anchors, dice)
         changes = NONE
-        if draft.edited[0] and is_sound(draft):
+        if draft.edited[0] and is_sound(draft, plan.pinned):
             allowed = -plan.heat * np.log(1 - chance(dice))
             allowed -= change_in_cases(draft, candidates, plan.edges, rent)
             changes, spent = try_move(ledger, draft, allowed)

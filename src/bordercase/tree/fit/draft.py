@@ -73,11 +73,16 @@ def place(draft: Draft, candidates: Candidates, slot: int, row: int, parent: int
 
 
 @subkernel
-def is_sound(draft: Draft) -> bool:
-    """Whether the edited cases still hang from the root, across classes, and stand only once."""
+def is_sound(draft: Draft, pinned: int) -> bool:
+    """Whether the edited cases still hang from the root, across classes, and stand only once.
+
+    The first `pinned` slots may not be edited, and the first of them takes no further children.
+    """
     for at in range(1, draft.edited[0] + 1):
         slot = draft.edited[at]
         row, above = draft.now[ROW, slot], draft.now[PARENT, slot]
+        if slot < pinned or (pinned > 0 and above == 0):
+            return False
         if row == NONE:
             continue
         if above != NONE and draft.classes[above] == draft.classes[slot]:

@@ -48,15 +48,23 @@ class Probes(NamedTuple):
 
 
 def draw_probes(
-    source: RowSource, space: Space, has_case: Mask, count: int, rng: np.random.Generator
+    source: RowSource,
+    space: Space,
+    has_case: Mask,
+    count: int,
+    rng: np.random.Generator,
+    partial: bool = False,
 ) -> Probes:
-    """About `count` probes. They are real rows where a made-up point's class would be unknown."""
+    """About `count` probes. They are real rows where a made-up point's class would be unknown.
+
+    The rows are `partial` if they hold the scores of only some of the model's classes.
+    """
     as_they_are = space.name == "features"
     rows, weights = draw_by_margin(
         source, count * (2 if as_they_are else 1), int(rng.integers(2**62))
     )
     if not as_they_are:
-        rows = _jittered(rows, weights, has_case, count, rng)
+        rows = _jittered(rows, weights, has_case, count, rng, partial)
     rows = rows.take(
         rng.permutation(np.flatnonzero(has_case[top_two(rows.decided).predicted]))[:count]
     )
@@ -69,12 +77,19 @@ def draw_probes(
 
 
 def _jittered(
-    rows: Predictions, weights: Array, has_case: Mask, count: int, rng: np.random.Generator
+    rows: Predictions,
+    weights: Array,
+    has_case: Mask,
+    count: int,
+    rng: np.random.Generator,
+    partial: bool,
 ) -> Predictions:
     """Mostly contested variants of the rows, some other variants, and some rows unchanged."""
     proba, top = rows.decided, top_two(rows.decided)
     logits, step = np.log(np.maximum(proba, FLOOR)), _step(proba)
     gaps = np.diff(logits[np.arange(len(rows)), [top.runner_up, top.predicted]], axis=0)[0]
+    if partial:  # the other classes together are jittered like one more, and left out again
+        logits = np.column_stack([logits, np.log(np.maximum(1 - proba.sum(axis=1), FLOOR))])
     weights = weights * has_case[top.predicted]
 
     def pick(chances: Array, size: int) -> Ints:
@@ -85,6 +100,7 @@ def _jittered(
         odds += NOISE * rng.standard_normal(odds.shape, np.float32)
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=1, keepdims=True)
+        odds = odds[:, : proba.shape[1]]
         return np.round(odds / step) * step if step else odds
 
     wanted = int(count * CONTESTED_SHARE)

@@ -1,106 +1,36 @@
-"""The search: chains of annealing rounds, from one typical case a class to a full tree."""
-
-from functools import partial
-from typing import NamedTuple
+"""The search for a tree: all at once, or family by family where the classes are many."""
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
 from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
 from bordercase.runners.progress import advancing
-from bordercase.runners.threads import in_parallel
-from bordercase.tree.fit.anneal import Round, anneal
-from bordercase.tree.fit.candidates import Candidates, draw_candidates
-from bordercase.tree.fit.case_loss import edge_loss
-from bordercase.tree.fit.draft import PARENT, ROW, draft_of
-from bordercase.tree.fit.ledger import ledger_of
-from bordercase.tree.fit.probes import Probes, draw_probes
+from bordercase.tree.fit.branches import fit_by_families
+from bordercase.tree.fit.candidates import draw_candidates
+from bordercase.tree.fit.chains import effort_for, improved, shape_of
+from bordercase.tree.fit.probes import draw_probes
 from bordercase.tree.fit.start import first_slots
 from bordercase.tree.shape import NO_SHAPE, Shape
 from bordercase.tree.space import Space
 
-# A chain's work in distances, for USUAL_BUDGET cases. Four times as much lowers the loss by 1%.
-WORK, USUAL_BUDGET = 2.7e8, 50
-# Less is spent where there are fewer candidates than this, or points wider than this.
-FULL_CHOICE, USUAL_WIDTH = 1500, 64
-# Probes in all, and the most coordinates that they may take together.
-PROBES, PROBE_CELLS = 64_000, 16_000_000
-# From the first round to the last: the heat (times the budget), and the share of the probes in use.
-HEAT, PROBE_SHARE = (0.12, 0.001), (0.06, 0.45)
-# An update starts cooler, so that the edges that people know stay too.
-UPDATE_HEAT = (0.04, 0.001)
-# The last rounds use all the probes and all the slots.
-ROUNDS, LAST_ROUNDS = 24, 2
-# After every few rounds, all chains go on from the best one. Their number is fixed, and not that of
-# the threads, so that the tree is the same whatever theirs is.
-CHAINS, RACE_ROUNDS = 2, 2
-# Of every this many slots, one is kept free for new cases to try.
-SLOTS_PER_SPARE = 25
-
-
-class Chain(NamedTuple):
-    slots: Ints
-    rent: float = 0.0
-    loss: float = np.inf
+# With more classes than this, one search has too few probes a class to see what a case breaks.
+MANY_CLASSES = 100
 
 
 def fit(
     source: RowSource, space: Space, budget: int, seed: int, earlier: Shape = NO_SHAPE
 ) -> Shape:
     """`earlier` has the rows that are disclosed already, which are kept wherever they can be."""
+    if space.name == "scores" and len(source.classes) > MANY_CLASSES:
+        return fit_by_families(source, budget, seed, earlier)
     candidates, positions = draw_candidates(source, space, budget, seed, earlier.positions)
     has_case = candidates.typical > 0
     anchors = candidates.starts[:-1][has_case]
     if len(anchors) == 1:  # an edge joins two classes, so one class has only a root
         return Shape(positions[anchors], np.array([NONE]))
-    budget, width = min(budget, len(positions)), candidates.points.shape[1]
-    effort = np.clip(len(positions) / FULL_CHOICE, 0.02, 1)
-    work = WORK * effort * (budget / USUAL_BUDGET) ** (1 / 3) / max(1, width / USUAL_WIDTH)
-
-    rng = np.random.default_rng(seed)
-    count = int(min(PROBES * effort**0.5, PROBE_CELLS / width))
-    probes = draw_probes(source, space, has_case, count, rng)
-    chains = [Chain(first_slots(candidates, positions, probes, budget, earlier))] * CHAINS
-    advance = advancing("Choosing cases", ROUNDS)
-    for number in range(ROUNDS):
-        progress, last = number / (ROUNDS - 1), number >= ROUNDS - LAST_ROUNDS
-        size = len(probes.points)
-        if not last:
-            size = min(size, int(count * _between(PROBE_SHARE, progress)) + 1)
-        run = probes.run(int(rng.integers(len(probes.points) - size + 1)), size)
-        plan = Round(
-            work=int(work / ROUNDS),
-            heat=_between(UPDATE_HEAT if len(earlier.positions) else HEAT, progress) / budget,
-            anchors=len(anchors),
-            spare=0 if last else max(2, budget // SLOTS_PER_SPARE),
-            edges=edge_loss(chains[0].slots, candidates),
-        )
-        dice = rng.integers(2**63, size=(CHAINS, 1), dtype=np.uint64)
-        step = partial(_one_round, candidates, run, plan)
-        chains = list(in_parallel(step, zip(chains, dice, strict=True)))
-        if (ROUNDS - 1 - number) % RACE_ROUNDS == 0:
-            chains = [min(chains, key=lambda chain: chain.loss)] * CHAINS
-        advance(1)
-    return _shape(chains[0].slots, positions)
-
-
-def _between(ends: tuple[float, float], progress: float) -> float:
-    return float(ends[0] * (ends[1] / ends[0]) ** progress)
-
-
-def _one_round(
-    candidates: Candidates, probes: Probes, plan: Round, task: tuple[Chain, Array]
-) -> Chain:
-    chain, dice = task
-    draft, budget = draft_of(chain.slots, candidates), chain.slots.shape[1]
-    ledger = ledger_of(probes, budget, len(candidates.typical))
-    loss, rent = anneal(draft, candidates, ledger, plan, chain.rent if plan.spare else 0.0, dice)
-    return Chain(draft.now, rent, loss)
-
-
-def _shape(slots: Ints, positions: Ints) -> Shape:
-    filled = np.flatnonzero(slots[ROW] != NONE)
-    parents = slots[PARENT, filled]
-    new_parents = np.where(parents == NONE, NONE, np.searchsorted(filled, parents))
-    return Shape(positions[slots[ROW, filled]], new_parents)
+    budget, rng = min(budget, len(positions)), np.random.default_rng(seed)
+    effort = effort_for(candidates, budget, len(earlier.positions) > 0)
+    probes = draw_probes(source, space, has_case, effort.probes, rng)
+    slots = first_slots(candidates, positions, probes, budget, earlier)
+    advance = advancing("Choosing cases", 1)
+    return shape_of(improved(slots, candidates, probes, effort, rng, advance), positions)

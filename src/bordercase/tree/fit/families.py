@@ -1,0 +1,110 @@
+"""Many classes, split into families of those that the model confuses, each with its own rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.items import NO_ITEMS
+from bordercase.data.predictions import Predictions
+from bordercase.data.source import Chunk, RowSource
+from bordercase.neighbors.top_two import top_two
+from bordercase.tree.sampling import lowest_keys, random_keys
+
+# The most classes in a family, and the scores that its rows keep: its own, and those of the classes
+# next to it. More of either misses fewer rivals, and makes the search slower.
+FAMILY, COLUMNS = 16, 31
+# The most rows of a class that are looked at, of the shareable ones and of the others.
+ROWS_PER_CLASS = 1500
+# The classes that each class may be joined with: those that its rows score highest.
+NEIGHBOURS = 8
+
+
+class Family(NamedTuple):
+    """Its rows have a first column of zeros, then the scores of its classes, then some others."""
+
+    classes: Ints
+    rows: Predictions
+    positions: Ints  # of the rows in the source, ascending
+    outside: Floats  # each row's length in the columns that were left out
+
+
+def families_of(source: RowSource, seed: int, disclosed: Ints) -> list[Family]:
+    """Every class that has a shareable row is in one family."""
+    members = _rows_by_class(source, seed, disclosed)
+    leanings = {own: _leaning(source.take(rows), own) for own, rows in members.items()}
+    families = []
+    for classes in _grouped(leanings):
+        pull = np.zeros(len(source.classes))
+        for own in classes:
+            pull[leanings[own][0]] += leanings[own][1]
+        pull[classes] = -1
+        others = np.argsort(-pull, kind="stable")[: COLUMNS - len(classes)]
+        positions = np.sort(np.concatenate([members[own] for own in classes]))
+        rows, outside = _narrowed(source.take(positions), np.concatenate([classes, others]))
+        families.append(Family(np.array(classes), rows, positions, outside))
+    return families
+
+
+def _rows_by_class(source: RowSource, seed: int, disclosed: Ints) -> dict[int, Ints]:
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        rows, keys = chunk.rows, random_keys(seed, chunk.start, len(chunk.rows))
+        keys[np.isin(np.arange(len(rows)) + chunk.start, disclosed)] = -1
+        withheld = 0 if rows.shareable is None else ~rows.shareable
+        return 2 * top_two(rows.decided).predicted + withheld, keys
+
+    count = len(source.classes)
+    sample = lowest_keys(source, draw, np.full(2 * count, ROWS_PER_CLASS))
+    parts = np.split(sample.positions, np.searchsorted(sample.strata, 2 * np.arange(1, count)))
+    return {own: part for own, part in enumerate(parts) if sample.sizes[2 * own]}
+
+
+def _leaning(rows: Predictions, own: int) -> tuple[Ints, Array]:
+    """The other classes that a class's rows score highest, and their mean scores."""
+    means = rows.decided.mean(axis=0, dtype=np.float64)
+    means[own] = -1
+    others = np.argsort(-means, kind="stable")[:COLUMNS].copy()
+    return others, means[others]
+
+
+def _grouped(leanings: dict[int, tuple[Ints, Array]]) -> list[list[int]]:
+    """Join groups along the strongest leanings while they fit a family; then fill families up."""
+    ties = sorted(
+        (-mean, own, other)
+        for own, (others, means) in leanings.items()
+        for other, mean in zip(others[:NEIGHBOURS].tolist(), means.tolist(), strict=False)
+        if other in leanings
+    )
+    group_of = {own: [own] for own in leanings}
+    for _, own, other in ties:
+        one, two = group_of[own], group_of[other]
+        if one is not two and len(one) + len(two) <= FAMILY:
+            one += two
+            group_of.update(dict.fromkeys(two, one))
+    families: list[list[int]] = []
+    for group in sorted({each[0]: each for each in group_of.values()}.values(), key=len)[::-1]:
+        home = next((each for each in families if len(each) + len(group) <= FAMILY), None)
+        if home is None:
+            families.append(group)
+        else:
+            home += group
+    return sorted(map(sorted, families))
+
+
+def _narrowed(rows: Predictions, columns: Ints) -> tuple[Predictions, Floats]:
+    scores = np.zeros((len(rows), 1 + len(columns)), np.float32)
+    scores[:, 1:] = rows.decided[:, columns]
+    whole, kept = (np.einsum("ij,ij->i", x, x, dtype=np.float64) for x in (rows.decided, scores))
+    codes = rows.label_codes
+    if codes is not None:  # a label among the classes left out becomes 0, which no row is called
+        column_of = np.zeros(len(rows.classes), codes.dtype)
+        column_of[columns] = 1 + np.arange(len(columns))
+        codes = np.where(codes < 0, codes, column_of[np.maximum(codes, 0)])
+    narrow = rows.replace(
+        proba=scores,
+        decided=scores,
+        classes=tuple(range(scores.shape[1])),
+        label_codes=codes,
+        items=NO_ITEMS,
+    )
+    return narrow, np.sqrt(np.maximum(whole - kept, 0)).astype(np.float32)
