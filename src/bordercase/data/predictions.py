@@ -28,7 +28,7 @@ from bordercase.data.words import counted
 
 # Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
 CHUNK_CELLS = 1 << 19
-PER_ROW = ("proba", "decided", "labels", "label_codes", "features", "shareable", "cost")
+PER_ROW = ("proba", "labels", "label_codes", "features", "shareable", "cost")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -200,6 +200,7 @@ class Predictions:
     def _select(self, rows: slice | Ints, keys: pl.Series | range) -> "Predictions":
         state = vars(self)
         parts = {name: state[name][rows] for name in PER_ROW if state.get(name) is not None}
+        parts["decided"] = parts["proba"] if self.decided is self.proba else self.decided[rows]
         index = None if self.index is None else self.index[rows]
         return self.replace(**parts, keys=keys, items=self.items.select(rows), index=index)
 

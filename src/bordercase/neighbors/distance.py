@@ -26,6 +26,11 @@ def padded(points: Array) -> Floats:
     return out
 
 
+def as_padded(points: Array) -> Floats:
+    """Like `padded`, but no copy is made of points that fill whole lanes already."""
+    return padded(points) if points.shape[1] % LANES else np.ascontiguousarray(points, np.float32)
+
+
 def _squared_distance(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     """Spelt out as vector instructions: on ten classes, a loop takes four times as long.
 
@@ -72,7 +77,7 @@ else:
 def distances(left: Array, right: Array) -> Floats:
     """The distance from every row of `left` to every row of `right`."""
     out = np.empty((len(left), len(right)), np.float32)
-    _fill_distances(padded(left), padded(right), out)
+    _fill_distances(as_padded(left), as_padded(right), out)
     return out
 
 

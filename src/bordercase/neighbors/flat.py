@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.neighbors.coarse import Coarse, coarse_of
-from bordercase.neighbors.distance import padded
+from bordercase.neighbors.distance import as_padded
 from bordercase.neighbors.fork import Fork, fork_of
 from bordercase.neighbors.links import Lists, lists_of
 
@@ -59,4 +59,6 @@ def flat_tree(
         shortcut = fork_of(points, parents)
     elif points.shape[1] >= WIDE:
         shortcut = coarse_of(points)
-    return FlatTree(padded(points), classes, parents.astype(np.int32), children, members, shortcut)
+    return FlatTree(
+        as_padded(points), classes, parents.astype(np.int32), children, members, shortcut
+    )

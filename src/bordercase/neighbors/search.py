@@ -17,7 +17,7 @@ WAYS: dict[type, Callable[..., None]] = {Fork: search_by_peaks, Coarse: search_b
 
 
 def search(tree: FlatTree, points: Floats, top: TopTwo, into: Found | None = None) -> Found:
-    """The tree alone decides which way is taken, so that a row's result is the same in any chunk."""
+    """The tree alone decides the way, so that a row's result is the same in any chunk."""
     found = Found.room(len(points)) if into is None else into
     way = WAYS.get(type(tree.shortcut), search_in_blocks)
     way(tree, np.ascontiguousarray(points), top, found)

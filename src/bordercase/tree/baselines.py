@@ -4,7 +4,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.source import Chunk, RowSource
-from bordercase.neighbors.distance import distances
+from bordercase.neighbors.distance import as_padded, distances
 from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
@@ -57,8 +57,10 @@ def _hung_by_nearness(points: Floats, classes: Ints) -> Shape:
     if not second:
         return Shape(np.array([0]), np.array([NONE]))
     order = np.array([0, second, *(row for row in range(1, len(points)) if row != second)])
-    points, classes, parents = points[order], classes[order], []
+    points, classes, parents = as_padded(points[order]), classes[order], []
     for rows in np.array_split(np.arange(len(order)), len(order) // 256 + 1):
-        barred = (classes[rows, None] == classes) | (rows[:, None] <= np.arange(len(order)))
-        parents.append(np.where(barred, np.inf, distances(points[rows], points)).argmin(axis=1))
+        end = rows[-1] + 1
+        barred = (classes[rows, None] == classes[:end]) | (rows[:, None] <= np.arange(end))
+        away = distances(points[:end], points[rows]).T
+        parents.append(np.where(barred, np.inf, away).argmin(axis=1))
     return Shape(order, np.concatenate([[NONE], np.concatenate(parents)[1:]]))

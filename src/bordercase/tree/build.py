@@ -34,8 +34,8 @@ Builder = Callable[[RowSource, Space, int, int], Shape]
 BUILDERS: dict[str, Builder] = {"fit": fit, "stitch": stitch, "plain": plain}
 # The budget of `fit`, unless one is given.
 CASES_PER_CLASS, FEWEST_CASES = 5, 20
-# Training rows that a tree's own figures are measured on.
-QUALITY_ROWS = 10_000
+# Training rows that a tree's own figures are measured on, and the most coordinates in them.
+QUALITY_ROWS, QUALITY_CELLS = 10_000, 4_000_000
 # In score space a case is near within this distance: 25 points of probability moved to another
 # class. Elsewhere distances have no fixed meaning, and it is as near as this share of rows get.
 SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99
@@ -95,7 +95,9 @@ def build_tree(
         [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"
     )
     absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
-    sample = draw_evenly(metric.lean(rows), QUALITY_ROWS, seed + 1)
+    sample = draw_evenly(
+        metric.lean(rows), min(QUALITY_ROWS, QUALITY_CELLS // metric.width), seed + 1
+    )
     tree = Tree(
         cases,
         shape.parents,

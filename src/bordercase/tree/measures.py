@@ -11,6 +11,8 @@ from bordercase.neighbors.links import NONE
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo
 
+EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -86,7 +88,9 @@ def measures_of(tree: FlatTree, totals: Tally) -> Measures:
     for case in range(len(visited) - 1, 0, -1):
         visited[tree.parents[case]] |= visited[case]
     seen = predicted + reached > 0
-    edges = np.linalg.norm(tree.points[1:] - tree.points[tree.parents[1:]], axis=1)
+    runs = np.array_split(np.arange(1, len(visited)), len(visited) // EDGES_AT_ONCE + 1)
+    gaps = (tree.points[run] - tree.points[tree.parents[run]] for run in runs)
+    edges = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
     return Measures(
         cases=len(visited),
         rows=int(totals["fidelity"][1]),
