@@ -16,7 +16,7 @@ from bordercase.data.layout import Layout
 from bordercase.data.predictions import Predictions
 from bordercase.neighbors.links import NONE
 from bordercase.novelty import stored as novelty
-from bordercase.tree.archive import ASK_AGAIN, VERSION
+from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.quality import Evaluation
 from bordercase.tree.space import Space
 
@@ -98,7 +98,7 @@ def listed_whole(tree: "Tree") -> dict[str, Any]:
             entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
     if tree.normal:
         manifest["novelty"] = novelty.described(tree.normal, np.ndarray.tolist)
-    return {"cases": len(tree), "rows": tree.origin.rows, "version": VERSION} | manifest
+    return {"cases": len(tree), "rows": tree.origin.rows, "version": TREE_FILE.version} | manifest
 
 
 def in_words(tree: "Tree") -> dict[str, str]:
@@ -117,12 +117,13 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "rows are compared by": f"their {tree.space.name}; a case is near within {tree.radius:g}",
         "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
         "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
+        "names of the features": ", ".join(cases.feature_names or ()),
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
         "rough scales of fields": "; ".join(scales),
         **novelty.in_words(tree.normal),
-        "format": f"version {VERSION}",
+        "format": f"version {TREE_FILE.version}",
     }
     return {name: text for name, text in words.items() if text}
 
@@ -156,7 +157,7 @@ def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str,
         OverflowError,
         struct.error,
     ) as error:
-        raise InputError(f"It is not a valid tree ({error!r}). {ASK_AGAIN}") from None
+        raise InputError(f"It is not a valid tree ({error!r}). {TREE_FILE.advice}") from None
     return tree
 
 
@@ -200,6 +201,7 @@ def _settings(rows: Predictions) -> dict[str, Any]:
         "threshold": rows.threshold,
         "has_ids": rows.has_ids,
         "options": rows.layout.given(),
+        **({"feature_names": list(rows.feature_names)} if rows.feature_names else {}),
     }
 
 
@@ -225,7 +227,10 @@ def _cases(
     cases.proba.setflags(write=False)
     layout = Layout.of(settings["options"])
     return cases.replace(
-        kind=str(settings["kind"]), has_ids=bool(settings["has_ids"]), layout=layout
+        kind=str(settings["kind"]),
+        has_ids=bool(settings["has_ids"]),
+        layout=layout,
+        feature_names=tuple(map(str, settings.get("feature_names", ()))) or None,
     )
 
 

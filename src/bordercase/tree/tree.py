@@ -13,9 +13,10 @@ from bordercase.data.align import as_predictions
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name, find_class
 from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError, whole_number
+from bordercase.data.errors import InputError, naming_file, whole_number
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Drawn
+from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
 from bordercase.data.write import PathLike, write_files
 from bordercase.neighbors.flat import FlatTree
@@ -24,7 +25,8 @@ from bordercase.novelty.flagging import flag
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
 from bordercase.novelty.result import Novelty
-from bordercase.tree import archive, contents
+from bordercase.tree import contents
+from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
 from bordercase.tree.contents import Origin
 from bordercase.tree.explanations import Explanations, explain
@@ -76,7 +78,7 @@ class Tree(Drawn):
         Given `rows`, up to `max_pairs` pairs are drawn from all of those instead, the model's
         mistakes included. That view is for the model's owner: it discloses rows.
         """
-        first, second = find_class(a, self.classes), find_class(b, self.classes)
+        first, second = (find_class(untensored(name), self.classes) for name in (a, b))
         if first == second:
             raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
         if rows is None:
@@ -100,7 +102,7 @@ class Tree(Drawn):
         write_files({Path(path): lambda file: file.write(packed)})
 
     def to_bytes(self) -> bytes:
-        return archive.pack(*contents.stored(self))
+        return TREE_FILE.pack(*contents.stored(self))
 
     def __len__(self) -> int:
         return len(self.parents)
@@ -203,10 +205,5 @@ class Tree(Drawn):
 
 def load_tree(path: PathLike) -> Tree:
     """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
-    try:
-        manifest, members = archive.unpack(Path(path))
-        return contents.restored(Tree, manifest, members)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+    with naming_file(path):
+        return contents.restored(Tree, *TREE_FILE.unpack(Path(path)))

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from bordercase.data.arrays import Ints
+from bordercase.data.progress import advancing
 from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
-from bordercase.runners.progress import advancing
 from bordercase.tree.fit.candidates import Candidates, draw_candidates
 from bordercase.tree.fit.chains import effort_for, improved
 from bordercase.tree.fit.draft import ROW
