@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit, change, novelty, quality, speed
+from benchmarks import audit, change, novelty, quality, scale, speed
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -19,7 +19,11 @@ SECTIONS = {
     "quality": quality.builders,
     "spaces": quality.spaces,
     "explain": speed.explain,
+    "classes": scale.classes,
+    "features": scale.features,
     "build": speed.build,
+    "large": scale.large,
+    "growth": scale.growth,
     "change": change.retrains,
     "stable": change.stable_trees,
     "diff": change.speed,

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import faiss
 import numpy as np
@@ -21,6 +22,8 @@ from bordercase.runners.threads import thread_count
 
 # Explained at once: 2 million rows of 10 classes, and fewer of more.
 CELLS = 20_000_000
+# Coordinates times cases that make a turn long enough to time.
+REPEATED_CELLS = 50_000_000
 
 
 def best_times(*calls: Callable[[], object], turns: int = 9) -> list[float]:
@@ -45,16 +48,26 @@ def many_rows(test: bc.Predictions, width: int) -> bc.Predictions:
     return bc.Predictions(logits, test.classes, features=features, kind="logits")
 
 
-def explain(sets: Sets) -> Iterator[Line]:
-    """Against faiss's two nearest among the same cases. It is handed ready points; we are not."""
+def beside_faiss(tree: bc.Tree, rows: bc.Predictions, turns: int = 9) -> list[float]:
+    """Seconds to explain the rows, and for faiss to find their two nearest among the same cases.
+
+    It is handed ready points; we are not. Few rows are searched for again and again in a turn.
+    """
     faiss.omp_set_num_threads(thread_count())
+    index, points = faiss.IndexFlatL2(tree.space.width), tree.space.points(rows)
+    index.add(tree.space.points(tree.cases))
+    repeats = 1 + min(100, REPEATED_CELLS // (points.size * len(tree)))
+    calls = partial(tree.explain, rows), partial(index.search, points, 2)
+    times = best_times(*(partial(timeit, call, number=repeats) for call in calls), turns=turns)
+    return [seconds / repeats for seconds in times]
+
+
+def explain(sets: Sets) -> Iterator[Line]:
     for name, train, test in sets:
         for space in ["scores"] + ["features"] * (train.features is not None):
             tree = bc.build_tree(train, space=space)
             rows = many_rows(test, tree.space.width)
-            index, points = faiss.IndexFlatL2(tree.space.width), tree.space.points(rows)
-            index.add(tree.space.points(tree.cases))
-            ours, peer = best_times(partial(tree.explain, rows), partial(index.search, points, 2))
+            ours, peer = beside_faiss(tree, rows)
             [thousand] = best_times(partial(_one_by_one, tree, [rows[n] for n in range(1000)]))
             yield {
                 "set": name,
