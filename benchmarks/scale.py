@@ -66,7 +66,15 @@ def large(_: Sets) -> Iterator[Line]:
             file, saved = Path(folder, "train.npz"), Path(folder, "a.cases")
             np.savez(file, **arrays)
             for interface in ("python", "command"):
-                words = [sys.executable, "-m", "benchmarks.one_build", interface, file, space, saved]
+                words = [
+                    sys.executable,
+                    "-m",
+                    "benchmarks.one_build",
+                    interface,
+                    file,
+                    space,
+                    saved,
+                ]
                 printed = subprocess.run(words, capture_output=True, check=True).stdout
                 seconds, peak = map(float, printed.split()[-2:])
                 line[interface] = f"{seconds:.0f} s, {peak / 1e6:.0f} MB ({peak / size:.1f}x)"
@@ -89,7 +97,8 @@ def growth(_: Sets) -> Iterator[Line]:
     for name, job in jobs.items():
         times = best_times(*(partial(job, rows) for rows in sets), turns=2)
         yield {"job": name} | {
-            f"{len(rows):,} rows": f"{seconds:.3g}" for rows, seconds in zip(sets, times, strict=True)
+            f"{len(rows):,} rows": f"{seconds:.3g}"
+            for rows, seconds in zip(sets, times, strict=True)
         }
 
 

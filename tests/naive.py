@@ -29,6 +29,16 @@ def descent(point, cases, parents):
         path.append(child)
 
 
+def check_search(found, points, top, cases, classes, parents):
+    """Each row's support, rival and final case, and the distances to them."""
+    for i, point in enumerate(points):
+        expected = [nearest(point, cases, of_class(classes, wanted[i])) for wanted in top[:2]]
+        expected.append(descent(point, cases, parents)[-1])
+        away = [np.inf if case == -1 else distance(point, cases[case]) for case in expected]
+        assert found.cases[:, i].tolist() == expected
+        np.testing.assert_allclose(found.distances[:, i], away, rtol=1e-5, atol=1e-9)
+
+
 class Grown:
     """A boundary tree that rows are offered to, one at a time."""
 

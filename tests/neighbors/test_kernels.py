@@ -1,12 +1,11 @@
 import naive
 import numpy as np
-import pytest
 import samples
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bordercase.neighbors.distance import distances
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT, flat_tree
+from bordercase.neighbors.flat import flat_tree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree.shape import Shape, breadth_first
@@ -34,13 +33,4 @@ def test_the_search_finds_what_a_slow_one_does(width, size, count):
     cases, top = cases[order], top_two(points)
     classes = top_two(cases).predicted
     found = search(flat_tree(cases, classes, parents, width), points, top)
-    for i, point in enumerate(points):
-        expected = {
-            SUPPORT: naive.nearest(point, cases, naive.of_class(classes, top.predicted[i])),
-            RIVAL: naive.nearest(point, cases, naive.of_class(classes, top.runner_up[i])),
-            FINAL: naive.descent(point, cases, parents)[-1],
-        }
-        for role, case in expected.items():
-            away = np.inf if case == -1 else naive.distance(point, cases[case])
-            assert found.cases[role, i] == case
-            assert found.distances[role, i] == pytest.approx(away, abs=1e-5)
+    naive.check_search(found, points, top, cases, classes, parents)

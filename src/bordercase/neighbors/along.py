@@ -9,15 +9,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from bordercase.neighbors.compile import operation
 
 PIECE = 32
 INDEX = ir.IntType(32)
-
-
-def _operation(typed: Callable[..., Any]) -> Callable[..., Any]:
-    operation: Callable[..., Any] = intrinsic(typed)
-    return operation
 
 
 def _row(context: Any, builder: Any, kind: Any, table: Any, row: Any) -> tuple[Any, Any]:
@@ -71,7 +67,7 @@ def _sum_of_squares(builder: Any, rows: list[tuple[Any, Any]], of: Callable[...,
     return _folded(builder, builder.load(total), builder.fadd)
 
 
-@_operation
+@operation
 def squared_gap(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     """The squared distance from row `i` of `left` to row `j` of `right`, which may be padded."""
 
@@ -82,7 +78,7 @@ def squared_gap(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     return types.float32(left, types.intp, right, types.intp), generate
 
 
-@_operation
+@operation
 def squared_length(_: Any, table: Any, i: Any, precision: Any) -> Any:
     """Added up in the `precision`, np.float32 or np.float64."""
     result = precision.instance_type
@@ -99,7 +95,7 @@ def squared_length(_: Any, table: Any, i: Any, precision: Any) -> Any:
     return result(table, types.intp, precision), generate
 
 
-@_operation
+@operation
 def whole_product(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     """The dot product of two rows of 16-bit integers, which are padded to whole pieces.
 
@@ -120,7 +116,7 @@ def whole_product(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     return types.int32(left, types.intp, right, types.intp), generate
 
 
-@_operation
+@operation
 def round_row(_: Any, table: Any, i: Any, factor: Any, out: Any, j: Any) -> Any:
     """Row `i` times `factor`, cut to 16-bit integers, into row `j` of `out`, which is padded."""
 

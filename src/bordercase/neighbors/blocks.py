@@ -98,33 +98,20 @@ def _sort(predicted: Ints, runner_up: Ints, class_count: int, starts: Ints, orde
 def _nearest(
     spots: Floats, lists: Lists, owner: int, block: Floats, best: Any, bar: Any
 ) -> tuple[Any, Any]:
-    """Let the cases of a list take over from `best`, in the lanes where they get under the bar.
-
-    They go in pairs, which share the loads of the block and do not wait for each other's sums.
-    """
+    """Let the cases of a list take over from `best`, in the lanes where they get under the bar."""
     case = lists.first[owner]
     while case != NONE:
-        partner = lists.after[np.uint32(case)]
         squared, spot = spread(0.0), spots[np.uint32(case)]
-        if partner == NONE:
-            for k in range(len(block)):
-                squared = add_squared_gap(squared, load(block, k), spread(spot[k]))
-            return _offered(case, squared, best, bar)
-        second, other = spread(0.0), spots[np.uint32(partner)]
-        for k in range(len(block)):
-            line = load(block, k)
-            squared = add_squared_gap(squared, line, spread(spot[k]))
-            second = add_squared_gap(second, line, spread(other[k]))
-        best, bar = _offered(case, squared, best, bar)
-        best, bar = _offered(partner, second, best, bar)
-        case = lists.after[np.uint32(partner)]
+        for k in range(1, len(block), 2):  # two at a time, which halves the loop's own cost
+            squared = add_squared_gap(squared, load(block, k - 1), spread(spot[np.uint32(k - 1)]))
+            squared = add_squared_gap(squared, load(block, k), spread(spot[np.uint32(k)]))
+        if len(block) % 2:
+            k = len(block) - 1
+            squared = add_squared_gap(squared, load(block, k), spread(spot[k]))
+        best = if_less(squared, bar, spread(case), best)
+        bar = if_less(squared, bar, times(squared, spread(NEARER)), bar)
+        case = lists.after[case]
     return best, bar
-
-
-@inlined
-def _offered(case: int, squared: Any, best: Any, bar: Any) -> tuple[Any, Any]:
-    lower = times(squared, spread(NEARER))
-    return if_less(squared, bar, spread(case), best), if_less(squared, bar, lower, bar)
 
 
 @inlined

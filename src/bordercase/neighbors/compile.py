@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event, types
 from numba.core.types.misc import unliteral
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,6 +47,12 @@ def inlined(function: Function) -> Function:
 def pasted(function: Function) -> Function:
     """Copy a function's code into the kernels that call it. Only such a one can return a view."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def operation(typed: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation for kernels, from a function that gives its signature and writes its code."""
+    compiled: Callable[..., Any] = intrinsic(typed)
+    return compiled
 
 
 def _compiled_once(function: Function, **options: bool) -> Function:

@@ -12,7 +12,7 @@ from bordercase.neighbors.links import Lists, lists_of
 
 SUPPORT, RIVAL, FINAL = range(3)
 # From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
-MANY_SCORES, WIDE = 40, 200
+MANY_SCORES, WIDE = 40, 160
 
 
 class FlatTree(NamedTuple):

@@ -25,4 +25,5 @@ def fork_of(points: Floats, parents: Ints) -> Fork:
     scores[:, : len(own)], sums[: len(own)] = own.T, own.sum(axis=1)
     squares[: len(own)], squares[len(own) :] = np.einsum("ij,ij->i", own, own), np.nan
     leaders = np.stack([scores.max(axis=1), squares[scores.argmax(axis=1)]], axis=1)
-    return Fork(children, *(each.reshape(-1, ROWS) for each in (squares, sums, scores)), leaders)
+    squares, sums, scores = (each.reshape(-1, ROWS) for each in (squares, sums, scores))
+    return Fork(children, squares, sums, scores, leaders)

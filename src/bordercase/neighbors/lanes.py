@@ -11,10 +11,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from bordercase.data.arrays import Floats, Ints
-from bordercase.neighbors.compile import inlined, pasted
+from bordercase.neighbors.compile import inlined, operation, pasted
 
 ROWS = 32
 TILE = 8
@@ -47,11 +47,6 @@ def table_in(room: Floats) -> Floats:
     return room[start : start + lines * ROWS].reshape((lines, ROWS))
 
 
-def _operation(typed: Callable[..., Any]) -> Callable[..., Any]:
-    operation: Callable[..., Any] = intrinsic(typed)
-    return operation
-
-
 def _line(context: Any, builder: Any, table: Any, values: Any) -> Any:
     """The address of a line of a table that is ROWS wide."""
     vector = context.get_value_type(Lanes(table.dtype))
@@ -65,7 +60,7 @@ def _call(builder: Any, name: str, values: Any) -> Any:
     return builder.call(function, values)
 
 
-@_operation
+@operation
 def load(_: Any, table: Any, line: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_line(context, builder, table, values), align=4)
@@ -73,7 +68,7 @@ def load(_: Any, table: Any, line: Any) -> Any:
     return Lanes(table.dtype)(table, types.intp), generate
 
 
-@_operation
+@operation
 def store(_: Any, table: Any, line: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _line(context, builder, table, values), align=4)
@@ -81,7 +76,7 @@ def store(_: Any, table: Any, line: Any, lanes: Any) -> Any:
     return types.void(table, types.intp, Lanes(table.dtype)), generate
 
 
-@_operation
+@operation
 def spread(_: Any, number: Any) -> Any:
     """The same 32-bit number in every lane."""
     dtype = types.float32 if isinstance(number, types.Float) else types.int32
@@ -94,7 +89,7 @@ def spread(_: Any, number: Any) -> Any:
     return Lanes(dtype)(dtype), generate
 
 
-@_operation
+@operation
 def add_squared_gap(_: Any, total: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         gap = builder.fsub(values[1], values[2])
@@ -103,22 +98,22 @@ def add_squared_gap(_: Any, total: Any, left: Any, right: Any) -> Any:
     return total(total, left, right), generate
 
 
-@_operation
+@operation
 def root(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda context, builder, signature, values: _call(builder, "sqrt", values)
 
 
-@_operation
+@operation
 def plus(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda context, builder, signature, values: builder.fadd(*values)
 
 
-@_operation
+@operation
 def times(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda context, builder, signature, values: builder.fmul(*values)
 
 
-@_operation
+@operation
 def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "fmuladd", [values[1], values[2], values[0]])
@@ -126,7 +121,7 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     return total(total, left, right), generate
 
 
-@_operation
+@operation
 def rough_power(_: Any, base: Any, exponent: Any) -> Any:
     """`base ** exponent`, with log2 and 2**x drawn as straight lines between the powers of two.
 
@@ -143,7 +138,7 @@ def rough_power(_: Any, base: Any, exponent: Any) -> Any:
     return base(base, exponent), generate
 
 
-@_operation
+@operation
 def where_at_most(_: Any, left: Any, right: Any) -> Any:
     """A bit for each lane, set where `left <= right`."""
 
@@ -154,7 +149,7 @@ def where_at_most(_: Any, left: Any, right: Any) -> Any:
     return types.int64(left, right), generate
 
 
-@_operation
+@operation
 def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
@@ -162,7 +157,7 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return then(left, right, then, otherwise), generate
 
 
-@_operation
+@operation
 def if_equal(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.icmp_signed("==", *values[:2]), *values[2:])
@@ -177,7 +172,7 @@ def _test_of_lanes(comparison: str, bits: int) -> Callable[..., Any]:
         equal = builder.bitcast(builder.icmp_signed("==", *values), ir.IntType(ROWS))
         return builder.icmp_unsigned(comparison, equal, equal.type(bits))
 
-    return _operation(lambda _, left, right: (types.boolean(left, right), generate))
+    return operation(lambda _, left, right: (types.boolean(left, right), generate))
 
 
 any_equal, all_equal = _test_of_lanes("!=", 0), _test_of_lanes("==", -1)
@@ -197,7 +192,7 @@ def transpose(table: Floats, rows: Ints, block: Floats) -> None:
                 _transpose_tile(table, rows, lane, min(k, width - TILE), block)
 
 
-@_operation
+@operation
 def _transpose_tile(_: Any, table: Any, rows: Any, lane: Any, column: Any, block: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def address(argument: int, *place: Any) -> Any:

@@ -5,6 +5,8 @@ With a and b those scores, and no score negative, the row's product with a case 
 a c[top] and a c[top] + b (sum(c) - c[top]). Every case that is left is measured.
 """
 
+from typing import Any
+
 import numpy as np
 
 from bordercase.data.arrays import Floats, Ints
@@ -30,7 +32,7 @@ def search_by_peaks(tree: FlatTree, points: Floats, top: TopTwo, found: Found) -
 @kernel
 def _search(
     spots: Floats,
-    tables: tuple[Ints, Floats, Floats, Floats, Floats],
+    tables: tuple[Any, ...],
     lists: tuple[Ints, ...],
     points: Floats,
     classes: tuple[Ints, ...],

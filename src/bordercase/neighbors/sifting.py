@@ -4,6 +4,8 @@ Coarse products rule out nearly all of a row's cases, at a fraction of the cost 
 Only those that the error of a product leaves in doubt are measured, so the result is exact.
 """
 
+from typing import Any
+
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
@@ -28,7 +30,7 @@ def search_by_sifting(tree: FlatTree, points: Floats, top: TopTwo, found: Found)
 @kernel
 def _search(
     spots: Floats,
-    coded: tuple[Array, Floats, Floats, float],
+    coded: tuple[Any, ...],
     lists: tuple[Ints, ...],
     points: Floats,
     classes: tuple[Ints, ...],
@@ -91,7 +93,7 @@ def _measure(
     case: int,
     best: int,
     rough: Floats,
-    bar: float,
+    bar: np.float32,
 ) -> int:
     """The nearest of `best` and a list's cases, of which none is roughly beyond the `bar`."""
     least = FAR if best == NONE else squared_gap(points, i, spots, best)

@@ -17,7 +17,7 @@ ALIKE = 0.01
 # The squared lengths that are tried as the common one.
 LEVELS = np.linspace(0, 1, 501)
 # The share of a class's rows that miss it when its typical case is not a child of the root.
-STRAYING = 0.3
+STRAYING = 0.5
 
 
 class Anchors(NamedTuple):
