@@ -34,7 +34,7 @@ def classes(_: Sets) -> Iterator[Line]:
         tree, rows = tree_of(count), made_up(most, count, seed=1)
         line: Line = {"classes": count, "cases": len(tree)}
         for size in (100, 1000, 10_000):
-            ours, peer = beside_faiss(tree, rows[:size])
+            ours, peer = beside_faiss(tree, rows[:size], turns=3)
             line[f"{size:,} rows"] = f"{peer / ours:.1f}x ({ours * 1e6:,.0f} µs)"
         ours, peer = beside_faiss(tree, rows, turns=3)
         yield line | {"many": f"{peer / ours:.1f}x ({most:,} rows in {ours:.2f} s)"}
@@ -47,7 +47,7 @@ def features(_: Sets) -> Iterator[Line]:
         rows = made_up(40_000_000 // dimensions, count, 1, dimensions)
         line: Line = {"classes": count, "dimensions": dimensions, "cases": len(tree)}
         for kind in ("float16", "float32", "float64"):
-            ours, peer = beside_faiss(tree, rows.replace(features=rows.features.astype(kind)), 5)
+            ours, peer = beside_faiss(tree, rows.replace(features=rows.features.astype(kind)), 3)
             line[kind] = f"{peer / ours:.1f}x ({len(rows) / ours / 1e6:.1f} M rows/s)"
         yield line
 
