@@ -4,8 +4,8 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.source import Chunk, RowSource
-from bordercase.neighbors.distance import distances
-from bordercase.neighbors.flat import FlatTree, flat_tree
+from bordercase.neighbors.distance import as_padded, distances
+from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import top_two
 from bordercase.tree.sampling import lowest_keys, random_keys
@@ -47,9 +47,7 @@ def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dic
         points, classes = space.points(rows), top_two(rows.decided).predicted
         star = Shape(np.arange(len(rows)), np.array([NONE] + [0] * (len(rows) - 1)))
         shape = breadth_first(_hung_by_nearness(points, classes) if name == "random" else star)
-        trees[name] = flat_tree(
-            points[shape.positions], classes[shape.positions], shape.parents, count
-        )
+        trees[name] = space.flat(rows.take(shape.positions), shape.parents)
     return trees
 
 
@@ -59,8 +57,10 @@ def _hung_by_nearness(points: Floats, classes: Ints) -> Shape:
     if not second:
         return Shape(np.array([0]), np.array([NONE]))
     order = np.array([0, second, *(row for row in range(1, len(points)) if row != second)])
-    points, classes, parents = points[order], classes[order], []
+    points, classes, parents = as_padded(points[order]), classes[order], []
     for rows in np.array_split(np.arange(len(order)), len(order) // 256 + 1):
-        barred = (classes[rows, None] == classes) | (rows[:, None] <= np.arange(len(order)))
-        parents.append(np.where(barred, np.inf, distances(points[rows], points)).argmin(axis=1))
+        end = rows[-1] + 1
+        barred = (classes[rows, None] == classes[:end]) | (rows[:, None] <= np.arange(end))
+        away = distances(points[:end], points[rows]).T
+        parents.append(np.where(barred, np.inf, away).argmin(axis=1))
     return Shape(order, np.concatenate([[NONE], np.concatenate(parents)[1:]]))
