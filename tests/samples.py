@@ -74,6 +74,7 @@ class Rechunked:
 
     def __init__(self, rows, size):
         self.rows, self.size, self.classes, self.take = rows, size, rows.classes, rows.take
+        self.first = rows.first
 
     def __len__(self):
         return len(self.rows)

@@ -141,7 +141,7 @@ def test_probes_tie_only_where_the_models_scores_come_in_steps(votes):
 def test_cost_steers_fit_to_cheap_rows_in_any_unit(train, new):
     dear = np.arange(len(train)) % 5 > 0
     trees = [bc.build_tree(train, cost=(1 + 9 * dear) * unit) for unit in (1, 1024)]
-    chosen = [train.position_of(each) for each in trees[0].cases.ids]
+    chosen = [train.ids.index_of(each) for each in trees[0].cases.ids]
     assert dear[chosen].mean() <= 0.2
     assert trees[0].evaluate(new).fidelity > 0.98
     assert trees[0].cases.ids.equals(trees[1].cases.ids)

@@ -43,7 +43,7 @@ class Census:
             """The cells of the table, and what to add to each: counted here where that is less."""
             codes, proba = codes_of(chunk.rows), chunk.rows.proba
             cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
-            rest = bool(np.count_nonzero(proba > 0) > len(proba)), np.count_nonzero(codes == MISSING)
+            rest = bool(np.count_nonzero(proba > 0) > len(proba)), int((codes == MISSING).sum())
             if len(cells) < width * width:
                 return cells, 1, *rest
             return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
@@ -51,7 +51,7 @@ class Census:
         table, graded, missing = np.zeros(width * width, np.int64), False, 0
         for cells, counts, any_graded, unlabelled in over_chunks(step, rows, "Counting labels"):
             np.add.at(table, cells, counts)
-            graded, missing = graded or any_graded, missing + int(unlabelled)
+            graded, missing = graded or any_graded, missing + unlabelled
         outside = len(rows) - int(table.sum()) - missing
         return Census(rows.classes, table.reshape(width, width), graded, missing, outside)
 

@@ -72,7 +72,7 @@ class Judged:
 
     def rows_of(self, keys: Array) -> Array:
         """Which of these rows the keys belong to."""
-        return keys.view("<u4")[::2] - np.uint32(self.chunk.start % 2**32)
+        return np.asarray(keys.view("<u4")[::2] - np.uint32(self.chunk.start % 2**32))
 
     def table(self, keys: Array) -> pl.DataFrame:
         """The rows of these keys, in their order."""

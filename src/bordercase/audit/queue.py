@@ -21,7 +21,14 @@ TRUSTED = 0.1
 CANDIDATES = 50
 # What is kept of a row in doubt.
 DOUBTED = np.dtype(
-    [("key", "u8"), ("at", "i8"), ("label", "i4"), ("other", "i4"), ("odds", "f4"), ("suspect", "?")]
+    [
+        ("key", "u8"),
+        ("at", "i8"),
+        ("label", "i4"),
+        ("other", "i4"),
+        ("odds", "f4"),
+        ("suspect", "?"),
+    ]
 )
 
 
@@ -78,7 +85,9 @@ class Shortlist:
             return _nearest(rows[at], [rows[other] for other in trusted[code] if other != at])
 
         return [
-            Doubt(rows[at], classes[a], classes[b], probability, suspect, beside(at, a), beside(at, b))
+            Doubt(
+                rows[at], classes[a], classes[b], probability, suspect, beside(at, a), beside(at, b)
+            )
             for (_, at, a, b, _, suspect), probability in zip(
                 doubted.tolist(), probability_of(doubted["odds"]).tolist(), strict=True
             )
@@ -107,5 +116,7 @@ def _nearest(row: Row, others: list[Row]) -> Row | None:
     """In the features; without any, the first. All the rows are of one `Predictions`."""
     if not others or (features := row.rows.features) is None:
         return next(iter(others), None)
-    gaps = features[[other.position for other in others]].astype(np.float64) - features[row.position]
-    return others[np.linalg.norm(gaps, axis=1).argmin()]
+    gaps = (
+        features[[other.position for other in others]].astype(np.float64) - features[row.position]
+    )
+    return others[int(np.linalg.norm(gaps, axis=1).argmin())]

@@ -12,8 +12,8 @@ from bordercase.change import evidence
 from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
 from bordercase.change.flows import check_labels, flows_of
 from bordercase.change.pairing import Pairing, check_common, ids_at, pair
-from bordercase.change.sides import class_notes
 from bordercase.change.regions import Region, find_regions
+from bordercase.change.sides import class_notes
 from bordercase.change.training import Training, training_of
 from bordercase.data.classes import OUTSIDE
 from bordercase.data.columns import series_of

@@ -55,7 +55,7 @@ def witnesses_and_causes(
     named_by = 0 if pairing.named_by_old else 1
     for own, likely in zip(chosen, causes, strict=True):
         pairs = zip(own, fetched, strict=False)
-        yield tuple(Witness(two[named_by].id, *two, name) for (_, name), two in pairs), likely
+        yield tuple(Witness((a, b)[named_by].id, a, b, name) for (_, name), (a, b) in pairs), likely
 
 
 def traits(groups: Sequence[Group], pairing: Pairing, flows: Flows) -> list[tuple[Trait, ...]]:
@@ -107,5 +107,7 @@ def _typical(rows: Ints, scores: Array, flows: Flows) -> list[tuple[int, str]]:
         most = 2 * WITNESSES - len(found) if name == "changed" else WITNESSES
         if len(own):
             off_centre = np.square(scores[own] - scores[own].mean(axis=0)).sum(axis=1)
-            found += [(row, name) for row in rows[own[np.argsort(off_centre, kind="stable")[:most]]]]
+            found += [
+                (row, name) for row in rows[own[np.argsort(off_centre, kind="stable")[:most]]]
+            ]
     return found

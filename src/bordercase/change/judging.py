@@ -33,7 +33,9 @@ def judge(groups: list[Group], flows: Flows, tolerance: float) -> list[Judgement
     if not (labelled and groups):
         return [Judgement()] * len(groups)
     outcomes = (flows.outcomes(group.rows) for group in groups)
-    counts = np.array([[np.count_nonzero(own == kind) for kind in (BROKEN, FIXED)] for own in outcomes])
+    counts = np.array(
+        [[np.count_nonzero(own == kind) for kind in (BROKEN, FIXED)] for own in outcomes]
+    )
     p_values = evidence.corrected(evidence.sign_test(counts[:, FIXED], counts[:, BROKEN]))
     totals: Counter[tuple[int, int, int]] = Counter()
     for group, own in zip(groups, counts, strict=True):
@@ -49,9 +51,7 @@ def judge(groups: list[Group], flows: Flows, tolerance: float) -> list[Judgement
         )
 
     judgements = []
-    for group, (broken, fixed), p in zip(
-        groups, counts.tolist(), p_values.tolist(), strict=True
-    ):
+    for group, (broken, fixed), p in zip(groups, counts.tolist(), p_values.tolist(), strict=True):
         verdict = evidence.judged(fixed, broken, p, tolerance * labelled)
         churn = verdict != UNCLEAR and is_churn(group, broken > fixed)
         judgements.append(Judgement(fixed, broken, p, UNCLEAR if churn else verdict, churn))

@@ -23,7 +23,9 @@ def by_id(old: RowSource, new: RowSource) -> tuple[Ints, Ints]:
     """For each id on both sides, in the old side's order, its position on either."""
     if isinstance(old, Predictions) and isinstance(new, Predictions):
         ids = old.ids, new.ids
-        if ids[0].dtype != ids[1].dtype or (ids[0].dtype == pl.String and not ids[0].equals(ids[1])):
+        if ids[0].dtype != ids[1].dtype or (
+            ids[0].dtype == pl.String and not ids[0].equals(ids[1])
+        ):
             ids = ids_as_text(ids[0]), ids_as_text(ids[1])
         if ids[0].equals(ids[1]):
             return in_step(len(old))
@@ -41,7 +43,7 @@ def _matched(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Ints, Ints]:
 
 
 def _through_a_sort(old: RowSource, new: RowSource, as_text: bool) -> tuple[Ints, Ints]:
-    """Sorted by their hashes, equal ids come together. The new side's positions are complemented."""
+    """Sorted by their hashes, equal ids come together. New positions go as -1 - position."""
     dtype = position_type(max(len(old), len(new)))
 
     def step(chunk: Chunk) -> pl.DataFrame:

@@ -79,7 +79,9 @@ def find_regions(
     groups = [group for group, _ in ranked]
     largest = sorted(range(len(groups)), key=lambda n: -len(groups[n].rows))[:DESCRIBED]
     described = sorted({*range(len(groups))[:DESCRIBED], *largest})
-    fields = dict(zip(described, traits([groups[n] for n in described], pairing, flows), strict=True))
+    fields = dict(
+        zip(described, traits([groups[n] for n in described], pairing, flows), strict=True)
+    )
     details = witnesses_and_causes(groups, pairing, flows, training)
     return tuple(
         Region(
@@ -93,7 +95,9 @@ def find_regions(
             fields.get(n, ()),
             causes,
         )
-        for n, ((group, judgement), (witnesses, causes)) in enumerate(zip(ranked, details, strict=True))
+        for n, ((group, judgement), (witnesses, causes)) in enumerate(
+            zip(ranked, details, strict=True)
+        )
     )
 
 

@@ -96,7 +96,9 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
         raise InputError("To tell how the training rows changed, both sets need labels or ids.")
     flows = flows_of(pairing)
     one_label = (flows.old_labels == MISSING) != (flows.new_labels == MISSING)
-    both = np.union1d(relabelled(pairing, flows), np.flatnonzero(one_label & _both_labelled(pairing)))
+    both = np.union1d(
+        relabelled(pairing, flows), np.flatnonzero(one_label & _both_labelled(pairing))
+    )
     old = pairing.old.take(np.concatenate([pairing.in_old[both], pairing.only_old]))
     new = pairing.new.take(np.concatenate([pairing.in_new[both], pairing.only_new]))
     # The relabelled rows, then the added, then the removed.
@@ -109,7 +111,11 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
         predicted[side, present] = top_two(rows.decided).predicted
         labels[side, present] = rows.code_column
     shared = len(both)
-    ids = [*(old if pairing.named_by_old else new).ids[:shared], *new.ids[shared:], *old.ids[shared:]]
+    ids = [
+        *(old if pairing.named_by_old else new).ids[:shared],
+        *new.ids[shared:],
+        *old.ids[shared:],
+    ]
     return Training(pairing.by_position, (old, new), ids, positions, labels, predicted)
 
 

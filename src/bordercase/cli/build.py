@@ -57,7 +57,7 @@ def build(
             **reading,
         )
         alike = {name: reading[name] for name in ("classes", "scores", "kind", "encoding")}
-        held = outputs.read(holdout, like=rows, **alike) if holdout else None
+        held = outputs.read(holdout, like=rows.first, **alike) if holdout else None
         tree = bc.build_tree(
             rows,
             max_cases=max_cases,

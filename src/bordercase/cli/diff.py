@@ -57,7 +57,7 @@ def diff(
     reading |= {"classes_suffice": True, "show_if_present": shown}
     with progress_bar():
         before, after = outputs.read(old, **reading), outputs.read(new, **reading)
-        check_shown(shown, before.layout, after.layout)
+        check_shown(shown, before.first.layout, after.first.layout)
         trains = [
             outputs.read(path, **reading) if path else None for path in (old_train, new_train)
         ]

@@ -22,7 +22,7 @@ Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the page
 Json = Annotated[bool, Option("--json", help="Print only the summary, as JSON.")]
 Seed = Annotated[int, Option(help="The same input and seed give the same result.")]
 
-# The options of `read_predictions`: type, placeholder and help.
+# The options of `open_predictions`: type, placeholder and help.
 READING: dict[str, tuple[Any, str, str]] = {
     "scores": (list[str], "COLUMNS", "The score columns, with commas or by repeating the option."),
     "classes": (str, "A,B", "The score columns' classes, where the file does not name them."),
@@ -34,6 +34,7 @@ READING: dict[str, tuple[Any, str, str]] = {
     "text_column": (str, "COLUMN", "The texts, if the column is not called text."),
     "image_column": (str, "COLUMN", "The images' paths, if the column is not called image."),
     "encoding": (str, "NAME", "That of a text file which is not UTF-8, such as cp1252."),
+    "scheduler": (str, "ADDRESS", "A Dask scheduler, whose workers read the Parquet input."),
 }
 
 
@@ -44,7 +45,7 @@ def reading_option(name: str) -> Any:
 
 def tree_and_rows(
     tree: Path, rows: Path, outputs: Outputs, reading: dict[str, Any]
-) -> tuple["bc.Tree", "bc.Predictions"]:
+) -> tuple["bc.Tree", "bc.Predictions | bc.Parts"]:
     """A tree, and rows read with its column options where `reading` gives none."""
     loaded = bc.load_tree(tree)
     return loaded, outputs.read(rows, like=loaded.cases, **reading)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import bordercase as bc
 from bordercase.data.overwriting import check_apart, check_spares_images
+from bordercase.data.progress import progress_bar
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
@@ -47,18 +48,28 @@ class Outputs:
         if self.table:
             check_table_name(self.table)
 
-    def read(self, path: Path, **options: Any) -> "bc.Predictions":
+    def read(self, path: Path, **options: Any) -> "bc.Predictions | bc.Parts":
         """A file's rows. The images that they point to are inputs too."""
-        rows = bc.read_predictions(path, **options)
-        check_spares_images(self.paths, rows.items.images)
+        from bordercase.runners.chunks import over_chunks
+
+        rows = bc.open_predictions(path, **options)
+        if rows.first.items.images is not None and any(path.exists() for path in self.paths):
+            for images in over_chunks(lambda chunk: chunk.rows.items.images, rows, "Reading"):
+                check_spares_images(self.paths, images)
         return rows
 
     def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:
+        with progress_bar("Writing"):
+            text = self._written(result, tree_bytes)
+        say(text)
+
+    def _written(self, result: "Result", tree_bytes: bytes) -> str:
+        """Writes the files, and gives what is to be printed."""
         writers: dict[Path, Writer] = {}
         if self.tree:
             writers[self.tree] = lambda file: file.write(tree_bytes)
         if self.table:
-            writers[self.table] = table_writer(result.to_polars(), self.table)
+            writers[self.table] = table_writer(result.table_parts(), self.table)
         if self.page:
             writers[self.page] = text_writer(result.to_html())
         if self.markdown:
@@ -75,7 +86,7 @@ class Outputs:
                 ]
             )
         write_files(writers)
-        say(text)
+        return text
 
 
 def say(text: str, file: TextIO | None = None) -> None:

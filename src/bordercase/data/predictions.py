@@ -158,16 +158,6 @@ class Predictions:
         key: Name = self.keys[position]
         return key
 
-    def position_of(self, row_id: object) -> int:
-        """The position of the row with this id, compared as text."""
-        found = (
-            columns.ids_as_text(self.ids) == columns.ids_as_text(columns.series_of([row_id]))[0]
-        ).arg_true()
-        if not len(found):
-            hint = "" if self.has_ids else " These rows have no ids, and are numbered from 0."
-            raise InputError(f"No row has the id {row_id!r}.{hint}")
-        return int(found[0])
-
     def in_order(self, **given: Any) -> dict[str, Any]:
         """Values for each row. Those that have a pandas index are aligned by it."""
         return aligned(given, self.index, self.keys if self.has_ids else None)[1]

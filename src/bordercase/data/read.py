@@ -63,7 +63,7 @@ def read_predictions(
     with naming_file(path):
         if reading.path.suffix.lower() in ARRAY_SUFFIXES:
             return reading.from_arrays()
-        return reading.from_table(*read_planned(reading.path, request))
+        return reading.from_table(*read_planned(reading.path, reading.request))
 
 
 @dataclass(frozen=True)

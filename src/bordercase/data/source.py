@@ -1,7 +1,7 @@
 """The row source that every job runs over."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias
 
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name
@@ -39,6 +39,8 @@ class RowSource(Protocol):
         """The first row. It shows what all have: their kind, and ids, labels or features."""
 
     def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any) -> "Predictions": ...
 
     def take(self, positions: Ints) -> "Predictions":
         """It may cost a pass over the rows, so ask once for all that are needed."""

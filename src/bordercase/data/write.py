@@ -4,9 +4,9 @@ import os
 import secrets
 import signal
 import threading
-from functools import partial
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from stat import S_ISREG
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias

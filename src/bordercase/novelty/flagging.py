@@ -30,6 +30,8 @@ def flag(normal: Normal | None, rows: RowSource, false_alarms: float, method: st
         return chunk.place, *gauge.p_values(chunk.rows)
 
     p_values, computed = np.empty(len(rows)), 0
-    for place, own, more in over_chunks(step, rows.mapped(normal.known.lean), "Looking for new rows"):
+    for place, own, more in over_chunks(
+        step, rows.mapped(normal.known.lean), "Looking for new rows"
+    ):
         p_values[place], computed = own, computed + more
     return Novelty(normal, rows, p_values, rate, method, computed)

@@ -6,8 +6,6 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bordercase.parts.fetching import ids_among
-from bordercase.parts.opening import as_source, in_memory
 from bordercase.data.arrays import Array
 from bordercase.data.classes import OUTSIDE
 from bordercase.data.columns import ids_as_text
@@ -18,6 +16,8 @@ from bordercase.data.words import counted, listed, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import TAIL_ROWS
 from bordercase.novelty.precision import Precision, precisions_from
+from bordercase.parts.fetching import ids_among
+from bordercase.parts.opening import as_source, in_memory
 from bordercase.runners.chunks import over_chunks
 
 # The share of a holdout that may equal training rows, beyond what chance explains. Data sets have

@@ -10,16 +10,16 @@ import polars as pl
 
 from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.columns import series_of
-from bordercase.data.source import Chunk, RowSource
-from bordercase.parts.fetching import position_type, rows_at
-from bordercase.runners.chunks import over_chunks
 from bordercase.data.result import Drawn
 from bordercase.data.row import Row
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import CONFIDENCE, most_false_alarms, upper_bound
 from bordercase.novelty.groups import Group, grouped
 from bordercase.novelty.normal import Normal
+from bordercase.parts.fetching import position_type, rows_at
+from bordercase.runners.chunks import over_chunks
 
 
 @dataclass(frozen=True, eq=False, repr=False)

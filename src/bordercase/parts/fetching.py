@@ -22,8 +22,8 @@ Columns: TypeAlias = dict[str, Any]
 Describe: TypeAlias = Callable[[Predictions], Columns]
 
 
-def position_type(rows: int) -> type[np.int32 | np.int64]:
-    return np.int32 if rows < 2**31 else np.int64
+def position_type(rows: int) -> np.dtype[np.signedinteger[Any]]:
+    return np.dtype(np.int32) if rows < 2**31 else np.dtype(np.int64)
 
 
 def rows_at(source: RowSource, positions: Iterable[int]) -> list[Row]:
@@ -32,6 +32,14 @@ def rows_at(source: RowSource, positions: Iterable[int]) -> list[Row]:
         return [source.row(position) for position in at]
     rows = source.take(at)
     return [rows.row(n) for n in range(len(at))]
+
+
+def taker(source: RowSource, among: Ints) -> Callable[[Ints], Predictions]:
+    """`source.take` for many calls, which all ask for rows among these."""
+    if isinstance(source, Predictions):
+        return source.take
+    rows = source.take(ascending := np.sort(among))
+    return lambda positions: rows.take(np.searchsorted(ascending, positions))
 
 
 def ids_among(source: RowSource, wanted: pl.Series, doing: str) -> dict[str, int]:
@@ -84,7 +92,9 @@ def in_groups(source: RowSource, groups: Sequence[Ints], name: str) -> Iterator[
         yield from (getattr(source, name)[group] for group in groups)
         return
     every, size = np.concatenate(groups), source.first.chunk_rows
-    blocks = lined_up(source, every, lambda rows: {name: getattr(rows, name)}, size, "Fetching rows")
+    blocks = lined_up(
+        source, every, lambda rows: {name: getattr(rows, name)}, size, "Fetching rows"
+    )
     rest = getattr(source.first, name)[:0]
     for group in groups:
         held = [rest]

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from bordercase.data import answers
-from bordercase.data.roles import IN_TABLES
-from bordercase.data.score_columns import PREFIX
 from bordercase.data.align import as_predictions
 from bordercase.data.errors import InputError, naming_file
 from bordercase.data.files.delimited import PROBE_ROWS
@@ -17,6 +15,8 @@ from bordercase.data.layout import find_column
 from bordercase.data.plan import plan_table
 from bordercase.data.predictions import Predictions
 from bordercase.data.read import Reading, read_predictions
+from bordercase.data.roles import IN_TABLES
+from bordercase.data.score_columns import PREFIX
 from bordercase.data.source import RowSource
 from bordercase.data.table_file import joined
 from bordercase.parts.decoding import Decoder, picked
@@ -101,7 +101,8 @@ def _names_roles(names: list[str], options: dict[str, Any]) -> bool:
 
 
 def _opened(store: Store, runner: Runner, path: Path, options: dict[str, Any]) -> Parts:
-    reading = Reading.of(path.absolute(), **options | {"like": _terms(options.get("like"))})
+    options = {**options, "like": _terms(options.get("like"))}
+    reading = Reading.of(path.absolute(), **options)
     with naming_file(store.name):
         plan = plan_table(_head(store, runner), reading.request)
         used = [*plan.scores, *plan.roles.taken, plan.roles.predicted]

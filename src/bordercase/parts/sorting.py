@@ -103,5 +103,3 @@ def _naming_the_folder() -> Iterator[None]:
             f"The rows are sorted in a temporary file in {tempfile.tempdir or 'TMPDIR'}, which "
             f"cannot be written: {error.strerror or error}. Set TMPDIR to a folder with more room."
         ) from None
-
-

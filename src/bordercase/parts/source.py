@@ -53,6 +53,18 @@ class Parts:
     def mapped(self, change: Change) -> "Parts":
         return replace(self, first=change(self.first), changes=(*self.changes, change))
 
+    def __getitem__(self, rows: Any) -> Predictions:
+        """Some of the rows in memory, by position, slice, positions or mask."""
+        every = range(len(self))
+        if isinstance(rows, slice):
+            return self.take(np.arange(*rows.indices(len(every))))
+        at = np.atleast_1d(rows)
+        if at.dtype == np.bool_ and at.shape == (len(every),):
+            return self.take(np.flatnonzero(at))
+        if len(at) and at.dtype.kind not in "iu":
+            raise IndexError("Rows are chosen by whole numbers, or by a mask of them all.")
+        return self.take(np.array([every[position] for position in at], int))
+
     def take(self, positions: Ints) -> Predictions:
         """These rows, in memory."""
         if not len(positions):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bordercase.data import columns
-from bordercase.data.align import as_predictions, in_name_order
+from bordercase.data.align import in_name_order
 from bordercase.data.arrays import Ints
 from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
@@ -17,6 +17,7 @@ from bordercase.neighbors.flat import SUPPORT, FlatTree
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.holdout import checked_holdout
+from bordercase.parts.opening import as_source, in_memory
 from bordercase.runners.chunks import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
@@ -56,7 +57,8 @@ def build_tree(
     """Choose the few training rows that explain a model, and arrange them as a tree.
 
     Args:
-        train: The model's predictions for its training rows, bare scores, or a file of them.
+        train: The model's predictions for its training rows, bare scores, a file or folder of
+            them, or a Dask data frame.
         max_cases: The most rows to disclose. By default `fit` takes 5 for each predicted class and
             at least 20, and the other methods take as many as they need.
         method: "fit", the paper's "stitch", or "plain".
@@ -72,8 +74,8 @@ def build_tree(
     if method not in BUILDERS:
         raise InputError(f"method must be one of {listed(BUILDERS)}, not {method!r}.")
     seed = whole_number(seed, "seed", 0)
-    rows = _with_terms(as_predictions(train), shareable, cost)
-    if method != "fit" and (rows.cost is not None or previous is not None):
+    rows = _with_terms(as_source(train), shareable, cost)
+    if method != "fit" and (rows.first.cost is not None or previous is not None):
         ignored = "a cost" if previous is None else "a previous tree"
         raise InputError(f"Only method='fit' weighs {ignored}; {method!r} would ignore it.")
     builder = BUILDERS[method]
@@ -85,9 +87,13 @@ def build_tree(
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
     if held is None and metric.name != "features":
-        rows = rows.replace(feature_names=None)  # the tree has no use for them
+        rows = rows.mapped(
+            partial(Predictions.replace, feature_names=None)
+        )  # the tree has no use for them
 
-    shape = breadth_first(builder(in_name_order(metric.lean(rows)), metric, budget, seed))
+    shape = breadth_first(
+        builder(rows.mapped(metric.lean).mapped(in_name_order), metric, budget, seed)
+    )
     cases = disclose(rows.take(shape.positions), metric)
     metric = metric.narrowed_to(cases)
     flat = metric.flat(cases, shape.parents)
@@ -98,7 +104,7 @@ def build_tree(
     )
     absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
     sample = draw_evenly(
-        metric.lean(rows), min(QUALITY_ROWS, QUALITY_CELLS // metric.width), seed + 1
+        rows.mapped(metric.lean), min(QUALITY_ROWS, QUALITY_CELLS // metric.width), seed + 1
     )
     tree = Tree(
         cases,
@@ -106,13 +112,16 @@ def build_tree(
         metric,
         _radius(flat, metric, sample),
         Origin(method, seed, len(rows), absent, masked=bool((available < predicted).any())),
-        evaluate(flat, metric, sample, rows.kind, seed),
+        evaluate(flat, metric, sample, rows.first.kind, seed),
     )
     return tree if held is None else with_normal(tree, rows, held)
 
 
-def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:
-    """The rows with the terms on which each may be disclosed."""
+def _with_terms(source: RowSource, shareable: Any, cost: Any) -> RowSource:
+    """The rows with the terms on which each may be disclosed, where those are given beside them."""
+    if shareable is None and cost is None:
+        return source
+    rows = in_memory(source)
     shareable, cost = rows.in_order(shareable=shareable, cost=cost).values()
     if shareable is not None:
         mask = columns.as_mask(shareable, len(rows))
@@ -123,10 +132,12 @@ def _with_terms(rows: Predictions, shareable: Any, cost: Any) -> Predictions:
 def _count_by_class(source: RowSource) -> Ints:
     """How many rows the model gives each class, and how many of those are shareable."""
 
+    count = len(source.classes)
+
     def step(chunk: Chunk) -> Ints:
         own, shareable = top_two(chunk.rows.decided).predicted, chunk.rows.shareable
         groups = own, own if shareable is None else own[shareable]
-        return np.array([np.bincount(group, minlength=len(source.classes)) for group in groups])
+        return np.array([np.bincount(group, minlength=count) for group in groups])
 
     return np.asarray(sum(over_chunks(step, source, "Counting rows")))
 

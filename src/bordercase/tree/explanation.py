@@ -14,6 +14,7 @@ from bordercase.data.words import percent
 from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import CONTESTED
+from bordercase.parts.fetching import rows_at
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.shape import path_to
 
@@ -37,7 +38,7 @@ class Explanation(Drawn):
 
     @cached_property
     def row(self) -> Row:
-        return self.batch.rows.row(self.position)
+        return rows_at(self.batch.rows, [self.position])[0]
 
     @property
     def id(self) -> Name:

@@ -1,39 +1,57 @@
 """The explanations of many rows, as parallel arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 import polars as pl
 
 from bordercase.data.arrays import Array, Ints, Mask
+from bordercase.data.columns import ids_as_text, series_of
+from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Result
-from bordercase.data.source import Chunk
+from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import counted, percent
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT, Found
-from bordercase.neighbors.links import NONE
+from bordercase.neighbors.flat import FINAL, SUPPORT, Found
 from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
-from bordercase.runners.chunks import over_chunks
-from bordercase.tree.explanation import NOT_NEAR, Explanation
+from bordercase.parts.fetching import ids_among
+from bordercase.parts.per_row import Arrays, PerRow
+from bordercase.tree.explanation import Explanation
+from bordercase.tree.explanation_table import table_of
+from bordercase.tree.telling import most_telling, shortlist
 
 if TYPE_CHECKING:
     from bordercase.tree.tree import Tree
 
+Part = TypeVar("Part")
+# Lists of the most telling rows up to this long share one pass over the rows.
+USUAL_LIST = 100
 
-def explain(tree: "Tree", rows: Predictions) -> "Explanations":
-    top, found = TopTwo.room(len(rows)), Found.room(len(rows))
 
-    def step(chunk: Chunk) -> None:
-        """Writes in its own place of the result: a copy would take a quarter of the time."""
-        place = slice(chunk.start, chunk.start + len(chunk.rows))
-        classes = top_two(chunk.rows.decided, top.select(place))
-        search(tree.flat, tree.space.points(chunk.rows), classes, found.select(place))
+class Counts(NamedTuple):
+    disagreements: int
+    contested: int
+    far: int
 
-    list(over_chunks(step, rows, "Explaining"))
-    return Explanations(tree, rows, top, found)
+
+def explain(tree: "Tree", rows: RowSource) -> "Explanations":
+    explained = Explanations(tree, PerRow(rows, _room, partial(_fill, tree), "Explaining"))
+    # The first pass is made now, so that bad rows are refused now.
+    _ = explained.searched.whole if isinstance(rows, Predictions) else explained.counts
+    return explained
+
+
+def _room(rows: int) -> Arrays:
+    return *TopTwo.room(rows), *Found.room(rows)
+
+
+def _fill(tree: "Tree", chunk: Chunk, into: Arrays) -> None:
+    top = top_two(chunk.rows.decided, TopTwo(*into[:-1]))
+    search(tree.flat, tree.space.points(chunk.rows), top, Found(into[-1]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,9 +61,19 @@ class Explanations(Result):
     title = "The predictions, explained"
 
     tree: "Tree"
-    rows: Predictions
-    top: TopTwo
-    found: Found
+    searched: PerRow
+
+    @property
+    def rows(self) -> RowSource:
+        return self.searched.source
+
+    @cached_property
+    def top(self) -> TopTwo:
+        return TopTwo(*self.searched.whole[:-1])
+
+    @cached_property
+    def found(self) -> Found:
+        return Found(self.searched.whole[-1])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,16 +83,29 @@ class Explanations(Result):
     @overload
     def __getitem__(self, at: slice | Array | list[int]) -> "Explanations": ...
     def __getitem__(self, at: Any) -> "Explanation | Explanations":
+        if not isinstance(self.rows, Predictions):
+            some = explain(self.tree, self.rows[at])
+            return some[0] if isinstance(at, int | np.integer) else some
         at = self.rows.located(at)
         if isinstance(at, int):
             return Explanation(self, at)
-        return Explanations(self.tree, self.rows[at], self.top.select(at), self.found.select(at))
+        arrays = tuple(array[at] for array in self.searched.whole)
+        return Explanations(self.tree, self.searched.of(self.rows[at], arrays))
 
     def __iter__(self) -> Iterator[Explanation]:
-        return (Explanation(self, position) for position in range(len(self)))
+        for batch in self._each(lambda _, batch: batch, "Explaining"):
+            yield from (Explanation(batch, position) for position in range(len(batch)))
 
     def by_id(self, row_id: object) -> Explanation:
-        return self[self.rows.position_of(row_id)]
+        found = ids_among(self.rows, ids_as_text(series_of([row_id])), "Finding the row")
+        if not found:
+            hint = (
+                ""
+                if self.rows.first.has_ids
+                else " These rows have no ids, and are numbered from 0."
+            )
+            raise InputError(f"No row has the id {row_id!r}.{hint}")
+        return self[min(found.values())]
 
     @property
     def agrees(self) -> Mask:
@@ -80,72 +121,65 @@ class Explanations(Result):
     def contested(self) -> Mask:
         return self.top.margin < CONTESTED
 
+    @cached_property
+    def counts(self) -> Counts:
+        def count(_: int, own: Explanations) -> list[int]:
+            return [int(np.count_nonzero(mask)) for mask in (~own.agrees, own.contested, own.far)]
+
+        return Counts(*map(sum, zip(*self._each(count, "Explaining"), strict=True)))
+
     @property
     def fidelity(self) -> float | None:
-        return float(self.agrees.mean()) if len(self) else None
+        return (len(self) - self.counts.disagreements) / len(self) if len(self) else None
 
     def most_telling(self, most: int, each_class: bool = False) -> Ints:
         """Positions of the rows to look at first: where the tree disagrees, then the contested.
 
         With `each_class`, up to half of the places go to the first row of each class.
         """
-        keys = self.top.margin.astype(float) + 2 * self.agrees
-        groups = self.top.predicted if each_class else np.zeros(len(self), np.int32)
-        table = pl.DataFrame({"key": keys, "group": groups}).with_row_index("at")
-        leaders = table.filter(pl.col("key") == pl.col("key").min().over("group"))
-        leaders = leaders.unique("group", keep="first").sort("key", "at").head(most // 2)
-        chosen = pl.concat([leaders, table.bottom_k(most, by=["key", "at"]).sort("key", "at")])
-        return (
-            chosen.unique("at", maintain_order=True)
-            .head(most)
-            .sort("key", "at")["at"]
-            .to_numpy()
-            .astype(int)
-        )
+        listed = self._usual_shortlist if most <= USUAL_LIST else self._shortlist(most)
+        return most_telling(listed, most, each_class)
 
     @property
     def sentence(self) -> str:
         return (
             "The tree agrees with the model on "
             f"{percent(self.fidelity, 2)} of {counted(len(self), 'row')}. The model hesitates "
-            f"on {self.contested.sum():,} of them, and {self.far.sum():,} lie far from the cases."
+            f"on {self.counts.contested:,} of them, and {self.counts.far:,} lie far from the cases."
         )
 
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self),
             "fidelity": self.fidelity,
-            "disagreements": int((~self.agrees).sum()),
-            "contested": int(self.contested.sum()),
-            "far": int(self.far.sum()),
+            **self.counts._asdict(),
             "cases": len(self.tree),
             "space": self.tree.space.name,
-            "kind": self.rows.kind,
+            "kind": self.rows.first.kind,
         }
 
     def to_polars(self) -> pl.DataFrame:
-        tree, top, cases = self.tree, self.top, np.ascontiguousarray(self.found.cases)
-        case_ids = tree.cases.ids.extend_constant(None, 1)  # so that NONE, the last, is null
-        away = [pl.Series(each).replace(np.inf, None) for each in self.found.distances.copy()]
-        absent = pl.Series([tree.why_no_case(c) for c in range(len(tree.classes))], dtype=pl.String)
-        notes = [
-            absent.gather(top.predicted),
-            pl.when(pl.Series(self.far & (cases[SUPPORT] != NONE))).then(pl.lit(NOT_NEAR)),
-            absent.gather(top.runner_up),
-        ]
-        return pl.select(
-            id=self.rows.ids,
-            predicted=tree.class_names.gather(top.predicted),
-            runner_up=tree.class_names.gather(top.runner_up),
-            margin=pl.Series(top.margin),
-            support_id=case_ids.gather(cases[SUPPORT]),
-            support_distance=away[SUPPORT],
-            rival_id=case_ids.gather(cases[RIVAL]),
-            final_id=case_ids.gather(cases[FINAL]),
-            agrees=pl.Series(self.agrees),
-            path=tree.paths.gather(cases[FINAL]),
-            rival_distance=away[RIVAL],
-            final_distance=away[FINAL],
-            far=pl.Series(self.far),
-            note=pl.concat_str(notes, separator=" ", ignore_nulls=True).replace("", None),
-        )
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        return self._each(lambda _, batch: table_of(batch), "Writing")
+
+    @cached_property
+    def _usual_shortlist(self) -> pl.DataFrame:
+        return self._shortlist(USUAL_LIST)
+
+    def _shortlist(self, most: int) -> pl.DataFrame:
+        def step(start: int, own: Explanations) -> pl.DataFrame:
+            keys = own.top.margin.astype(float) + 2 * own.agrees
+            return shortlist(start, keys, own.top.predicted, most)
+
+        return pl.concat(self._each(step, "Choosing rows to show"))
+
+    def _each(self, use: Callable[[int, "Explanations"], Part], doing: str) -> Iterator[Part]:
+        """`use` of the first position, and the explanations, of each batch that is in memory."""
+        tree, job = self.tree, self.searched.of(self.rows.first, ())
+
+        def step(chunk: Chunk, arrays: Arrays) -> Part:
+            return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays)))
+
+        return self.searched.each(step, doing)

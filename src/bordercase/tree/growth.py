@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.progress import advancing
+from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.compile import subkernel
 from bordercase.neighbors.distance import padded
 from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
 from bordercase.neighbors.top_two import TopTwo, top_two
+from bordercase.parts.fetching import Columns, lined_up, position_type
 from bordercase.runners.chunks import over_chunks
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
@@ -43,32 +44,32 @@ Feed: TypeAlias = Callable[[Growing, Segment], None]
 def queue_by(key: Callable[[Chunk], Array], source: RowSource) -> Ints:
     """The positions of the shareable rows, lowest key first."""
 
-    def step(chunk: Chunk) -> tuple[Ints, Array]:
-        shareable = chunk.rows.shareable
-        rows = np.arange(len(chunk.rows)) if shareable is None else np.flatnonzero(shareable)
-        return chunk.start + rows, key(chunk)[rows]
+    def step(chunk: Chunk) -> tuple[slice, Array]:
+        keys, shareable = key(chunk), chunk.rows.shareable
+        return chunk.place, keys if shareable is None else np.where(shareable, keys, np.nan)
 
-    positions, keys = map(
-        np.concatenate, zip(*over_chunks(step, source, "Ordering rows"), strict=True)
-    )
-    queue: Ints = positions[np.argsort(keys, kind="stable")]
-    return queue
+    keys = np.empty(len(source))
+    for place, own in over_chunks(step, source, "Ordering rows"):
+        keys[place] = own
+    shareable = len(keys) - np.count_nonzero(np.isnan(keys))  # NaN sorts last
+    return np.argsort(keys, kind="stable")[:shareable].astype(position_type(len(keys)))
 
 
 def grow(source: RowSource, space: Space, queue: Ints, budget: int, feed: Feed) -> Shape:
     """Let `feed` offer each segment of the queue to the tree, until the budget is spent."""
     most = min(budget, len(queue))
-    advance = advancing("Growing the tree", len(queue))
     tree = _with_room(None, min(SEGMENT, most), space)
-    for start in range(0, len(queue), SEGMENT):
-        positions, size = queue[start : start + SEGMENT], int(tree.size[0])
+
+    def describe(rows: Predictions) -> Columns:
+        return {"points": space.points(rows), **top_two(rows.decided)._asdict()}
+
+    for number, rows in enumerate(lined_up(source, queue, describe, SEGMENT, "Growing the tree")):
+        positions, size = queue[number * SEGMENT :][:SEGMENT].astype(np.int64), int(tree.size[0])
         if size == most:
             break
         if len(tree.classes) < min(size + SEGMENT, most):
             tree = _with_room(tree, min(2 * (size + SEGMENT), most), space)
-        rows = source.take(positions)
-        feed(tree, Segment(padded(space.points(rows)), top_two(rows.decided), positions))
-        advance(len(positions))
+        feed(tree, Segment(padded(rows.pop("points")), TopTwo(**rows), positions))
     return Shape(tree.positions[: tree.size[0]], tree.parents[: tree.size[0]])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Ints
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk
+from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.normal import Normal
 from bordercase.tree.sampling import lowest_keys, random_keys
@@ -17,13 +17,13 @@ from bordercase.tree.tree import Tree
 FEWEST, MOST, CELLS = 100, 6000, 10_000_000
 
 
-def with_normal(tree: Tree, train: Predictions, holdout: Predictions) -> Tree:
+def with_normal(tree: Tree, train: RowSource, holdout: Predictions) -> Tree:
     known, seed = tree.known, tree.origin.seed
-    sample = _shareable_by_class(known.lean(train), seed + 2)
+    sample = _shareable_by_class(train.mapped(known.lean), seed + 2)
     return replace(tree, normal=Normal.learnt(known, sample, known.lean(holdout), seed))
 
 
-def _shareable_by_class(rows: Predictions, seed: int) -> Predictions:
+def _shareable_by_class(rows: RowSource, seed: int) -> Predictions:
     classes = len(rows.classes)
 
     def draw(chunk: Chunk) -> tuple[Ints, Array]:
@@ -32,6 +32,6 @@ def _shareable_by_class(rows: Predictions, seed: int) -> Predictions:
             strata[~chunk.rows.shareable] = classes
         return strata, random_keys(seed, chunk.start, len(strata))
 
-    width = classes if rows.features is None else rows.features.shape[1]
+    width = classes if rows.first.features is None else rows.first.features.shape[1]
     quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
     return rows.take(np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0])).positions))

@@ -7,7 +7,9 @@ from bordercase.data.columns import ids_as_text, series_of
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.row import Row
+from bordercase.data.source import RowSource
 from bordercase.neighbors.links import NONE
+from bordercase.parts.fetching import ids_among, rows_at
 from bordercase.tree.fields import as_text
 from bordercase.tree.shape import Shape, path_to
 from bordercase.tree.tree import Tree
@@ -16,38 +18,38 @@ from bordercase.tree.tree import Tree
 BEYOND_CHANCE = 0.8
 
 
-def find_cases(tree: Tree, rows: Predictions, training_rows: int) -> dict[int, int]:
+def find_cases(tree: Tree, rows: RowSource, training_rows: int) -> dict[int, int]:
     """For each case that is among `rows`, its position there.
 
     A row's number is not its identity. Without real ids, a case must match its stored item too;
     or, if there is none and the training sets are equally long, its label or else its class.
     """
-    cases, ids = tree.cases, ids_as_text(rows.ids)
-    wanted = {text: case for case, text in enumerate(ids_as_text(cases.ids))}
-    found = {wanted[ids[at]]: at for at in ids.is_in(list(wanted)).arg_true()}
-    if cases.has_ids and rows.has_ids:
+    cases, ids = tree.cases, ids_as_text(tree.cases.ids)
+    wanted = {text: case for case, text in enumerate(ids)}
+    found = {wanted[text]: at for text, at in ids_among(rows, ids, "Finding the cases").items()}
+    if cases.has_ids and rows.first.has_ids:
         return found
-    kinds = _shared_items(cases, rows)
+    kinds = _shared_items(cases, rows.first)
     if not kinds and tree.origin.rows != training_rows:
         return {}
-    same = {
-        case: at for case, at in found.items() if _is_same(cases.row(case), rows.row(at), kinds)
-    }
+    now = zip(found.items(), rows_at(rows, found.values()), strict=True)
+    same = {case: at for (case, at), row in now if _is_same(cases.row(case), row, kinds)}
     items = [cases.row(case).item for case in range(len(tree))]
     distinct = len({(item.image, item.text, str(item.fields)) for item in items}) == len(items)
     return same if (kinds and distinct) or len(same) >= BEYOND_CHANCE * len(found) else {}
 
 
-def carried_over(previous: Tree, rows: Predictions) -> Shape:
+def carried_over(previous: Tree, rows: RowSource) -> Shape:
     """The part of `previous` that is among the rows, each case under its nearest such ancestor."""
     if not isinstance(previous, Tree):
         raise InputError("previous must be a tree. Open its file with load_tree.")
-    if previous.origin.masked and rows.shareable is None:
+    if previous.origin.masked and rows.first.shareable is None:
         raise InputError(
             "Some rows were not shareable when the previous tree was built. Say again which are, "
             "with shareable= (--shareable)."
         )
-    identified = (previous.cases.has_ids and rows.has_ids) or _shared_items(previous.cases, rows)
+    cases, first = previous.cases, rows.first
+    identified = (cases.has_ids and first.has_ids) or _shared_items(cases, first)
     if not identified and previous.origin.rows != len(rows):
         raise InputError(
             f"The previous tree's cases, from {previous.origin.rows:,} rows, cannot be found among "

@@ -72,7 +72,9 @@ def lowest_keys(
     `draw` gives the stratum and the key of each row of a chunk.
     """
     lowest, sizes = Lowest(quotas, len(source)), np.zeros(len(quotas), np.int64)
-    for counts, *hopeful in over_chunks(partial(_hopeful, draw, lowest.bars), source, "Sampling rows"):
+    for counts, *hopeful in over_chunks(
+        partial(_hopeful, draw, lowest.bars), source, "Sampling rows"
+    ):
         sizes += counts
         lowest.offer(*hopeful)
     return Sample(*lowest.kept()[:2], sizes)
@@ -152,7 +154,9 @@ def _within(strata: Ints, keys: Array, bars: Array, sizes: Ints, rows: Ints) -> 
 
 
 @kernel
-def _offer(rows: Ints, strata: Ints, new: Array, held: tuple[Ints, Array, Ints, Ints, Array]) -> None:
+def _offer(
+    rows: Ints, strata: Ints, new: Array, held: tuple[Ints, Array, Ints, Ints, Array]
+) -> None:
     """Each stratum's slots are a heap with the highest key on top, which a lower key replaces.
 
     Of two rows with the same key, the earlier counts as the lower.

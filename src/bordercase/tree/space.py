@@ -11,6 +11,7 @@ from bordercase.data.arrays import Floats, Ints
 from bordercase.data.errors import InputError
 from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
+from bordercase.data.source import RowSource
 from bordercase.data.words import listed
 from bordercase.neighbors.flat import FlatTree, flat_tree
 from bordercase.neighbors.top_two import top_two
@@ -35,13 +36,13 @@ class Space:
     fields: tuple[Field, ...] = ()
 
     @staticmethod
-    def of(name: str | None, rows: Predictions, seed: int) -> "Space":
+    def of(name: str | None, rows: RowSource, seed: int) -> "Space":
         """The space for these training rows. By default that of their fields, if any are shown."""
-        name = name or ("scores" if rows.items.fields is None else "fields")
-        space = _bare(name, rows)
+        name = name or ("scores" if rows.first.items.fields is None else "fields")
+        space = _bare(name, rows.first)
         if name != "fields":
             return space
-        sample = draw_evenly(space.lean(rows), SCALE_ROWS, seed, shareable_only=True)
+        sample = draw_evenly(rows.mapped(space.lean), SCALE_ROWS, seed, shareable_only=True)
         return replace(space, fields=tuple(map(field_of, _shown(sample))))
 
     @staticmethod

@@ -9,7 +9,6 @@ from typing import Any
 
 import polars as pl
 
-from bordercase.data.align import as_predictions
 from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name, find_class
 from bordercase.data.columns import series_of
@@ -25,6 +24,7 @@ from bordercase.novelty.flagging import flag
 from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
 from bordercase.novelty.result import Novelty
+from bordercase.parts.opening import as_source
 from bordercase.tree import contents
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
@@ -57,12 +57,12 @@ class Tree(Drawn):
 
     def explain(self, rows: Any) -> Explanations:
         """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
-        return explain(self, as_predictions(rows, self.cases))
+        return explain(self, as_source(rows, self.cases))
 
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
         """Measure the tree on rows that it was not built on, beside two baselines."""
-        rows = as_predictions(rows, self.cases)
-        return evaluate(self.flat, self.space, rows, rows.kind, whole_number(seed, "seed", 0))
+        rows = as_source(rows, self.cases)
+        return evaluate(self.flat, self.space, rows, rows.first.kind, whole_number(seed, "seed", 0))
 
     def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:
         """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
@@ -70,7 +70,7 @@ class Tree(Drawn):
         Of rows that are like the holdout's, a share of at most `false_alarms` is flagged on
         average. `method` is "centres", or the paper's "node".
         """
-        return flag(self.normal, as_predictions(rows, self.cases), false_alarms, method)
+        return flag(self.normal, as_source(rows, self.cases), false_alarms, method)
 
     def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
         """What separates two classes: the tree's edges between them.
@@ -84,7 +84,7 @@ class Tree(Drawn):
         if rows is None:
             return boundary_of_cases(self, first, second)
         most = whole_number(max_pairs, "max_pairs", 1, MAX_PAIRS)
-        return boundary_of_rows(self, first, second, as_predictions(rows, self.cases), most)
+        return boundary_of_rows(self, first, second, as_source(rows, self.cases), most)
 
     def boundaries(self, closest: bool = False) -> dict[tuple[int, int], Boundary]:
         """By the positions of their classes, the boundaries that have an edge; or all of them."""

@@ -1,8 +1,8 @@
 """A Parquet file, or a folder of them that are the parts of one table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 

@@ -30,7 +30,10 @@ def novelty(flags: Novelty) -> Iterator[RenderableType]:
     if shown := flags.rows_at(strangest := flags.flagged[:SHOWN_ROWS]):
         yield row_table(
             ["id", "p-value"],
-            [([row.id, f"{p:.2g}"], row) for row, p in zip(shown, flags.p_values[strangest], strict=True)],
+            [
+                ([row.id, f"{p:.2g}"], row)
+                for row, p in zip(shown, flags.p_values[strangest], strict=True)
+            ],
         )
     if len(shown) < len(flags.flagged):
         yield plain(

@@ -59,7 +59,7 @@ def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
 
 
 def explanations(explained: Explanations) -> Iterator[RenderableType]:
-    shown = [explained[int(position)] for position in explained.most_telling(SHOWN_ROWS)]
+    shown = explained[explained.most_telling(SHOWN_ROWS)]
     yield table_of(
         ["id", "top scores", "support", "rival", "the tree"],
         (

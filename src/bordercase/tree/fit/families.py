@@ -9,6 +9,7 @@ from bordercase.data.items import NO_ITEMS
 from bordercase.data.predictions import Predictions
 from bordercase.data.source import Chunk, RowSource
 from bordercase.neighbors.top_two import top_two
+from bordercase.parts.fetching import taker
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The most classes in a family, and the scores that its rows keep: its own, and those of the classes
@@ -32,7 +33,8 @@ class Family(NamedTuple):
 def families_of(source: RowSource, seed: int, disclosed: Ints) -> list[Family]:
     """Every class that has a shareable row is in one family."""
     members = _rows_by_class(source, seed, disclosed)
-    leanings = {own: _leaning(source.take(rows), own) for own, rows in members.items()}
+    take = taker(source, np.concatenate([*members.values()]))
+    leanings = {own: _leaning(take(rows), own) for own, rows in members.items()}
     families = []
     for classes in _grouped(leanings):
         pull = np.zeros(len(source.classes))
@@ -41,7 +43,7 @@ def families_of(source: RowSource, seed: int, disclosed: Ints) -> list[Family]:
         pull[classes] = -1
         others = np.argsort(-pull, kind="stable")[: COLUMNS - len(classes)]
         positions = np.sort(np.concatenate([members[own] for own in classes]))
-        rows, outside = _narrowed(source.take(positions), np.concatenate([classes, others]))
+        rows, outside = _narrowed(take(positions), np.concatenate([classes, others]))
         families.append(Family(np.array(classes), rows, positions, outside))
     return families
 

@@ -1,0 +1,25 @@
+"""The rows to look at first: those with the lowest keys, and perhaps the lowest of each class."""
+
+import numpy as np
+import polars as pl
+
+from bordercase.data.arrays import Array, Ints
+from bordercase.tree.sampling import Lowest
+
+
+def shortlist(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
+    """Of some consecutive rows, all that could be among the `most` most telling of a longer run."""
+    rows, chosen = np.arange(len(keys)), []
+    for strata, quota in ((np.zeros_like(classes), most), (classes, 1)):
+        lowest = Lowest(np.full(strata.max(initial=0) + 1, quota), len(keys))
+        lowest.offer(rows, strata, keys)
+        chosen.append(lowest.kept()[0])
+    at = np.union1d(*chosen)
+    return pl.DataFrame({"at": start + at, "key": keys[at], "class": classes[at]})
+
+
+def most_telling(shortlists: pl.DataFrame, most: int, each_class: bool) -> Ints:
+    ranked = shortlists.sort("key", "at")
+    leaders = ranked.unique("class", keep="first", maintain_order=True).head(most // 2 * each_class)
+    chosen = pl.concat([leaders, ranked.head(most)]).unique("at", maintain_order=True)
+    return chosen.head(most).sort("key", "at")["at"].to_numpy().astype(int)
