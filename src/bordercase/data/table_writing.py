@@ -26,7 +26,7 @@ def write_parquet(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """Polars' sink runs on another thread, so that this one makes the parts and hears signals."""
     first, second = next(parts), next(parts, None)
     queue: Queue[pl.DataFrame | None] = Queue(2)
-    source = register_io_source(lambda *_: iter(queue.get, None), schema=first.schema)
+    source = register_io_source(lambda *_: _until_none(queue), schema=first.schema)
     try:
         if second is None:
             first.write_parquet(file)
@@ -47,6 +47,11 @@ def write_parquet(parts: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     except pl.exceptions.ComputeError as error:
         _, found, cause = str(error).partition("underlying IO error: ")
         raise OSError(cause) if found else error from None
+
+
+def _until_none(queue: Queue[pl.DataFrame | None]) -> Iterator[pl.DataFrame]:
+    while (part := queue.get()) is not None:
+        yield part
 
 
 def _hand(part: pl.DataFrame | None, queue: Queue[pl.DataFrame | None], sink: Future[None]) -> None:
