@@ -11,7 +11,18 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit, change, novelty, quality, reading, scale, speed, stream, sweep
+from benchmarks import (
+    audit,
+    change,
+    folders,
+    novelty,
+    quality,
+    reading,
+    scale,
+    speed,
+    stream,
+    sweep,
+)
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -30,6 +41,7 @@ SECTIONS = {
     "novelty": novelty.novelty,
     "audit": audit.audit,
     "commands": speed.commands,
+    "scale": folders.folders,
     "reading": reading.reading,
     "sweep": sweep.sweep,
     "streams": stream.learners,

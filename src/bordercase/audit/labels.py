@@ -19,6 +19,7 @@ from bordercase.data.source import Chunk, RowSource
 from bordercase.data.words import listed
 from bordercase.parts.opening import as_source
 from bordercase.parts.per_row import PerRow
+from bordercase.parts.watching import watched
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of
@@ -28,13 +29,14 @@ FIT_ROWS, FIT_CELLS = 20_000, 4_000_000
 FEWEST_VOTERS, MOST_VOTERS, VOTE_PAIRS = 2_000, 20_000, 2_000_000_000
 
 
+@watched
 def audit_labels(rows: Any) -> Audit:
     """For each row, the probability that its label is wrong, and the class that it should have.
 
     Args:
-        rows: `Predictions` with labels, or a file of them. The scores must come from a model that
-            was not trained on these rows: see `Predictions.from_model(..., cv=5)`. Features are
-            used if the rows have them.
+        rows: `Predictions` with labels, a file or folder of them, or a Dask data frame. The scores
+            must come from a model that was not trained on these rows: see
+            `Predictions.from_model(..., cv=5)`. Features are used if the rows have them.
     """
     source = as_source(rows)
     census = _checked_census(source)

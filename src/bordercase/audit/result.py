@@ -59,6 +59,8 @@ class Audit(Drawn):
     def __post_init__(self) -> None:
         if isinstance(self.rows, Predictions):
             self.odds.flags.writeable = self.alternative.flags.writeable = False
+        else:
+            _ = self._findings  # the pass is made now, and not by whatever first shows the result
 
     @property
     def rows(self) -> RowSource:

@@ -20,6 +20,7 @@ from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError, fraction
 from bordercase.data.result import Posted
 from bordercase.data.words import counted, listed, percent
+from bordercase.parts.watching import watched
 
 EVIDENCE = (
     "A region's causes are the changed training rows that the models score most like its own. "
@@ -27,6 +28,7 @@ EVIDENCE = (
 )
 
 
+@watched
 def compare(
     old: Any,
     new: Any,

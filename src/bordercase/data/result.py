@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from bordercase.data.progress import progress_bar
 from bordercase.data.words import printable
 from bordercase.data.write import PathLike, table_writer, text_writer, write_files
 
@@ -39,7 +40,8 @@ class Result(ABC):
 
     def write_table(self, path: PathLike) -> None:
         """Write the table part by part, as CSV or Parquet by the extension."""
-        write_files({Path(path): table_writer(self.table_parts(), Path(path))})
+        with progress_bar("Writing"):
+            write_files({Path(path): table_writer(self.table_parts(), Path(path))})
 
     def to_pandas(self) -> "pd.DataFrame":
         """The result's table. Needs pandas, but not PyArrow."""

@@ -58,7 +58,8 @@ def check_read_alike(rows: Predictions, like: tuple[str, object], place: str) ->
 
 def picked(table: TableFile, rows: range | Ints) -> TableFile:
     """Some of the rows, in ascending order, which still know where they came from."""
-    origins, start, at = [], 0, np.asarray(rows)
+    origins, start = [], 0
+    at = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
     for unit, numbers in table.origins:
         low, high = np.searchsorted(at, [start, start + len(numbers)])
         own = at[low:high] - start

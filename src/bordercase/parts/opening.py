@@ -14,6 +14,7 @@ from bordercase.data.files.table import TableFile
 from bordercase.data.layout import find_column
 from bordercase.data.plan import plan_table
 from bordercase.data.predictions import Predictions
+from bordercase.data.progress import progress_bar
 from bordercase.data.read import Reading, read_predictions
 from bordercase.data.roles import IN_TABLES
 from bordercase.data.score_columns import PREFIX
@@ -44,7 +45,7 @@ def open_predictions(rows: Any, *, scheduler: Any = None, **options: Any) -> Pre
     if is_dask_frame(rows):
         return _of_frame(FrameStore(rows), Cluster.of(scheduler), options)
     path = Path(rows)
-    if path.is_dir() or path.suffix.lower() == ".parquet":
+    if is_in_parts(path):
         with naming_file(path):
             path.stat()
             store = ParquetStore(path)
@@ -60,6 +61,13 @@ def open_predictions(rows: Any, *, scheduler: Any = None, **options: Any) -> Pre
 def is_stored(rows: Any) -> bool:
     """Whether `rows` is for `open_predictions`."""
     return isinstance(rows, str | os.PathLike) or is_dask_frame(rows)
+
+
+def is_in_parts(rows: Any) -> bool:
+    """Whether `rows` is stored in a form that can be read piece by piece."""
+    if not isinstance(rows, str | os.PathLike):
+        return is_dask_frame(rows)
+    return os.path.isdir(rows) or Path(rows).suffix.lower() == ".parquet"  # noqa: PTH112 (never raises)
 
 
 def as_source(rows: Any, like: Predictions | None = None) -> RowSource:
@@ -103,7 +111,7 @@ def _names_roles(names: list[str], options: dict[str, Any]) -> bool:
 def _opened(store: Store, runner: Runner, path: Path, options: dict[str, Any]) -> Parts:
     options = {**options, "like": _terms(options.get("like"))}
     reading = Reading.of(path.absolute(), **options)
-    with naming_file(store.name):
+    with progress_bar(), naming_file(store.name):
         plan = plan_table(_head(store, runner), reading.request)
         used = [*plan.scores, *plan.roles.taken, plan.roles.predicted]
         pieces = store.pieces(list(dict.fromkeys(filter(None, used))))

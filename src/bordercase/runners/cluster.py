@@ -26,6 +26,14 @@ class Cluster:
     @staticmethod
     def of(scheduler: Any) -> "Cluster":
         """From a scheduler's address, a client, or None."""
+        try:
+            import distributed
+        except ImportError:
+            raise InputError(
+                "This needs Dask with its extras. Install them: pip install 'bordercase[dask]'"
+            ) from None
+        if not isinstance(scheduler, str | distributed.Client | None):
+            raise InputError(f"scheduler must be an address or a Dask client, not {scheduler!r}.")
         return Cluster(_connected(scheduler) if isinstance(scheduler, str) else scheduler)
 
     def __call__(self, step: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator[Any]:
@@ -67,12 +75,8 @@ def _call(step: bytes, *task: Any) -> Any:
 
 
 def _connected(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "A scheduler needs Dask. Install it with: pip install 'bordercase[dask]'"
-        ) from None
+    from distributed import Client
+
     try:
         client = Client(address, timeout=PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -18,6 +18,7 @@ from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.holdout import checked_holdout
 from bordercase.parts.opening import as_source, in_memory
+from bordercase.parts.watching import watched
 from bordercase.runners.chunks import over_chunks
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
@@ -42,6 +43,7 @@ QUALITY_ROWS, QUALITY_CELLS = 10_000, 4_000_000
 SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99
 
 
+@watched
 def build_tree(
     train: Any,
     *,

@@ -25,6 +25,7 @@ from bordercase.novelty.known import Known
 from bordercase.novelty.normal import Normal
 from bordercase.novelty.result import Novelty
 from bordercase.parts.opening import as_source
+from bordercase.parts.watching import watched
 from bordercase.tree import contents
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
@@ -55,15 +56,18 @@ class Tree(Drawn):
     def __post_init__(self) -> None:
         self.parents.setflags(write=False)
 
+    @watched
     def explain(self, rows: Any) -> Explanations:
         """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
         return explain(self, as_source(rows, self.cases))
 
+    @watched
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
         """Measure the tree on rows that it was not built on, beside two baselines."""
         rows = as_source(rows, self.cases)
         return evaluate(self.flat, self.space, rows, rows.first.kind, whole_number(seed, "seed", 0))
 
+    @watched
     def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:
         """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
 
