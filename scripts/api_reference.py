@@ -15,7 +15,7 @@ from bordercase.integrations.sklearn import BoundaryTreeClassifier
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # Of each class, the members that are for users. The others may change in any release.
 MEMBERS = {
-    Result: "sentence summary to_polars to_pandas to_html write_html",
+    Result: "sentence summary to_polars to_pandas table_parts write_table to_html write_html",
     Drawn: "plot",
     Posted: "to_markdown",
     bc.Predictions: "from_model row",

@@ -1,7 +1,7 @@
 import pytest
 
 from bordercase.data import predictions
-from bordercase.parts import opening, sorting, stores
+from bordercase.parts import opening, sorting, source, stores
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +9,7 @@ def _little_memory(monkeypatch):
     """A few thousand rows are then many pieces, chunks and runs."""
     monkeypatch.setattr(opening, "WHOLE_CELLS", 0)
     monkeypatch.setattr(stores, "PIECE_CELLS", 6000)
-    monkeypatch.setattr(predictions, "CHUNK_CELLS", 2500)
+    monkeypatch.setattr(predictions, "CHUNK_CELLS", 1500)
+    monkeypatch.setattr(source, "DECODED_CHUNKS", 2)
     monkeypatch.setattr(sorting, "RUN_BYTES", 6000)
     monkeypatch.setattr(sorting, "BLOCKS_PER_RUN", 6)

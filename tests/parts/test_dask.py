@@ -58,7 +58,7 @@ def test_a_frame_of_bare_scores_without_a_cluster(tree):
 
 def test_bad_rows_on_a_worker_are_named(address):
     table = folders.table()
-    with pytest.raises(bc.InputError, match="partition 1, row 1200: duplicate id 'row-0'"):
+    with pytest.raises(bc.InputError, match="partition 1, row 1199: duplicate id 'row-0'"):
         bc.open_predictions(frame_of(pl.concat([table, table[:1]]), 2), scheduler=address)
 
 

@@ -85,7 +85,7 @@ def test_the_audit_is_worst_first_across_parts(both, features):
 NEW_SIDES = {
     "in step": lambda new: new,
     "shuffled": lambda new: new.sample(fraction=1, shuffle=True, seed=0),
-    "other rows": lambda new: pl.concat([new[:50:-1], folders.table(1, rows=30, ids="whole")]),
+    "other rows": lambda new: pl.concat([new[:50:-1], folders.table(100, rows=30, ids="whole")]),
     "text ids": lambda new: new.with_columns(pl.col("id").cast(pl.String)).drop("label"),
     "no ids": lambda new: new.drop("id"),
     "features": lambda new: with_features(new).reverse(),

@@ -8,7 +8,7 @@ from bordercase.data.arrays import Ints, Mask
 from bordercase.data.classes import MISSING, Name
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.runners.chunks import over_chunks
@@ -49,7 +49,9 @@ class Census:
             return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
 
         table, graded, missing = np.zeros(width * width, np.int64), False, 0
-        for cells, counts, any_graded, unlabelled in over_chunks(step, rows, "Counting labels"):
+        for cells, counts, any_graded, unlabelled in over_chunks(
+            step, rows, "Counting labels", IDS_AND_ITEMS
+        ):
             np.add.at(table, cells, counts)
             graded, missing = graded or any_graded, missing + unlabelled
         outside = len(rows) - int(table.sum()) - missing

@@ -199,7 +199,7 @@ class Audit(Drawn):
         if isinstance(self.rows, Predictions):
             whole = Judged(Chunk(0, self.rows), self.odds, self.alternative)
             return iter([whole.table(np.sort(whole.keys()))])
-        parts = self.judged.each(_keyed_table, "Auditing")
+        parts = self.judged.each(_keyed_table, "Auditing", unread=())
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
 
     @cached_property

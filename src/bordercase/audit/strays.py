@@ -9,7 +9,7 @@ import polars as pl
 
 from bordercase.audit.census import codes_of
 from bordercase.data.classes import OUTSIDE, Name
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
 from bordercase.runners.chunks import over_chunks
 
 # The commonest are named. A column of free text could have a million.
@@ -35,7 +35,9 @@ def strays_of(rows: RowSource) -> tuple[Stray, ...]:
         outside = pl.Series(codes_of(chunk.rows) == OUTSIDE)
         return chunk.rows.label_column.alias("label").filter(outside).value_counts()
 
-    counts = pl.concat(over_chunks(step, rows, "Counting labels"), how="vertical_relaxed")
+    counts = pl.concat(
+        over_chunks(step, rows, "Counting labels", IDS_AND_ITEMS), how="vertical_relaxed"
+    )
     counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
     return tuple(
         Stray(label, count, _near_miss(label, rows.classes))

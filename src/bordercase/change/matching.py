@@ -8,7 +8,7 @@ import polars as pl
 from bordercase.data.arrays import Ints
 from bordercase.data.columns import ids_as_text
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import ALL_BUT_IDS, Chunk, RowSource
 from bordercase.parts.fetching import position_type
 from bordercase.parts.sorting import KEY, in_key_order
 from bordercase.parts.source import Parts
@@ -51,7 +51,7 @@ def _through_a_sort(old: RowSource, new: RowSource, as_text: bool) -> tuple[Ints
         at = np.arange(chunk.place.start, chunk.place.stop, dtype=dtype)
         return pl.DataFrame({KEY: ids.hash(), "id": ids, "at": at})
 
-    olds, news = (over_chunks(step, side, "Reading the ids") for side in (old, new))
+    olds, news = (over_chunks(step, side, "Reading the ids", ALL_BUT_IDS) for side in (old, new))
     frames = chain(olds, (frame.with_columns(at=-1 - pl.col("at")) for frame in news))
     partners = np.full(len(old), -1, dtype)
     for frame in in_key_order(frames, "Pairing the rows"):

@@ -81,6 +81,7 @@ def as_labels(values: Any, rows: int) -> pl.Series:
 
 
 def _is_nested(values: Any) -> bool:
+    values = values[:1] if isinstance(values, pl.Series) else values  # it iterates in large batches
     return bool(np.ndim(untensored(next(iter(values), 0))))
 
 

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 # What is done to each row by itself, so that it may be done to any chunk.
 Change: TypeAlias = Callable[["Predictions"], "Predictions"]
+# What a step may say that it does not look at, so that it need not be read.
+IDS_AND_ITEMS = ("id", "text", "image")
+ALL_BUT_IDS = ("label", "text", "image")
+LABELS_TOO = (*IDS_AND_ITEMS, "label")
 
 
 class Chunk(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import LABELS_TOO, Chunk, RowSource
 from bordercase.data.words import listed
 from bordercase.novelty.calibration import TAIL_ROWS, checked_rate
 from bordercase.novelty.normal import Normal
@@ -31,7 +31,7 @@ def flag(normal: Normal | None, rows: RowSource, false_alarms: float, method: st
 
     p_values, computed = np.empty(len(rows)), 0
     for place, own, more in over_chunks(
-        step, rows.mapped(normal.known.lean), "Looking for new rows"
+        step, rows.mapped(normal.known.lean), "Looking for new rows", LABELS_TOO
     ):
         p_values[place], computed = own, computed + more
     return Novelty(normal, rows, p_values, rate, method, computed)

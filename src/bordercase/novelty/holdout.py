@@ -11,7 +11,7 @@ from bordercase.data.classes import OUTSIDE
 from bordercase.data.columns import ids_as_text
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
 from bordercase.data.words import counted, listed, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import TAIL_ROWS
@@ -29,6 +29,7 @@ RUN = 16
 SURELY_SOME = 7
 # A holdout's labels agree with its scores at least this often, beside the training rows' own.
 AGREEMENT = 0.3
+CHECKING = "Checking the holdout"
 UNSEEN = (
     "A model is surer of the rows that it was trained on, so they would promise too few false "
     "alarms. Use rows that it has never seen."
@@ -71,7 +72,7 @@ def checked_holdout(holdout: Any, source: RowSource) -> Predictions:
 def _refuse_shared_ids(rows: Predictions, train: RowSource) -> None:
     if rows.has_ids and train.first.has_ids:
         ids = ids_as_text(rows.ids)
-        if found := ids_among(train, ids, "Checking the holdout"):
+        if found := ids_among(train, ids, CHECKING):
             shared = ids.filter(ids.is_in(list(found)))
             raise InputError(
                 f"The holdout shares {counted(len(shared), 'id')} with the training rows: "
@@ -123,7 +124,7 @@ def _precision(source: RowSource) -> Precision:
         above = proba.min(where=proba > 0, initial=1) if lowest == 0 else 1
         return [lowest] * min(2, int(np.count_nonzero(proba == lowest))) + [above]
 
-    telling = np.concatenate(list(over_chunks(step, source, "Checking the holdout")))
+    telling = np.concatenate(list(over_chunks(step, source, CHECKING, LABELS_TOO)))
     return precisions_from(telling.astype(np.float32))[0]
 
 
@@ -143,7 +144,7 @@ def _fingerprints(rows: RowSource, precision: Precision) -> Array:
             return chunk.place, _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
 
     prints = np.empty(len(rows), np.uint64)
-    for place, own in over_chunks(step, rows, "Checking the holdout"):
+    for place, own in over_chunks(step, rows, CHECKING, LABELS_TOO):
         prints[place] = own
     return prints
 
@@ -154,7 +155,7 @@ def _refuse_disorder(rows: Predictions, train: RowSource) -> None:
         return np.array([np.count_nonzero(predicted == codes), np.count_nonzero(codes >= 0)])
 
     def agreement(some: RowSource) -> float:
-        agreeing, labelled = np.sum(list(over_chunks(step, some, "Checking the holdout")), axis=0)
+        agreeing, labelled = np.sum(list(over_chunks(step, some, CHECKING, IDS_AND_ITEMS)), axis=0)
         return float(agreeing / labelled) if labelled >= 2 * TAIL_ROWS else np.nan
 
     if rows.labels is None or train.first.labels is None:
@@ -177,7 +178,7 @@ def _refuse_unseen_classes(rows: Predictions, train: RowSource) -> None:
     def step(chunk: Chunk) -> pl.Series:
         return chunk.rows.label_column.cast(pl.String).unique()
 
-    known = pl.concat(over_chunks(step, train, "Checking the holdout"))
+    known = pl.concat(over_chunks(step, train, CHECKING, IDS_AND_ITEMS))
     unseen = outside.filter(~outside.is_in(known.implode()))
     if len(unseen):
         raise InputError(

@@ -12,7 +12,7 @@ from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.columns import series_of
 from bordercase.data.result import Drawn
 from bordercase.data.row import Row
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import ALL_BUT_IDS, Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.calibration import CONFIDENCE, most_false_alarms, upper_bound
@@ -169,7 +169,7 @@ class Novelty(Drawn):
             return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
 
         classes, numbers = series_of(self.rows.classes), self.group_numbers
-        for place, ids, predicted in over_chunks(step, self.rows, "Writing"):
+        for place, ids, predicted in over_chunks(step, self.rows, "Writing", ALL_BUT_IDS):
             yield pl.DataFrame(
                 {
                     "id": ids,

@@ -1,6 +1,7 @@
 """Any rows of a table as `Predictions`, read as they would be if the table were read whole."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -29,17 +30,26 @@ class Decoder:
     plan: Plan
     deciding: TableFile
 
+    def only_for(self, roles: Collection[str]) -> list[str]:
+        """The columns that serve these roles, and nothing else."""
+        own = self.plan.roles
+        uses = Counter([*own.taken, *self.plan.scores, own.predicted])
+        return [name for role, name in own.columns.items() if role in roles and uses[name] == 1]
+
     def rows(self, table: TableFile, positions: range | Ints) -> Predictions:
-        """`positions` are those of the rows in the whole table."""
-        roles, id_column = self.plan.roles, self.plan.roles.columns.get("id")
-        others = {role: name for role, name in roles.columns.items() if role != "id"}
+        """`positions` are those of the rows in the whole table. Unread columns are left out."""
+        roles = self.plan.roles
+        read = {role: name for role, name in roles.columns.items() if name in table.table}
+        others = {role: name for role, name in read.items() if role != "id"}
         plan = replace(self.plan, roles=replace(roles, columns=others))
-        both = joined([self.deciding, table])
+        both = joined(
+            [replace(self.deciding, table=self.deciding.table[table.table.columns]), table]
+        )
         rows = self.reading.from_table(both, plan)[len(self.deciding.table) :]
-        if id_column is None:
+        if "id" not in read:
             numbers = positions if isinstance(positions, range) else pl.Series(positions)
             return rows.replace(keys=numbers)
-        ids = columns.as_series(table.table[id_column], len(rows), "ids")  # checked by the survey
+        ids = columns.as_series(table.table[read["id"]], len(rows), "ids")  # checked by the survey
         return rows.replace(keys=ids, has_ids=True)
 
 

@@ -11,7 +11,7 @@ from bordercase.data.arrays import Array, Ints
 from bordercase.data.predictions import Predictions
 from bordercase.data.progress import advancing
 from bordercase.data.row import Row
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import ALL_BUT_IDS, Chunk, RowSource
 from bordercase.parts.sorting import KEY, in_key_order
 from bordercase.parts.source import Parts
 from bordercase.runners.chunks import over_chunks
@@ -53,7 +53,7 @@ def ids_among(source: RowSource, wanted: pl.Series, doing: str) -> dict[str, int
 
     if isinstance(source, Predictions):
         return dict(step(Chunk(0, source)))
-    return dict(pair for found in over_chunks(step, source, doing) for pair in found)
+    return dict(pair for found in over_chunks(step, source, doing, ALL_BUT_IDS) for pair in found)
 
 
 def lined_up(

@@ -1,13 +1,13 @@
 """What a job finds for each row: kept for rows in memory, and found anew for rows that are not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from bordercase.data.arrays import Array
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
 from bordercase.runners.chunks import over_chunks
 
 Part = TypeVar("Part")
@@ -43,7 +43,12 @@ class PerRow:
         vars(known)["whole"] = arrays
         return known
 
-    def each(self, use: Callable[[Chunk, Arrays], Part], doing: str) -> Iterator[Part]:
+    def each(
+        self,
+        use: Callable[[Chunk, Arrays], Part],
+        doing: str,
+        unread: Collection[str] = IDS_AND_ITEMS,
+    ) -> Iterator[Part]:
         """`use` of each chunk with its arrays. Rows in memory are one chunk."""
         if isinstance(self.source, Predictions):
             return iter([use(Chunk(0, self.source), self.whole)])
@@ -53,4 +58,4 @@ class PerRow:
             fill(chunk, arrays := room(len(chunk.rows)))
             return use(chunk, arrays)
 
-        return over_chunks(step, self.source, doing)
+        return over_chunks(step, self.source, doing, unread)

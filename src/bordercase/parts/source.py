@@ -1,6 +1,6 @@
 """`Parts`: a row source that holds none of its rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
@@ -22,6 +22,8 @@ from bordercase.parts.stores import Store, loaded
 from bordercase.parts.survey import Survey
 from bordercase.runners.threads import Runner
 
+# Chunks that are decoded at a time. More cost less time, and more memory.
+DECODED_CHUNKS = 8
 Part = TypeVar("Part")
 # A piece's work: given its rows, their positions in the table, and how many were visited before.
 Work = Callable[[TableFile, range | Ints, int], Part]
@@ -76,20 +78,24 @@ class Parts:
         return self._decoding()(joined(tables), distinct).take(order)
 
     def run(
-        self, step: Callable[[Chunk], Part], doing: str, chosen: Mask | None = None
+        self,
+        step: Callable[[Chunk], Part],
+        doing: str,
+        chosen: Mask | None = None,
+        unread: Collection[str] = (),
     ) -> Iterator[Part]:
         """`step` of each chunk. With `chosen`, as if those rows were all that there are."""
-        decode, size = self._decoding(), self.first.chunk_rows
+        decode, size = self._decoding(), DECODED_CHUNKS * self.first.chunk_rows
 
         def work(table: TableFile, positions: range | Ints, start: int) -> list[Part]:
-            parts = []
+            parts: list[Part] = []
             for at in range(0, len(positions), size):
                 own = positions[at : at + size]
                 rows = decode(picked(table, range(at, at + len(own))), own)
-                parts.append(step(Chunk(start + at, rows)))
+                parts += [step(Chunk(start + at + c.start, c.rows)) for c in rows.chunks()]
             return parts
 
-        for parts in self._over_pieces(work, doing, chosen):
+        for parts in self._over_pieces(work, doing, chosen, self.decoder.only_for(unread)):
             yield from parts
 
     def _decoding(self) -> Callable[[TableFile, range | Ints], Predictions]:
@@ -99,12 +105,16 @@ class Parts:
         def decode(table: TableFile, positions: range | Ints) -> Predictions:
             with naming_file(name):
                 rows = decoder.rows(table, positions)
+                if rows.labels is None:  # unread, though they may have named the classes
+                    rows = rows.replace(classes=read_as[1])
                 check_read_alike(rows, read_as, table.place_of(0))
             return reduce(lambda rows, change: change(rows), changes, rows)
 
         return decode
 
-    def _over_pieces(self, work: Work[Part], doing: str, chosen: Mask | None) -> Iterator[Part]:
+    def _over_pieces(
+        self, work: Work[Part], doing: str, chosen: Mask | None, unread: Collection[str] = ()
+    ) -> Iterator[Part]:
         name, sizes = self.store.name, self.survey.sizes
 
         def tasks() -> Iterator[tuple[Any, ...]]:
@@ -118,7 +128,7 @@ class Parts:
         def step(task: tuple[Any, range, Mask | None, int]) -> tuple[int, Part]:
             piece, positions, own, start = task
             with naming_file(name):
-                if len((table := loaded(piece)).table) != len(positions):
+                if len((table := loaded(piece, unread)).table) != len(positions):
                     raise InputError("Its rows differ from one pass to the next. Save them first.")
             if own is None:
                 return len(positions), work(table, positions, start)

@@ -1,6 +1,6 @@
 """Where a large table is kept, and the pieces that it is read in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -26,8 +26,10 @@ class Store(Protocol):
     def check_unchanged(self) -> None: ...
 
 
-def loaded(piece: "Stretches | TableFile") -> TableFile:
-    return piece if isinstance(piece, TableFile) else piece.load()
+def loaded(piece: "Stretches | TableFile", unread: Collection[str] = ()) -> TableFile:
+    if isinstance(piece, TableFile):
+        return replace(piece, table=piece.table.drop(*unread))
+    return piece.load(unread)
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,11 @@ class Stretches:
     stretches: list[tuple[ParquetFile, int, int]]
     schema: pl.Schema
 
-    def load(self) -> TableFile:
-        names = self.schema.names()
-        whole = joined([file.read(start, rows, names) for file, start, rows in self.stretches])
-        return replace(whole, table=whole.table.cast(self.schema))
+    def load(self, unread: Collection[str]) -> TableFile:
+        schema = pl.Schema({n: dtype for n, dtype in self.schema.items() if n not in unread})
+        whole = joined([file.read(start, rows, [*schema]) for file, start, rows in self.stretches])
+        alike = whole.table.schema == schema
+        return whole if alike else replace(whole, table=whole.table.cast(schema))
 
 
 class ParquetStore:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import LABELS_TOO, Chunk, RowSource
 from bordercase.neighbors.distance import as_padded, distances
 from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.links import NONE
@@ -43,7 +43,7 @@ def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dic
     trees = {}
     draws = [(by_confidence, [1] * count + [0]), (by_chance, [size, 0])]
     for name, (draw, quotas) in zip(BASELINES, draws, strict=True):
-        rows = source.take(lowest_keys(source, draw, np.array(quotas)).positions)
+        rows = source.take(lowest_keys(source, draw, np.array(quotas), LABELS_TOO).positions)
         points, classes = space.points(rows), top_two(rows.decided).predicted
         star = Shape(np.arange(len(rows)), np.array([NONE] + [0] * (len(rows) - 1)))
         shape = breadth_first(_hung_by_nearness(points, classes) if name == "random" else star)

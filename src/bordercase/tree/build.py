@@ -11,7 +11,7 @@ from bordercase.data.align import in_name_order
 from bordercase.data.arrays import Ints
 from bordercase.data.errors import InputError, whole_number
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import LABELS_TOO, Chunk, RowSource
 from bordercase.data.words import listed
 from bordercase.neighbors.flat import SUPPORT, FlatTree
 from bordercase.neighbors.search import search
@@ -141,7 +141,7 @@ def _count_by_class(source: RowSource) -> Ints:
         groups = own, own if shareable is None else own[shareable]
         return np.array([np.bincount(group, minlength=count) for group in groups])
 
-    return np.asarray(sum(over_chunks(step, source, "Counting rows")))
+    return np.asarray(sum(over_chunks(step, source, "Counting rows", LABELS_TOO)))
 
 
 def _budget(

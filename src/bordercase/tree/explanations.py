@@ -1,6 +1,6 @@
 """The explanations of many rows, as parallel arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
@@ -13,7 +13,7 @@ from bordercase.data.columns import ids_as_text, series_of
 from bordercase.data.errors import InputError
 from bordercase.data.predictions import Predictions
 from bordercase.data.result import Result
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import ALL_BUT_IDS, LABELS_TOO, Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.flat import FINAL, SUPPORT, Found
 from bordercase.neighbors.search import search
@@ -93,7 +93,7 @@ class Explanations(Result):
         return Explanations(self.tree, self.searched.of(self.rows[at], arrays))
 
     def __iter__(self) -> Iterator[Explanation]:
-        for batch in self._each(lambda _, batch: batch, "Explaining"):
+        for batch in self._each(lambda _, batch: batch, "Explaining", ()):
             yield from (Explanation(batch, position) for position in range(len(batch)))
 
     def by_id(self, row_id: object) -> Explanation:
@@ -162,7 +162,7 @@ class Explanations(Result):
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
-        return self._each(lambda _, batch: table_of(batch), "Writing")
+        return self._each(lambda _, batch: table_of(batch), "Writing", ALL_BUT_IDS)
 
     @cached_property
     def _usual_shortlist(self) -> pl.DataFrame:
@@ -175,11 +175,16 @@ class Explanations(Result):
 
         return pl.concat(self._each(step, "Choosing rows to show"))
 
-    def _each(self, use: Callable[[int, "Explanations"], Part], doing: str) -> Iterator[Part]:
+    def _each(
+        self,
+        use: Callable[[int, "Explanations"], Part],
+        doing: str,
+        unread: Collection[str] = LABELS_TOO,
+    ) -> Iterator[Part]:
         """`use` of the first position, and the explanations, of each batch that is in memory."""
         tree, job = self.tree, self.searched.of(self.rows.first, ())
 
         def step(chunk: Chunk, arrays: Arrays) -> Part:
             return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays)))
 
-        return self.searched.each(step, doing)
+        return self.searched.each(step, doing, unread)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import LABELS_TOO, Chunk, RowSource
 from bordercase.neighbors.compile import subkernel
 from bordercase.neighbors.distance import padded
 from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
@@ -49,7 +49,7 @@ def queue_by(key: Callable[[Chunk], Array], source: RowSource) -> Ints:
         return chunk.place, keys if shareable is None else np.where(shareable, keys, np.nan)
 
     keys = np.empty(len(source))
-    for place, own in over_chunks(step, source, "Ordering rows"):
+    for place, own in over_chunks(step, source, "Ordering rows", LABELS_TOO):
         keys[place] = own
     shareable = len(keys) - np.count_nonzero(np.isnan(keys))  # NaN sorts last
     return np.argsort(keys, kind="stable")[:shareable].astype(position_type(len(keys)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Ints
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import LABELS_TOO, Chunk, RowSource
 from bordercase.neighbors.top_two import top_two
 from bordercase.novelty.normal import Normal
 from bordercase.tree.sampling import lowest_keys, random_keys
@@ -34,4 +34,6 @@ def _shareable_by_class(rows: RowSource, seed: int) -> Predictions:
 
     width = classes if rows.first.features is None else rows.first.features.shape[1]
     quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
-    return rows.take(np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0])).positions))
+    return rows.take(
+        np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0]), LABELS_TOO).positions)
+    )

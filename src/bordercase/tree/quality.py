@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from bordercase.data.result import Result
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.flat import FlatTree
 from bordercase.neighbors.top_two import top_two
@@ -82,6 +82,8 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
         half = scored.where(held_back(chunk, seed))
         return [tally(each, scored if each is tree else half) for each in trees.values()]
 
-    totals = reduce(lambda a, b: list(map(add, a, b)), over_chunks(step, source, "Measuring"))
+    totals = reduce(
+        lambda a, b: list(map(add, a, b)), over_chunks(step, source, "Measuring", IDS_AND_ITEMS)
+    )
     measured = dict(zip(trees, map(measures_of, trees.values(), totals), strict=True))
     return Evaluation(**dict.fromkeys(BASELINES, Measures()) | measured, kind=kind)

@@ -1,6 +1,6 @@
 """Random samples of a row source that do not depend on how it is chunked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
+from bordercase.data.source import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
 from bordercase.neighbors.compile import inlined, kernel
 from bordercase.neighbors.top_two import top_two
 from bordercase.runners.chunks import over_chunks
@@ -65,7 +65,10 @@ class Lowest:
 
 
 def lowest_keys(
-    source: RowSource, draw: Callable[[Chunk], tuple[Ints, Array]], quotas: Ints
+    source: RowSource,
+    draw: Callable[[Chunk], tuple[Ints, Array]],
+    quotas: Ints,
+    unread: Collection[str] = IDS_AND_ITEMS,
 ) -> Sample:
     """In each stratum, the `quotas[stratum]` rows with the lowest keys.
 
@@ -73,7 +76,7 @@ def lowest_keys(
     """
     lowest, sizes = Lowest(quotas, len(source)), np.zeros(len(quotas), np.int64)
     for counts, *hopeful in over_chunks(
-        partial(_hopeful, draw, lowest.bars), source, "Sampling rows"
+        partial(_hopeful, draw, lowest.bars), source, "Sampling rows", unread
     ):
         sizes += counts
         lowest.offer(*hopeful)
@@ -101,7 +104,9 @@ def draw_evenly(
             strata += ~chunk.rows.shareable
         return strata, random_keys(seed, chunk.start, len(strata))
 
-    return source.take(np.sort(lowest_keys(source, draw, np.array([most, 0])).positions))
+    return source.take(
+        np.sort(lowest_keys(source, draw, np.array([most, 0]), LABELS_TOO).positions)
+    )
 
 
 def draw_by_margin(source: RowSource, most: int, seed: int) -> tuple[Predictions, Array]:
@@ -113,7 +118,7 @@ def draw_by_margin(source: RowSource, most: int, seed: int) -> tuple[Predictions
         return strata, random_keys(seed, chunk.start, len(strata))
 
     strata = len(source.classes) * BANDS
-    sample = lowest_keys(source, draw, np.full(strata, max(5, most // strata)))
+    sample = lowest_keys(source, draw, np.full(strata, max(5, most // strata)), LABELS_TOO)
     return source.take(sample.positions), sample.weights
 
 
