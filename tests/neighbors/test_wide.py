@@ -45,6 +45,17 @@ def test_coarse_products_rule_out_no_nearest_case(size, width, apart, length):
     naive.check_search(search(tree, points, top), points, top, cases, tree.classes, parents)
 
 
+@pytest.mark.parametrize("width", [20, 203])
+def test_scaling_within_the_search_changes_nothing(width):
+    rng = np.random.default_rng(width)
+    features = rng.normal(size=(60, width)).astype(np.float16)
+    features[-1] = 0
+    points, top = at_unit_length(features), top_two(rng.random((60, 4), np.float32))
+    tree = flat_tree(points[:30], top.predicted[:30], bushy(30, rng), 4)
+    within, before = search(tree, features, top, unit=True), search(tree, points, top)
+    np.testing.assert_array_equal(within.records, before.records)
+
+
 @pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64, np.int8])
 @pytest.mark.parametrize("width", [1, 10, 32, 77])
 def test_unit_length_is_that_of_plain_arithmetic(kind, width):

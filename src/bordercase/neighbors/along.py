@@ -4,6 +4,7 @@ The order of the additions is fixed, so every processor gives the same bits.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -78,42 +79,62 @@ def squared_gap(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
     return types.float32(left, types.intp, right, types.intp), generate
 
 
-@operation
-def squared_length(_: Any, table: Any, i: Any, precision: Any) -> Any:
-    """Added up in the `precision`, np.float32 or np.float64."""
-    result = precision.instance_type
+def _as_doubles(builder: Any, value: Any) -> Any:
+    """A number or a piece of any floats. Numba has no 16-bit ones, so they come as their bits."""
 
+    def like(element: Any) -> Any:
+        return ir.VectorType(element, PIECE) if isinstance(value.type, ir.VectorType) else element
+
+    if value.type == like(ir.IntType(16)):
+        value = builder.fpext(builder.bitcast(value, like(ir.HalfType())), like(ir.FloatType()))
+    double = like(ir.DoubleType())
+    return value if value.type == double else builder.fpext(value, double)
+
+
+@operation
+def as_double(_: Any, number: Any) -> Any:
+    return types.float64(number), lambda _, builder, __, values: _as_doubles(builder, values[0])
+
+
+@operation
+def squared_length(_: Any, table: Any, i: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = ir.VectorType(context.get_value_type(result), PIECE)
-        row = _row(context, builder, table, *values[:2])
-        return _sum_of_squares(
-            builder,
-            [row],
-            lambda piece: piece if piece.type == wide else builder.fpext(piece, wide),
-        )
+        row = _row(context, builder, table, *values)
+        return _sum_of_squares(builder, [row], partial(_as_doubles, builder))
 
-    return result(table, types.intp, precision), generate
+    return types.float64(table, types.intp), generate
 
 
 @operation
-def whole_product(_: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
-    """The dot product of two rows of 16-bit integers, which are padded to whole pieces.
+def whole_products(_: Any, code: Any, table: Any, rows: Any) -> Any:
+    """The dot products of a code's one row with a tuple of a table's, all of 16-bit integers.
 
-    Neighbours' products are added first: processors have one instruction for that.
+    Both are padded to whole pieces. Neighbours' products are added first: processors have one
+    instruction for that.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = [_row(context, builder, signature.args[at], *values[at : at + 2]) for at in (0, 2)]
-        width, wide = rows[0][1], ir.VectorType(INDEX, PIECE)
-        total = cgutils.alloca_once_value(builder, ir.VectorType(INDEX, PIECE // 2)(None))
+        index, wide = context.get_value_type(types.intp), ir.VectorType(INDEX, PIECE)
+        own, width = _row(context, builder, code, values[0], index(0))
+        starts = [
+            _row(context, builder, table, values[1], builder.zext(row, index))[0]
+            for row in cgutils.unpack_tuple(builder, values[2])
+        ]
+        zeros = ir.VectorType(INDEX, PIECE // 2)(None)
+        totals = [cgutils.alloca_once_value(builder, zeros) for _ in starts]
         with cgutils.for_range(builder, builder.udiv(width, width.type(PIECE))) as loop:
-            pieces = (builder.load(builder.gep(start, [loop.index]), align=2) for start, _ in rows)
-            products = builder.mul(*(builder.sext(piece, wide) for piece in pieces))
-            pairs = builder.add(*(_picked(builder, products, range(k, PIECE, 2)) for k in (0, 1)))
-            builder.store(builder.add(builder.load(total), pairs), total)
-        return _folded(builder, builder.load(total), builder.add)
+            left, *pieces = (
+                builder.sext(builder.load(builder.gep(start, [loop.index]), align=2), wide)
+                for start in (own, *starts)
+            )
+            for piece, total in zip(pieces, totals, strict=True):
+                products = builder.mul(left, piece)
+                halves = (_picked(builder, products, range(k, PIECE, 2)) for k in (0, 1))
+                builder.store(builder.add(builder.load(total), builder.add(*halves)), total)
+        sums = [_folded(builder, builder.load(total), builder.add) for total in totals]
+        return context.make_tuple(builder, signature.return_type, sums)
 
-    return types.int32(left, types.intp, right, types.intp), generate
+    return types.UniTuple(types.int32, len(rows))(code, table, rows), generate
 
 
 @operation

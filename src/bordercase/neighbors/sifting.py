@@ -9,33 +9,39 @@ from typing import Any
 import numpy as np
 
 from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.along import round_row, squared_gap, squared_length, whole_product
+from bordercase.neighbors.along import round_row, squared_gap, whole_products
 from bordercase.neighbors.coarse import LENGTH, SHORTEST, Coarse, room_for_codes
 from bordercase.neighbors.compile import inlined, kernel
 from bordercase.neighbors.distance import FAR, NEARER
 from bordercase.neighbors.flat import FINAL, SUPPORT, FlatTree, Found
 from bordercase.neighbors.links import NONE
 from bordercase.neighbors.top_two import TopTwo
+from bordercase.neighbors.unit import copy_row, for_kernels
 
 # Covers the rounding of 32-bit sums, as a share of the largest squared distance that there can be.
 ROUNDING = 2e-5
 
+# The roughly nearest case so far, and the two least rough distances.
+Lead = tuple[Any, np.float32, np.float32]
 
-def search_by_sifting(tree: FlatTree, points: Floats, top: TopTwo, found: Found) -> None:
-    code, rough = room_for_codes(1, points.shape[1]), np.empty(len(tree.points), np.float32)
-    lists, coarse = (*tree.children, *tree.members), tuple(tree.shortcut or ())
-    _search(tree.points, coarse, lists, points, top[:2], code, rough, found.records)
+
+def search_by_sifting(
+    tree: FlatTree, points: Array, top: TopTwo, found: Found, unit: bool = False
+) -> None:
+    width, lists = points.shape[1], (*tree.children, *tree.members)
+    point, rough = np.empty((1, width), np.float32), np.empty(len(tree.points), np.float32)
+    cases, room = (tree.points, *(tree.shortcut or ())), (point, room_for_codes(1, width), rough)
+    _search(cases, lists, for_kernels(points), unit, top[:2], room, found.records)
 
 
 @kernel
 def _search(
-    spots: Floats,
-    coded: tuple[Any, ...],
+    cases: tuple[Any, ...],
     lists: tuple[Ints, ...],
-    points: Floats,
+    points: Array,
+    unit: bool,
     classes: tuple[Ints, ...],
-    code: Array,
-    rough: Floats,
+    room: tuple[Floats, Array, Floats],
     records: Ints,
 ) -> None:
     """A rough distance is a squared distance, less the row's squared length, from coarse points.
@@ -43,11 +49,12 @@ def _search(
     A code is off by a vector shorter than sqrt(width) and is no longer than LENGTH, so a product of
     two is off by less than 2 sqrt(width) LENGTH. Of two rough distances, each has twice that error.
     """
-    coarse, away = Coarse(*coded), records.view(np.float32)[:, 3:]
+    spots, coarse, away = cases[0], Coarse(*cases[1:]), records.view(np.float32)[:, 3:]
+    point, code, rough = room
     error = 8 * np.sqrt(points.shape[1]) / LENGTH * coarse.longest
     for i in range(len(points)):
-        length = max(np.sqrt(squared_length(points, i, np.float32)), SHORTEST)
-        round_row(points, i, LENGTH / length, code, 0)
+        length = max(np.float32(copy_row(points, i, unit, point, 0)), SHORTEST)
+        round_row(point, 0, LENGTH / length, code, 0)
         step = np.float32(-2) * length / LENGTH
         doubt = np.float32(error * length + ROUNDING * (length + coarse.longest) ** 2)
         for role in range(FINAL + 1):
@@ -57,37 +64,51 @@ def _search(
             while start != NONE:
                 best, least, second = _sift(coarse, code, step, after, start, case, rough)
                 if second <= least + doubt:
-                    best = _measure(points, i, spots, after, start, case, rough, least + doubt)
+                    best = _measure(point, spots, after, start, case, rough, least + doubt)
                 case, start = best, first[best] if descending and best != case else NONE
             records[i, role] = case
             if descending and case == records[i, SUPPORT]:
                 away[i, role] = away[i, SUPPORT]
             else:
-                away[i, role] = (
-                    FAR if case == NONE else np.sqrt(squared_gap(points, i, spots, case))
-                )
+                away[i, role] = FAR if case == NONE else np.sqrt(squared_gap(point, 0, spots, case))
 
 
 @inlined
 def _sift(
     coarse: Coarse, code: Array, step: np.float32, after: Ints, case: int, best: int, rough: Floats
-) -> tuple[int, np.float32, np.float32]:
-    """The roughly nearest of `best` and a list's cases, and the two least rough distances."""
-    least, second = FAR if best == NONE else rough[best], FAR
+) -> Lead:
+    """The roughly nearest of `best` and a list's cases."""
+    lead = np.int64(best), FAR if best == NONE else rough[best], FAR
     while case != NONE:
-        own = np.uint32(case)
-        product = np.float32(whole_product(code, 0, coarse.codes, own))
-        rough[own] = distance = coarse.squares[own] + step * coarse.steps[own] * product
-        best = case if distance < least else best
-        least, second = min(least, distance), min(second, max(least, distance))
-        case = after[own]
-    return best, least, second
+        a = b = c = d = np.uint32(case)
+        while after[d] != NONE and a == b:  # four at a time share the loads of the code
+            b, c, d = c, d, np.uint32(after[d])
+        if a != b:
+            products = whole_products(code, coarse.codes, (a, b, c, d))
+            lead = _entered(coarse, step, rough, a, products[0], lead)
+            lead = _entered(coarse, step, rough, b, products[1], lead)
+            lead = _entered(coarse, step, rough, c, products[2], lead)
+            lead = _entered(coarse, step, rough, d, products[3], lead)
+            case = after[d]
+        else:
+            product = whole_products(code, coarse.codes, (a,))[0]
+            lead, case = _entered(coarse, step, rough, a, product, lead), after[a]
+    return lead
+
+
+@inlined
+def _entered(
+    coarse: Coarse, step: np.float32, rough: Floats, case: np.uint32, product: int, lead: Lead
+) -> Lead:
+    best, least, second = lead
+    rough[case] = distance = coarse.squares[case] + step * coarse.steps[case] * np.float32(product)
+    best = np.int64(case) if distance < least else best
+    return best, min(least, distance), min(second, max(least, distance))
 
 
 @inlined
 def _measure(
-    points: Floats,
-    i: int,
+    point: Floats,
     spots: Floats,
     after: Ints,
     case: int,
@@ -96,10 +117,10 @@ def _measure(
     bar: np.float32,
 ) -> int:
     """The nearest of `best` and a list's cases, of which none is roughly beyond the `bar`."""
-    least = FAR if best == NONE else squared_gap(points, i, spots, best)
+    least = FAR if best == NONE else squared_gap(point, 0, spots, best)
     while case != NONE:
         if rough[case] <= bar:
-            squared = squared_gap(points, i, spots, case)
+            squared = squared_gap(point, 0, spots, case)
             if squared < least * NEARER:
                 best, least = case, squared
         case = after[case]

@@ -14,7 +14,6 @@ from bordercase.data.source import Chunk
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT, Found
 from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
 from bordercase.runners.threads import over_chunks
 from bordercase.tree.explanation import NOT_NEAR, Explanation
@@ -30,7 +29,7 @@ def explain(tree: "Tree", rows: Predictions) -> "Explanations":
         """Writes in its own place of the result: a copy would take a quarter of the time."""
         place = slice(chunk.start, chunk.start + len(chunk.rows))
         classes = top_two(chunk.rows.decided, top.select(place))
-        search(tree.flat, tree.space.points(chunk.rows), classes, found.select(place))
+        tree.space.search(tree.flat, chunk.rows, classes, found.select(place))
 
     list(over_chunks(step, rows, "Explaining"))
     return Explanations(tree, rows, top, found)

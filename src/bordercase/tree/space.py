@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Floats, Ints
+from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError
 from bordercase.data.items import Items
 from bordercase.data.predictions import Predictions
 from bordercase.data.words import listed
-from bordercase.neighbors.flat import FlatTree, flat_tree
-from bordercase.neighbors.top_two import top_two
+from bordercase.neighbors.flat import FlatTree, Found, flat_tree
+from bordercase.neighbors.search import search
+from bordercase.neighbors.top_two import TopTwo, top_two
 from bordercase.neighbors.unit import at_unit_length
 from bordercase.tree.fields import Field, field_of, restored_field
 from bordercase.tree.sampling import draw_evenly
@@ -83,22 +84,30 @@ class Space:
     def points(self, rows: Predictions) -> Floats:
         if self.name == "scores":
             return rows.decided
-        return self._of_features(rows) if self.name == "features" else self._of_fields(rows)
+        if self.name == "features":
+            return at_unit_length(self._features(rows))
+        return self._of_fields(rows)
+
+    def search(
+        self, tree: FlatTree, rows: Predictions, top: TopTwo, into: Found | None = None
+    ) -> Found:
+        """Like a search for the rows' points, without a copy of all their features."""
+        unit = self.name == "features"
+        return search(tree, self._features(rows) if unit else self.points(rows), top, into, unit)
 
     def flat(self, cases: Predictions, parents: Ints) -> FlatTree:
         """These cases as a tree that can be searched for this space's points."""
         own, of_scores = top_two(cases.decided).predicted, self.name == "scores"
         return flat_tree(self.points(cases), own, parents, len(cases.classes), of_scores)
 
-    def _of_features(self, rows: Predictions) -> Floats:
-        """The embedding at unit length; a row of zeros stays as it is."""
+    def _features(self, rows: Predictions) -> Array:
         if rows.features is None or rows.features.shape[1] != self.dimensions:
             given = "none" if rows.features is None else rows.features.shape[1]
             raise InputError(
                 f"The tree compares rows by {self.dimensions} features, but these rows have "
                 f"{given}. Give the same embedding that the tree was built with."
             )
-        return at_unit_length(rows.features)
+        return rows.features
 
     def _of_fields(self, rows: Predictions) -> Floats:
         table = pl.DataFrame() if rows.items.fields is None else rows.items.fields
