@@ -11,7 +11,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import audit, change, novelty, quality, scale, speed
+from benchmarks import audit, change, novelty, quality, reading, scale, speed, stream, sweep
 from benchmarks.sets import Sets
 from bordercase.runners.threads import thread_count
 
@@ -30,6 +30,13 @@ SECTIONS = {
     "novelty": novelty.novelty,
     "audit": audit.audit,
     "commands": speed.commands,
+    "reading": reading.reading,
+    "sweep": sweep.sweep,
+    "streams": stream.learners,
+    "unseen-streams": stream.unseen,
+    "stability": stream.stability,
+    "single-rows": stream.single_rows,
+    "stream-memory": stream.memory,
 }
 PACKAGES = ("numpy", "numba", "faiss-cpu", "imbalanced-learn", "cleanlab")
 

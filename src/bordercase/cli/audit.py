@@ -2,7 +2,8 @@ from typing import Any
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, RowsFile, Table, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows
@@ -16,5 +17,5 @@ def audit(
     """Find wrong labels, from a model's scores for rows that it was not trained on."""
     outputs = Outputs((rows,), json, report, output)
     with progress_bar():
-        audited = bc.audit_labels(bc.read_predictions(rows, **reading))
+        audited = bc.audit_labels(outputs.read(rows, **reading))
     outputs.deliver(audited)

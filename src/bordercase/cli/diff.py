@@ -6,7 +6,8 @@ from typer import Argument, Exit, Option
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, Table, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 from bordercase.tree.archive import is_tree_file
 
 GATE_TRIPPED = 1
@@ -50,11 +51,16 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
+    from bordercase.data.layout import check_shown
+
+    shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
+    reading |= {"classes_suffice": True, "show_if_present": shown}
     with progress_bar():
-        before, after, *trains = (
-            path and bc.read_predictions(path, classes_suffice=True, **reading)
-            for path in (old, new, old_train, new_train)
-        )
+        before, after = outputs.read(old, **reading), outputs.read(new, **reading)
+        check_shown(shown, before.layout, after.layout)
+        trains = [
+            outputs.read(path, **reading) if path else None for path in (old_train, new_train)
+        ]
         result = bc.compare(
             before, after, old_train=trains[0], new_train=trains[1], tolerance=tolerance
         )

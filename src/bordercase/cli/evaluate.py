@@ -10,7 +10,8 @@ from bordercase.cli.options import (
     reads_rows,
     tree_and_rows,
 )
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows
@@ -26,6 +27,6 @@ def evaluate(
     """Measure a tree on new rows, beside two baselines."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         evaluation = loaded.evaluate(given, seed=seed)
     outputs.deliver(evaluation)

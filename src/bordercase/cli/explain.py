@@ -11,7 +11,8 @@ from bordercase.cli.options import (
     reads_rows,
     tree_and_rows,
 )
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows
@@ -29,6 +30,6 @@ def explain(
     """Explain each prediction by the nearest case for it and against it."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         explained = loaded.explain(given)
     outputs.deliver(explained if row_id is None else explained.by_id(row_id))

@@ -11,7 +11,8 @@ from bordercase.cli.options import (
     reads_rows,
     tree_and_rows,
 )
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows
@@ -32,6 +33,6 @@ def novelty(
     """Flag rows unlike those the model knows, at a promised false-alarm rate."""
     outputs = Outputs((tree, rows), json, report, output)
     with progress_bar():
-        loaded, given = tree_and_rows(tree, rows, reading)
+        loaded, given = tree_and_rows(tree, rows, outputs, reading)
         flags = loaded.novelty(given, false_alarms, method=method)
     outputs.deliver(flags)

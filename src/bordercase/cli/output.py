@@ -4,10 +4,10 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
-from bordercase.data.errors import InputError
-from bordercase.data.progress import progress_bar as progress_bar
+import bordercase as bc
+from bordercase.data.overwriting import check_apart, check_spares_images
 from bordercase.data.words import printable
 from bordercase.data.write import (
     Writer,
@@ -34,15 +34,24 @@ class Outputs:
     markdown: Path | None = None
     state: Path | None = None  # written by the work itself
 
+    @property
+    def paths(self) -> list[Path]:
+        return [
+            path for path in (self.table, self.tree, self.page, self.markdown, self.state) if path
+        ]
+
     def __post_init__(self) -> None:
-        taken = [path for path in self.inputs if path]
-        for path in filter(None, (self.table, self.tree, self.page, self.markdown, self.state)):
+        for path in self.paths:
             check_destination(path)
-            if any(_same(path, other) for other in taken):
-                raise InputError(f"{path} is already an input or an output. Choose another name.")
-            taken.append(path)
+        check_apart(self.paths, [path for path in self.inputs if path])
         if self.table:
             check_table_name(self.table)
+
+    def read(self, path: Path, **options: Any) -> "bc.Predictions":
+        """A file's rows. The images that they point to are inputs too."""
+        rows = bc.read_predictions(path, **options)
+        check_spares_images(self.paths, rows.items.images)
+        return rows
 
     def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:
         writers: dict[Path, Writer] = {}
@@ -75,8 +84,3 @@ def say(text: str, file: TextIO | None = None) -> None:
     print(
         text.encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
     )
-
-
-def _same(path: Path, other: Path) -> bool:
-    both_exist = path.exists() and other.exists()
-    return path.samefile(other) if both_exist else path.resolve() == other.resolve()

@@ -5,7 +5,8 @@ from typer import Option
 
 import bordercase as bc
 from bordercase.cli.options import Json, Report, Table, TreeFile, reads_rows
-from bordercase.cli.output import Outputs, progress_bar
+from bordercase.cli.output import Outputs
+from bordercase.data.progress import progress_bar
 
 
 @reads_rows
@@ -32,6 +33,6 @@ def show(
         raise bc.InputError("--rows draws the pairs of a boundary. Name one with --boundary A B.")
     with progress_bar():
         loaded = bc.load_tree(tree)
-        given = bc.read_predictions(rows, like=loaded.cases, **reading) if rows else None
+        given = outputs.read(rows, like=loaded.cases, **reading) if rows else None
         result = loaded.boundary(*boundary, given, max_pairs=max_pairs) if boundary else loaded
     outputs.deliver(result)

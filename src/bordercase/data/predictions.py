@@ -25,6 +25,7 @@ from bordercase.data.scores import (
     to_probabilities,
 )
 from bordercase.data.source import Chunk
+from bordercase.data.tasks import check_task
 from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
 
@@ -109,6 +110,7 @@ class Predictions:
         )
         if self.labels is not None:
             state["label_codes"] = label_codes(self.labels, self.classes)
+            check_task(self.labels, self.code_column, self.classes)
         if features is not None:
             state["features"] = columns.as_features(features, rows)
             state["feature_names"] = columns.feature_names(features)
@@ -179,6 +181,7 @@ class Predictions:
         return self.replace(features=features, feature_names=wanted)
 
     def row(self, position: int) -> Row:
+        """One row: its `id`, `predicted`, `label`, `probabilities` and `item`."""
         return Row(self, int(position))
 
     def __len__(self) -> int:

@@ -35,7 +35,8 @@ def delimited_jobs(blocks: Iterator[Block], numeric: Numeric | None) -> Iterator
     first = next(blocks)
     if b"\0" in first.text[: first.text.index(b"\n") + 1]:
         raise not_text(first.line)
-    separator = _sniffed(first.text[:SNIFFED_BYTES].split(b"\n")[0].decode(errors="ignore"))
+    top_line = re.split(rb'^((?:"[^"]*"|[^\n])*)', first.text[:SNIFFED_BYTES], maxsplit=1)[1]
+    separator = _sniffed(top_line.decode(errors="ignore"))
     batches = whole_records(chain([first], blocks), separator)
     top = next(batches)
     header, body = top.text[: top.bounds[1]], top.text[top.bounds[1] :]
@@ -101,8 +102,10 @@ class _Parser:
         lines = lines[kept]
         unbroken = len(lines) and lines[-1] - lines[0] == len(lines) - 1
         origin = Origin("line", range(lines[0], lines[-1] + 1) if unbroken else lines)
-        part = TableFile(pl.DataFrame(), (origin,), self.place, self.separator == ";")
-        return self._filled(part, records.only(kept)), fault
+        text, padding = records.only(kept), set(b' \t"') - {ord(self.separator)}
+        unpadded = text.isascii() and not any(byte in text for byte in padding)
+        part = TableFile(pl.DataFrame(), (origin,), self.place, self.separator == ";", unpadded)
+        return self._filled(part, text), fault
 
     def _filled(self, part: TableFile, text: bytes) -> TableFile:
         texts: dict[str, Any] = dict.fromkeys(self.names, pl.String)
@@ -125,9 +128,10 @@ class _Parser:
         problem = f"it has {counted(cells, 'cell')}, but the header has {width:,}."
         if cells < width:
             remedy = f"Fill in the row from column {self.names[cells]} on, or delete it."
+            remedy += f" Cells are split at {self.separator!r}."
         else:
             remedy = f"Put quotes around any cell that holds {self.separator!r}."
-        if cells > width and width <= 2:
+        if cells > width + 1 or width == 1:
             remedy += f" If {self.place}, {self.names[0][:60]!r}, is a title, delete it."
         return PlaceError(f"line {line}", f"{problem} {remedy}")
 

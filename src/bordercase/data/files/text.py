@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import select
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +14,16 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 import numpy as np
 
 from bordercase.data.errors import InputError, PlaceError
+from bordercase.data.files.bits import bits_of
 from bordercase.data.files.table import TableFile
 from bordercase.data.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
 
 # Larger blocks cost less to hand to Polars, and fall out of the processor's cache.
 BLOCK_BYTES = 1 << 22
 # Blocks of a file that are parsed while the next is read.
-AHEAD = 2
+AHEAD = 4
+# A pipe that gave this much at once is given this long to fill again.
+BUSY_BYTES, BUSY_SECONDS = 4096, 0.002
 NEWLINE = ord("\n")
 
 # Parses one block: its good rows, and the fault that ends them, if there is one.
@@ -49,7 +53,13 @@ def file_chunks(path: Path) -> Iterator[bytes]:
 def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
     """What has arrived, each time that anything has."""
     read = getattr(stream, "read1", stream.read)
-    return iter(lambda: read(BLOCK_BYTES), b"")
+    while chunk := read(BLOCK_BYTES):
+        # A busy pipe gives little at a time, and each block has a fixed cost.
+        chunks, size = [chunk], len(chunk)
+        while size < BLOCK_BYTES and len(chunks[-1]) >= BUSY_BYTES and _has_more(stream):
+            chunks.append(read(BLOCK_BYTES))
+            size += len(chunks[-1])
+        yield b"".join(chunks)
 
 
 def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
@@ -71,7 +81,7 @@ def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
 
 
 def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == NEWLINE))  # bytes.count is slower
+    return int(np.bitwise_count(bits_of(text, NEWLINE)).sum())  # bytes.count is slower
 
 
 def check_length(size: int, line: int) -> None:
@@ -108,6 +118,13 @@ def _run_ahead(jobs: Iterator[Job]) -> Iterator[tuple[TableFile, InputError | No
                 return
             if len(running) > AHEAD:
                 yield running.popleft().result()
+
+
+def _has_more(stream: BinaryIO) -> bool:
+    try:
+        return bool(select.select([stream], [], [], BUSY_SECONDS)[0])
+    except (OSError, ValueError, TypeError):  # no descriptor, or Windows
+        return False
 
 
 def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
