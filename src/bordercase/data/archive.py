@@ -53,8 +53,9 @@ class Archive:
                 entry.create_system, entry.external_attr = 3, 0o644 << 16
                 archive.writestr(entry, data, self.compression)
             archive.comment = bytes(SEAL_BYTES)
-        body = buffer.getvalue()[:-SEAL_BYTES]
-        return body + _seal(body)
+        with buffer.getbuffer() as packed:  # sealed in place: copies would triple a large file
+            packed[-SEAL_BYTES:] = _seal(packed[:-SEAL_BYTES])
+        return buffer.getvalue()
 
     def unpack(self, path: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         """The manifest, and the other members by name."""
@@ -118,5 +119,5 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         return member.read(entry.file_size)
 
 
-def _seal(body: bytes) -> bytes:
+def _seal(body: bytes | memoryview) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()

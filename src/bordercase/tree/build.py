@@ -35,7 +35,7 @@ BUILDERS: dict[str, Builder] = {"fit": fit, "stitch": stitch, "plain": plain}
 # The budget of `fit`, unless one is given.
 CASES_PER_CLASS, FEWEST_CASES = 5, 20
 # Training rows that a tree's own figures are measured on, and the most coordinates in them.
-QUALITY_ROWS, QUALITY_CELLS = 10_000, 4_000_000
+QUALITY_ROWS, QUALITY_CELLS = 10_000, 2_500_000
 # In score space a case is near within this distance: 25 points of probability moved to another
 # class. Elsewhere distances have no fixed meaning, and it is as near as this share of rows get.
 SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99

@@ -53,9 +53,9 @@ def disclose(rows: Predictions, space: Space) -> Predictions:
 def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest and the binary members of the tree's file."""
     cases, origin = tree.cases, tree.origin
-    members = {"scores.f32": cases.proba.astype("<f4").tobytes()}
+    members = {"scores.f32": cases.proba.astype("<f4", copy=False).tobytes()}
     if cases.features is not None:
-        members["features.f32"] = cases.features.astype("<f4").tobytes()
+        members["features.f32"] = cases.features.astype("<f4", copy=False).tobytes()
     entries = []
     for position, parent in enumerate(tree.parents.tolist()):
         case = cases.row(position)
