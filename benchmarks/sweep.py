@@ -49,15 +49,15 @@ def _jobs(count: int, classes: int, folder: Path) -> Calls:
     noise = np.random.default_rng(0).standard_normal(logits.shape, np.float32)
     other = bc.Predictions(logits + noise / 2, kind="logits", **known)
     train, holdout = (made_up(max(10_000, 25 * classes), classes, seed) for seed in (2, 3))
-    tree = bc.build_tree(train, holdout=holdout)
+    tree = bc.build_tree(train, holdout=holdout if classes > 2 else None)
     tree.save(path := folder / "model.cases")
 
     def one_pass() -> object:
         return proba.argmax(axis=1)
 
     def entropy() -> object:
-        scorer = OutOfDistribution(params={"method": "gen", "adjust_pred_probs": False})
-        return scorer.fit_score(pred_probs=proba, verbose=False)
+        method = {"method": "gen", "adjust_pred_probs": False, "M": min(100, classes)}
+        return OutOfDistribution(params=method).score(pred_probs=proba)
 
     results = {
         "explain": (partial(tree.explain, rows), "NumPy", one_pass),
@@ -75,6 +75,8 @@ def _jobs(count: int, classes: int, folder: Path) -> Calls:
             lambda: one_pass() != other.proba.argmax(axis=1),
         ),
     }
+    if classes == 2:
+        del results["novelty"]  # it would need features
     jobs: Calls = {
         "from logits (SciPy)": (partial(bc.Predictions, logits), partial(softmax, logits, axis=1)),
         "from probabilities (NumPy)": (partial(bc.Predictions, proba), one_pass),

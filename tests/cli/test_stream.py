@@ -49,7 +49,8 @@ def test_every_format_gives_what_python_gives(run, pipe):
     table.write_parquet("c.parquet")
     table.write_ndjson("d.jsonl")
     for name in ("a.csv", "b.csv", "c.parquet", "d.jsonl"):
-        assert run(f"stream {name} --ignore leak --json -o out.csv") == expected.summary()
+        summary = run(f"stream {name} --ignore leak --json -o out.csv")
+        assert summary | {"features": expected.features} == expected.summary()
         assert pl.read_csv("out.csv").equals(expected.to_polars())
     assert pipe(Path("d.jsonl").read_text(), "stream - --ignore leak --json") == expected.summary()
 
@@ -183,3 +184,25 @@ def test_a_live_pipe_is_answered_row_by_row_and_saved_while_it_waits(run):
         process.send_signal(signal.SIGTERM)
         assert process.stdout.readline().startswith("1 update in")
         assert process.wait() == 130
+
+
+def test_later_sources_follow_and_can_be_rerun_too(run, pipe):
+    TABLE[:1000].write_csv("first.csv")
+    run("stream first.csv --state state")
+    bc.stream.load_monitor("state").save("state")
+    assert run("stream first.csv --state state --json")["rows"] == 1000
+    assert "line 502" in pipe(TABLE[1000:1500].write_csv() + "x,y,z\n", "stream - --state state", 2)
+    pipe(TABLE[1000:2000].write_csv(), "stream - --state state")
+    TABLE[2000:].write_csv("last.csv")
+    assert "--append" in run("stream last.csv --state state", 2)
+    for _ in range(2):
+        summary = run("stream last.csv --state state --append --json -o out.csv")
+        assert summary == bc.stream.Monitor().run(X, Y).summary()
+        assert pl.read_csv("out.csv")["label"].equals(TABLE["label"])
+
+
+def test_a_doubtful_column_can_be_declared_on_the_rerun(run):
+    Path("s.csv").write_text("kids,label\nnone,a\n1,b\n2,b\n")
+    assert "line 3, column kids" in run("stream s.csv --state state", 2)
+    assert "Categories: 'kids'" in run("stream s.csv --state state --categorical kids")
+    assert run("stream s.csv --state state --json")["rows"] == 3

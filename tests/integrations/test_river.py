@@ -13,6 +13,7 @@ from river import (  # noqa: E402
     datasets,
     evaluate,
     feature_extraction,
+    linear_model,
     metrics,
     naive_bayes,
     preprocessing,
@@ -66,3 +67,18 @@ def test_the_monitor_wraps_a_pipeline_on_texts():
 def test_a_monitor_of_the_river_classifier_keeps_its_cases():
     run = bc.stream.Monitor(integration.CaseClassifier(50)).run(X, Y)
     assert run.summary() == bc.stream.Monitor(bc.stream.CaseLearner(50)).run(X, Y).summary()
+
+
+def test_a_binary_model_that_answers_in_booleans_is_matched_to_labels_0_and_1():
+    model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+    run = bc.stream.Monitor(model).run(X[:1000], (Y[:1000] == "left").astype(int))
+    assert run.served_error < 0.1
+    assert run.to_polars()["served"].dtype.is_integer()
+
+
+def test_gaps_are_left_out_and_codes_stay_codes():
+    xs = [{"code": n % 3, "gap": float("nan")} for n in range(200)]
+    make = lambda: bc.stream.Monitor(tree.HoeffdingTreeClassifier(nominal_attributes=["code"]))  # noqa: E731
+    _, updates = row_by_row(make(), xs, [x["code"] for x in xs])
+    assert updates == list(make().run(xs, [x["code"] for x in xs]).updates)
+    assert updates[-1].models.box == {"code": [0, 1, 2]}

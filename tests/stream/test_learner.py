@@ -170,7 +170,7 @@ def test_texts_that_no_case_holds_are_forgotten():
         (np.zeros((2, 3)), ["p", "q"], "3 values without names"),
         (np.zeros(2), ["p", "q"], "2-D array"),
         ({"a": np.zeros(10_001)}, np.linspace(0, 1, 10_001), "measurements or ids"),
-        ([dict.fromkeys(range(5000), 1)], ["p"], "4,096"),
+        ([dict.fromkeys(map(str, range(5000)), 1)], ["p"], "4,096"),
     ],
 )
 def test_bad_rows_are_refused_whole(X, y, message):
@@ -186,3 +186,49 @@ def test_bad_rows_are_refused_whole(X, y, message):
 def test_bad_options_are_named(options):
     with pytest.raises(bc.InputError, match=next(iter(options))):
         CaseLearner(**options)
+
+
+@pytest.mark.parametrize(("sentinel", "share"), [(-9999, 0.02), (1e9, 0.3)])
+def test_a_stand_in_for_unknown_does_not_flatten_its_feature(sentinel, share):
+    X, y = halves()
+    X, unknown = X.to_numpy().copy(), np.random.default_rng(1).random(len(y)) < share
+    X[unknown, 0] = sentinel
+    assert (CaseLearner().run(X, y).candidate != y)[~unknown][-1000:].mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["-", "-", 0.5], "Row 2, column a: 0.5 is a number, and the only value before it was '-'"),
+        (["1,515.91"], "looks like a number"),
+        (['{"b": 1}'], "several values"),
+    ],
+)
+def test_numbers_do_not_pass_for_categories_unless_declared(cells, message):
+    with pytest.raises(bc.InputError, match=message):
+        CaseLearner().run({"a": cells}, cells)
+    with pytest.raises(bc.InputError, match=message.removeprefix("Row 2, ")):
+        row_by_row(CaseLearner(), [{"a": cell} for cell in cells], cells)
+    assert CaseLearner(categorical=["a"]).run({"a": cells}, cells).features == {"a": "category"}
+
+
+def test_rows_with_other_names_than_before_are_refused():
+    named, bare = CaseLearner(), CaseLearner(categorical=["x1"])
+    named.learn_one({"a": 1, "b": 2}, "p")
+    assert bare.run([[1, 2]], ["p"]).features == {"x0": "number", "x1": "category"}
+    for learner, rows in (
+        (named, [{"A": 1, "B": 2}]),
+        (named, pl.DataFrame({"c": [1]})),
+        (bare, [{"x0": 1}]),
+    ):
+        with pytest.raises(bc.InputError, match="all new"):
+            learner.predict(rows)
+    assert named.predict_one({"another word": 1}) == "p"
+
+
+@pytest.mark.parametrize("column", [pl.Series, lambda cells: pd.Series(cells, dtype="Int64")])
+def test_whole_numbers_keep_their_digits_beside_a_gap(column):
+    codes = [None, *(2**60 + n % 2 for n in range(40))]
+    learner = CaseLearner(categorical=["code"])
+    learner.run({"code": column(codes), "span": np.arange(41).astype("m8[s]")}, column(codes))
+    assert learner.predict([{"code": code} for code in codes[1:3]]) == codes[1:3]

@@ -135,6 +135,7 @@ def test_approval_serves_the_very_model_that_was_proposed():
     assert 4000 < proposed.row < 4200
     update = monitor.approve()
     assert (update.row, monitor.updates, monitor.pending) == (4499, [update], None)
+    assert f"proposed after row {proposed.row:,}" in update.sentence
     assert monitor.reference is proposed.models.new
     monitor.run(X[4500:], Y[4500:])
     removed = monitor.pending.to_polars().filter(change="removed").sort("row")

@@ -31,6 +31,9 @@ def stream(
         Path | None,
         Option(metavar="FILE", help="Save to this file, and resume from it. It contains rows."),
     ] = None,
+    append: Annotated[
+        bool, Option("--append", help="The rows follow those that the state has consumed.")
+    ] = False,
     max_cases: Annotated[
         int | None, Option(metavar="N", help="The most cases. Default: 1000.")
     ] = None,
@@ -83,7 +86,9 @@ def stream(
     finished, before = False, signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), nullcontext() if piped else progress_bar():
-            session.follow(sys.stdin.buffer if piped else file, encoding, bool(output), on_rows)
+            session.follow(
+                sys.stdin.buffer if piped else file, encoding, bool(output), append, on_rows
+            )
             finished = True
     finally:
         signal.signal(signal.SIGTERM, before)

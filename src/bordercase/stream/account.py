@@ -104,7 +104,10 @@ def _regions(evidence: Evidence, order: Ints, since: int) -> tuple[Region, ...]:
         return ()
     labels = np.where(seen["row"] >= since, seen["label"], -1)
     used = np.unique([*seen["served"], *answers, *labels[labels >= 0]])
-    classes = [NO_ANSWER if code < 0 else evidence.classes[code] for code in used]
+    nothing = NO_ANSWER
+    while nothing in evidence.classes:
+        nothing = f"({nothing})"
+    classes = [nothing if code < 0 else evidence.classes[code] for code in used]
     columns = {name: c for name, c in evidence.rows.columns().items() if not is_id(name)}
     known: dict[str, Any] = {
         "ids": seen["row"],

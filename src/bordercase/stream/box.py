@@ -1,6 +1,7 @@
 """The feature box, and points drawn from it."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,8 +9,11 @@ import numpy as np
 from bordercase.data.classes import plain
 from bordercase.data.errors import InputError
 from bordercase.data.words import listed
-from bordercase.stream.codebook import NUMBERS
 from bordercase.stream.shapes import Columns, is_id
+from bordercase.stream.values import is_number
+
+# To a river model, a few whole numbers may be categories. Points are drawn from among them.
+FEW_CODES = 100
 
 
 class Span(NamedTuple):
@@ -28,7 +32,10 @@ def box_around(tables: Iterable[Columns]) -> Box:
         for name, column in columns.items():
             if not isinstance(column, list):
                 known = column[~np.isnan(column)]
-                column = [known.min().item(), known.max().item()] if len(known) else []
+                ends = known.dtype.kind == "f" and len(known)
+                column = (
+                    [known.min().item(), known.max().item()] if ends else np.unique(known).tolist()
+                )
             seen.setdefault(name, []).extend(cell for cell in column if plain(cell) is not None)
     return {name: _extent(cells) for name, cells in seen.items() if cells and not is_id(name)}
 
@@ -42,9 +49,8 @@ def given_box(box: Any, around: Box) -> Box:
     if unknown := [name for name in box if around and name not in around]:
         raise InputError(f"The box names {listed(unknown)}, but the features are {listed(around)}.")
     for name, side in box.items():
-        if not (np.shape(side) == (2,) and isinstance(ends := _extent([*side]), Span)) or not (
-            -np.inf < ends.low == side[0] <= ends.high < np.inf
-        ):
+        ends = np.shape(side) == (2,) and all(map(is_number, side))
+        if not (ends and -np.inf < side[0] <= side[1] < np.inf):
             raise InputError(f"The box's side for {name!r} must be (low, high), not {side!r}.")
     return around | {name: Span(*map(float, side)) for name, side in box.items()}
 
@@ -62,6 +68,7 @@ def points_in(box: Box, count: int, seed: int) -> Columns:
 
 
 def _extent(cells: list[Any]) -> Span | list[Any]:
-    if all(isinstance(cell, NUMBERS) and not isinstance(cell, bool) for cell in cells):
+    codes = all(isinstance(cell, Integral) for cell in cells) and len(set(cells)) <= FEW_CODES
+    if all(map(is_number, cells)) and not codes:
         return Span(float(min(cells)), float(max(cells)))
     return [cell for _, cell in sorted({repr(cell): cell for cell in cells}.items())]

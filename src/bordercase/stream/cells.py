@@ -61,16 +61,24 @@ def rows_in(part: TableFile, roles: Roles, codebook: Codebook) -> Rows:
     """Features are known by the spelling that the stream first had for them, in any letter case."""
     label, columns = find_column(roles.label, part.table.columns), Columns()
     spelt = {str(name).casefold(): name for name in codebook.names}
-    declared = _among(roles.categorical, part.table.columns)
+    declared = _among([*roles.categorical, *map(str, codebook.categorical)], part.table.columns)
     for column in _features(part, roles):
         name = column if column in codebook.names else spelt.get(column.casefold(), column)
         category = codebook.categories[codebook.places[name]] if name in codebook.places else None
         if is_id(name):
             columns[name] = part.trimmed(column).to_list()
         else:
+            if column in declared:
+                _declare(name, category, codebook)
             columns[name] = _typed(part, column, True if column in declared else category)
     labels = as_column(part.trimmed(label)) if label else [None] * len(part.table)
     return Rows(columns, labels, part)
+
+
+def _declare(name: str, category: bool | None, codebook: Codebook) -> None:
+    if category is False:
+        raise InputError(f"The state has learnt {name!r} as a number. Start another state.")
+    codebook.categorical = tuple(dict.fromkeys([*codebook.categorical, name]))
 
 
 def _features(part: TableFile, roles: Roles) -> list[str]:

@@ -16,12 +16,13 @@ from bordercase.stream.kernels.base import MAX_CLASSES
 from bordercase.stream.shapes import as_column
 
 WHOLE = re.compile(r"(-?\d+)\.0+")
+TRUTHS = {"true": "1", "false": "0"}
 
 
 def spelling(value: Name) -> str:
-    """What makes two labels or categories the same: 1.0 is 1, and an accent is an accent."""
+    """What makes two labels or categories the same: 1.0 and True are 1; accents are composed."""
     text = composed(str(value))
-    return whole[1] if (whole := WHOLE.fullmatch(text)) else text
+    return whole[1] if (whole := WHOLE.fullmatch(text)) else TRUTHS.get(text.lower(), text)
 
 
 def single(value: Any) -> Name | None:

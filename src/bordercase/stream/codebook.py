@@ -1,11 +1,8 @@
 """Features as the kernels take them: a float64 for each, NaN if missing, a hash for a category."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
-from hashlib import blake2b
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,13 +10,19 @@ import numpy as np
 from bordercase.data.arrays import Array
 from bordercase.data.classes import Name
 from bordercase.data.errors import InputError, RowError
-from bordercase.stream.classes import single, spelling
-from bordercase.stream.shapes import Column, Columns, is_id, named_columns, named_row
+from bordercase.data.words import listed
+from bordercase.stream.classes import single
+from bordercase.stream.shapes import Column, Columns, is_id, named_columns, named_row, title_of
+from bordercase.stream.values import (
+    LARGEST,
+    as_number,
+    check_category,
+    hashed,
+    is_number,
+    is_present,
+)
 
 MAX_FEATURES = 4096
-# Beyond this, squares overflow.
-LARGEST = 1e150
-NUMBERS = (float, int, Real, np.bool_, Decimal)
 # Texts that no row holds any more are dropped once there are about this many.
 SPARE_TEXTS = 20_000
 
@@ -33,26 +36,33 @@ class Codebook:
     places: dict[Any, int] = field(default_factory=dict)  # those with a value, in a row's order
     categories: list[bool] = field(default_factory=list)  # by place
     texts: dict[float, Name] = field(default_factory=dict)  # by hash
+    # The undeclared categories that have had only one value so far, with that value.
+    lone: dict[Any, Name | None] = field(default_factory=dict)
     texts_kept: int = 0
 
     def encode_one(self, x: Any, learning: bool) -> Array:
         """One row, as a table. Unless `learning`, unknown features are left out."""
         row = named_row(x, self.names)
-        if learning and not self.places.keys() >= row.keys():
+        if learning and (self.lone or not self.places.keys() >= row.keys()):
             return self.encode({name: [value] for name, value in row.items()}, True, 1)
-        values = [math.nan] * len(self.places)
+        self._check_related(row, False)
+        values, lone = [math.nan] * len(self.places), self.lone if learning else None
         for name, value in row.items():
             if (place := self.places.get(name)) is not None:
                 try:
-                    values[place] = self._cell(value, self.categories[place], learning)
+                    values[place] = self._cell(name, value, self.categories[place], lone)
                 except InputError as error:
-                    raise InputError(f"Feature {name}: {error}") from None
+                    raise InputError(f"Feature {title_of(name)}: {error}") from None
         return np.array([values])
 
     def encode(self, rows: Any, learning: bool, count: int | None = None) -> Array:
         """Rows x features. After an error, the codebook is as it was."""
         columns, found = named_columns(rows, self.names)
+        self._check_related(columns, hasattr(rows, "columns") and not learning)
         fresh = self._new_features(columns) if learning else {}
+        lone = self.lone | {
+            name: None for name in fresh if fresh[name] and not self._declared(name)
+        }
         places = self.places | {name: len(self.places) + n for n, name in enumerate(fresh)}
         categories = self.categories + list(fresh.values())
         names = list(dict.fromkeys([*self.names, *columns])) if learning else self.names
@@ -64,8 +74,10 @@ class Codebook:
         values = np.full((count or found, len(places)), np.nan)
         for name in filter(places.__contains__, columns):
             category = categories[places[name]]
-            values[:, places[name]] = self._column(name, columns[name], category, learning)
-        self.names, self.places, self.categories = names, places, categories
+            values[:, places[name]] = self._column(
+                name, columns[name], category, lone if learning else None
+            )
+        self.names, self.places, self.categories, self.lone = names, places, categories, lone
         return values
 
     def decode(self, values: Array) -> Columns:
@@ -87,8 +99,17 @@ class Codebook:
         )
         texts = {code: self.texts[code] for code in held if code in self.texts}
         return Codebook(
-            self.categorical, self.names, self.places, self.categories, texts, len(texts)
+            self.categorical, self.names, self.places, self.categories, texts, self.lone, len(texts)
         )
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What each feature was taken for."""
+        return {
+            title_of(name): "category" if self.categories[self.places[name]] else "number"
+            for name in self.names
+            if name in self.places and not is_id(name)
+        }
 
     @property
     def cluttered(self) -> bool:
@@ -100,17 +121,19 @@ class Codebook:
         for name in columns.keys() - self.places.keys():
             column = columns[name]
             if isinstance(column, list):
-                row = next((i for i, cell in enumerate(column) if _present(cell)), len(column))
+                row = next((i for i, cell in enumerate(column) if is_present(cell)), len(column))
             else:
                 row = int(np.append(~np.isnan(column), True).argmax())
             if row < len(column):
-                category = is_id(name) or name in self.categorical or not _is_number(column[row])
+                category = self._declared(name) or not is_number(column[row])
                 found.append(
                     ((row, len(str(name)), str(name).casefold(), repr(name)), name, category)
                 )
         return {name: category for _, name, category in sorted(found, key=lambda each: each[0])}
 
-    def _column(self, name: Any, column: Column, category: bool, learning: bool) -> Column:
+    def _column(
+        self, name: Any, column: Column, category: bool, lone: dict[Any, Name | None] | None
+    ) -> Column:
         if not isinstance(column, list):
             if not category and not (np.abs(column, dtype=float) > LARGEST).any():
                 return column
@@ -119,44 +142,50 @@ class Codebook:
         cells = []
         for row, value in enumerate(column):
             repeats = type(value) in (str, int)
+            cell = known.get(value) if repeats else None
             try:
-                cell = (
-                    known[value]
-                    if repeats and value in known
-                    else self._cell(value, category, learning)
-                )
+                cell = self._cell(name, value, category, lone) if cell is None else cell
             except InputError as error:
-                raise RowError(row, str(error), name) from None
+                raise RowError(row, str(error), title_of(name)) from None
             if repeats:
                 known[value] = cell
             cells.append(cell)
         return cells
 
-    def _cell(self, value: Any, category: bool, learning: bool) -> float:
-        if not category and _is_number(value):
-            if abs(value) > LARGEST:
-                raise InputError(f"{value} is too large. Leave the cell empty if it is not known.")
-            return float(value)
-        name = single(value)
-        if name is None:
-            return math.nan
+    def _cell(
+        self, name: Any, value: Any, category: bool, lone: dict[Any, Name | None] | None
+    ) -> float:
+        """Without `lone`, the value is only looked at, and not learnt."""
         if not category:
-            raise InputError(
-                f"{name!r:.40} is not a number, and earlier values were. If they are categories, "
-                "say so with categorical= (--categorical)."
-            )
-        code = float(int.from_bytes(blake2b(spelling(name).encode(), digest_size=6).digest()))
-        if learning:
-            self.texts.setdefault(code, name)
+            return as_number(value)
+        if (text := single(value)) is None:
+            return math.nan
+        code = hashed(text)
+        if lone is not None:
+            if name in lone and not self._declared(name):
+                first = lone[name] = text if lone[name] is None else lone[name]
+                check_category(text, first or text)
+                if text != first:
+                    del lone[name]
+            self.texts.setdefault(code, text)
         return code
 
+    def _declared(self, name: Any) -> bool:
+        return is_id(name) or name in self.categorical or title_of(name) in self.categorical
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, NUMBERS)
-
-
-def _present(value: Any) -> bool:
-    try:
-        return single(value) is not None
-    except InputError:
-        return True
+    def _check_related(self, names: Collection[Any], strictly: bool) -> None:
+        """Rows that share no feature with the earlier ones are most likely named otherwise."""
+        if any(name in self.places and not is_id(name) for name in names):
+            return
+        given, known = ([n for n in side if not is_id(n)] for side in (names, self.names))
+        if given and known and set(given).isdisjoint(known):
+            spelt = [{title_of(name).casefold() for name in side} for side in (given, known)]
+            if (
+                strictly
+                or spelt[0] == spelt[1]
+                or isinstance(given[0], str) != isinstance(known[0], str)
+            ):
+                raise InputError(
+                    f"The features {listed(given)} are all new: earlier rows had {listed(known)}. "
+                    "Give all rows in one form, with the same names."
+                )

@@ -8,21 +8,18 @@ from typing import Any, BinaryIO
 from bordercase.data.errors import InputError, RowError, naming_file
 from bordercase.data.progress import advancing, watched_by
 from bordercase.data.table_parts import read_parts
-from bordercase.data.write import write_files
 from bordercase.stream import state
 from bordercase.stream.cells import Roles, Rows, check_columns, rows_in
 from bordercase.stream.checkpoints import Checkpoints
-from bordercase.stream.consumed import Consumed, unseen
+from bordercase.stream.consumed import OPENING, Consumed, after, replayed
 from bordercase.stream.journal import Journal
 from bordercase.stream.learner import CaseLearner
 from bordercase.stream.monitor import Monitor
 from bordercase.stream.run import Run
 from bordercase.stream.shapes import SLICE
 
-LEARNER, READING = (
-    ("max_cases", "policy"),
-    {"label_column": "label", "ignore": [], "categorical": []},
-)
+LEARNER = ("max_cases", "policy")
+READING = {"label_column": "label", "ignore": [], "categorical": []}
 
 
 class Session:
@@ -30,31 +27,31 @@ class Session:
 
     def __init__(self, path: Path | None, options: Mapping[str, Any]) -> None:
         given = {name: value for name, value in options.items() if value is not None}
-        self.path, feed = path, None
+        self.path, self.checkpoints = path, Checkpoints(self._save)
         if path and path.exists():
-            self.monitor, feed = state.unpacked(path)
+            self.monitor = state.unpacked(path)
         else:
             learner = CaseLearner(**{name: given[name] for name in LEARNER if name in given})
             rules = {name: v for name, v in given.items() if name not in (*LEARNER, *READING)}
             self.monitor = Monitor(learner, **rules)
-        self.reading = (
-            feed.facts["reading"] if feed else {n: given.get(n, v) for n, v in READING.items()}
-        )
+        self.reading = {name: given.get(name, default) for name, default in READING.items()}
+        self.consumed = self.latest = Consumed()  # all rows, and those of the latest source
+        self.journal: Journal | None = None
+        if feed := self.monitor.feed:
+            facts = feed.facts
+            # Categories may be declared late: that is the remedy for some bad rows.
+            self.reading = facts["reading"] | {"categorical": self.reading["categorical"]}
+            self.consumed, self.latest = map(Consumed.restored, facts["consumed"])
+            if feed.journal and facts["rows"] == self.monitor.rows:
+                self.journal = Journal(facts["journal"], self._classes, feed.journal)
         self._check_options(given)
-        rows, total, opening = feed.facts["consumed"] if feed else Consumed()
-        self.consumed = Consumed(rows, int(total), tuple(map(int, opening)))
-        self.journal = (
-            Journal(feed.facts["journal"], self._classes, feed.journal)
-            if feed and feed.journal
-            else None
-        )
-        self.checkpoints = Checkpoints(self._save)
 
     def follow(
         self,
         source: Path | BinaryIO,
         encoding: str | None,
         table: bool,
+        append: bool,
         on_rows: Callable[[Run], None],
     ) -> None:
         """Learn the source's new rows. However that ends, the state is saved."""
@@ -63,7 +60,7 @@ class Session:
             self.journal = Journal(self.monitor.rows, self._classes)
         name = "Standard input" if piped else source
         try:
-            for rows in _naming(name, unseen(self._read(source, encoding), self.consumed, piped)):
+            for rows in _naming(name, self._unseen(self._read(source, encoding), piped, append)):
                 for start in range(0, rows.size, SLICE):
                     self._learn(rows.cut(start, start + SLICE), name, on_rows)
         finally:
@@ -77,6 +74,17 @@ class Session:
     @property
     def _classes(self) -> Any:
         return self.monitor.candidate.classes.names
+
+    def _unseen(self, parts: Iterator[Rows], piped: bool, append: bool) -> Iterator[Rows]:
+        """A source whose rows may follow those consumed can still be a rerun."""
+        known: Consumed | None = self.consumed
+        if piped or append:
+            later = [self.latest] * (self.latest.rows >= OPENING)
+            runs = later if append else [self.consumed, *later]
+            known, parts = replayed(parts, runs)
+        if known is None:
+            self.latest = Consumed()
+        yield from after(known or Consumed(), parts)
 
     def _read(self, source: Path | BinaryIO, encoding: str | None) -> Iterator[Rows]:
         roles, empty = Roles(*(self.reading[name] for name in READING)), True
@@ -94,7 +102,11 @@ class Session:
         try:
             with self.checkpoints.change(), watched_by(lambda doing, share: None):
                 run = self.monitor.run(rows.columns, rows.labels)
-                self.consumed = self.consumed.and_then(rows) if self.path else self.consumed
+                if self.path:
+                    self.consumed, self.latest = (
+                        self.consumed.and_then(rows),
+                        self.latest.and_then(rows),
+                    )
                 if self.journal:
                     self.journal.append(*run.tables)
         except RowError as error:
@@ -121,14 +133,14 @@ class Session:
 
     def _save(self) -> None:
         if self.path:
-            rows, total, opening = self.consumed
             facts = {
                 "reading": self.reading,
-                "consumed": [rows, str(total), list(map(str, opening))],
+                "consumed": [self.consumed.stored(), self.latest.stored()],
+                "rows": self.monitor.rows,
                 "journal": self.journal and self.journal.first,
             }
-            feed = state.Feed(facts, self.journal.to_bytes() if self.journal else b"")
-            write_files({self.path: lambda file: file.write(state.packed(self.monitor, feed))})
+            self.monitor.feed = state.Feed(facts, self.journal.to_bytes() if self.journal else b"")
+            self.monitor.save(self.path)
 
 
 def _naming(name: object, parts: Iterator[Rows]) -> Iterator[Rows]:

@@ -77,7 +77,7 @@ class CaseLearner(CaseBase):
         answers = np.repeat(self._learn(values, labels)[:, None], 2, axis=1)
         count_errors(timeline, labels, answers)
         table = Table(first, labels, answers, tuple(self.classes.names))
-        return Run(len(self), timeline, None, (table,))
+        return Run(len(self), self.codebook.kinds, timeline, None, (table,))
 
     def edits(self) -> pl.DataFrame:
         """The latest 20,000 additions and removals: at which row, which case, and why."""

@@ -82,6 +82,7 @@ class Monitor:
         self.timeline = new_timeline(self.rows)
         self.history = History(explained)
         self.pending: Update | None = None
+        self.feed: Any = None  # what the command keeps in a state, and `save` must not lose
 
     @property
     def reference(self) -> Any:
@@ -186,7 +187,7 @@ class Monitor:
         edits = pair.edits_to(new)
         kept = Evidence(self.reference, new, tuple(pair.classes.names), rows, seen, answers, edits)
         lead = self.watch.bets[self.watch.bets["run"].argmax()]
-        counts = [len(self.history) + 1, self.rows - 1, len(seen), differing]
+        counts = [len(self.history) + 1, self.rows - 1, self.rows - 1, len(seen), differing]
         counts += [int(lead[name]) for name in ("since", "labelled", "old_errors", "new_errors")]
         update = update_of(counts + kept.reasons, kept)
         pair.follow(new)
@@ -220,9 +221,12 @@ class Monitor:
     def _result(
         self, timeline: Timeline, since: int, first: int, labels: Ints, answers: Ints
     ) -> Run:
-        cases = len(self.candidate) if isinstance(self.candidate, CaseBase) else None
+        own = self.candidate if isinstance(self.candidate, CaseBase) else None
+        cases, kinds = (None, None) if own is None else (len(own), own.codebook.kinds)
         table = Table(first, labels, answers, tuple(self.pair.classes.names))
-        return Run(cases, timeline, tuple(self.history.updates(since)), (table,), self.pending)
+        return Run(
+            cases, kinds, timeline, tuple(self.history.updates(since)), (table,), self.pending
+        )
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
@@ -237,4 +241,4 @@ def load_monitor(path: PathLike) -> Monitor:
     """A monitor as `save` or `bordercase stream --state` left it."""
     from bordercase.stream.state import unpacked
 
-    return unpacked(Path(path))[0]
+    return unpacked(Path(path))

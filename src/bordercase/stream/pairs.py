@@ -24,6 +24,7 @@ from bordercase.stream.shapes import (
     named_row,
     rows_of,
 )
+from bordercase.stream.values import is_present
 
 if TYPE_CHECKING:
     from bordercase.stream.learner import CaseLearner
@@ -131,7 +132,7 @@ class ForeignPair:
 
     def take_one(self, x: Any, y: Any) -> tuple[Any, Ints]:
         row = self._row(x)
-        self.names = self.names or [*row] * isinstance(row, dict)
+        self.names = self.names or ([] if isinstance(x, str) else [*named_row(x, ())])
         return [row], np.array([self.classes.code_of(y)], np.int32)
 
     def take(self, X: Any, y: Any) -> tuple[Any, Ints]:
@@ -145,8 +146,8 @@ class ForeignPair:
     def serve(self, watch: Watch, rows: list[Any], labels: Ints, answers: Ints) -> int:
         for i, row in enumerate(rows):
             x, label = _features(row), int(labels[i])
-            served = answers[i, 0] = self.classes.code_of(self.reference.predict_one(x))
-            candidate = answers[i, 1] = self.classes.code_of(self.candidate.predict_one(x))
+            served = answers[i, 0] = self._answer(self.reference, x)
+            candidate = answers[i, 1] = self._answer(self.candidate, x)
             if label != MISSING:
                 self.candidate.learn_one(x, self.classes.names[label])
             self.recent[watch.gate["rows"][0] % len(self.recent)] = row
@@ -161,8 +162,7 @@ class ForeignPair:
         return Given([self.recent[place] for place in places])
 
     def answers(self, model: Any, rows: Any, numbers: Ints) -> Ints:
-        predicted = [model.predict_one(_features(row)) for row in rows.values]
-        return self.classes.codes_of(predicted, len(predicted))
+        return np.array([self._answer(model, _features(row)) for row in rows.values], np.int32)
 
     def follow(self, proposed: Any) -> None:
         """It has no cases to follow."""
@@ -174,7 +174,14 @@ class ForeignPair:
         """It has no cases to edit."""
 
     def _row(self, x: Any) -> Any:
-        return x if isinstance(x, str) else dict(named_row(x, self.names))
+        if isinstance(x, str):
+            return x
+        return {name: v for name, v in named_row(x, self.names).items() if is_present(v)}
+
+    def _answer(self, model: Any, x: Any) -> int:
+        answer, known = model.predict_one(x), self.classes.names
+        whole = isinstance(answer, bool) and known and type(known[0]) is int
+        return self.classes.code_of(int(answer) if whole else answer)
 
 
 def _features(row: Any) -> Any:

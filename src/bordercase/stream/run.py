@@ -58,6 +58,7 @@ class Run(Drawn):
     title = "A model on a stream"
 
     cases: int | None  # the candidate's, at the end
+    features: dict[str, str] | None  # each a "number" or a "category"
     timeline: Timeline
     updates: "tuple[Update, ...] | None"  # None without a monitor, where the candidate serves
     tables: Iterable[Table]  # consecutive
@@ -129,7 +130,10 @@ class Run(Drawn):
     def summary(self) -> dict[str, Any]:
         names = ("rows", "labelled", "cases", "served_error", "candidate_error", "repeat_error")
         updates = [update.brief() for update in self.updates or ()]
-        return {name: getattr(self, name) for name in names} | {"updates": updates}
+        return {name: getattr(self, name) for name in names} | {
+            "features": self.features,
+            "updates": updates,
+        }
 
     def to_polars(self) -> pl.DataFrame:
         return pl.concat(table.to_polars() for table in self.tables)

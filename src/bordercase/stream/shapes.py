@@ -81,7 +81,10 @@ def as_column(values: Any) -> Column:
         return list(values)
     if isinstance(values, pl.Series) and not values.dtype.is_numeric():
         return values.to_list()
+    whole = values.dtype.is_integer() if isinstance(values, pl.Series) else _is_whole(values)
     array = np.asarray(values)
+    if whole and array.dtype.kind == "f":  # gaps have made floats of them, and lost digits
+        return list(values.to_list())
     if array.ndim != 1:
         raise InputError(f"A column has one value for each row, not the shape {array.shape}.")
     return array if array.dtype.kind in "biuf" else list(array)
@@ -104,18 +107,22 @@ def plain_fields(row: Mapping[Any, Any]) -> tuple[Name | None, dict[Any, Any]]:
 
 def frame_of(columns: Columns, taken: Sequence[str] = ()) -> pl.DataFrame:
     """The columns as a table. One whose name is `taken` gets another."""
-    series = (
-        (series_of(values) if isinstance(values, list) else pl.Series(values)).alias(
-            f"{name}_feature" if name in taken else title_of(name)
-        )
-        for name, values in columns.items()
-    )
+    series: dict[str, pl.Series] = {}
+    for name, values in columns.items():
+        title = title_of(name)
+        while title in taken or title in series:
+            title += "_feature"
+        series[title] = series_of(values) if isinstance(values, list) else pl.Series(values)
     return pl.DataFrame(series).fill_nan(None)
 
 
 def title_of(name: Name) -> str:
     """What people call a feature."""
     return f"x{name}" if isinstance(name, int) else str(name)
+
+
+def _is_whole(values: Any) -> bool:
+    return getattr(getattr(values, "dtype", None), "kind", None) in ("i", "u")
 
 
 def _missing(value: Any) -> bool:

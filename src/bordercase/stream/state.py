@@ -45,8 +45,8 @@ class Feed(NamedTuple):
     journal: bytes
 
 
-def packed(monitor: Monitor, feed: Feed | None = None) -> bytes:
-    learner = monitor.candidate
+def packed(monitor: Monitor) -> bytes:
+    learner, feed = monitor.candidate, monitor.feed
     if not isinstance(learner, CaseLearner):
         raise InputError("Only a monitor of a CaseLearner can be saved: others would need pickle.")
     pending = [monitor.pending.evidence] if monitor.pending else []
@@ -89,13 +89,14 @@ def packed(monitor: Monitor, feed: Feed | None = None) -> bytes:
     return STATE_FILE.pack(manifest, members | {"journal": feed.journal if feed else b""})
 
 
-def unpacked(path: Path) -> tuple[Monitor, Feed | None]:
+def unpacked(path: Path) -> Monitor:
     with naming_file(path):
         manifest, members = STATE_FILE.unpack(path)
         try:
             monitor = _restored(manifest, members)
             check_sound(monitor)
-            return monitor, manifest["feed"] and Feed(manifest["feed"], members["journal"])
+            monitor.feed = manifest["feed"] and Feed(manifest["feed"], members["journal"])
+            return monitor
         except (ValueError, LookupError, TypeError, EOFError):
             raise InputError(f"Its contents do not fit together. {STATE_FILE.advice}") from None
 
@@ -155,14 +156,20 @@ def _stored(codebook: Codebook) -> dict[str, Any]:
     }
     texts = {f"{code:.0f}": text for code, text in codebook.texts.items()}
     stored = {key: list(map(plain, own)) for key, own in names.items()}
-    return stored | {"categories": codebook.categories, "texts": texts}
+    lone = [[plain(name), value] for name, value in codebook.lone.items()]
+    return stored | {"categories": codebook.categories, "texts": texts, "lone": lone}
 
 
 def _codebook(stored: Mapping[str, Any]) -> Codebook:
     places = {name: place for place, name in enumerate(stored["places"])}
     texts = {float(code): text for code, text in stored["texts"].items()}
     return Codebook(
-        tuple(stored["categorical"]), stored["names"], places, stored["categories"], texts
+        tuple(stored["categorical"]),
+        stored["names"],
+        places,
+        stored["categories"],
+        texts,
+        dict(stored["lone"]),
     )
 
 

@@ -50,6 +50,7 @@ class Update(Drawn):
 
     number: int  # from 1
     row: int  # the last row that the old model served
+    proposed: int  # the last row of the evidence: earlier, if the update waited for approval
     recent: int  # the rows on which the models were compared
     differing: int
     since: int  # where the candidate's lead began
@@ -139,8 +140,9 @@ class Update(Drawn):
 
     @property
     def sentence(self) -> str:
+        waited = f" (proposed after row {self.proposed:,})" * (self.proposed != self.row)
         return (
-            f"Update {self.number:,}, after row {self.row:,}: of the "
+            f"Update {self.number:,}, after row {self.row:,}{waited}: of the "
             f"{counted(self.labelled, 'labelled row')} since row {self.since:,}, the old model got "
             f"{self.old_errors:,} wrong and the candidate {self.new_errors:,}."
         )
@@ -151,6 +153,7 @@ class Update(Drawn):
         uniform = self.models and self.models.uniform
         told = [
             f"They differ on {percent(self.difference)} of the last {counted(self.recent, 'row')}"
+            + " before the proposal" * (self.proposed != self.row)
             + (f", and in {percent(uniform.value)} of the feature box." if uniform else ".")
         ]
         if self.regions:
@@ -182,7 +185,7 @@ class Update(Drawn):
 
     def brief(self) -> dict[str, Any]:
         """The part of the summary that every update keeps."""
-        names = ("row", "added", "removed", "difference", "since")
+        names = ("row", "added", "removed", "difference", "since", "proposed")
         return {name: getattr(self, name) for name in names} | {
             "difference_interval": list(self.on_recent[1:]),
             "old_error": self.old_errors / self.labelled,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from bordercase.data.words import percent, printable
+from bordercase.data.words import listed, percent, printable
 from bordercase.report.terminal.tables import filled_table, plain
 from bordercase.stream.run import Run
 
@@ -13,6 +13,9 @@ SHOWN = 10
 
 def run(result: Run) -> Iterator[RenderableType]:
     updates = result.updates or ()
+    for kind, heading in {"number": "Numbers", "category": "Categories"}.items():
+        if names := [name for name, own in (result.features or {}).items() if own == kind]:
+            yield plain(f"{heading}: {listed(names, 20)}.")
     if not updates:
         return
     headings = ["update", "after row", "changed", "old error", "new error", "added", "removed"]

@@ -77,6 +77,7 @@ class Room(NamedTuple):
     terms: Array
     near: Array  # the least remote cases, in order
     tally: Array  # their classes' shares of the vote
+    sample: Array  # of one feature's values
 
 
 def slots_for(cases: int) -> int:
@@ -93,6 +94,7 @@ def room_for(base: Base) -> Room:
         np.empty(len(base.axes), TERM),
         np.empty(MOST_NEAR, NEAR),
         np.empty(MOST_NEAR, TALLY),
+        np.empty(64),
     )
 
 

@@ -53,7 +53,7 @@ def learn_row(base: Base, memory: Memory, room: Room, row: Array, label: int) ->
             tuning.observe(base, memory, room, terms, count, label, share)
             worth = adaptive.edit(base, memory, room, count, label)
         memory.worth[edits.add(base, memory, row, label, reason)] = worth
-        _follow_features(base, memory, row)
+        _follow_features(base, memory, room, row)
         if not counts.published and counts.learnt % tuning.BATCH == 0:
             tuning.step(base, memory)
         _grow_older(base, memory)
@@ -62,7 +62,7 @@ def learn_row(base: Base, memory: Memory, room: Room, row: Array, label: int) ->
 
 
 @inlined
-def _follow_features(base: Base, memory: Memory, row: Array) -> None:
+def _follow_features(base: Base, memory: Memory, room: Room, row: Array) -> None:
     """Take in new features, and keep the scales current."""
     counts, appeared = memory.counts[0], False
     due = counts.learnt % RESCALING == 0 or counts.learnt & (counts.learnt - 1) == 0
@@ -74,7 +74,7 @@ def _follow_features(base: Base, memory: Memory, row: Array) -> None:
             axis.weight, appeared = 0.5 if axis.category else 1.0, True
         stirred = present and axis.spread == 0 and row[feature] != axis.centre
         if (new or due or stirred) and axis.weight > 0 and not axis.category:
-            rescale(base, memory.values, feature, counts.published != 0)
+            rescale(base, memory.values, feature, counts.published != 0, room.sample)
     if appeared and not counts.published:
         tuning.apply(base, memory)
 

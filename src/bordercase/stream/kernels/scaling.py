@@ -9,8 +9,9 @@ from bordercase.neighbors.compile import inlined, kernel, subkernel
 from bordercase.neighbors.lanes import ROWS
 from bordercase.stream.kernels.base import EMPTY, Base
 
-# Values this many deviations out are left out of the scale, so that a stray 1e9 flattens nothing.
-STRAY = 10.0
+# A value this many times the middle half's width beyond it is left out of the scale, so that a
+# -9999 for "unknown" flattens nothing. It takes FEWEST distinct values to tell.
+STRAY, FEWEST = 30.0, 4
 # Scaled values are cut off here, so that their squares fit a float32.
 FARTHEST = 1e12
 
@@ -29,23 +30,32 @@ def scaled(base: Base, feature: int, value: float) -> np.float32:
 
 
 @subkernel
-def rescale(base: Base, values: Array, feature: int, by_range: bool) -> None:
-    axis = base.axes[feature]
-    if not axis.category:
-        centre, spread, low, high = _moments(base, values, feature, -np.inf, np.inf)
-        if low > high:
-            return
-        for _ in range(0 if by_range else 3):
-            if max(centre - low, high - centre) <= STRAY * spread:
-                break
-            inner = _moments(
-                base, values, feature, centre - STRAY * spread, centre + STRAY * spread
-            )
-            if inner[1] == 0:
-                break
-            centre, spread, low, high = inner
+def rescale(base: Base, values: Array, feature: int, by_range: bool, sample: Array) -> None:
+    """`sample` is scratch space."""
+    least, most = (-np.inf, np.inf) if by_range else _fences(base, values, feature, sample)
+    centre, spread, low, high = _moments(base, values, feature, least, most)
+    if low <= high:
+        axis = base.axes[feature]
         axis.centre, axis.spread = centre, high - low if by_range else spread
-    _place(base, values, feature)
+        _place(base, values, feature)
+
+
+@inlined
+def _fences(base: Base, values: Array, feature: int, sample: Array) -> tuple[float, float]:
+    """Far outside the middle half of the distinct values of some evenly spaced cases."""
+    count, used = 0, base.rule[0].used
+    for slot in range(0, used, (used + len(sample) - 1) // len(sample)):
+        value, at = values[slot, feature], 0
+        while at < count and sample[at] < value:
+            at += 1
+        if not math.isnan(value) and (at == count or sample[at] != value):
+            for j in range(count, at, -1):
+                sample[j] = sample[j - 1]
+            sample[at], count = value, count + 1
+    if count < FEWEST:
+        return -np.inf, np.inf
+    low, high = sample[count // 4], sample[count - 1 - count // 4]
+    return low - STRAY * (high - low), high + STRAY * (high - low)
 
 
 @kernel
