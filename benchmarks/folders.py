@@ -64,15 +64,18 @@ def make(folder: Path, rows: int, text_ids: bool, one_file: bool) -> None:
     part(rows, 20_000, text_ids).write_parquet(folder / "holdout.parquet")
 
 
-def measured(command: str, folder: Path) -> tuple[float, float]:
-    """Seconds, and the peak resident set in GB."""
+def measured(command: str, folder: Path) -> dict[str, str]:
     started = time.perf_counter()
     arguments = [sys.executable, "-m", "bordercase", *command.split()]
     process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    return {
+        "seconds": f"{time.perf_counter() - started:.1f}",
+        "CPU seconds": f"{usage.ru_utime + usage.ru_stime:.1f}",
+        "peak, GB": f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
+    }
 
 
 def folders(
@@ -89,9 +92,7 @@ def folders(
                 pool.apply(make, (Path(folder), rows, text_ids, one_file))
             for name, command in COMMANDS.items():
                 if not only or name == "build" or any(word in name for word in only):
-                    seconds, peak = measured(command, Path(folder))
-                    figures = {"seconds": f"{seconds:.1f}", "peak, GB": f"{peak:.2f}"}
-                    yield {"rows": f"{rows:,}", "command": name, **figures}
+                    yield {"rows": f"{rows:,}", "command": name, **measured(command, Path(folder))}
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ from bordercase.data.result import Result
 from bordercase.data.source import ALL_BUT_IDS, LABELS_TOO, Chunk, RowSource
 from bordercase.data.words import counted, percent
 from bordercase.neighbors.flat import FINAL, SUPPORT, Found
-from bordercase.neighbors.search import search
 from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
 from bordercase.parts.fetching import ids_among
 from bordercase.parts.per_row import Arrays, PerRow
@@ -51,7 +50,7 @@ def _room(rows: int) -> Arrays:
 
 def _fill(tree: "Tree", chunk: Chunk, into: Arrays) -> None:
     top = top_two(chunk.rows.decided, TopTwo(*into[:-1]))
-    search(tree.flat, tree.space.points(chunk.rows), top, Found(into[-1]))
+    tree.space.search(tree.flat, chunk.rows, top, Found(into[-1]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
