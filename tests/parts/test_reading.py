@@ -66,6 +66,17 @@ def test_bad_rows_are_named_by_part_and_row(tmp_path, tree, cells, message):
         tree.explain(folder)
 
 
+def test_parts_of_different_types_are_read_in_the_widest(tmp_path):
+    table = folders.table(ids="whole")
+    folder = folders.cut(table, tmp_path / "rows", (1000,))
+    narrow = SCORES.log().cast(pl.Float32), pl.col("id").cast(pl.Int16)
+    table[:1000].with_columns(*narrow, label=None).write_parquet(folder / "part-0.parquet")
+    parts, whole = bc.open_predictions(folder)[:], bc.read_predictions(folder)
+    np.testing.assert_array_equal(parts.proba, whole.proba)
+    assert parts.ids.equals(whole.ids, check_dtypes=True)
+    assert parts.labels.equals(whole.labels, check_dtypes=True)
+
+
 def test_a_part_in_percent_among_fractions_is_refused(tmp_path):
     table = folders.table()
     table = pl.concat([table[:1000], table[1000:].with_columns(SCORES * 100)])

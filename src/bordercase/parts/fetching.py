@@ -20,6 +20,7 @@ from bordercase.runners.threads import in_parallel
 # By name, NumPy arrays or Polars series with a value, or a line of them, for each row.
 Columns: TypeAlias = dict[str, Any]
 Describe: TypeAlias = Callable[[Predictions], Columns]
+RANKED_AT_ONCE = 1 << 20
 
 
 def position_type(rows: int) -> np.dtype[np.signedinteger[Any]]:
@@ -107,23 +108,30 @@ def in_groups(source: RowSource, groups: Sequence[Ints], name: str) -> Iterator[
 def _frames(
     source: Parts, positions: Ints, describe: Describe, doing: str
 ) -> Iterator[pl.DataFrame]:
+    ascending = bool((positions[1:] > positions[:-1]).all())
     chosen = None
     if len(positions) < len(source):
-        chosen = np.zeros(len(source), np.bool_)
-        chosen[positions] = True
+        chosen = positions if ascending else np.sort(positions)
     frames = source.run(lambda chunk: pl.DataFrame(describe(chunk.rows)), doing, chosen)
-    if (positions[1:] > positions[:-1]).all():
+    if ascending:
         return frames
 
     def keyed() -> Iterator[pl.DataFrame]:
-        ranks, done = np.empty(len(source), position_type(len(source))), 0
-        ranks[positions] = np.arange(len(positions), dtype=ranks.dtype)
-        ranks = ranks if chosen is None else ranks[chosen]
+        ranks, done = _ranks(positions, chosen), 0
         for frame in frames:
             yield frame.with_columns(pl.Series(KEY, ranks[done : done + len(frame)].copy()))
             done += len(frame)
 
     return (frame.drop(KEY) for frame in in_key_order(keyed(), doing))
+
+
+def _ranks(positions: Ints, ascending: Ints | None) -> Ints:
+    """As `argsort`, in less time and memory. Without `ascending`, they are all from 0 up."""
+    ranks = np.empty(positions.max() + 1, position_type(len(positions)))
+    for start in range(0, len(positions), RANKED_AT_ONCE):
+        own = positions[start : start + RANKED_AT_ONCE]
+        ranks[own] = np.arange(start, start + len(own))
+    return ranks if ascending is None else ranks[ascending]
 
 
 def _cut(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bordercase.data.arrays import Ints, Mask
+from bordercase.data.arrays import Ints
 from bordercase.data.classes import Name
 from bordercase.data.errors import InputError, naming_file
 from bordercase.data.files.table import TableFile
@@ -71,20 +71,18 @@ class Parts:
         """These rows, in memory."""
         if not len(positions):
             return self.first[:0]
-        distinct, order = np.unique(positions, return_inverse=True)
-        chosen = np.zeros(len(self), np.bool_)
-        chosen[distinct] = True
-        tables = list(self._over_pieces(lambda table, *_: table, "Fetching rows", chosen))
+        distinct, order = np.unique(positions.astype(np.int64), return_inverse=True)
+        tables = list(self._over_pieces(lambda table, *_: table, "Fetching rows", distinct))
         return self._decoding()(joined(tables), distinct).take(order)
 
     def run(
         self,
         step: Callable[[Chunk], Part],
         doing: str,
-        chosen: Mask | None = None,
+        chosen: Ints | None = None,
         unread: Collection[str] = (),
     ) -> Iterator[Part]:
-        """`step` of each chunk. With `chosen`, as if those rows were all that there are."""
+        """`step` of each chunk. With `chosen`, which ascend, as if no other rows were there."""
         decode, size = self._decoding(), DECODED_CHUNKS * self.first.chunk_rows
 
         def work(table: TableFile, positions: range | Ints, start: int) -> list[Part]:
@@ -113,31 +111,33 @@ class Parts:
         return decode
 
     def _over_pieces(
-        self, work: Work[Part], doing: str, chosen: Mask | None, unread: Collection[str] = ()
+        self, work: Work[Part], doing: str, chosen: Ints | None, unread: Collection[str] = ()
     ) -> Iterator[Part]:
         name, sizes = self.store.name, self.survey.sizes
 
         def tasks() -> Iterator[tuple[Any, ...]]:
-            done = 0
-            for piece, size, end in zip(self.pieces, sizes, accumulate(sizes), strict=True):
-                own = None if chosen is None else chosen[end - size : end]
-                if count := size if own is None else int(np.count_nonzero(own)):
-                    yield piece, range(end - size, end), None if count == size else own, done
-                done += count
+            ends = np.cumsum([0, *sizes]).tolist()
+            cuts = ends if chosen is None else chosen.searchsorted(np.array(ends, chosen.dtype))
+            for piece, (start, end), (low, high) in zip(
+                self.pieces, pairwise(ends), pairwise(cuts), strict=True
+            ):
+                if high > low:
+                    own = None if chosen is None or high - low == end - start else chosen[low:high]
+                    yield piece, range(start, end), own, int(low)
 
-        def step(task: tuple[Any, range, Mask | None, int]) -> tuple[int, Part]:
+        def step(task: tuple[Any, range, Ints | None, int]) -> tuple[int, Part]:
             piece, positions, own, start = task
             with naming_file(name):
                 if len((table := loaded(piece, unread)).table) != len(positions):
                     raise InputError("Its rows differ from one pass to the next. Save them first.")
             if own is None:
                 return len(positions), work(table, positions, start)
-            rows = np.flatnonzero(own)
-            return len(rows), work(picked(table, rows), rows + positions.start, start)
+            rows = own.astype(np.int64)
+            return len(rows), work(picked(table, rows - positions.start), rows, start)
 
         with naming_file(name):
             self.store.check_unchanged()
-        advance = advancing(doing, len(self) if chosen is None else int(np.count_nonzero(chosen)))
+        advance = advancing(doing, len(self) if chosen is None else len(chosen))
         for count, part in self.runner(step, tasks()):
             advance(count)
             yield part

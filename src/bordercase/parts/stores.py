@@ -55,7 +55,7 @@ class ParquetStore:
         self.rows = sum(file.rows for file in self.files)
         self.bytes = sum(size for size, _ in self.stamps)
         kinds = {str(file.schema): file for file in self.files if file.rows}.values() or self.files
-        self.schema = joined([file.read(0, 0) for file in kinds]).table.schema
+        self.schema = joined([file.read(0, 1) for file in kinds]).table.schema
 
     def pieces(self, columns: Sequence[str] | None) -> list[Any]:
         schema = pl.Schema({name: self.schema[name] for name in columns or self.schema})
