@@ -10,6 +10,7 @@ import numpy as np
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError
 from bordercase.data.words import counted
+from bordercase.neighbors.compile import kernel
 
 # A rate is promised only if at least this many holdout rows lie beyond its threshold.
 TAIL_ROWS = 10
@@ -33,8 +34,20 @@ class Calibration(NamedTuple):
 
     def p_values(self, scores: Floats) -> Array:
         """(1 + holdout scores at least as high) / (1 + their number). A tie counts as higher."""
-        higher = np.searchsorted(-self.scores, TIE * (1 + np.abs(scores)) - scores, side="right")
+        higher = np.empty(len(scores), np.intp)
+        _count_from(np.array(self.scores, np.float32), scores - TIE * (1 + np.abs(scores)), higher)
         return np.asarray(ranks(self.rows)[higher] / (self.rows + 1))
+
+
+@kernel
+def _count_from(descending: Floats, least: Floats, counts: Ints) -> None:
+    """Binary searches, a step at a time for all, so that none has to wait for its memory."""
+    counts[:], span = 0, len(descending)
+    while span > 0:
+        step = (span + 1) // 2
+        for i in range(len(least)):
+            counts[i] += step * (descending[np.uint64(counts[i] + step - 1)] >= least[i])
+        span -= step
 
 
 @lru_cache(maxsize=256)

@@ -90,14 +90,20 @@ class Centres:
         return _direction(np.maximum(self.averages, np.float32(np.log(precision.floor))))
 
     def strangeness(self, rows: Predictions, precision: Precision) -> Strangeness:
-        away = self._distances(rows, precision)
         if self.of_features:
-            return away
-        doubt = np.float32(self.weights[precision.name]) * _doubt(rows, precision)
-        return away._replace(scores=away.scores + doubt)
+            return self._distances(self.points(rows, precision), rows, _classes(rows), precision)
+        away, doubt = self._away_and_doubt(rows, precision)
+        return away._replace(scores=away.scores + np.float32(self.weights[precision.name]) * doubt)
 
-    def _distances(self, rows: Predictions, precision: Precision) -> Strangeness:
-        points, classes = self.points(rows, precision), _classes(rows)
+    def _away_and_doubt(
+        self, rows: Predictions, precision: Precision
+    ) -> tuple[Strangeness, Floats]:
+        logs, classes = _logs(rows, precision), _classes(rows)
+        return self._distances(_direction(logs), rows, classes, precision), _doubt(logs, classes)
+
+    def _distances(
+        self, points: Floats, rows: Predictions, classes: Ints, precision: Precision
+    ) -> Strangeness:
         if not len(self.averages):
             return Strangeness(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
         if precision not in self._searchable:
@@ -119,8 +125,8 @@ class Centres:
     def _weight(self, rows: Predictions, precision: Precision) -> float:
         if not len(rows):
             return 1.0
-        rows = precision.applied(rows)
-        away, doubt = self._distances(rows, precision).scores.std(), _doubt(rows, precision).std()
+        distances, doubts = self._away_and_doubt(precision.applied(rows), precision)
+        away, doubt = distances.scores.std(), doubts.std()
         return float(f"{DOUBT_WEIGHT * away / doubt:.2g}") if min(away, doubt) > 1e-6 else 1.0
 
 
@@ -138,7 +144,8 @@ def _classes(rows: Predictions) -> Ints:
 
 
 def _logs(rows: Predictions, precision: Precision) -> Floats:
-    return np.asarray(np.log(np.maximum(rows.proba, np.float32(precision.floor))))
+    floored = np.maximum(rows.proba, np.float32(precision.floor))
+    return np.log(floored, out=floored)
 
 
 def _direction(logs: Array) -> Floats:
@@ -146,7 +153,7 @@ def _direction(logs: Array) -> Floats:
     return at_unit_length(logs - np.einsum("ij->i", logs)[:, None] / logs.shape[1])
 
 
-def _doubt(rows: Predictions, precision: Precision) -> Floats:
-    powers = np.exp(DOUBT_POWER * _logs(rows, precision))
-    powers[np.arange(len(rows)), _classes(rows)] = 0
+def _doubt(logs: Floats, classes: Ints) -> Floats:
+    powers = DOUBT_POWER * logs
+    np.exp(powers, out=powers).put(np.arange(0, logs.size, logs.shape[1]) + classes, 0)
     return np.asarray(np.einsum("ij->i", powers))

@@ -12,7 +12,8 @@ from bordercase.novelty.calibration import Calibration
 from bordercase.novelty.centres import Centres
 from bordercase.novelty.known import Known, Strangeness
 from bordercase.novelty.nodes import Nodes
-from bordercase.novelty.precision import EXACT, Precision, possible, precisions_from
+from bordercase.novelty.origins import possible
+from bordercase.novelty.precision import EXACT, Precision, precisions_from
 from bordercase.runners.threads import over_chunks
 
 
@@ -47,6 +48,7 @@ class Gauge:
         true one is among them, so the promise holds; and no row's answer depends on another row.
         """
         own, *coarser = self.calibrations
+        rows = rows.replace(labels=None, label_codes=None, keys=range(len(rows)))  # less to take
         p_values, computed = self._at(own, rows)
         if coarser:
             for precision, some in zip(coarser, possible(rows.proba, coarser), strict=True):
@@ -57,10 +59,10 @@ class Gauge:
 
     def _at(self, precision: Precision, rows: Predictions) -> tuple[Array, int]:
         scores, pools, computed = self.method.strangeness(precision.applied(rows), precision)
-        p_values = np.empty(len(rows))
-        for pool, calibration in enumerate(self.calibrations[precision]):
-            members = pools == pool
-            p_values[members] = calibration.p_values(scores[members])
+        p_values, sizes = np.empty(len(rows)), np.bincount(pools)
+        for pool in np.flatnonzero(sizes):
+            members = slice(None) if sizes[pool] == len(rows) else pools == pool
+            p_values[members] = self.calibrations[precision][pool].p_values(scores[members])
         return p_values, computed
 
 

@@ -1,26 +1,22 @@
-"""The precisions at which probabilities are saved, and which of them a row may have come from.
+"""The precisions at which probabilities are saved.
 
 Rounding wipes out the small probabilities that tell strange rows from plain ones, so a rounded row
 may be compared only with a holdout that was rounded alike.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints, Mask
+from bordercase.data.arrays import Floats
 from bordercase.data.predictions import Predictions
 from bordercase.data.scores import shift_to_threshold
 
 # A probability of one unit can come out as this share of it, once its row is made to add up to 1.
 SHRUNK = 0.8
-# Finer steps than this cannot be seen in a 32-bit probability; only the zeros give them away.
-FINEST_GRID = 5e-8
-# A row was clipped, or had an epsilon added, if its lowest probability is below CLIPPED and another
-# is within the ratio PAIR of it, or two are within TRIO. A floor up to CLEAR times as high hides
-# that. Higher values take more exact rows for clipped ones, which are flagged less readily.
-CLIPPED, PAIR, TRIO, CLEAR = 2e-3, np.float32(1.01), np.float32(1.03), 30
+# A floor that clipping leaves lies below this.
+CLIPPED = 2e-3
 
 
 class Precision(NamedTuple):
@@ -37,7 +33,8 @@ class Precision(NamedTuple):
             return proba
         if self.name == "float16":
             return proba.astype(np.float16).astype(np.float32)
-        return (np.rint(proba.astype(np.float64) / self.unit) * self.unit).astype(np.float32)
+        units = np.divide(proba, self.unit, dtype=np.float64)
+        return np.multiply(np.rint(units, out=units), self.unit, out=np.empty_like(proba))
 
     def applied(self, rows: Predictions) -> Predictions:
         """The rows as they would be read back from a file of this precision."""
@@ -79,30 +76,3 @@ def precisions_from(holdout: Floats) -> tuple[Precision, ...]:
     # Here both sides come from one writer, and in a forest one vote says more than none.
     first = PRECISIONS[own]._replace(floor=max(PRECISIONS[own].floor / 2, EXACT.floor))
     return (first, *PRECISIONS[own + 1 :])
-
-
-def possible(proba: Floats, precisions: Sequence[Precision]) -> Iterator[Ints]:
-    """For each precision, the positions of the rows that may have been saved at it."""
-    lowest = proba.min(axis=1)
-    at_bottom = proba <= TRIO * lowest[:, None]
-    tied = np.count_nonzero(proba <= PAIR * lowest[:, None], axis=1) > 1
-    level = tied | (np.count_nonzero(at_bottom, axis=1) > 2)
-    cut_off = (lowest == 0) | ((level | _is_usual_floor(lowest)) & (lowest < CLIPPED))
-    next_up = np.where(at_bottom, np.float32(1), proba).min(axis=1)
-    for each in precisions:
-        fits = cut_off & ((SHRUNK * each.unit <= next_up) | (each.floor < CLEAR * lowest))
-        if each.unit > FINEST_GRID:
-            whole = np.flatnonzero(~cut_off & _on_grid(lowest, each))
-            fits[whole] = _on_grid(proba[whole], each).all(axis=1)
-        yield np.flatnonzero(fits)
-
-
-def _is_usual_floor(lowest: Floats) -> Mask:
-    """With few classes, only one of a row's values may be at the floor. Its value tells then."""
-    logs = np.log10(np.maximum(lowest, np.float32(EXACT.floor)))
-    floors = [np.rint(logs), *(np.log10(np.finfo(kind).eps) for kind in (np.float32, np.float64))]
-    return np.asarray(np.any([np.abs(logs - floor) < np.log10(PAIR) for floor in floors], axis=0))
-
-
-def _on_grid(proba: Array, precision: Precision) -> Mask:
-    return np.asarray(np.abs(precision.rounded(proba) - proba) <= 2.5e-7 * proba)
