@@ -40,7 +40,7 @@ class Centres:
     folds: Ints
     sizes: Ints  # the distinct rows behind each average
     weights: dict[str, float]  # of doubt beside distance, by the name of the precision
-    _searchable: dict[Precision, FlatTree] = field(default_factory=dict, init=False)
+    _searchable: dict[tuple[Precision, int], FlatTree] = field(default_factory=dict, init=False)
 
     # The second is for the classes without a centre, whose rows would otherwise be the only ones
     # ever flagged.
@@ -106,21 +106,29 @@ class Centres:
     ) -> Strangeness:
         if not len(self.averages):
             return Strangeness(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
-        if precision not in self._searchable:
-            owners, count = self.classes * FOLDS + self.folds, len(rows.classes) * FOLDS
-            self._searchable[precision] = clusters.by_class(self.spots(precision), owners, count)
         total, found = np.zeros((2, len(rows)), np.float32)
         for fold in range(self.folds.max() + 1):
             own = classes * FOLDS + fold
-            centre, distance = clusters.nearest_of_class(self._searchable[precision], points, own)
+            centre, distance = clusters.nearest_of_class(
+                self._flat(precision, len(rows.classes) * FOLDS), points, own
+            )
             total += np.where(centre == NONE, 0, distance)
             found += centre != NONE
         away: Floats = (total / np.maximum(found, 1)).astype(np.float32)
         tried = np.bincount(self.classes, minlength=len(rows.classes))[classes]
         if (lost := tried == 0).any():
-            away[lost] = clusters.nearest(self.spots(precision), points[lost]).distances
+            anyone = np.zeros(lost.sum(), np.int32)
+            everywhere = self._flat(precision, 1)
+            away[lost] = clusters.nearest_of_class(everywhere, points[lost], anyone).distances
             tried[lost] = len(self.averages)
         return Strangeness(away, lost.astype(np.int8), int(tried.sum()))
+
+    def _flat(self, precision: Precision, count: int) -> FlatTree:
+        """The centres, ready to be searched: in `count` lists by class and fold, or all in one."""
+        if (key := (precision, count)) not in self._searchable:
+            owners = (self.classes * FOLDS + self.folds) % count
+            self._searchable[key] = clusters.by_class(self.spots(precision), owners, count)
+        return self._searchable[key]
 
     def _weight(self, rows: Predictions, precision: Precision) -> float:
         if not len(rows):

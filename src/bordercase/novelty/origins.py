@@ -42,7 +42,10 @@ def _mark(proba: Floats, steps: Array, fits: Array) -> None:
         for p in range(len(steps)):
             unit, floor = steps[p, 0], steps[p, 1]
             if cut_off:
-                fits[p, i] = np.float32(SHRUNK * unit) <= next_up or np.float32(floor) < np.float32(CLEAR) * lowest
+                fits[p, i] = (
+                    np.float32(SHRUNK * unit) <= next_up
+                    or np.float32(floor) < np.float32(CLEAR) * lowest
+                )
             elif unit > FINEST_GRID and _on_grid(lowest, unit):
                 c = 0
                 while c < proba.shape[1] and _on_grid(proba[i, c], unit):

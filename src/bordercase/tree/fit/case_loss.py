@@ -13,7 +13,7 @@ from bordercase.tree.fit.draft import PARENT, ROW, Draft, is_edited
 
 # What the median edge counts for, up to the length SHORT. Beyond that its weight falls with the
 # square: the model then has no close pairs to show, and cases are better spent on the descents.
-MEDIAN_WEIGHT, SHORT = 4.2, 0.46
+MEDIAN_WEIGHT, SHORT = 4.8, 0.43
 # The lengths around the median within which an edge pulls on it.
 MEDIAN_RANGE = (0.8, 1.35)
 # What the mean edge counts for: a little, so that the longer half is not left to chance.
