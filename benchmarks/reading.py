@@ -1,7 +1,7 @@
 """Reading a million rows, beside Polars' own reader on the same file."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,32 +12,37 @@ import bordercase as bc
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
-from bordercase.data.table_file import read_table
 
 ROWS, CLASSES = 1_000_000, 10
 SCORES = [f"p_class{n}" for n in range(CLASSES)]
 
 
 def reading(_: Sets) -> Iterator[Line]:
-    """`table` is the reader alone. `predictions` also checks the ids, labels and scores."""
-    table = _table()
-    formats = {
-        "a.csv": (table.write_csv, pl.read_csv),
-        "quoted.csv": (partial(table.write_csv, quote_style="non_numeric"), pl.read_csv),
-        "a.parquet": (table.write_parquet, pl.read_parquet),
-    }
+    texts = _table()
+    numbers = texts.with_columns(id=pl.int_range(ROWS))
+    shuffled = texts.sample(fraction=1, shuffle=True, seed=0)
+    doubles = shuffled.cast({pl.Float32: pl.Float64})
+    files: list[tuple[str, str, Callable[[Path], object]]] = [
+        ("a.csv", "integer ids", numbers.write_csv),
+        ("a.csv", "shuffled text ids", shuffled.write_csv),
+        ("a.csv", "the same, quoted", partial(shuffled.write_csv, quote_style="non_numeric")),
+        ("a.parquet", "integer ids", numbers.write_parquet),
+        ("a.parquet", "shuffled text ids", shuffled.write_parquet),
+        ("a.parquet", "the same, 64-bit scores", doubles.write_parquet),
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        for name, (write, polars) in formats.items():
+        for name, about, write in files:
             write(path := Path(folder, name))
-            readers = polars, partial(read_table, numeric=lambda _: SCORES), bc.read_predictions
-            peer, *ours = best_times(*(partial(read, path) for read in readers), turns=7)
-            times = (f"{seconds:.3f} ({seconds / peer:.2f}x)" for seconds in ours)
-            line = {
-                "file": name,
+            polars = pl.read_csv if path.suffix == ".csv" else pl.read_parquet
+            peer, ours = best_times(
+                partial(polars, path), partial(bc.read_predictions, path), turns=7
+            )
+            yield {
+                "file": f"{path.suffix}, {about}",
                 "MB": round(path.stat().st_size / 1e6),
                 "Polars, s": f"{peer:.3f}",
+                "read_predictions, s": f"{ours:.3f} ({ours / peer:.2f}x)",
             }
-            yield line | dict(zip(("table, s", "predictions, s"), times, strict=True))
 
 
 def _table() -> pl.DataFrame:

@@ -135,3 +135,30 @@ def test_bad_input_is_named_and_nothing_is_written(run, line, cause):
 def test_without_the_extra_the_message_says_what_to_install(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "pip install onnxruntime" in run("predict m.onnx in.csv -o out.csv", status=2)
+
+
+def test_formulas_are_text_in_a_spreadsheet_and_read_back_as_they_were(run):
+    ids = ["=1+1", "'=1+1", "'tis", "-1", "@a"]
+    table = pl.DataFrame(INPUTS[:5]).with_columns(id=pl.Series(ids), label=pl.lit("+"))
+    table.rename({"column_0": "=x"}).write_csv("odd.csv")
+    run("predict m.onnx odd.csv -o out.csv --show =x")
+    written = pl.read_csv("out.csv")
+    assert written["id"].to_list() == ["'=1+1", "''=1+1", "''tis", "-1", "'@a"]
+    assert (written.columns[0], written["label"][0]) == ("'=x", "'+")
+    rows = bc.read_predictions("out.csv", show="=x")
+    assert (rows.ids.to_list(), rows.code_column.tolist()) == (ids, [0] * 5)
+
+
+def test_a_table_in_another_encoding_needs_it_named(run):
+    Path("old.csv").write_text("id,a,b,c\ncafé,1,2,3\n", "cp1252")
+    assert "--encoding" in run("predict m.onnx old.csv -o out.csv", status=2)
+    run("predict m.onnx old.csv -o out.csv --encoding cp1252")
+    assert bc.read_predictions("out.csv").ids.to_list() == ["café"]
+
+
+@pytest.mark.parametrize("inputs", ["photos", "list.csv"])
+def test_no_image_is_overwritten(run, inputs):
+    Path("list.csv").write_text("image\nphotos/red/1.png\n")
+    Path("out.csv").symlink_to("photos/red/1.png")
+    assert "is an image" in run(f"predict colours.onnx {inputs} -o out.csv", status=2)
+    assert Path("out.csv").read_bytes().startswith(b"\x89PNG")

@@ -156,3 +156,64 @@ def test_the_order_of_the_columns_does_not_change_the_tree(tmp_path):
 def test_a_lead_too_small_for_32_bits_still_decides(tmp_path):
     rows = read(tmp_path, "p_a,p_b\n0.4999999999,0.5000000001\n0.5,0.5\n")
     assert rows.decided.argmax(axis=1).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,a;b|c,p_a,p_b\n1,x,0.25,0.75\n",
+        "id;it's, in EUR;p_a;p_b\n1;'2,5';0,25;0,75\n",
+        'id,"a;\nb",c;d,p_a,p_b\n\n1,"x;y",5" disk,0.25,0.75\n',
+        "x^2,id,p_a,p_b\nx^,1,0.25,0.75\n",
+    ],
+)
+def test_odd_names_do_not_mislead_the_reader(tmp_path, text):
+    rows = read(tmp_path, text)
+    assert (rows.ids.to_list(), rows.proba.tolist()) == (["1"], [[0.25, 0.75]])
+
+
+@pytest.mark.parametrize("rows", ["1,0\n1,0,a,b\n", "1,0,a,\n1,0\n"])
+def test_a_short_row_and_a_long_one_do_not_cancel_out(tmp_path, monkeypatch, rows):
+    monkeypatch.setattr("bordercase.data.files.delimited.PROBE_ROWS", 1)
+    with pytest.raises(bc.InputError, match="line 3: it has"):
+        read(tmp_path, "p_a,p_b,label\n1,0,a\n" + rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["p_change\n-2.5\n1.5\n", "score_y\n-250\n3\n", "label,score_y\n4,3.5\n-2,-1.5\n7,6\n"],
+)
+def test_a_regression_with_negative_outputs_is_not_taken_for_logits(tmp_path, text):
+    with pytest.raises(bc.InputError, match="looks like a regression"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, kind="logits").kind == "logits"
+
+
+def test_rows_on_a_second_sheet_are_not_dropped_and_notes_are_no_rows(tmp_path):
+    table = pd.DataFrame({"p_a": [1, 0], "p_b": [0, 1]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"Notes": ["by Ann"]}).to_excel(book, sheet_name="about", index=False)
+        table.to_excel(book, sheet_name="one", index=False)
+    assert len(bc.read_predictions(tmp_path / "a.xlsx")) == 2
+    with pd.ExcelWriter(tmp_path / "a.xlsx", mode="a") as book:
+        table.to_excel(book, sheet_name="two", index=False)
+    with pytest.raises(bc.InputError, match=r"sheets 'one'.*'two'"):
+        bc.read_predictions(tmp_path / "a.xlsx")
+
+
+def test_many_rows_are_checked_as_few_are():
+    ids = pl.Series([f"row-{n}" for n in range(150_000)])
+    classes = [f"c{n}" for n in range(2000)]  # enough for their short hashes to clash
+    scores = pl.DataFrame(np.full((len(ids), 2), 0.5))
+    assert bc.Predictions(scores, ids=ids.reverse()).has_ids
+    for repeated in (
+        ids.clone().scatter(149_999, "row-149998"),
+        ids.clone().scatter(149_999, "row-7"),
+    ):
+        with pytest.raises(bc.InputError, match="Row 149999: duplicate id"):
+            bc.Predictions(scores, ids=repeated)
+    scores[149_999, 0] = 0.2
+    with pytest.raises(bc.InputError, match="Row 149999: the scores add up to"):
+        bc.Predictions(scores, ids=ids)
+    rows = bc.Predictions(np.eye(2000, dtype=np.float32), classes, labels=[None, *classes[1:]])
+    assert rows.code_column.tolist() == [-1, *range(1, 2000)]

@@ -80,18 +80,31 @@ def find_class(name: object, classes: Sequence[Name]) -> int:
 
 
 def label_codes(labels: pl.Series, classes: Sequence[Name]) -> Ints:
-    if labels.dtype == pl.String and classes:  # most labels are a class as it is spelt
-        names = pl.Enum([*dict.fromkeys(map(str, classes))])
-        exact = pl.first().cast(names, strict=False).to_physical().cast(pl.Int32)
-        found = labels.to_frame().lazy().select(exact).collect().to_series()
-        if found.null_count() == labels.null_count() and len(names.categories) == len(classes):
-            return found.fill_null(MISSING).to_numpy()
+    if labels.dtype == pl.String and (spelt := _spelt_as(labels, classes)) is not None:
+        return spelt
     distinct = labels.drop_nulls().unique()
     positions = pl.Series(positions_of(distinct, classes), dtype=pl.Int32)
     if not len(distinct):
         return np.full(len(labels), MISSING, np.int32)
     codes = labels.replace_strict(distinct, positions, default=MISSING, return_dtype=pl.Int32)
     return codes.to_numpy()
+
+
+def _spelt_as(labels: pl.Series, classes: Sequence[Name]) -> Ints | None:
+    """The codes, if each label is spelt as a class. A hash guesses, and the text confirms."""
+    names = pl.Series([str(name) for name in classes], dtype=pl.String)
+    if not 0 < names.n_unique() == len(names):
+        return None
+    guesses = np.zeros(1 << 16, np.uint32)
+    guesses[names.hash() & 0xFFFF] = np.arange(len(names))
+    codes = pl.Series(guesses).gather(labels.hash() & 0xFFFF)
+    if (names.gather(codes) != labels).any():  # two classes' hashes clash, or it is no class
+        codes = labels.cast(pl.Enum(names), strict=False).to_physical()
+        if codes.null_count() > labels.null_count():
+            return None
+    elif labels.has_nulls():
+        codes = codes.set(labels.is_null(), None)
+    return codes.cast(pl.Int32).fill_null(MISSING).to_numpy()
 
 
 def column_order(given: Sequence[Name], wanted: Sequence[Name]) -> list[int]:

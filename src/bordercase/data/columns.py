@@ -77,7 +77,8 @@ def as_labels(values: Any, rows: int) -> pl.Series:
     if np.prod(shape[1:]) > 1 or (len(shape) == 1 and _is_nested(values)):
         raise InputError(f"labels must have one value a row: a class, not a list. {MULTI_LABEL}")
     labels = as_series(values, rows, "labels")
-    return labels.replace("", None) if labels.dtype == pl.String else labels
+    has_empty = labels.dtype == pl.String and (labels == "").any()
+    return labels.replace("", None) if has_empty else labels
 
 
 def _is_nested(values: Any) -> bool:
@@ -88,11 +89,32 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     ids = as_series(values, rows, "ids")
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
-    hashes = np.sort(ids.hash().to_numpy())  # several times faster than counting the ids
-    if (hashes[1:] == hashes[:-1]).any() and ids.n_unique() < rows:
+    if _has_repeats(ids):
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
+
+
+def _has_repeats(ids: pl.Series) -> bool:
+    """Several times faster than counting the ids: only those whose hashes clash are counted."""
+    if all(map(_ascend, (ids.head(1000), ids))):
+        return False
+    hashes = ids.hash()
+    ordered = hashes.to_numpy().astype(np.uint32)  # 32 bits sort twice as fast as 64
+    ordered.sort()
+    clashing = np.zeros(1 << 16, bool)
+    clashing[ordered[1:][ordered[1:] == ordered[:-1]] & 0xFFFF] = True
+    suspects = ids.filter(pl.Series(clashing).gather(hashes & 0xFFFF))
+    return suspects.n_unique() < len(suspects)
+
+
+def _ascend(ids: pl.Series) -> bool:
+    """Of two texts the shorter comes first, so that row-9 is before row-10."""
+    rising = ids[1:] > ids[:-1]
+    if ids.dtype != pl.String or rising.all():
+        return rising.all()
+    sizes = ids.str.len_bytes()
+    return sizes.is_sorted() and (rising | (sizes[1:] > sizes[:-1])).all()
 
 
 def ids_as_text(ids: pl.Series) -> pl.Series:

@@ -9,23 +9,20 @@ import polars as pl
 
 from bordercase.data import columns
 from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.classes import MISSING, Name, as_classes, label_codes
+from bordercase.data.classes import MISSING, Name
 from bordercase.data.errors import InputError
-from bordercase.data.indexes import aligned, index_of, with_index
-from bordercase.data.items import NO_ITEMS, Items, as_items
+from bordercase.data.indexes import aligned, index_of
+from bordercase.data.intake import attributes
+from bordercase.data.items import NO_ITEMS, Items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
 from bordercase.data.models.scoring import from_model
 from bordercase.data.row import Row
-from bordercase.data.score_columns import check_order, class_names
 from bordercase.data.scores import (
     Kind,
     UnknownKindError,
-    as_matrix,
-    shift_to_threshold,
-    to_probabilities,
 )
 from bordercase.data.source import Chunk
-from bordercase.data.tasks import check_task
+from bordercase.data.tasks import AmountsError
 from bordercase.data.tensors import untensored
 from bordercase.data.words import counted
 
@@ -80,42 +77,8 @@ class Predictions:
         kind: str | None = None,
         threshold: float | None = None,
     ) -> None:
-        state = vars(self)
-        given = {"ids": ids, "labels": labels, "items": items, "features": features}
-        state["index"], given = with_index(scores, given)
-        ids, labels, items, features = given.values()
-        matrix, classes = as_matrix(untensored(scores), "scores"), untensored(classes)
-        rows = len(matrix)
-        if labels is not None:
-            state["labels"] = columns.as_labels(labels, rows)
-        declared = kind
-        if hasattr(scores, "columns"):
-            named, implied = class_names(list(scores.columns), self.labels)
-            classes, kind = named if classes is None else classes, kind or implied
-            check_order(named or [], classes)
-        proba, kind = to_probabilities(matrix, kind)
-        if declared or (kind == "logits" and matrix.shape[1] == 1):
-            state["layout"] = Layout(kind=kind)  # later rows may not show what they are
-        width = proba.shape[1]
-        state.update(
-            proba=proba,
-            decided=proba if threshold is None else shift_to_threshold(proba, threshold),
-            classes=tuple(range(width)) if classes is None else as_classes(classes, width),
-            kind=kind,
-            threshold=None if threshold is None else float(threshold),
-            named=classes is not None,
-            has_ids=ids is not None,
-            keys=range(rows) if ids is None else columns.as_ids(ids, rows),
-            one_column=matrix.shape[1] == 1,
-        )
-        if self.labels is not None:
-            state["label_codes"] = label_codes(self.labels, self.classes)
-            check_task(self.labels, self.code_column, self.classes)
-        if features is not None:
-            state["features"] = columns.as_features(features, rows)
-            state["feature_names"] = columns.feature_names(features)
-        if items is not None:
-            state["items"] = as_items(items, rows)
+        per_row = {"ids": ids, "labels": labels, "items": items, "features": features}
+        vars(self).update(attributes(scores, classes, kind, threshold, **per_row))
 
     @classmethod
     def from_model(cls, model: Any, inputs: Any, **options: Any) -> "Predictions":
@@ -239,7 +202,7 @@ def scored_like(like: Predictions | None, scores: Any, **options: Any) -> Predic
     logits = like is not None and like.layout.kind == "logits"
     try:
         rows = Predictions(scores, **options)
-    except UnknownKindError:
+    except (UnknownKindError, AmountsError):
         if not logits:
             raise
         options["kind"] = "logits"

@@ -1,8 +1,10 @@
 """From a model's raw scores to probabilities whose argmax is the model's prediction."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.data.errors import InputError, RowError
@@ -17,6 +19,8 @@ HAIR = 1e-4
 SUM_SLACK = 0.0101
 # Cells converted at a time, so that the temporaries stay in the processor's cache.
 BLOCK_CELLS = 1 << 16
+# Rows taken from a frame at a time, each time at a fixed cost for each column.
+FRAME_ROWS = 1 << 15
 
 
 class UnknownKindError(RowError):
@@ -49,11 +53,20 @@ def as_matrix(values: Any, name: str) -> Array:
     return matrix.reshape(len(matrix), -1)
 
 
-def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
+def as_scores(values: Any) -> Array | pl.DataFrame:
+    """A frame of floats stays one, because making it a matrix would be a copy more."""
+    floats = isinstance(values, pl.DataFrame) and set(values.dtypes) in ({pl.Float32}, {pl.Float64})
+    return values if floats and len(values) else as_matrix(values, "scores")
+
+
+def to_probabilities(given: Array | pl.DataFrame, kind: str | None) -> tuple[Floats, Kind]:
     """Probabilities in a new array of two or more columns, and what the scores were taken for."""
     if kind not in (None, "probabilities", "logits"):
         raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
-    check_width(scores.shape[1], MAX_CLASSES, "classes")
+    check_width(given.shape[1], MAX_CLASSES, "classes")
+    if kind != "logits" and (proba := _if_plain(given)) is not None:
+        return proba, "probabilities"
+    scores = np.asarray(given)
     if scores.dtype == np.float16:
         scores = scores.astype(np.float32)
     low, high = float(scores.min()), float(scores.max())
@@ -67,17 +80,43 @@ def to_probabilities(scores: Array, kind: str | None) -> tuple[Floats, Kind]:
     total = 1 if logits else _total(scores, low, kind)
 
     proba = np.empty(scores.shape, np.float32)
-    step = max(1, BLOCK_CELLS // scores.shape[1])
-    for start in range(0, len(scores), step):
-        block, out = scores[start : start + step], proba[start : start + step]
+    for block, out in _blocks(scores, proba):
         if logits:
             _softmax(block, out)
         else:
-            in_range = low >= 0 and high <= 1 and total == 1
-            out[...] = block if in_range else np.clip(block / total, 0, 1)
-            if block.dtype != np.float32 and (not in_range or _has_ties(block)):
-                keep_winners(out, block.argmax(axis=1))
+            _store(block, out, total, within=low >= 0 and high <= total)
     return proba, "logits" if logits else "probabilities"
+
+
+def _if_plain(scores: Array | pl.DataFrame) -> Floats | None:
+    """Most scores lie from 0 to 1 and add up to 1. Those are checked and copied in one pass."""
+    if scores.shape[1] == 1:
+        return None
+    proba = np.empty(scores.shape, np.float32)
+    for block, out in _blocks(scores, proba):
+        if block.dtype == np.float16 or not (block.min() >= 0 and block.max() <= 1):
+            return None
+        sums = np.einsum("ij->i", block)
+        if max(sums.max() - 1, 1 - sums.min()) > SUM_SLACK:
+            return None
+        _store(block, out, 1, within=True)
+    return proba
+
+
+def _blocks(scores: Array | pl.DataFrame, proba: Floats) -> Iterator[tuple[Array, Floats]]:
+    if isinstance(scores, pl.DataFrame):
+        for start in range(0, len(scores), FRAME_ROWS):
+            yield scores.slice(start, FRAME_ROWS).to_numpy(), proba[start : start + FRAME_ROWS]
+        return
+    for start in range(0, len(scores), step := max(1, BLOCK_CELLS // scores.shape[1])):
+        yield scores[start : start + step], proba[start : start + step]
+
+
+def _store(block: Array, out: Floats, total: int, within: bool) -> None:
+    shares = block if total == 1 else block / total
+    out[...] = shares if within else np.clip(shares, 0, 1)
+    if block.dtype != np.float32 and (not within or _has_ties(shares)):
+        keep_winners(out, block.argmax(axis=1))
 
 
 def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
@@ -128,7 +167,7 @@ def _total(scores: Array, low: float, kind: str | None) -> int:
     rows = np.flatnonzero(misses > SUM_SLACK)
     odd, allowed = scores[rows] / total, np.zeros(len(rows))
     # Each cell that was rounded can be off by half a unit. One row alone is in tenths by chance.
-    tenths = _rounded(scores / total, 0.1).all()
+    tenths = all(_rounded(some / total, 0.1).all() for some in (scores[:100], scores))
     for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + tenths]:
         allowed[_rounded(odd, unit)] = min(unit * scores.shape[1] / 2, 0.5) + HAIR
     bad = rows[misses[rows] > allowed]

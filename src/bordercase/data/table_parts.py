@@ -61,7 +61,7 @@ def all_parts(
 def _text_parts(
     chunks: Iterator[bytes], encoding: str | None, numeric: Numeric | None, suffix: str | None
 ) -> Iterator[TableFile]:
-    blocks = blocks_of(chunks, encoding)
+    blocks = blocks_of(chunks, encoding, live=suffix is None)
     first = _first_filled(blocks)
     is_json = suffix in JSON_LINES if suffix else first.text.lstrip().startswith(b"{")
     blocks = chain([first], blocks)

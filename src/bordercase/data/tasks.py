@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Ints
+from bordercase.data.arrays import Array, Ints
 from bordercase.data.classes import OUTSIDE, Name, positions_of
 from bordercase.data.errors import InputError, RowError
 from bordercase.data.words import listed
@@ -16,6 +17,12 @@ REGRESSION = "Regression is not supported: the model must choose between classes
 MEASURED = 5
 # The labels outside the classes that are looked at.
 LOOKED_AT = 200
+# Odds beyond this are certainty, even in 32 bits.
+LARGEST_LOGIT = 100
+
+
+class AmountsError(InputError):
+    """Scores that look like a regression's, but might be logits."""
 
 
 def check_task(labels: pl.Series, codes: Ints, classes: Sequence[Name]) -> None:
@@ -29,6 +36,26 @@ def check_task(labels: pl.Series, codes: Ints, classes: Sequence[Name]) -> None:
     if mostly and _fractions(outside) >= MEASURED and not _fractions(pl.Series(map(str, classes))):
         raise InputError(
             f"The labels are measurements, such as {listed(outside[:3])}. {REGRESSION}"
+        )
+
+
+def check_lone_logits(
+    values: Array, name: object, labels: pl.Series | None, codes: Ints | None
+) -> None:
+    """One column that passes for logits only by having a negative value may be a regression's."""
+    sign = None
+    if re.match(r"(p|proba?)[_ ]", str(name), re.IGNORECASE):
+        sign = f"The column {name!r} has negative values, which no probability is"
+    elif (size := np.abs(values[np.isfinite(values)]).max(initial=0)) > LARGEST_LOGIT:
+        sign = f"The scores are as large as {size:.4g}"
+    elif labels is not None and codes is not None:
+        amounts = labels.filter(codes == OUTSIDE).cast(pl.Float64, strict=False).drop_nulls()
+        if 2 * len(amounts) > labels.count() and amounts.n_unique() > 2:
+            sign = f"The labels are amounts, such as {amounts[0]:g}"
+    if sign:
+        raise AmountsError(
+            f"{sign}: this looks like a regression. {REGRESSION} If the scores are logits, say "
+            "so with kind='logits' (--kind logits)."
         )
 
 

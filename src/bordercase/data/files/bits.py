@@ -6,7 +6,7 @@ from bordercase.data.arrays import Array, Ints
 
 ONE, LAST = np.uint64(1), np.uint64(63)
 # Bytes compared at a time, so that the mask stays in the processor's cache.
-STRIP_BYTES = 1 << 19
+STRIP_BYTES = 1 << 18
 
 
 def bits_of(text: bytes, byte: int) -> Array:
@@ -16,6 +16,13 @@ def bits_of(text: bytes, byte: int) -> Array:
         packed = np.packbits(data[start : start + STRIP_BYTES] == byte, bitorder="little")
         words.view(np.uint8)[start // 8 :][: len(packed)] = packed
     return words
+
+
+def count_where(text: bytes, compare: np.ufunc, byte: int) -> int:
+    """The bytes that compare so with `byte`. Those beyond ASCII count as negative."""
+    data = np.frombuffer(text, np.int8)
+    strips = (data[start : start + STRIP_BYTES] for start in range(0, len(data), STRIP_BYTES))
+    return sum(int(np.count_nonzero(compare(strip, byte))) for strip in strips)
 
 
 def odd_so_far(bits: Array) -> Array:

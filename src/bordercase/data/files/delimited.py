@@ -1,6 +1,5 @@
 """CSV and TSV."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -13,16 +12,15 @@ import numpy as np
 import polars as pl
 
 from bordercase.data.errors import InputError, PlaceError
-from bordercase.data.files.records import Records, whole_records
+from bordercase.data.files.bits import count_where
+from bordercase.data.files.escaped import unescaped
+from bordercase.data.files.records import QUOTE, Records, whole_records
+from bordercase.data.files.separator import sniffed
 from bordercase.data.files.table import Origin, TableFile, check_header, column_names
 from bordercase.data.files.text import Block, Job, count_lines, not_text
 from bordercase.data.limits import MAX_COLUMNS, check_width
 from bordercase.data.words import counted
 
-# In the order of preference: a name holds a comma more often than a tab.
-SEPARATORS = "\t;,|"
-# The sniffer's time grows with the square of what it is given.
-SNIFFED_BYTES = 2000
 # The rows from which it is decided what the columns hold.
 PROBE_ROWS = 1000
 
@@ -33,10 +31,11 @@ Numeric: TypeAlias = Callable[[TableFile], Sequence[str]]
 def delimited_jobs(blocks: Iterator[Block], numeric: Numeric | None) -> Iterator[Job]:
     """A job for each block. The first block starts with the header."""
     first = next(blocks)
+    if count_lines(first.text) == 1:  # a pipe gave the header alone
+        first = Block(first.text + next(blocks, Block(b"", 0)).text, first.line)
     if b"\0" in first.text[: first.text.index(b"\n") + 1]:
         raise not_text(first.line)
-    top_line = re.split(rb'^((?:"[^"]*"|[^\n])*)', first.text[:SNIFFED_BYTES], maxsplit=1)[1]
-    separator = _sniffed(top_line.decode(errors="ignore"))
+    separator = sniffed(first)
     batches = whole_records(chain([first], blocks), separator)
     top = next(batches)
     header, body = top.text[: top.bounds[1]], top.text[top.bounds[1] :]
@@ -47,16 +46,6 @@ def delimited_jobs(blocks: Iterator[Block], numeric: Numeric | None) -> Iterator
     batches = chain([below], batches)
     for records in batches if len(parser.names) > 1 else _without_blank_end(batches):
         yield partial(parser.parse, records)
-
-
-def _sniffed(header: str) -> str:
-    """Only the header is shown to the sniffer: decimal commas and texts below would mislead it."""
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    try:
-        return sniffer.sniff(header, SEPARATORS).delimiter
-    except csv.Error:  # one column
-        return ","
 
 
 @dataclass(frozen=True)
@@ -73,8 +62,7 @@ class _Parser:
     def of(header: Records) -> "_Parser":
         width, place = int(header.widths()[0]), f"line {header.line}"
         check_width(width, MAX_COLUMNS, "columns")
-        read = partial(pl.read_csv, has_header=False, infer_schema=False)
-        cells = read(header.text, separator=header.separator).row(0)
+        cells = _read(header.text, header.separator, infer_schema=False).row(0)
         check_header(cells, place)
         return _Parser(column_names(cells), header.separator, place)
 
@@ -93,6 +81,9 @@ class _Parser:
                 rb"(?m)^ *[+-]?\d+,\d+(?:[eE][+-]?\d+)? *%? *$", rb'"\g<0>"', records.text
             )
             records = replace(records, text=text)
+        table = self._with_numbers(records.text)
+        if table is not None and (part := self._if_whole(table, records)):
+            return part, None
         lines, widths = records.lines(), records.widths()
         # With one column, a blank line is a row with an empty cell.
         kept = ~records.blank() | (width == 1)
@@ -102,21 +93,45 @@ class _Parser:
         lines = lines[kept]
         unbroken = len(lines) and lines[-1] - lines[0] == len(lines) - 1
         origin = Origin("line", range(lines[0], lines[-1] + 1) if unbroken else lines)
-        text, padding = records.only(kept), set(b' \t"') - {ord(self.separator)}
-        unpadded = text.isascii() and not any(byte in text for byte in padding)
-        part = TableFile(pl.DataFrame(), (origin,), self.place, self.separator == ";", unpadded)
-        return self._filled(part, text), fault
+        if table is None or not kept.all():
+            return self._parsed(records.only(kept), origin), fault
+        return self._part(table, origin, self._unpadded(records.text, len(table))), None
 
-    def _filled(self, part: TableFile, text: bytes) -> TableFile:
-        texts: dict[str, Any] = dict.fromkeys(self.names, pl.String)
-        if not text:
-            return replace(part, table=pl.DataFrame(schema=texts))
-        read = partial(pl.read_csv, text, has_header=False, separator=self.separator)
-        if self.numeric:
-            with suppress(pl.exceptions.ComputeError):
-                schema = texts | dict.fromkeys(self.numeric, pl.Float64)
-                return replace(part, table=read(schema=schema, decimal_comma=self.decimal_comma))
-        part = replace(part, table=read(schema=texts))
+    def _if_whole(self, table: pl.DataFrame, records: Records) -> TableFile | None:
+        """The part, if mere counts show that each line is a row with all its cells.
+
+        A short row would lack its last cell, and a blank one its numbers. With neither, a long
+        row would have a separator too many.
+        """
+        rows, text = len(table), records.text
+        if any(table[name].has_nulls() for name in (self.names[-1], self.numeric[0])):
+            return None
+        unpadded = self._unpadded(text, rows)
+        if records.separators() != rows * (table.width - 1) or not (
+            unpadded or count_lines(text) == rows
+        ):
+            return None
+        return self._part(table, Origin("line", range(records.line, records.line + rows)), unpadded)
+
+    def _unpadded(self, text: bytes, rows: int) -> bool:
+        """Whether it is ASCII with no quote and no space, but those that end a cell or a row."""
+        ends = rows * (len(self.names) if self.separator == "\t" else 1)
+        return count_where(text, np.less_equal, QUOTE) == ends
+
+    def _part(self, table: pl.DataFrame, origin: Origin, unpadded: bool = False) -> TableFile:
+        return TableFile(unescaped(table), (origin,), self.place, self.separator == ";", unpadded)
+
+    def _with_numbers(self, text: bytes) -> pl.DataFrame | None:
+        if self.numeric and text:
+            schema = dict.fromkeys(self.names, pl.String) | dict.fromkeys(self.numeric, pl.Float64)
+            with suppress(pl.exceptions.PolarsError):
+                return _read(text, self.separator, schema=schema, decimal_comma=self.decimal_comma)
+        return None
+
+    def _parsed(self, text: bytes, origin: Origin) -> TableFile:
+        texts = dict.fromkeys(self.names, pl.String)
+        table = _read(text, self.separator, schema=texts) if text else pl.DataFrame(schema=texts)
+        part = self._part(table, origin, self._unpadded(text, len(table)))
         # A column with a bad cell stays text, so that the cell can be quoted.
         numbers = [
             column for column in map(part.as_numbers, self.numeric) if not column.has_nulls()
@@ -134,6 +149,15 @@ class _Parser:
         if cells > width + 1 or width == 1:
             remedy += f" If {self.place}, {self.names[0][:60]!r}, is a title, delete it."
         return PlaceError(f"line {line}", f"{problem} {remedy}")
+
+
+def _read(text: bytes, separator: str, **options: Any) -> pl.DataFrame:
+    # Polars would take a text that starts with x^ for a compressed one.
+    skipped = int(text.startswith(b"x"))
+    scan = pl.scan_csv(
+        b"\n" * skipped + text, has_header=False, separator=separator, skip_lines=skipped, **options
+    )
+    return scan.collect(engine="in-memory")
 
 
 def _without_blank_end(batches: Iterator[Records]) -> Iterator[Records]:

@@ -81,6 +81,8 @@ def _fit(one: pl.DataType, other: pl.DataType) -> bool:
 
 def _checked(part: TableFile) -> TableFile:
     for column in part.table.select(pl.selectors.string()):
+        if column.estimated_size() <= MAX_CELL_BYTES:  # all its cells together
+            continue
         if (sizes := column.str.len_bytes()).gt(MAX_CELL_BYTES).any():
             place = f"{part.place_of(sizes.arg_max() or 0)}, column {column.name}"
             raise PlaceError(place, f"the cell is {TOO_LONG}. Shorten it.")

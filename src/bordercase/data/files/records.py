@@ -12,7 +12,14 @@ import numpy as np
 
 from bordercase.data.arrays import Array, Ints, Mask
 from bordercase.data.errors import PlaceError
-from bordercase.data.files.bits import bits_of, count_before, following, odd_so_far, places_of
+from bordercase.data.files.bits import (
+    bits_of,
+    count_before,
+    count_where,
+    following,
+    odd_so_far,
+    places_of,
+)
 from bordercase.data.files.text import NEWLINE, Block, check_length, count_lines
 
 QUOTE = ord('"')
@@ -38,9 +45,19 @@ class Records:
     def widths(self) -> Ints:
         return np.diff(count_before(self._unquoted(self._separators), self.bounds)) + 1
 
+    def separators(self) -> int:
+        if not self._has_quotes:
+            return count_where(self.text, np.equal, ord(self.separator))
+        return int(np.bitwise_count(self._unquoted(self._separators)).sum())
+
+    def end(self) -> int:
+        """Where the last whole record ends."""
+        is_open = self._has_quotes and np.bitwise_count(self._quotes).sum() % 2
+        return int(self.bounds[-1]) if is_open or self.text[-1:] != b"\n" else len(self.text)
+
     def regular(self) -> bool:
         """Whether the quotes are as the class needs them, save that the last may be open."""
-        if QUOTE not in self.text:
+        if not self._has_quotes:
             return True
         edges = self._quotes | self._newlines | self._separators
         opening, closing = self._quotes & self._quoted, self._quotes & ~self._quoted
@@ -67,6 +84,10 @@ class Records:
         return np.frombuffer(self.text, np.uint8)
 
     @cached_property
+    def _has_quotes(self) -> bool:
+        return QUOTE in self.text
+
+    @cached_property
     def _newlines(self) -> Array:
         return bits_of(self.text, NEWLINE)
 
@@ -83,7 +104,7 @@ class Records:
         return odd_so_far(self._quotes)
 
     def _unquoted(self, bits: Array) -> Array:
-        return bits & ~self._quoted if QUOTE in self.text else bits
+        return bits & ~self._quoted if self._has_quotes else bits
 
 
 def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
@@ -96,7 +117,7 @@ def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
             text, unclosed = _mended(text, separator)
             records = Records(text[: len(text) - len(unclosed)], line, separator)
             broken = bool(unclosed) and not re.fullmatch(b" *" + QUOTED, unclosed)
-        end = int(records.bounds[-1])
+        end = records.end()
         if end:
             if len(text) > len(block.text):
                 check_length(int(records.bounds[1]), line)

@@ -1,4 +1,4 @@
-"""The first sheet of an Excel workbook."""
+"""The one table of an Excel workbook."""
 
 import re
 import zipfile
@@ -10,6 +10,7 @@ import polars as pl
 from bordercase.data.errors import InputError
 from bordercase.data.files.table import EMPTY, Origin, TableFile, check_header, column_names
 from bordercase.data.limits import check_unpacked
+from bordercase.data.words import listed
 
 # What a cell of a sheet's rectangle takes in memory, even if it is empty.
 CELL_BYTES = 32
@@ -21,12 +22,9 @@ def read_sheet(path: Path) -> TableFile:
     try:
         _check_size(path)
         book = fastexcel.read_excel(path)
-        sheets = (book.load_sheet(name, n_rows=0) for name in book.sheet_names)
-        name = next(
-            (each.name for each in sheets if each.visible == "visible" and each.width), None
+        name = _table_among(
+            {name: book.load_sheet(name, n_rows=0).width for name in book.sheet_names}
         )
-        if name is None:
-            raise InputError(EMPTY)
         texts, numbers = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
             for dtype in ("string", "float")
@@ -43,6 +41,19 @@ def read_sheet(path: Path) -> TableFile:
     check_header(cells.row(0), f"{unit} {rows[0]}")
     names = dict(zip(cells.columns, column_names(cells.row(0)), strict=True))
     return TableFile(cells[1:].rename(names), (Origin(unit, rows[1:]),), f"{unit} {rows[0]}")
+
+
+def _table_among(widths: dict[str, int]) -> str:
+    """A sheet of one column beside a wider one holds notes. Any other might hold rows."""
+    if not any(widths.values()):
+        raise InputError(EMPTY)
+    tables = [name for name, width in widths.items() if width >= min(2, max(widths.values()))]
+    if len(tables) > 1:
+        raise InputError(
+            f"There is a table on each of the sheets {listed(tables)}. Put all the rows on one "
+            "sheet and delete the others, hidden ones too, or save that sheet as CSV."
+        )
+    return tables[0]
 
 
 def _exact(text: pl.Series, number: pl.Series) -> pl.Series:

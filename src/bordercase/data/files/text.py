@@ -8,23 +8,29 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from bordercase.data.errors import InputError, PlaceError
-from bordercase.data.files.bits import bits_of
+from bordercase.data.files.bits import count_where
 from bordercase.data.files.table import TableFile
 from bordercase.data.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
 
 # Larger blocks cost less to hand to Polars, and fall out of the processor's cache.
 BLOCK_BYTES = 1 << 22
+# A file is decoded in smaller chunks, which stay in the cache.
+CHUNK_BYTES = 1 << 18
 # Blocks of a file that are parsed while the next is read.
 AHEAD = 4
 # A pipe that gave this much at once is given this long to fill again.
 BUSY_BYTES, BUSY_SECONDS = 4096, 0.002
 NEWLINE = ord("\n")
+# A bad byte becomes a character that no text may hold, so that its line can be named.
+MARK = "bordercase.mark"
+codecs.register_error(MARK, lambda error: ("\ud800", cast(UnicodeDecodeError, error).end))
 
 # Parses one block: its good rows, and the fault that ends them, if there is one.
 Job: TypeAlias = Callable[[], tuple[TableFile, InputError | None]]
@@ -36,14 +42,15 @@ class Block(NamedTuple):
 
 
 def file_chunks(path: Path) -> Iterator[bytes]:
+    size = min(CHUNK_BYTES, BLOCK_BYTES)
     with path.open("rb") as file:
         if path.suffix.lower() != ".gz":
-            yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+            yield from iter(lambda: file.read(size), b"")
             return
         packed = path.stat().st_size
         try:
             with gzip.open(file) as unpacked:
-                while chunk := unpacked.read(BLOCK_BYTES):
+                while chunk := unpacked.read(size):
                     check_unpacked(max(unpacked.tell(), _stated_size(file, packed)), packed)
                     yield chunk
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -62,26 +69,31 @@ def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
         yield b"".join(chunks)
 
 
-def blocks_of(chunks: Iterable[bytes], encoding: str | None) -> Iterator[Block]:
+def blocks_of(chunks: Iterable[bytes], encoding: str | None, live: bool) -> Iterator[Block]:
     """Whole lines, whatever their ends were. All lines before a bad one come before its error."""
-    rest, line = b"", 1
+    pieces: list[bytes | memoryview] = []
+    rest, first, line, size = b"", 1, 1, 0
     try:
-        for text in _decoded(chunks, encoding or "utf-8"):
+        for text in _decoded(chunks, encoding):
             end = text.rfind(b"\n") + 1
             check_length(len(rest) + (text.find(b"\n") if end else len(text)), line)
             if end:
-                block = b"".join([rest, memoryview(text)[:end]])
-                yield Block(block.removeprefix(codecs.BOM_UTF8) if line == 1 else block, line)
-                rest, line = b"", line + count_lines(block)
+                pieces += [rest, memoryview(text)[:end]]
+                rest, line, size = b"", line + count_lines(text), size + end
             rest += text[end:]
-    except UnicodeError:
-        raise not_text(line, encoding) from None
-    if rest := rest.removeprefix(codecs.BOM_UTF8):
-        yield Block(rest + b"\n", line)
+            if pieces and (live or size >= BLOCK_BYTES):
+                yield Block(b"".join(pieces), first)
+                pieces, first, size = [], line, 0
+    except (UnicodeError, InputError) as error:
+        if pieces:
+            yield Block(b"".join(pieces), first)
+        raise (error if isinstance(error, InputError) else not_text(line, encoding)) from None
+    if pieces or rest:
+        yield Block(b"".join([*pieces, rest and rest + b"\n"]), first)
 
 
 def count_lines(text: bytes) -> int:
-    return int(np.bitwise_count(bits_of(text, NEWLINE)).sum())  # bytes.count is slower
+    return count_where(text, np.equal, NEWLINE)  # bytes.count is slower
 
 
 def check_length(size: int, line: int) -> None:
@@ -127,23 +139,21 @@ def _has_more(stream: BinaryIO) -> bool:
         return False
 
 
-def _decoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+def _decoded(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
+    """The text as UTF-8, up to the first byte that is not text in this encoding."""
+    encoding = encoding or "utf-8"
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as hex
     except (LookupError, ValueError):
         raise InputError(f"--encoding {encoding!r} is not known. Try cp1252 or utf-16.") from None
-    decoder = codecs.getincrementaldecoder(encoding)()
-    lines = io.IncrementalNewlineDecoder(None, translate=True)
-    state = decoder.getstate()[1]
-    try:
-        for chunk in chunks:
-            yield lines.decode(decoder.decode(chunk)).encode()
-            state = decoder.getstate()[1]
-        yield lines.decode(decoder.decode(b"", final=True), final=True).encode()
-    except UnicodeDecodeError as error:
-        decoder.setstate((b"", state))
-        yield lines.decode(decoder.decode(error.object[: error.start]), final=True).encode()
-        raise
+    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(MARK), True)
+    for chunk in chain(chunks, [b""]):
+        try:
+            yield decoder.decode(chunk, final=not chunk).encode()
+        except UnicodeEncodeError as error:  # at the mark
+            yield error.object[: error.start].encode()
+            raise
 
 
 def _stated_size(file: BinaryIO, packed: int) -> int:

@@ -12,9 +12,11 @@ import polars as pl
 from bordercase.data.align import as_predictions
 from bordercase.data.classes import label_codes
 from bordercase.data.columns import as_series, check_length
+from bordercase.data.files.escaped import escaped
 from bordercase.data.models.input_file import InputFile, read_inputs
 from bordercase.data.models.onnx_file import Onnx
 from bordercase.data.models.onnx_inputs import Pixels
+from bordercase.data.overwriting import check_spares_images
 from bordercase.data.predictions import Predictions
 from bordercase.data.roles import IN_ARRAYS, Request
 from bordercase.data.words import counted, listed
@@ -69,9 +71,8 @@ class Predicted:
         scores = {f"p_{name}": rows.proba[:, n] for n, name in enumerate(rows.classes)}
         columns = {n: v if n == "features" else as_series(v, len(rows), n) for n, v in kept.items()}
         table = pl.DataFrame(columns | scores)
-        # Not guarded for spreadsheets, which would alter ids, labels and texts such as "-" or "@a".
         is_csv = self.path.suffix.lower() == ".csv"
-        return table.write_csv if is_csv else table_writer(table, self.path)
+        return table_writer(escaped(table) if is_csv else table, self.path)
 
     def _kept(self) -> dict[str, Any]:
         kept, folders = dict(self.file.kept), self.file.folders
@@ -95,6 +96,8 @@ def predict(
 ) -> Predicted:
     """`options` are those of `Predictions.from_model`."""
     file = read_inputs(paths, model.ports, request, columns)
+    if isinstance(images := file.kept.get("image"), pl.Series):
+        check_spares_images([path], images.to_numpy())
     rows = Predictions.from_model(model, file.inputs, items=None, **options)
     if rows.features is not None:
         file.kept["features"] = rows.features

@@ -1,0 +1,70 @@
+"""The arguments of `Predictions`, checked and made into its attributes."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.data import columns
+from bordercase.data.arrays import Ints
+from bordercase.data.classes import Name, as_classes, label_codes
+from bordercase.data.indexes import with_index
+from bordercase.data.items import NO_ITEMS, as_items
+from bordercase.data.layout import Layout
+from bordercase.data.score_columns import check_order, class_names
+from bordercase.data.scores import as_scores, shift_to_threshold, to_probabilities
+from bordercase.data.tasks import check_lone_logits, check_task
+from bordercase.data.tensors import untensored
+from bordercase.data.together import together
+
+
+def attributes(
+    scores: Any, classes: Any, kind: str | None, threshold: float | None, **per_row: Any
+) -> dict[str, Any]:
+    index, given = with_index(scores, per_row)
+    ids, items, features = given["ids"], given["items"], given["features"]
+    matrix, classes, implied = as_scores(untensored(scores)), untensored(classes), None
+    rows, width = matrix.shape
+    labels = None if given["labels"] is None else columns.as_labels(given["labels"], rows)
+    if hasattr(scores, "columns"):
+        named, implied = class_names(list(scores.columns), labels)
+        classes = named if classes is None else classes
+        check_order(named or [], classes)
+    names = tuple(range(max(width, 2))) if classes is None else as_classes(classes, max(width, 2))
+    (proba, found), keys, codes = together(
+        rows,
+        [
+            lambda: to_probabilities(matrix, kind or implied),
+            lambda: range(rows) if ids is None else columns.as_ids(ids, rows),
+            lambda: None if labels is None else _codes(labels, names),
+        ],
+    )
+    if found == "logits" and width == 1 and not (kind or implied):
+        check_lone_logits(
+            np.asarray(matrix), next(iter(getattr(scores, "columns", ())), ""), labels, codes
+        )
+    declared = kind or (found == "logits" and width == 1)  # later rows may not show what they are
+    return {
+        "proba": proba,
+        "decided": proba if threshold is None else shift_to_threshold(proba, threshold),
+        "classes": names,
+        "kind": found,
+        "threshold": None if threshold is None else float(threshold),
+        "named": classes is not None,
+        "has_ids": ids is not None,
+        "keys": keys,
+        "labels": labels,
+        "label_codes": codes,
+        "features": None if features is None else columns.as_features(features, rows),
+        "feature_names": columns.feature_names(features),
+        "items": NO_ITEMS if items is None else as_items(items, rows),
+        "layout": Layout(kind=found if declared else None),
+        "one_column": width == 1,
+        "index": index,
+    }
+
+
+def _codes(labels: pl.Series, classes: tuple[Name, ...]) -> Ints:
+    codes = label_codes(labels, classes)
+    check_task(labels, codes, classes)
+    return codes
