@@ -1,12 +1,12 @@
 import signal
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from bordercase.cli.options import Json, Report, Table
+from bordercase.cli.options import Json, Report, Table, reading_option
 from bordercase.cli.output import Outputs, say
 from bordercase.data.progress import progress_bar
 
@@ -31,6 +31,9 @@ def stream(
         Path | None,
         Option(metavar="FILE", help="Save to this file, and resume from it. It contains rows."),
     ] = None,
+    append: Annotated[
+        bool, Option("--append", help="The rows follow those that the state has consumed.")
+    ] = False,
     max_cases: Annotated[
         int | None, Option(metavar="N", help="The most cases. Default: 1000.")
     ] = None,
@@ -63,9 +66,7 @@ def stream(
     label_column: Annotated[
         str | None, Option(metavar="COLUMN", help="The labels, if the column is not called label.")
     ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="A text's encoding, if it is not UTF-8.")
-    ] = None,
+    encoding: Annotated[str | None, reading_option("encoding")] = None,
 ) -> None:
     """Learn on a stream behind a stable model, and explain each update."""
     from bordercase.report.terminal.stream import as_it_happens
@@ -84,8 +85,10 @@ def stream(
 
     finished, before = False, signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), progress_bar():
-            session.follow(sys.stdin.buffer if piped else file, encoding, bool(output), on_rows)
+        with suppress(KeyboardInterrupt), nullcontext() if piped else progress_bar():
+            session.follow(
+                sys.stdin.buffer if piped else file, encoding, bool(output), append, on_rows
+            )
             finished = True
     finally:
         signal.signal(signal.SIGTERM, before)
