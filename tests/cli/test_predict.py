@@ -149,6 +149,22 @@ def test_formulas_are_text_in_a_spreadsheet_and_read_back_as_they_were(run):
     assert (rows.ids.to_list(), rows.code_column.tolist()) == (ids, [0] * 5)
 
 
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("x,1,2,3\ny,2,2,2\nTotal,3,4,5\n", "line 4: 'Total' looks like a totals row"),
+        (
+            ",kg,kg,m\ny,2,2,2\n",
+            "line 2, column a: 'kg' is not a number. If this is a row of units",
+        ),
+        ("x,1,2,3\ny,2,,2\n", "line 3, column b: the cell is empty"),
+    ],
+)
+def test_a_line_that_cannot_be_scored_is_named(run, rows, cause):
+    Path("odd.csv").write_text(f"id,a,b,c\n{rows}")
+    assert f"odd.csv, {cause}" in run("predict m.onnx odd.csv -o out.csv", status=2)
+
+
 def test_a_table_in_another_encoding_needs_it_named(run):
     Path("old.csv").write_text("id,a,b,c\ncafé,1,2,3\n", "cp1252")
     assert "--encoding" in run("predict m.onnx old.csv -o out.csv", status=2)

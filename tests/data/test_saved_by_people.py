@@ -105,6 +105,11 @@ def test_what_cannot_be_read_safely_is_named(tmp_path, text, cause):
         read(tmp_path, text)
 
 
+def test_a_field_with_a_typeset_minus_sign_is_a_number(tmp_path):
+    rows = read(tmp_path, CLEAN.replace("1.5", "\N{MINUS SIGN}1.5"), show="unit_price")
+    assert contents(rows)[-1][0] == -1.5
+
+
 def test_a_last_row_that_is_only_called_total_is_a_row(tmp_path):
     assert len(read(tmp_path, CLEAN + "total,café,1,0.9,0.1\n")) == 5
 

@@ -89,6 +89,7 @@ def _found_scores(head: TableFile, roles: Roles, request: Request) -> tuple[str,
 
 def _plain_numbers(column: pl.Series, decimal_comma: bool) -> pl.Series:
     """1.234,5 as 1234.5, if the whole column is written in one such style and has decimals."""
+    column = column.str.replace(r"^\u2212(\d[\d.,]*)$", "-$1")  # a typeset minus sign
     for thousands, point in NUMBER_STYLES:
         number = rf"^[+-]?(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)({point}\d+)?$"
         if all(rows.str.contains(number).all() for rows in (column.head(10), column)):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,12 @@ import polars as pl
 
 from bordercase.data.array_file import open_arrays
 from bordercase.data.columns import as_ids, as_mask
-from bordercase.data.errors import InputError, RowError, naming_file
+from bordercase.data.errors import InputError, PlaceError, RowError, naming_file
+from bordercase.data.files.delimited import PROBE_ROWS
 from bordercase.data.images import SUFFIXES
 from bordercase.data.layout import require_columns
 from bordercase.data.models.onnx_inputs import Port
+from bordercase.data.odd_rows import check_totals, check_units
 from bordercase.data.read import ARRAY_SUFFIXES
 from bordercase.data.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
 from bordercase.data.score_columns import UNNAMED
@@ -26,6 +29,19 @@ class InputFile(NamedTuple):
     kept: dict[str, Any]  # by role, or by a field's own name. Paths start from the working folder
     read: str  # in words, what the model gets
     folders: pl.Series | None = None  # of image files, which may be their labels
+    table: TableFile | None = None  # the columns of numbers that the model gets
+
+    def unscored(self, error: RowError) -> PlaceError:
+        """For a row that got no usable scores, naming its first cell that is no finite number."""
+        file, row = self.table, error.row
+        for name in file.table.columns if file else ():
+            if file and not file.as_numbers(name).is_finite()[row]:
+                return PlaceError(
+                    f"{file.place_of(row)}, column {name}",
+                    "the cell is empty, NaN or infinite, and the model gives no score for that. "
+                    "Fill it in or drop the row.",
+                )
+        return error.placed(file.place_of(row) if file else f"row {row}", None)
 
 
 def read_inputs(
@@ -92,6 +108,9 @@ def _from_table(
         raise InputError("There are no rows, only a header.")
     roles = assign_roles(file.table.columns, IN_TABLES, request)
     names = _input_names(file.table.columns, roles, ports, named)
+    numeric = [name for name in names if file.head(PROBE_ROWS).as_numbers(name).count()]
+    check_units(file, numeric)
+    check_totals(file, numeric)
     kept = _kept({name: file.trimmed(name) for name in roles.taken}, roles, folder)
     width = ports[0].shape[0] if len(ports[0].shape) == 1 else None
     if len(names) > len(ports) and width not in (None, len(names)):
@@ -110,7 +129,9 @@ def _from_table(
         inputs = {port.name: values(name, port) for port, name in zip(ports, names, strict=True)}
     else:
         inputs = {ports[0].name: pl.DataFrame([values(name, ports[0]) for name in names])}
-    return InputFile(inputs, kept, listed(names, 12))
+    return InputFile(
+        inputs, kept, listed(names, 12), table=replace(file, table=file.table[numeric])
+    )
 
 
 def _input_names(

@@ -12,6 +12,7 @@ import polars as pl
 from bordercase.data.align import as_predictions
 from bordercase.data.classes import label_codes
 from bordercase.data.columns import as_series, check_length
+from bordercase.data.errors import RowError, naming_file
 from bordercase.data.files.escaped import escaped
 from bordercase.data.models.input_file import InputFile, read_inputs
 from bordercase.data.models.onnx_file import Onnx
@@ -98,7 +99,11 @@ def predict(
     file = read_inputs(paths, model.ports, request, columns)
     if isinstance(images := file.kept.get("image"), pl.Series):
         check_spares_images([path], images.to_numpy())
-    rows = Predictions.from_model(model, file.inputs, items=None, **options)
+    try:
+        rows = Predictions.from_model(model, file.inputs, items=None, **options)
+    except RowError as error:
+        with naming_file(paths[0]):
+            raise file.unscored(error) from None
     if rows.features is not None:
         file.kept["features"] = rows.features
     for name, values in file.kept.items():
