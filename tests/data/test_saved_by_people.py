@@ -110,6 +110,11 @@ def test_a_field_with_a_typeset_minus_sign_is_a_number(tmp_path):
     assert contents(rows)[-1][0] == -1.5
 
 
+def test_a_long_whole_id_among_fractions_keeps_its_digits(tmp_path):
+    lines = "".join(f'{{"id": {n}, "p_a": 0.5}}\n' for n in (2**53 + 1, 1.5))
+    assert list(read(tmp_path, lines, "a.jsonl").ids) == [str(2**53 + 1), "1.5"]
+
+
 def test_a_last_row_that_is_only_called_total_is_a_row(tmp_path):
     assert len(read(tmp_path, CLEAN + "total,café,1,0.9,0.1\n")) == 5
 

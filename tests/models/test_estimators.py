@@ -146,6 +146,11 @@ def test_a_booster_and_its_classifier_give_what_they_predict(library, objective,
     assert classes_of(from_model(model, FRAME.iloc[:, ::-1])) == list(model.predict(FRAME))
 
 
+def test_a_regressors_predict_is_no_function_of_logits():
+    with pytest.raises(bc.InputError, match="regression model"):
+        from_model(LinearRegression().fit(INPUTS, TRUTH - 1).predict, INPUTS)
+
+
 def test_boosters_that_are_no_classifiers_are_refused_by_name():
     xgboost, lightgbm = needed("xgboost"), needed("lightgbm")
     amounts = xgboost.XGBRegressor(n_estimators=1).fit(INPUTS, TRUTH % 2)

@@ -55,8 +55,11 @@ def as_matrix(values: Any, name: str) -> Array:
 
 def as_scores(values: Any) -> Array | pl.DataFrame:
     """A frame of floats stays one, because making it a matrix would be a copy more."""
-    floats = isinstance(values, pl.DataFrame) and set(values.dtypes) in ({pl.Float32}, {pl.Float64})
-    return values if floats and len(values) else as_matrix(values, "scores")
+    if isinstance(values, pl.DataFrame) and len(values):
+        first, *others = set(values.dtypes) or [pl.Null()]
+        if first in (pl.Float32, pl.Float64) and not others:
+            return values
+    return as_matrix(values, "scores")
 
 
 def to_probabilities(given: Array | pl.DataFrame, kind: str | None) -> tuple[Floats, Kind]:

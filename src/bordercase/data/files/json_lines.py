@@ -88,7 +88,7 @@ def _column(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mix becomes text."""
     kinds = {type(value) for value in values if value is not None}
     with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        if kinds == {int, float}:
+        if kinds == {int, float} and all(v == float(v) for v in values if type(v) is int):
             return pl.Series(values, dtype=pl.Float64)
         if kinds == {list} and all(isinstance(n, int | float) for v in values for n in v or ()):
             return pl.Series(values, dtype=pl.List(pl.Float64))

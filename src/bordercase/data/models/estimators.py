@@ -23,14 +23,21 @@ def is_estimator(model: Any) -> bool:
     return scores or (hasattr(model, "get_params") and not callable(model))
 
 
-def check_classifier(model: Any) -> None:
-    name = type(_innermost(model)).__name__
+def check_no_regressor(model: Any) -> None:
+    if _role(model) == "regressor":
+        raise regression(f"a {type(_innermost(model)).__name__} predicts numbers")
+
+
+def _role(model: Any) -> Any:
     try:
-        role = model.__sklearn_tags__().estimator_type
+        return model.__sklearn_tags__().estimator_type
     except AttributeError:  # also from a mixin without BaseEstimator
-        role = None
-    if role == "regressor":
-        raise regression(f"a {name} predicts numbers")
+        return None
+
+
+def check_classifier(model: Any) -> None:
+    check_no_regressor(model)
+    name, role = type(_innermost(model)).__name__, _role(model)
     if not hasattr(model, "predict_proba") and (
         not hasattr(model, "decision_function") or role not in ("classifier", None)
     ):

@@ -8,7 +8,7 @@ import numpy as np
 from bordercase.data.errors import InputError
 from bordercase.data.models.batches import Feed
 from bordercase.data.models.boosters import LightGBMBooster, XGBoostBooster
-from bordercase.data.models.estimators import Estimator, is_estimator
+from bordercase.data.models.estimators import Estimator, check_no_regressor, is_estimator
 from bordercase.data.models.functions import Function
 from bordercase.data.models.modules import Module
 from bordercase.data.models.onnx_file import Onnx, is_onnx
@@ -42,6 +42,8 @@ def scorer_of(model: Any, inputs: Any, wanted: Wanted) -> Scorer:
     method, owner = getattr(model, "__name__", ""), getattr(model, "__self__", None)
     if method in ("predict_proba", "decision_function") and is_estimator(owner):
         return Estimator(owner, method)
+    if method == "predict" and is_estimator(owner):
+        check_no_regressor(owner)
     if not callable(model):
         raise InputError(
             f"A {type(model).__name__} has no predict_proba and cannot be called. "
