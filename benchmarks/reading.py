@@ -35,7 +35,7 @@ def reading(_: Sets) -> Iterator[Line]:
             write(path := Path(folder, name))
             polars = pl.read_csv if path.suffix == ".csv" else pl.read_parquet
             peer, ours = best_times(
-                partial(polars, path), partial(bc.read_predictions, path), turns=7
+                partial(polars, path), partial(bc.read_predictions, path), turns=4
             )
             yield {
                 "file": f"{path.suffix}, {about}",

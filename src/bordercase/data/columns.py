@@ -97,7 +97,7 @@ def as_ids(values: Any, rows: int) -> pl.Series:
 
 def _has_repeats(ids: pl.Series) -> bool:
     """Several times faster than counting the ids: only those whose hashes clash are counted."""
-    if all(map(_ascend, (ids.head(1000), ids))):
+    if ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all():
         return False
     hashes = ids.hash()
     ordered = hashes.to_numpy().astype(np.uint32)  # 32 bits sort twice as fast as 64
@@ -106,15 +106,6 @@ def _has_repeats(ids: pl.Series) -> bool:
     clashing[ordered[1:][ordered[1:] == ordered[:-1]] & 0xFFFF] = True
     suspects = ids.filter(pl.Series(clashing).gather(hashes & 0xFFFF))
     return suspects.n_unique() < len(suspects)
-
-
-def _ascend(ids: pl.Series) -> bool:
-    """Of two texts the shorter comes first, so that row-9 is before row-10."""
-    rising = ids[1:] > ids[:-1]
-    if ids.dtype != pl.String or rising.all():
-        return rising.all()
-    sizes = ids.str.len_bytes()
-    return sizes.is_sorted() and (rising | (sizes[1:] > sizes[:-1])).all()
 
 
 def ids_as_text(ids: pl.Series) -> pl.Series:

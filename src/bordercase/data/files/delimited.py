@@ -95,7 +95,7 @@ class _Parser:
         origin = Origin("line", range(lines[0], lines[-1] + 1) if unbroken else lines)
         if table is None or not kept.all():
             return self._parsed(records.only(kept), origin), fault
-        return self._part(table, origin, self._unpadded(records.text, len(table))), None
+        return self._part(table, origin, self._unpadded(records, len(table))), None
 
     def _if_whole(self, table: pl.DataFrame, records: Records) -> TableFile | None:
         """The part, if mere counts show that each line is a row with all its cells.
@@ -106,17 +106,23 @@ class _Parser:
         rows, text = len(table), records.text
         if any(table[name].has_nulls() for name in (self.names[-1], self.numeric[0])):
             return None
-        unpadded = self._unpadded(text, rows)
-        if records.separators() != rows * (table.width - 1) or not (
-            unpadded or count_lines(text) == rows
-        ):
-            return None
-        return self._part(table, Origin("line", range(records.line, records.line + rows)), unpadded)
+        origin = Origin("line", range(records.line, records.line + rows))
+        if self._unpadded(records, rows):
+            return self._part(table, origin, unpadded=True)
+        whole = records.separators() == rows * (table.width - 1) and count_lines(text) == rows
+        return self._part(table, origin) if whole else None
 
-    def _unpadded(self, text: bytes, rows: int) -> bool:
-        """Whether it is ASCII with no quote and no space, but those that end a cell or a row."""
-        ends = rows * (len(self.names) if self.separator == "\t" else 1)
-        return count_where(text, np.less_equal, QUOTE) == ends
+    def _unpadded(self, records: Records, rows: int) -> bool:
+        """For rows that are not short: whether it is ASCII without a space, a quote or a long row.
+
+        Commas and tabs lie below the digits, so that one count finds them and all of those.
+        """
+        if records.has_quotes:
+            return False
+        cells, low = rows * len(self.names), partial(count_where, records.text, np.less_equal)
+        if self.separator in ",\t":
+            return low(max(ord(self.separator), QUOTE)) == cells
+        return low(QUOTE) == rows and records.separators() == cells - rows
 
     def _part(self, table: pl.DataFrame, origin: Origin, unpadded: bool = False) -> TableFile:
         return TableFile(unescaped(table), (origin,), self.place, self.separator == ";", unpadded)
@@ -131,7 +137,9 @@ class _Parser:
     def _parsed(self, text: bytes, origin: Origin) -> TableFile:
         texts = dict.fromkeys(self.names, pl.String)
         table = _read(text, self.separator, schema=texts) if text else pl.DataFrame(schema=texts)
-        part = self._part(table, origin, self._unpadded(text, len(table)))
+        part = self._part(
+            table, origin, self._unpadded(Records(text, 0, self.separator), len(table))
+        )
         # A column with a bad cell stays text, so that the cell can be quoted.
         numbers = [
             column for column in map(part.as_numbers, self.numeric) if not column.has_nulls()

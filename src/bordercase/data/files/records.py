@@ -46,18 +46,18 @@ class Records:
         return np.diff(count_before(self._unquoted(self._separators), self.bounds)) + 1
 
     def separators(self) -> int:
-        if not self._has_quotes:
+        if not self.has_quotes:
             return count_where(self.text, np.equal, ord(self.separator))
         return int(np.bitwise_count(self._unquoted(self._separators)).sum())
 
     def end(self) -> int:
         """Where the last whole record ends."""
-        is_open = self._has_quotes and np.bitwise_count(self._quotes).sum() % 2
+        is_open = self.has_quotes and np.bitwise_count(self._quotes).sum() % 2
         return int(self.bounds[-1]) if is_open or self.text[-1:] != b"\n" else len(self.text)
 
     def regular(self) -> bool:
         """Whether the quotes are as the class needs them, save that the last may be open."""
-        if not self._has_quotes:
+        if not self.has_quotes:
             return True
         edges = self._quotes | self._newlines | self._separators
         opening, closing = self._quotes & self._quoted, self._quotes & ~self._quoted
@@ -84,7 +84,7 @@ class Records:
         return np.frombuffer(self.text, np.uint8)
 
     @cached_property
-    def _has_quotes(self) -> bool:
+    def has_quotes(self) -> bool:
         return QUOTE in self.text
 
     @cached_property
@@ -104,7 +104,7 @@ class Records:
         return odd_so_far(self._quotes)
 
     def _unquoted(self, bits: Array) -> Array:
-        return bits & ~self._quoted if self._has_quotes else bits
+        return bits & ~self._quoted if self.has_quotes else bits
 
 
 def whole_records(blocks: Iterable[Block], separator: str) -> Iterator[Records]:
