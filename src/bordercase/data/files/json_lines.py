@@ -42,6 +42,8 @@ def _regular(text: bytes) -> pl.DataFrame | None:
     table = pl.read_ndjson(text, schema={**schema, **dict.fromkeys(whole, pl.String)})
     if any(dtype.base_type() == pl.Struct for dtype in schema.values()):
         return None
+    if any(column.abs().ge(2.0**53).any() for column in table.select(pl.selectors.float())):
+        return None  # a whole number among them may have lost digits
     colons = sum(
         column.count() + (column.str.count_matches(":").sum() if column.dtype == pl.String else 0)
         for column in table
