@@ -30,13 +30,12 @@ def attributes(
         named, implied = class_names(list(scores.columns), labels)
         classes = named if classes is None else classes
         check_order(named or [], classes)
-    names = tuple(range(max(width, 2))) if classes is None else as_classes(classes, max(width, 2))
-    (proba, found), keys, codes = together(
+    (proba, found), keys, (names, codes) = together(
         rows,
         [
             lambda: to_probabilities(matrix, kind or implied),
             lambda: range(rows) if ids is None else columns.as_ids(ids, rows),
-            lambda: None if labels is None else _codes(labels, names),
+            lambda: _coded(labels, classes, max(width, 2)),
         ],
     )
     if found == "logits" and width == 1 and not (kind or implied):
@@ -64,7 +63,13 @@ def attributes(
     }
 
 
-def _codes(labels: pl.Series, classes: tuple[Name, ...]) -> Ints:
+def _coded(
+    labels: pl.Series | None, given: Any, width: int
+) -> tuple[tuple[Name, ...], Ints | None]:
+    """The classes, and the labels' codes among them."""
+    classes = tuple(range(width)) if given is None else as_classes(given, width)
+    if labels is None:
+        return classes, None
     codes = label_codes(labels, classes)
     check_task(labels, codes, classes)
-    return codes
+    return classes, codes
