@@ -75,3 +75,16 @@ def test_a_numbers_scale_is_too_coarse_to_give_a_row_away():
 def test_rows_without_the_fields_are_refused(people_tree):
     with pytest.raises(bc.InputError, match="lack 'age', 'job'"):
         people_tree.explain([0.3])
+
+
+def test_a_text_where_the_tree_has_numbers_is_a_gap_only_if_it_says_so():
+    scores, table = samples.people(400)
+    tree = bc.build_tree(bc.Predictions(scores, items=table), method="plain")
+
+    def explained(age):
+        fields = table[:1].with_columns(age=pl.lit(age, pl.String))
+        return tree.explain(bc.Predictions(scores[:1], items=fields)).to_polars()
+
+    assert explained("NA").equals(explained(None))
+    with pytest.raises(bc.InputError, match=r"numbers in the field 'age', but a row has '\(31\)'"):
+        explained("(31)")

@@ -25,6 +25,12 @@ def without_zero_decimals(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
+def is_gap(cells: pl.Series) -> pl.Series:
+    """Which texts are what exports write for a missing value."""
+    gaps = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
+    return cells.str.to_lowercase().is_in(gaps).fill_null(False)
+
+
 def loosely(name: object) -> str:
     """One spelling for `ankle_boot`, `Ankle Boot` and `ANKLE-BOOT`. A minus sign stays."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", composed(str(name)).strip().casefold())

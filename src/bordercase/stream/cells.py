@@ -8,13 +8,12 @@ import polars as pl
 
 from bordercase.data.errors import InputError
 from bordercase.data.layout import find_column, require_columns
+from bordercase.data.spelling import is_gap
 from bordercase.data.table_file import TableFile
 from bordercase.data.words import listed
 from bordercase.stream.codebook import Codebook
 from bordercase.stream.shapes import Column, Columns, as_column, is_id
 
-# What exports write for a feature that is missing, in lower case.
-GAPS = ["na", "n/a", "#n/a", "nan", "null", "?"]
 # What pandas and a blank header cell call the column of row numbers.
 ROW_NUMBERS = ("Unnamed: 0", "column 1", "__index_level_0__")
 
@@ -101,7 +100,7 @@ def _typed(part: TableFile, name: str, category: bool | None) -> Column:
     numbers = part.as_numbers(name)
     if not category and numbers.null_count() == cells.null_count():
         return numbers.to_numpy()
-    cells = cells.set(cells.str.to_lowercase().is_in(GAPS).fill_null(False), None)
+    cells = cells.set(is_gap(cells), None)
     wordy = cells.is_not_null() & numbers.is_null()
     if category or (category is None and wordy.filter(cells.is_not_null()).head(1).any()):
         return cells.to_list()

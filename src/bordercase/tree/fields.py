@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from bordercase.data.arrays import Array
+from bordercase.data.errors import InputError
+from bordercase.data.spelling import is_gap
 
 # The commonest values of a field that the search for cases tells apart.
 MOST_VALUES = 32
@@ -55,6 +57,8 @@ class Number:
 
     def coordinates(self, column: pl.Series) -> Array:
         values = as_number(column).to_numpy()
+        if column.dtype == pl.String:
+            self._check_gaps(column.filter(np.isnan(values)).drop_nulls())
         squashed = np.tanh((values - self.centre) / (2 * self.scale)) / 2
         return np.stack([np.nan_to_num(squashed), np.isnan(values) * 0.75**0.5], axis=1)
 
@@ -64,6 +68,15 @@ class Number:
         return np.asarray(
             unequal * np.maximum(np.linalg.norm(points[1:] - points[0], axis=1), 1e-9)
         )
+
+    def _check_gaps(self, cells: pl.Series) -> None:
+        text = cells.str.strip_chars()
+        unread = text.filter(~is_gap(text) & text.cast(pl.Float64, strict=False).is_null())
+        if len(unread):
+            raise InputError(
+                f"The tree has numbers in the field {self.name!r}, but a row has "
+                f"{unread[0]!r:.60}. Write it in plain digits, or leave the cell empty."
+            )
 
     def narrowed_to(self, column: pl.Series) -> "Number":
         return self
