@@ -42,6 +42,8 @@ def _regular(text: bytes) -> pl.DataFrame | None:
     table = pl.read_ndjson(text, schema={**schema, **dict.fromkeys(whole, pl.String)})
     if any(dtype.base_type() == pl.Struct for dtype in schema.values()):
         return None
+    if any(column.abs().ge(2.0**53).any() for column in table.select(pl.selectors.float())):
+        return None  # a whole number among them may have lost digits
     colons = sum(
         column.count() + (column.str.count_matches(":").sum() if column.dtype == pl.String else 0)
         for column in table
@@ -88,7 +90,7 @@ def _column(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mix becomes text."""
     kinds = {type(value) for value in values if value is not None}
     with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        if kinds == {int, float}:
+        if kinds == {int, float} and all(v == float(v) for v in values if type(v) is int):
             return pl.Series(values, dtype=pl.Float64)
         if kinds == {list} and all(isinstance(n, int | float) for v in values for n in v or ()):
             return pl.Series(values, dtype=pl.List(pl.Float64))
