@@ -83,7 +83,7 @@ def test_a_worker_that_is_killed_midway_changes_nothing(address, tmp_path, tree)
     parts, own = bc.open_predictions(folder, scheduler=address), os.getpid()
 
     def fatal(rows):
-        if "row-1500" in rows.ids and os.getpid() != own and not died.exists():
+        if rows.has_ids and "row-1500" in rows.ids and os.getpid() != own and not died.exists():
             died.write_text(str(os.getpid()))
             os.kill(os.getpid(), signal.SIGKILL)
         return rows
