@@ -9,6 +9,7 @@ import sys
 import folders
 import polars as pl
 import pytest
+import samples
 from folders import assert_same
 
 import bordercase as bc
@@ -112,3 +113,38 @@ def test_a_scheduler_that_cannot_work_is_named(tmp_path, capsys, monkeypatch):
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "pip install 'bordercase[dask]'" in error(empty.scheduler_address)
         monkeypatch.undo()
+
+
+def test_a_frame_whose_rows_change_places_is_refused_until_it_is_persisted():
+    table = folders.table().with_columns(shareable=pl.int_range(pl.len()) % 3 == 0)
+    restless = frame_of(table).map_partitions(lambda part: part.sample(frac=1))
+    with pytest.raises(bc.InputError, match=r"another order.*persist"):
+        bc.build_tree(restless, method="plain")
+    cases = bc.build_tree(restless.persist(), method="plain").cases
+    assert set(cases.ids) <= set(table.filter("shareable")["id"])
+
+
+def test_every_level_of_a_frames_index_is_read(tmp_path):
+    table = folders.table().with_columns(shareable=pl.int_range(pl.len()) % 3 == 0)
+    table.to_pandas().set_index(["id", "shareable"]).to_parquet(path := tmp_path / "a.parquet")
+    built = (
+        bc.build_tree(rows, method="plain")
+        for rows in (dd.read_parquet(path), whole(table, tmp_path / "b.parquet"))
+    )
+    assert len({tree.to_bytes() for tree in built}) == 1
+
+
+@pytest.mark.parametrize("index", [range(5, 2405), [f"r{n:04}" for n in range(2400)]])
+def test_an_unnamed_index_gives_the_ids_as_in_pandas(tree, index):
+    scores = folders.table().select(pl.col("^p_.*$")).to_pandas().set_axis(index)
+    explained = tree.explain(dd.from_pandas(scores, npartitions=3))
+    assert explained.to_polars()["id"].to_list() == list(index)
+
+
+def test_a_gap_leaves_whole_labels_whole(tmp_path):
+    table = folders.table().rename(
+        {f"p_{name}": f"p_{n}" for n, name in enumerate(samples.CLASSES)}
+    )
+    codes = table["label"].replace_strict(samples.CLASSES, range(4)).scatter(800, None)
+    folder = folders.cut(table.with_columns(codes), tmp_path / "parts", (700, 1900))
+    assert_same(bc.audit_labels(dd.read_parquet(folder)), bc.audit_labels(folder))

@@ -111,8 +111,13 @@ def _has_repeats(ids: pl.Series) -> bool:
 
 def ids_as_text(ids: pl.Series) -> pl.Series:
     """One spelling for ids of different types: 7, 7.0 and "7" are the same id."""
-    if ids.dtype.is_float() and (ids == ids.round()).all() and (ids.abs() < 2.0**63).all():
-        ids = ids.cast(pl.Int64)
+    if ids.dtype.is_float():
+        whole = ids.cast(pl.Int64, strict=False)
+        return (
+            whole.cast(pl.String)
+            .zip_with((whole == ids).fill_null(False), ids.cast(pl.String))
+            .alias(ids.name)
+        )
     return composed_column(ids.cast(pl.String))
 
 
@@ -138,6 +143,10 @@ def as_cost(values: Any, rows: int) -> Array:
 
 
 def as_features(values: Any, rows: int) -> Array:
+    if isinstance(values, pl.Series) and values.dtype == pl.List and len(values):
+        widths = values.list.len()
+        for row in widths.ne_missing(widths.mode()[0]).arg_true().head(1):
+            raise RowError(row, "its features are missing, or not as many as the others have.")
     features = as_matrix(untensored(values), "features")
     check_length(features, rows, "features")
     finite = np.isfinite(features)

@@ -44,6 +44,11 @@ def open_predictions(rows: Any, *, scheduler: Any = None, **options: Any) -> Pre
     """
     if is_dask_frame(rows):
         return _of_frame(FrameStore(rows), Cluster.of(scheduler), options)
+    if not is_stored(rows):
+        raise InputError(
+            f"open_predictions takes a path or a Dask data frame, not {type(rows).__name__}. "
+            "Rows in memory go to Predictions."
+        )
     path = Path(rows)
     if is_in_parts(path):
         with naming_file(path):
@@ -91,11 +96,12 @@ def _terms(like: Predictions | None) -> Predictions | None:
 
 def _of_frame(store: FrameStore, runner: Runner, options: dict[str, Any]) -> Parts:
     """As with pandas, an index gives the ids, and a frame of nothing but numbers is scores."""
-    scores = store.names[store.index is not None :]
+    levels, scores = store.names[: store.levels], store.names[store.levels :]
     if store.only_numbers and not _names_roles(scores, options):
         options = options | {"scores": scores}
-    if store.index is not None and not (options.get("id_column") or find_column("id", store.names)):
-        options = options | {"id_column": store.names[0]}
+    keys = [name for name in levels if not any(find_column(role, [name]) for role in ROLE_NAMES)]
+    if len(keys) == 1 and not (options.get("id_column") or find_column("id", store.names)):
+        options = options | {"id_column": keys[0]}
     return _opened(store, runner, Path("frame"), options)
 
 

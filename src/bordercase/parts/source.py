@@ -18,7 +18,7 @@ from bordercase.data.source import Change, Chunk
 from bordercase.data.table_file import joined
 from bordercase.data.words import counted
 from bordercase.parts.decoding import Decoder, check_read_alike, picked
-from bordercase.parts.stores import Store, loaded
+from bordercase.parts.stores import Store, loaded, mark_of
 from bordercase.parts.survey import Survey
 from bordercase.runners.threads import Runner
 
@@ -118,18 +118,22 @@ class Parts:
         def tasks() -> Iterator[tuple[Any, ...]]:
             ends = np.cumsum([0, *sizes]).tolist()
             cuts = ends if chosen is None else chosen.searchsorted(np.array(ends, chosen.dtype))
-            for piece, (start, end), (low, high) in zip(
-                self.pieces, pairwise(ends), pairwise(cuts), strict=True
+            for piece, mark, (start, end), (low, high) in zip(
+                self.pieces, self.survey.marks, pairwise(ends), pairwise(cuts), strict=True
             ):
                 if high > low:
                     own = None if chosen is None or high - low == end - start else chosen[low:high]
-                    yield piece, range(start, end), own, int(low)
+                    yield piece, mark, range(start, end), own, int(low)
 
-        def step(task: tuple[Any, range, Ints | None, int]) -> tuple[int, Part]:
-            piece, positions, own, start = task
+        def step(task: tuple[Any, bytes, range, Ints | None, int]) -> tuple[int, Part]:
+            piece, mark, positions, own, start = task
             with naming_file(name):
-                if len((table := loaded(piece, unread)).table) != len(positions):
-                    raise InputError("Its rows differ from one pass to the next. Save them first.")
+                table = loaded(piece, unread)
+                if (len(table.table), mark_of(piece)) != (len(positions), mark):
+                    raise InputError(
+                        "Its rows differ from one pass to the next, or come in another order, as "
+                        "after a merge or a shuffle. Call persist() on it, or save it first."
+                    )
             if own is None:
                 return len(positions), work(table, positions, start)
             rows = own.astype(np.int64)

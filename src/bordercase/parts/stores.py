@@ -1,5 +1,6 @@
 """Where a large table is kept, and the pieces that it is read in."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from bordercase.data.columns import series_of
 from bordercase.data.errors import InputError
 from bordercase.data.files.parquet import ParquetFile, parquet_files
 from bordercase.data.files.table import Origin, TableFile, column_names
@@ -30,6 +32,13 @@ def loaded(piece: "Stretches | TableFile", unread: Collection[str] = ()) -> Tabl
     if isinstance(piece, TableFile):
         return replace(piece, table=piece.table.drop(*unread))
     return piece.load(unread)
+
+
+def mark_of(piece: "Stretches | TableFile") -> bytes:
+    """Dask may compute a partition's rows in another order each time. This tells if it has."""
+    if not isinstance(piece, TableFile) or piece.table.is_empty():
+        return b""
+    return hashlib.sha256(piece.table.hash_rows().to_numpy().tobytes()).digest()
 
 
 @dataclass(frozen=True)
@@ -82,14 +91,19 @@ class ParquetStore:
 
 
 class FrameStore:
-    """A Dask data frame. A piece is a partition, and an index that has a name is a column."""
+    """A Dask data frame. A piece is a partition. An index is columns, unless it numbers rows."""
 
     name = "The Dask data frame"
 
     def __init__(self, frame: Any) -> None:
         frame = frame.to_frame() if frame.ndim == 1 else frame
-        self.index = None if frame.index.name in frame.columns else frame.index.name
-        self.frame = frame if self.index is None else frame.reset_index()
+        index = frame._meta.index
+        numbering = index.dtype.kind in "iu" and not frame.divisions[0]
+        if index.names == [None] and not numbering:
+            frame = frame.rename_axis("index")
+        levels = [name for name in frame._meta.index.names if name not in (None, *frame.columns)]
+        self.frame = frame.map_partitions(_with_levels, levels) if levels else frame
+        self.levels = len(levels)  # the first columns
         self.only_numbers = all(dtype.kind == "f" for dtype in frame.dtypes)
         self.names = column_names(map(str, self.frame.columns))
 
@@ -99,17 +113,33 @@ class FrameStore:
         own = dict(zip(self.names, self.frame.columns, strict=True))
         names = list(columns or self.names)
         partitions = self.frame[[own[name] for name in names]].to_delayed()
-        return [dask.delayed(_table)(each, n, names) for n, each in enumerate(partitions)]
+        whole = [name for name in names if self.frame.dtypes[own[name]].kind in "iu"]
+        return [dask.delayed(_table)(each, n, names, whole) for n, each in enumerate(partitions)]
 
     def check_unchanged(self) -> None:
-        """A frame has no stamp to look at. Each pass counts its partitions' rows instead."""
+        """A frame has no stamp to look at. Each pass compares its partitions' marks instead."""
 
 
 def is_dask_frame(rows: Any) -> bool:
     return hasattr(rows, "npartitions") and hasattr(rows, "to_delayed") and hasattr(rows, "index")
 
 
-def _table(partition: Any, number: int, names: list[str]) -> TableFile:
-    table = pl.from_pandas(partition.set_axis(names, axis=1))
+def _with_levels(partition: Any, levels: list[Any]) -> Any:
+    return partition.reset_index(levels)
+
+
+def _table(partition: Any, number: int, names: list[str], whole: list[str]) -> TableFile:
+    """A gap makes floats of a partition's `whole` numbers."""
+    table = pl.DataFrame(
+        [_column(c, name) for name, (_, c) in zip(names, partition.items(), strict=True)]
+    )
+    table = table.cast({name: pl.Int64 for name in whole if table[name].dtype.is_float()})
     table = table.with_columns(pl.selectors.categorical().cast(pl.String))
     return TableFile(table, (Origin(f"partition {number}, row", range(len(table))),))
+
+
+def _column(values: Any, name: str) -> pl.Series:
+    try:
+        return pl.Series(pl.from_pandas(values)).alias(name)
+    except (TypeError, ValueError):  # Python objects of several types
+        return series_of(values).alias(name)

@@ -18,7 +18,7 @@ from bordercase.data.scores import HAIR
 from bordercase.data.table_file import joined
 from bordercase.parts.decoding import naming_rows, picked
 from bordercase.parts.sorting import KEY, in_key_order
-from bordercase.parts.stores import loaded
+from bordercase.parts.stores import loaded, mark_of
 from bordercase.runners.threads import Runner
 
 # Distinct labels that have a say in how the classes are spelt. A column of free text has millions.
@@ -29,6 +29,7 @@ MOST_CLASHES = 100
 
 class Survey(NamedTuple):
     sizes: list[int]
+    marks: list[bytes]
     deciding: TableFile
     id_digest: bytes  # equal for tables that have the same ids in the same order
 
@@ -36,18 +37,20 @@ class Survey(NamedTuple):
 def survey(pieces: list[Any], plan: Plan, runner: Runner) -> Survey:
     id_column = plan.roles.columns.get("id")
     sizes: list[int] = []
+    marks: list[bytes] = []
     deciding: list[TableFile] = []
     digest, advance = hashlib.sha256(), advancing("Reading", len(pieces))
 
-    def step(task: tuple[Any]) -> tuple[int, TableFile, Array]:
+    def step(task: tuple[Any]) -> tuple[int, bytes, TableFile, Array]:
         table = loaded(task[0])
         with naming_rows(table):
             hashes = _hashed(_ids(table, id_column))
-            return len(table.table), picked(table, _deciding(table, plan)), hashes
+            return len(table.table), mark_of(task[0]), picked(table, _deciding(table, plan)), hashes
 
     def hashes() -> Iterator[pl.DataFrame]:
-        for size, rows, own in runner(step, zip(pieces)):
+        for size, mark, rows, own in runner(step, zip(pieces)):
             sizes.append(size)
+            marks.append(mark)
             if size:
                 both = joined([*deciding, rows])
                 deciding[:] = [picked(both, _deciding(both, plan))]
@@ -62,7 +65,7 @@ def survey(pieces: list[Any], plan: Plan, runner: Runner) -> Survey:
             break
     if clashes:
         _refuse_repeats(pieces, id_column, np.array(clashes, np.uint64), runner)
-    return Survey(sizes, deciding[0], digest.digest())
+    return Survey(sizes, marks, deciding[0], digest.digest())
 
 
 def _deciding(table: TableFile, plan: Plan) -> Ints:

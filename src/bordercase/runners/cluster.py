@@ -62,6 +62,8 @@ class Cluster:
             client = self.client or default_client()
         except ValueError:
             return thread_count()
+        if client.status != "running":
+            raise InputError("The Dask client has been closed. Open the rows again with another.")
         with _losses_named():
             return max(1, int(sum(client.nthreads().values())))
 

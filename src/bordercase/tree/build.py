@@ -89,9 +89,8 @@ def build_tree(
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
     if held is None and metric.name != "features":
-        rows = rows.mapped(
-            partial(Predictions.replace, feature_names=None)
-        )  # the tree has no use for them
+        # The tree has no use for them.
+        rows = rows.mapped(partial(Predictions.replace, feature_names=None))
 
     shape = breadth_first(
         builder(rows.mapped(metric.lean).mapped(in_name_order), metric, budget, seed)
