@@ -9,7 +9,8 @@ from samples import CLASSES
 from sklearn.metrics import average_precision_score, f1_score
 
 import bordercase as bc
-from bordercase.audit.noise import Noise, log_scores
+from bordercase.audit.blocks import log_blocks
+from bordercase.audit.noise import Noise
 from bordercase.audit.votes import _fill_nearest
 from bordercase.cli import main
 from bordercase.data import predictions
@@ -114,8 +115,8 @@ def test_the_judging_kernels_follow_bayes_rule():
     prior, slips = rng.dirichlet(np.ones(5), 300), rng.dirichlet(np.ones(5), 5)
     labels = rng.integers(5, size=300, dtype=np.int32)
     odds, others = np.empty(300, np.float32), np.empty(300, np.int32)
-    noise = Noise(np.ones(1), np.zeros(5), slips.astype(np.float32))
-    noise.judge([log_scores(prior.astype(np.float32), 0.01)], labels, odds, others)
+    noise = Noise(np.ones(1), np.zeros(5), slips.T.astype(np.float32, order="C"))
+    noise.judge(log_blocks([prior.astype(np.float32)], [0.01]), labels, odds, others)
     joint, own = prior.clip(0.01) * slips.T[labels], np.eye(5, dtype=bool)[labels]
     assert odds == pytest.approx((joint * ~own).sum(axis=1) / joint[own], rel=1e-4)
     assert (others == (joint * ~own).argmax(axis=1)).all()

@@ -1,6 +1,7 @@
 """The labels counted against the model's classes, and the checks that come before an audit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,8 @@ class Census:
             """The cells of the table, and what to add to each: counted here where that is less."""
             codes, proba = codes_of(chunk.rows), chunk.rows.proba
             cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
-            rest = bool(np.count_nonzero(proba > 0) > len(proba)), int((codes == MISSING).sum())
+            graded = any(np.count_nonzero(some > 0) > len(some) for some in (proba[:1], proba))
+            rest = graded, int((codes == MISSING).sum())
             if len(cells) < width * width:
                 return cells, 1, *rest
             return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
@@ -57,11 +59,11 @@ class Census:
         outside = len(rows) - int(table.sum()) - missing
         return Census(rows.classes, table.reshape(width, width), graded, missing, outside)
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return int(self.table.sum())
 
-    @property
+    @cached_property
     def labelled(self) -> Ints:
         """The rows that carry each label."""
         return np.asarray(self.table.sum(axis=1))
@@ -74,7 +76,7 @@ class Census:
     def memorised(self) -> bool:
         return self.rows >= MEMORISED_ROWS and self.disagreements <= MEMORISED_SHARE * self.rows
 
-    @property
+    @cached_property
     def never_predicted(self) -> Mask:
         """The classes that many rows are labelled with, and that the model gives to none."""
         return np.asarray((self.table.sum(axis=0) == 0) & (self.labelled >= ENOUGH_ROWS))

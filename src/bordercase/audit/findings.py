@@ -7,6 +7,7 @@ import numpy as np
 
 from bordercase.audit.census import codes_of
 from bordercase.audit.judging import Judged, probability_of
+from bordercase.audit.noise import least_positive
 from bordercase.data.arrays import Array
 from bordercase.data.source import Chunk
 from bordercase.parts.per_row import Arrays, PerRow
@@ -40,7 +41,7 @@ def findings_of(judged: PerRow) -> Findings:
             Counter(dict(zip(cells.tolist(), counts.tolist(), strict=True))),
             _in_units(probability_of(np.fmax(own.odds, 0))),
             float(probed.min(initial=1)),
-            float(probed.min(where=probed > 0, initial=1)),
+            least_positive(probed),
         )
 
     pairs: Counter[int] = Counter()

@@ -1,14 +1,14 @@
 """The noise model fitted to a sample of rows, by expectation and maximisation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.audit.census import Census
+from bordercase.audit.expectation import Expected, Sample, expected
 from bordercase.audit.noise import Noise
 from bordercase.audit.slips import Slips
-from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.arrays import Array, Floats
 
 # A fit ends after so many passes, or when one moves the number of errors by under the share SETTLED
 # and the weights and the bias by under STEADY. Less takes more passes.
@@ -37,28 +37,12 @@ class Fit(NamedTuple):
     error_rate: float = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Rows in the order of their labels."""
-
-    census: Census
-    evidence: list[Floats]
-    labels: Ints
-
-    def by_label(self, table: Floats) -> Array:
-        """`table` summed over the rows of each label."""
-        present, starts = np.unique(self.labels, return_index=True)
-        sums = np.zeros((len(table), len(table)))
-        sums[:, present] = np.add.reduceat(table, starts, axis=1)
-        return sums
-
-
 def fit_noise(sample: Sample, scores: Floats) -> tuple[Noise, float]:
     """The noise model, and the share of wrong labels if all overconfidence is the model's."""
     slips = Slips.first(sample.census, scores)
     pull = np.where(sample.census.never_predicted, 1e-3, BIAS_PULL)
     fit = Fit(Noise(np.ones(1), _first_bias(sample), slips.matrix()), slips, pull)
-    fit = _settled(fit, replace(sample, evidence=sample.evidence[:1]))
+    fit = _settled(fit, sample)
     restored = _restored(fit, len(sample.labels))
     if len(sample.evidence) > 1:
         fit = _settled(_weighted(fit, np.append(fit.noise.weights, 0)), sample)
@@ -89,9 +73,12 @@ def _weighted(fit: Fit, weights: Array) -> Fit:
 
 def _first_bias(sample: Sample) -> Array:
     """Zero, but a class that the model never predicts is raised to its share of the labels."""
-    census, scored = sample.census, np.exp(sample.evidence[0]).mean(axis=1)
-    raised = np.log(np.maximum(census.labelled / census.rows / scored, 1))
-    return np.where(census.never_predicted, raised, 0)
+    census, bias = sample.census, np.zeros(len(sample.census.classes))
+    never = np.flatnonzero(census.never_predicted)
+    logs = np.hstack(list(sample.evidence[0][:, never]))[:, : len(sample.labels)]
+    shares = census.labelled[never] / census.rows
+    bias[never] = np.log(np.maximum(shares / np.exp(logs).mean(axis=1), 1))
+    return bias
 
 
 def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
@@ -106,35 +93,27 @@ def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
 
 
 def _improved(fit: Fit, sample: Sample, hold_weights: bool) -> Fit:
-    prior = fit.noise.prior(sample.evidence)
-    posterior = fit.noise.posterior(prior, sample.labels)
-    counts = sample.by_label(posterior)
-    slips = fit.slips.updated(counts, sample.by_label(np.square(np.maximum(posterior, 1e-15))))
-    weights, bias = _newton_step(fit, sample, prior, posterior, hold_weights)
-    error_rate = max(0, 1 - counts.trace() / counts.sum())
-    return Fit(Noise(weights, bias, slips.matrix()), slips, fit.bias_pull, float(error_rate))
+    sums = expected(fit.noise, sample, 0 if hold_weights else len(fit.noise.weights))
+    weights, bias = _newton_step(fit, sums)
+    slips = fit.slips.updated(sums.counts, sums.squares)
+    error_rate = slips.errors / len(sample.labels)
+    return Fit(Noise(weights, bias, slips.matrix()), slips, fit.bias_pull, error_rate)
 
 
-def _newton_step(
-    fit: Fit, sample: Sample, prior: Floats, posterior: Floats, hold_weights: bool
-) -> tuple[Array, Array]:
+def _newton_step(fit: Fit, sums: Expected) -> tuple[Array, Array]:
     """Weights and bias that bring the prior nearer to the posterior.
 
     The bias's block of the Hessian is bounded by twice its diagonal, and so can be eliminated
     without a solve over all classes.
     """
-    noise, pull, gap = fit.noise, fit.bias_pull, posterior - prior
-    slope = gap.sum(axis=1) - pull * noise.bias
-    curve = 2 * np.einsum("kn,kn->k", prior, 1 - prior) + pull
+    noise, pull, cross = fit.noise, fit.bias_pull, sums.cross
+    slope = sums.gap - pull * noise.bias
+    curve = 2 * sums.variance + pull
     step = np.zeros(len(noise.weights))
-    if not hold_weights:
-        centred = [each - np.einsum("kn,kn->n", prior, each) for each in sample.evidence]
-        spread = [prior * each for each in centred]
-        cross = np.array([each.sum(axis=1) for each in spread], np.float64)
-        hessian = np.array([[_inner(a, b) for a in centred] for b in spread])
-        hessian -= (cross / curve) @ cross.T
+    if len(cross):
+        hessian = sums.hessian - (cross / curve) @ cross.T
         hessian += WEIGHT_PULL * np.diag([noise.weights[0] ** -2, 1][: len(step)])
-        gradient = np.array([_inner(gap, each) for each in centred]) - cross @ (slope / curve)
+        gradient = sums.gradient - cross @ (slope / curve)
         gradient[0] -= WEIGHT_PULL * np.log(noise.weights[0]) / noise.weights[0]
         gradient[1:] -= WEIGHT_PULL * noise.weights[1:]
         step = _bounded_step(noise.weights, hessian, gradient)
@@ -150,8 +129,3 @@ def _bounded_step(weights: Array, hessian: Array, gradient: Array) -> Array:
         step = np.where(step < room, room, gradient / hessian.diagonal())
     step *= min(1, 0.3 * weights.max() / (np.abs(step).max() + 1e-12))
     return np.asarray(np.maximum(step, room))
-
-
-def _inner(left: Floats, right: Floats) -> float:
-    """Not by BLAS, whose rounding depends on its thread count."""
-    return float(np.einsum("kn,kn->k", left, right).sum(dtype=np.float64))

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from bordercase.audit.blocks import log_blocks
 from bordercase.audit.census import codes_of
-from bordercase.audit.noise import Noise, log_scores
+from bordercase.audit.noise import Noise
 from bordercase.audit.votes import Voters
 from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.data.columns import series_of
@@ -23,9 +24,10 @@ class Evidence:
     floor: float
     voters: Voters | None
 
-    def of(self, rows: Predictions, positions: Ints) -> list[Floats]:
-        scores = log_scores(rows.decided, self.floor)
-        return [scores] if self.voters is None else [scores, self.voters.votes(rows, positions)]
+    def of(self, rows: Predictions, positions: Ints) -> Floats:
+        if self.voters is None:
+            return log_blocks([rows.decided], [self.floor])
+        return log_blocks([rows.decided, self.voters.votes(rows, positions)], [self.floor, 0.0])
 
 
 def room(rows: int) -> Arrays:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from bordercase.audit.census import Census, codes_of
-from bordercase.audit.fit import Sample, fit_noise
+from bordercase.audit.expectation import Sample
+from bordercase.audit.fit import fit_noise
 from bordercase.audit.judging import Evidence, judge, room
 from bordercase.audit.noise import score_floor
 from bordercase.audit.result import Audit

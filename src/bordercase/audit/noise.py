@@ -3,15 +3,30 @@
     P(class k | row)        = softmax over k of (weights . evidence[k] + bias[k])
     P(class k | row, label) is proportional to P(class k | row) x slips[k, label]
 
-Arrays are classes x rows, so that NumPy's loops run along the long side.
+The evidence is in blocks, as from `log_blocks`, so that kernels work on many rows at once.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from bordercase.audit.blocks import exp, lines, minus, over
 from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import kernel
+from bordercase.neighbors.compile import inlined, kernel, subkernel
+from bordercase.neighbors.lanes import (
+    ROWS,
+    add_product,
+    if_equal,
+    if_less,
+    load,
+    plus,
+    spread,
+    store,
+    times,
+    transpose,
+)
 
 # The least log-odds of a class against the best. Below it, float32 turns slow and then to zero.
 LEAST_LOG_ODDS = np.float32(-50)
@@ -19,51 +34,87 @@ LEAST_LOG_ODDS = np.float32(-50)
 LEAST_ODDS = np.float32(1e-37)
 # No score counts as smaller than this, however finely it was saved.
 LEAST_FLOOR = 1e-36
-# Rows transposed at a time: few enough to stay in the nearest cache.
-TILE = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Noise:
     weights: Array  # of the log-scores, and then of the neighbours' votes if there are any
     bias: Array
-    slips: Floats  # P(label | true class), true class x label
+    slips: Floats  # P(label | true class), label x true class
 
-    def prior(self, evidence: list[Floats]) -> Floats:
-        """The probability of each true class, before the label is seen."""
-        odds = self._prior_odds(evidence)
-        odds /= odds.sum(axis=0)
-        return odds
+    @cached_property
+    def arrays(self) -> tuple[Floats, Floats, Floats]:
+        """As kernels take them."""
+        return self.weights.astype(np.float32), self.bias.astype(np.float32), self.slips
 
-    def posterior(self, prior: Floats, labels: Ints) -> Floats:
-        """The probability of each true class, once the label is seen."""
-        joint = prior * self.slips.take(labels, axis=1)
-        return np.asarray(joint / joint.sum(axis=0))
-
-    def judge(self, evidence: list[Floats], labels: Ints, odds: Floats, others: Ints) -> None:
+    def judge(self, evidence: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
         """Fill in the odds that each label is wrong, and the likeliest class beside it."""
-        _judge(self._prior_odds(evidence), self.slips, labels, odds, others)
+        room = lines(2, len(self.bias)), np.empty(ROWS, np.int32)
+        _judge(*self.arrays, evidence, labels, *room, odds, others)
 
-    def _prior_odds(self, evidence: list[Floats]) -> Floats:
-        odds: Floats = np.float32(self.weights[0]) * evidence[0]
-        for weight, more in zip(self.weights[1:], evidence[1:], strict=True):
-            odds += np.float32(weight) * more
-        odds += self.bias.astype(np.float32)[:, None]
-        odds -= odds.max(axis=0)
-        np.exp(np.maximum(odds, LEAST_LOG_ODDS, out=odds), out=odds)
-        return odds
+
+@inlined
+def fill_prior(weights: Floats, bias: Floats, evidence: Floats, at: int, prior: Floats) -> Any:
+    """Each class's odds against the best, before the label is seen, in one block; and their sum."""
+    width, most, total = len(bias), spread(-np.inf), spread(0.0)
+    for k in range(width):
+        odds = spread(bias[k])
+        for kind in range(len(weights)):
+            line = (kind * evidence.shape[1] + at) * width + k
+            odds = add_product(odds, spread(weights[kind]), load(evidence, line))
+        store(prior, k, odds)
+        most = if_less(most, odds, odds, most)
+    least = spread(LEAST_LOG_ODDS)
+    for k in range(width):
+        odds = minus(load(prior, k), most)
+        odds = exp(if_less(odds, least, least, odds))
+        store(prior, k, odds)
+        total = plus(total, odds)
+    return total
+
+
+@subkernel
+def fill_slips(slips: Floats, labels: Ints, start: int, own: Ints, block: Floats) -> None:
+    """For the rows from `start`: their `own` labels, and how likely each class makes those."""
+    for i in range(ROWS):
+        own[i] = labels[min(start + i, len(labels) - 1)]
+    transpose(slips, own, block)
 
 
 @kernel
-def _judge(prior: Floats, slips: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
-    for i in range(len(labels)):
-        label = np.uint32(labels[i])
-        wrong, most, other = np.float32(0), np.float32(-1), 0
-        for k in range(len(prior)):
-            joint = prior[k, i] * slips[k, label] if k != label else np.float32(-1)
-            wrong += max(joint, np.float32(0))
-            other, most = (k if joint > most else other), max(most, joint)
-        odds[i], others[i] = max(wrong / (prior[label, i] * slips[label, label]), LEAST_ODDS), other
+def _judge(
+    weights: Floats,
+    bias: Floats,
+    slips: Floats,
+    evidence: Floats,
+    labels: Ints,
+    room: Floats,
+    own: Ints,
+    odds: Floats,
+    others: Ints,
+) -> None:
+    prior, likely, zero = room[0], room[1], spread(0.0)
+    for at in range(evidence.shape[1]):
+        start = at * ROWS
+        fill_prior(weights, bias, evidence, at, prior)
+        fill_slips(slips, labels, start, own, likely)
+        right, wrong, most, other = zero, zero, spread(-1.0), spread(0)
+        for k in range(len(bias)):
+            joint, label, this = times(load(prior, k), load(likely, k)), load(own, 0), spread(k)
+            right = if_equal(label, this, joint, right)
+            wrong = plus(wrong, if_equal(label, this, zero, joint))
+            joint = if_equal(label, this, most, joint)
+            other, most = if_less(most, joint, this, other), if_less(most, joint, joint, most)
+        store(prior, 0, over(wrong, right))
+        store(own, 0, other)
+        for i in range(min(ROWS, len(labels) - start)):
+            row = np.uint64(start + i)
+            odds[row], others[row] = max(prior[0, i], LEAST_ODDS), own[i]
+
+
+def least_positive(scores: Floats) -> float:
+    """Or 1 if there is none. The plain minimum is many times faster, and often enough."""
+    return float(scores.min(initial=1) or scores.min(where=scores > 0, initial=1))
 
 
 def score_floor(scores: Floats) -> float:
@@ -72,23 +123,7 @@ def score_floor(scores: Floats) -> float:
     Small scores spread evenly over orders of magnitude. So those that were rounded to zero add up
     to about half of what those rounded to the least step do.
     """
-    step = float(scores.min(where=scores > 0, initial=1))
+    step = least_positive(scores)
     zeros = np.count_nonzero(scores == 0)
     at_step = np.count_nonzero(scores < 1.5 * step) - zeros
     return max(step / 2 * min(1, int(at_step) / (int(zeros) + 1)), LEAST_FLOOR)
-
-
-def log_scores(scores: Floats, floor: float) -> Floats:
-    logs = np.empty(scores.shape[::-1], np.float32)
-    _transpose_floored(np.ascontiguousarray(scores), np.float32(floor), logs)
-    return np.asarray(np.log(logs, out=logs))
-
-
-@kernel
-def _transpose_floored(scores: Floats, floor: np.float32, out: Floats) -> None:
-    for start in range(0, len(scores), TILE):
-        tile = scores[start : start + TILE]
-        for k in range(len(out)):
-            line = out[k, start : start + TILE]
-            for i in range(len(tile)):
-                line[i] = max(tile[i, k], floor)

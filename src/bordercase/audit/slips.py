@@ -3,14 +3,18 @@
 Wrong labels are a blend of three patterns, in the shares that predict the counts best: any label,
 as often as it is used; a class that the model finds alike; and what other rows of this very pair
 show. Leaving the row itself out of the last keeps a lone disagreement from proving itself.
+
+Tables are label x true class. Their kernels sum down the columns, which can be vectorised.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bordercase.audit.census import Census
-from bordercase.data.arrays import Array, Floats
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.compile import kernel
 
 # Wrong labels assumed before any is seen. They keep the ranking meaningful on clean data.
 ASSUMED_ERRORS = 0.5
@@ -20,61 +24,158 @@ FIRST_RATE, MOST_RATE = 0.06, 0.9
 BLEND_ROUNDS, BLEND_CELLS = 20, 50_000
 # The gain in log-likelihood that chance does not give. Lower sees fainter patterns, and false ones.
 CLEAR_GAIN = 4
+ZERO, TINY = np.float32(0), np.float32(1e-30)
+
+
+class Patterns(NamedTuple):
+    """No pattern holds for a class's own label."""
+
+    common: Floats  # for each label
+    alike: Floats
+    paired: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Slips:
-    patterns: Array  # 3 x true class x label, each with a zero diagonal
+    patterns: Patterns
+    totals: Array  # pattern x true class: summed over the labels
     blend: Array
-    open_cells: Array  # 1 where a pair may have a rate of its own
+    open_labels: Floats  # 1 where a label's pairs may have rates of their own
+    wrong: Floats | None = None  # the counts that it was fitted to, without the diagonal
+    errors: float = 0  # their sum
     at_random: float = 1  # the first pattern's share of the wrong labels
-    gain: float = 0  # in log-likelihood, of the blend over the first pattern alone
 
     @staticmethod
     def first(census: Census, scores: Floats) -> "Slips":
         width = len(census.classes)
-        others = 1 - np.eye(width)
         # Against a class that the model never predicts, its disagreement is no evidence.
-        open_cells = others * ~census.never_predicted
-        common = others * (census.labelled + 1) / (census.rows + width)
-        predicted = scores.argmax(axis=1)
-        alike = np.array([np.bincount(predicted, column, width) for column in scores.T])
-        alike = (alike + alike.T + 1e-9) * others
-        alike *= open_cells / alike.sum(axis=1, keepdims=True)
-        patterns = np.stack(
-            [common, alike * common.sum(axis=1, keepdims=True), FIRST_RATE * common]
+        open_labels = (~census.never_predicted).astype(np.float32)
+        common = (census.labelled + 1) / (census.rows + width)
+        others = common.sum() - common
+        alike = np.zeros((width, width), np.float32)
+        _add_by_group(np.ascontiguousarray(scores), scores.argmax(axis=1), alike)
+        alike = alike + alike.T + np.float32(1e-9)
+        np.fill_diagonal(alike, 0)
+        alike *= (others / alike.sum(axis=0)).astype(np.float32)
+        alike *= open_labels[:, None]
+        paired = np.repeat((FIRST_RATE * common).astype(np.float32), width).reshape(width, width)
+        return Slips(
+            Patterns(common.astype(np.float32), alike, paired),
+            np.array([others, alike.sum(axis=0), FIRST_RATE * others]),
+            np.array([FIRST_RATE, FIRST_RATE, 1]) / 3,
+            open_labels,
         )
-        return Slips(patterns, np.array([FIRST_RATE, FIRST_RATE, 1]) / 3, open_cells)
 
     def simplest(self) -> "Slips":
         """The same number of wrong labels, all at random unless a pattern is clear."""
-        if self.gain > CLEAR_GAIN:
+        plain = self.blend[0] / self.at_random
+        if self._gain_over(plain) > CLEAR_GAIN:
             return self
-        return replace(self, blend=np.array([self.blend[0] / self.at_random, 0, 0]))
+        return replace(self, blend=np.array([plain, 0, 0]))
 
     def matrix(self) -> Floats:
-        slips = np.einsum("p,pkl->kl", self.blend, self.patterns)
-        slips *= MOST_RATE / np.maximum(slips.sum(axis=1, keepdims=True), MOST_RATE)
-        np.fill_diagonal(slips, 1 - slips.sum(axis=1))
-        return np.asarray(slips, np.float32)
+        rates = np.einsum("p,pk->k", self.blend, self.totals)
+        scale = MOST_RATE / np.maximum(rates, MOST_RATE)
+        return self._blended(scale, 1 - scale * rates)
 
-    def updated(self, counts: Array, squares: Array) -> "Slips":
-        """`counts` sums the rows' posteriors by true class and label, `squares` their squares."""
-        sizes = counts.sum(axis=1) + 1
-        wrong = counts * (1 - np.eye(len(counts)))
-        # A row's own part of its cell is, on average over the cell, squares / counts.
-        others = np.maximum(wrong - squares / (counts + 1e-30), 0) * self.open_cells
-        patterns = np.stack([*self.patterns[:2], others / sizes[:, None]])
-        exposure = np.einsum("pkl,k->p", patterns, sizes)
-        exposure[2] = wrong.sum()
-        blend = self.blend
-        for _ in range(max(1, min(BLEND_ROUNDS, BLEND_CELLS // counts.size))):
-            rates = np.einsum("p,pkl->kl", blend, patterns) + 1e-30
-            credit = blend * np.einsum("pkl,kl->p", patterns, wrong / rates)
-            blend = (credit + ASSUMED_ERRORS * np.array([1, 0.1, 0.1])) / (exposure + 1)
-        errors = blend * exposure + 1e-30
-        at_random, seen = errors[0] / errors.sum(), wrong > 0
-        gain = np.sum(
-            wrong[seen] * np.log(rates[seen] * at_random / (blend[0] * patterns[0][seen]))
-        )
-        return Slips(patterns, blend, self.open_cells, at_random, gain)
+    def updated(self, counts: Floats, squares: Floats) -> "Slips":
+        """`counts` sums the rows' posteriors by label and true class, `squares` their squares.
+
+        Both are used up.
+        """
+        right = counts.diagonal().copy()
+        np.fill_diagonal(counts, 0)
+        wrong = counts.sum(axis=0)
+        sizes, errors = wrong + right + 1, float(wrong.sum(dtype=np.float64))
+        sums = np.zeros((3, len(counts)), np.float32)
+        _fill_paired(counts, self.open_labels, 1 / sizes, squares, sums[2])
+        patterns, totals = self.patterns._replace(paired=squares), self.totals.copy()
+        totals[2] = sums[2]
+        exposure = np.einsum("pk,k->p", totals, sizes)
+        exposure[2] = errors
+        blend, rounds = self.blend.copy(), max(1, min(BLEND_ROUNDS, BLEND_CELLS // counts.size))
+        _improve_blend(*patterns, counts, exposure, rounds, sums, blend)
+        shares = blend * exposure + 1e-30
+        at_random = shares[0] / shares.sum()
+        return Slips(patterns, totals, blend, self.open_labels, counts, errors, at_random)
+
+    def _blended(self, scale: Array, diagonal: Array) -> Floats:
+        rates = np.empty_like(self.patterns.alike)
+        _fill_rates(*self.patterns, self.blend.astype(np.float32), scale.astype(np.float32), rates)
+        np.fill_diagonal(rates, diagonal)
+        return rates
+
+    def _gain_over(self, plain: float) -> float:
+        """In log-likelihood, of the blend over `plain` times the first pattern."""
+        if self.wrong is None:
+            return 0
+        ratios = self._blended(ones := np.ones(len(self.wrong)), ones)
+        ratios /= np.float32(plain) * self.patterns.common[:, None]
+        gains = np.einsum("lk,lk->l", self.wrong, np.log(ratios, out=ratios))
+        return float(gains.sum(dtype=np.float64))
+
+
+@kernel
+def _add_by_group(table: Floats, groups: Ints, sums: Floats) -> None:
+    for i in range(len(table)):
+        group = groups[i]
+        for k in range(table.shape[1]):
+            sums[group, k] += table[i, k]
+
+
+@kernel
+def _fill_paired(
+    wrong: Floats, open_labels: Floats, scale: Floats, squares: Floats, totals: Floats
+) -> None:
+    """The third pattern takes the place of `squares`."""
+    for label in range(len(wrong)):
+        is_open = open_labels[label]
+        for k in range(len(wrong)):
+            # A row's own part of its cell is, on average over the cell, squares / counts.
+            others = wrong[label, k] - squares[label, k] / (wrong[label, k] + TINY)
+            rate = (others if others > ZERO else ZERO) * is_open * scale[k]
+            squares[label, k] = rate
+            totals[k] += rate
+
+
+@kernel
+def _improve_blend(
+    common: Floats,
+    alike: Floats,
+    paired: Floats,
+    wrong: Floats,
+    exposure: Array,
+    rounds: int,
+    credit: Floats,
+    blend: Array,
+) -> None:
+    """Each round shares out the wrong labels among the patterns, as far as each predicts them."""
+    width = len(wrong)
+    for _ in range(rounds):
+        for k in range(width):
+            credit[0, k] = credit[1, k] = credit[2, k] = 0
+        of_alike, of_paired = np.float32(blend[1]), np.float32(blend[2])
+        for label in range(width):
+            first = np.float32(blend[0]) * common[label]
+            for k in range(width):
+                second, third = of_alike * alike[label, k], of_paired * paired[label, k]
+                share = wrong[label, k] / (first + second + third + TINY)
+                credit[0, k] += share * first
+                credit[1, k] += share * second
+                credit[2, k] += share * third
+        for pattern in range(3):
+            total = ASSUMED_ERRORS * (0.1 if pattern else 1.0)
+            for k in range(width):
+                total += credit[pattern, k]
+            blend[pattern] = total / (exposure[pattern] + 1)
+
+
+@kernel
+def _fill_rates(
+    common: Floats, alike: Floats, paired: Floats, blend: Floats, scale: Floats, rates: Floats
+) -> None:
+    for label in range(len(rates)):
+        first, of_alike, of_paired = blend[0] * common[label], blend[1], blend[2]
+        for k in range(len(rates)):
+            rate = first + of_alike * alike[label, k] + of_paired * paired[label, k]
+            rates[label, k] = rate * scale[k]

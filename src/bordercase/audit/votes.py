@@ -36,7 +36,7 @@ class Voters:
         return Voters(positions, codes_of(voters), _points(voters, centre), centre)
 
     def votes(self, rows: Predictions, positions: Ints) -> Floats:
-        """The log of each class's share of the vote, classes x rows. No row votes on itself."""
+        """Each class's share of the vote, rows x classes. No row votes on itself."""
         points, width = _points(rows, self.centre), len(rows.classes)
         slots = np.searchsorted(self.positions, positions).clip(max=len(self.positions) - 1)
         selves = np.where(self.positions[slots] == positions, slots, -1)
@@ -45,10 +45,10 @@ class Voters:
         for start in range(0, len(rows), size):
             block = slice(start, start + size)
             _fill_nearest(points[block] @ self.points.T, selves[block], nearest[block])
-        votes = np.full((width, len(rows)), 1 / width, np.float32)  # one vote is shared out
+        votes = np.full((len(rows), width), 1 / width, np.float32)  # one vote is shared out
         for rank, voters in enumerate(nearest.T):
-            votes[self.labels[voters], np.arange(len(rows))] += HALF_RANK / (HALF_RANK + rank)
-        return np.asarray(np.log(votes))
+            votes[np.arange(len(rows)), self.labels[voters]] += HALF_RANK / (HALF_RANK + rank)
+        return votes
 
 
 def _features(rows: Predictions) -> Array:

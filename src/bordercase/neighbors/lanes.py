@@ -192,6 +192,16 @@ def transpose(table: Floats, rows: Ints, block: Floats) -> None:
                 _transpose_tile(table, rows, lane, min(k, width - TILE), block)
 
 
+@inlined
+def transpose_back(block: Floats, room: Ints, table: Floats) -> None:
+    """Copy a `block` of whole tiles into a table of ROWS rows. `room` is for TILE numbers."""
+    for k in range(0, len(block), TILE):
+        for i in range(TILE):
+            room[i] = i
+        for lane in range(0, ROWS, TILE):
+            _transpose_tile(block[k:], room, 0, lane, table[:, k:])
+
+
 @operation
 def _transpose_tile(_: Any, table: Any, rows: Any, lane: Any, column: Any, block: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

@@ -1,0 +1,154 @@
+"""One pass of the fit over its sample: all the sums that the next noise model is made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.audit.blocks import lines, minus, over
+from bordercase.audit.census import Census
+from bordercase.audit.noise import Noise, fill_prior, fill_slips
+from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.neighbors.compile import kernel
+from bordercase.neighbors.lanes import (
+    ROWS,
+    TILE,
+    add_product,
+    load,
+    plus,
+    spread,
+    store,
+    times,
+    transpose_back,
+)
+from bordercase.runners.threads import in_parallel
+
+# Scores in one thread's task. The sums are rounded by task, so this must not follow the threads.
+TASK_CELLS = 1_000_000
+# A smaller probability is squared as this one, which keeps the square within float32.
+LEAST_SQUARED = np.float32(1e-15)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in the order of their labels."""
+
+    census: Census
+    evidence: Floats  # as from `log_blocks`
+    labels: Ints
+
+    @cached_property
+    def tasks(self) -> list[tuple[int, int]]:
+        """Ranges of rows. No label is in two of them."""
+        rows = len(self.labels)
+        count = -(-rows * len(self.census.classes) // TASK_CELLS)
+        starts = np.searchsorted(self.labels, self.labels[np.arange(count) * rows // count])
+        return list(pairwise([*np.unique(starts).tolist(), rows]))
+
+
+class Expected(NamedTuple):
+    """Sums over the rows. Evidence is centred on its mean under each row's prior."""
+
+    counts: Floats  # label x true class: the posterior
+    squares: Floats  # and its square
+    gap: Array  # for each class: the posterior less the prior
+    variance: Array  # for each class: prior x (1 - prior)
+    cross: Array  # kind of evidence x class: prior x evidence
+    gradient: Array  # for each kind: gap x evidence
+    hessian: Array  # for each two kinds: prior x evidence x evidence
+
+
+def expected(noise: Noise, sample: Sample, kinds: int) -> Expected:
+    """The sums that have evidence in them are made for its first `kinds`."""
+    width = len(noise.bias)
+    counts, squares = np.zeros((2, width, width), np.float32)
+    padded = -(-width // TILE) * TILE
+
+    def task(rows: tuple[int, int]) -> tuple[Array, Array]:
+        by_class, by_kind = lines(2 + kinds, width), lines(kinds, 1 + kinds)
+        by_class[:] = by_kind[:] = 0
+        room = lines(2, padded), lines(1 + kinds), np.empty((ROWS, padded), np.float32)
+        _add_rows(
+            *noise.arrays, sample.evidence, sample.labels, *rows, *room, np.empty(ROWS, np.int32),
+            counts, squares, by_class, by_kind,
+        )  # fmt: skip
+        return np.einsum("skl->sk", by_class), np.einsum("abl->ab", by_kind)
+
+    by_class, by_kind = (
+        np.sum(parts, axis=0, dtype=np.float64)
+        for parts in zip(*in_parallel(task, sample.tasks), strict=True)
+    )
+    gap, variance, cross = by_class[0], by_class[1], by_class[2:]
+    return Expected(counts, squares, gap, variance, cross, by_kind[:, 0], by_kind[:, 1:])
+
+
+@kernel
+def _add_rows(
+    weights: Floats,
+    bias: Floats,
+    slips: Floats,
+    evidence: Floats,
+    labels: Ints,
+    first: int,
+    stop: int,
+    room: Floats,
+    marks: Floats,
+    by_row: Floats,
+    picks: Ints,
+    counts: Floats,
+    squares: Floats,
+    by_class: Floats,
+    by_kind: Floats,
+) -> None:
+    """`marks` has a line that is 1 for the rows of this task, and then each kind's mean."""
+    width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
+    prior, posterior = room[0], room[1]
+    zero, one = spread(0.0), spread(1.0)
+    for at in range(first // ROWS, (stop + ROWS - 1) // ROWS):
+        start = at * ROWS
+        for i in range(ROWS):
+            marks[0, i] = first <= start + i < stop
+        total = fill_prior(weights, bias, evidence, at, prior)
+        fill_slips(slips, labels, start, picks, posterior)
+        joint = zero
+        for k in range(width):
+            joint = add_product(joint, load(prior, k), load(posterior, k))
+        to_prior, to_posterior = over(load(marks, 0), total), over(load(marks, 0), joint)
+        for k in range(width):
+            before = times(load(prior, k), to_prior)
+            after = times(times(load(prior, k), load(posterior, k)), to_posterior)
+            store(prior, k, before)
+            store(posterior, k, after)
+            store(by_class, k, plus(load(by_class, k), minus(after, before)))
+            line = width + k
+            store(by_class, line, add_product(load(by_class, line), before, minus(one, before)))
+
+        for a in range(kinds):
+            own, mean, gradient = (a * blocks + at) * width, zero, zero
+            for k in range(width):
+                mean = add_product(mean, load(prior, k), load(evidence, own + k))
+            store(marks, 1 + a, mean)
+            for k in range(width):
+                centred, line = minus(load(evidence, own + k), mean), (2 + a) * width + k
+                gradient = add_product(gradient, minus(load(posterior, k), load(prior, k)), centred)
+                store(by_class, line, add_product(load(by_class, line), load(prior, k), centred))
+            line = a * (1 + kinds)
+            store(by_kind, line, plus(load(by_kind, line), gradient))
+        for pair in range(kinds * kinds):
+            a, b, curve = pair // kinds, pair % kinds, zero
+            for k in range(width):
+                left = minus(load(evidence, (a * blocks + at) * width + k), load(marks, 1 + a))
+                right = minus(load(evidence, (b * blocks + at) * width + k), load(marks, 1 + b))
+                curve = add_product(curve, times(load(prior, k), left), right)
+            store(by_kind, pair + a + 1, plus(load(by_kind, pair + a + 1), curve))
+
+        transpose_back(posterior, picks, by_row)
+        for row in range(max(first, start), min(stop, start + ROWS)):
+            label, lane = np.uint32(labels[row]), np.uint32(row - start)
+            for k in range(width):
+                share = by_row[lane, k]
+                counts[label, k] += share
+                share = share if share > LEAST_SQUARED else LEAST_SQUARED
+                squares[label, k] += share * share
