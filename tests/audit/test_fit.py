@@ -24,6 +24,10 @@ def made(width, rows=333):
     return noise, Sample(census, log_blocks(list(tables), [0.0, 0.0]), labels), tables
 
 
+def one_pass(noise, sample, kinds):
+    return expected(noise, sample, kinds, np.ones((2, *noise.slips.shape), np.float32))
+
+
 def test_logs_are_right_over_the_whole_range():
     table = np.geomspace(1e-38, 30, 70 * 9).astype(np.float32).reshape(70, 9)
     logs = log_blocks([table], [1e-36])[0].transpose(0, 2, 1).reshape(-1, 9)
@@ -52,7 +56,7 @@ def test_a_pass_gives_the_plain_sums(width, cells, kinds, monkeypatch):
         ((posterior - prior) * centred).sum(axis=(1, 2)),
         np.einsum("nk,ank,bnk->ab", prior, centred, centred),
     )
-    for found, wanted in zip(expected(noise, sample, kinds), plain, strict=True):
+    for found, wanted in zip(one_pass(noise, sample, kinds), plain, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
 
 
@@ -62,7 +66,7 @@ def test_a_pass_does_not_depend_on_the_threads(monkeypatch):
     found = []
     for threads in "13":
         monkeypatch.setenv("BORDERCASE_THREADS", threads)
-        found.append(expected(noise, sample, 2))
+        found.append(one_pass(noise, sample, 2))
     assert len(sample.tasks) > 3
     assert all(map(np.array_equal, *found))
 
@@ -71,7 +75,7 @@ def test_a_pass_does_not_depend_on_the_threads(monkeypatch):
 def test_slips_are_updated_as_in_plain_numpy(width):
     noise, sample, tables = made(width)
     first, others = Slips.first(sample.census, tables[0]), 1 - np.eye(width)
-    counts, squares = (each.astype(float) for each in expected(noise, sample, 0)[:2])
+    counts, squares = (each.astype(float) for each in one_pass(noise, sample, 0)[:2])
     found = first.updated(counts.astype(np.float32), squares.astype(np.float32))
 
     is_open = ~sample.census.never_predicted[:, None]

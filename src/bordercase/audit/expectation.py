@@ -9,7 +9,7 @@ import numpy as np
 
 from bordercase.audit.blocks import lines, minus, over
 from bordercase.audit.census import Census
-from bordercase.audit.noise import Noise, fill_prior, fill_slips
+from bordercase.audit.noise import Noise, fill_odds
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.neighbors.compile import kernel
 from bordercase.neighbors.lanes import (
@@ -26,7 +26,7 @@ from bordercase.neighbors.lanes import (
 from bordercase.runners.threads import in_parallel
 
 # Scores in one thread's task. The sums are rounded by task, so this must not follow the threads.
-TASK_CELLS = 1_000_000
+TASK_CELLS = 750_000
 # A smaller probability is squared as this one, which keeps the square within float32.
 LEAST_SQUARED = np.float32(1e-15)
 
@@ -60,16 +60,20 @@ class Expected(NamedTuple):
     hessian: Array  # for each two kinds: prior x evidence x evidence
 
 
-def expected(noise: Noise, sample: Sample, kinds: int) -> Expected:
-    """The sums that have evidence in them are made for its first `kinds`."""
-    width = len(noise.bias)
-    counts, squares = np.zeros((2, width, width), np.float32)
-    padded = -(-width // TILE) * TILE
+def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expected:
+    """The sums that have evidence in them are made for its first `kinds`.
+
+    The counts and their squares are written to the two `tables`.
+    """
+    width, (counts, squares) = len(noise.bias), tables
+    tables.fill(0)
+    tiled = -(-width // TILE) * TILE
 
     def task(rows: tuple[int, int]) -> tuple[Array, Array]:
         by_class, by_kind = lines(2 + kinds, width), lines(kinds, 1 + kinds)
         by_class[:] = by_kind[:] = 0
-        room = lines(2, padded), lines(1 + kinds), np.empty((ROWS, padded), np.float32)
+        room = lines(2, tiled + 1), lines(1 + kinds), np.empty((ROWS, tiled), np.float32)
+        room[0][1, width:] = 0
         _add_rows(
             *noise.arrays, sample.evidence, sample.labels, *rows, *room, np.empty(ROWS, np.int32),
             counts, squares, by_class, by_kind,
@@ -104,21 +108,17 @@ def _add_rows(
 ) -> None:
     """`marks` has a line that is 1 for the rows of this task, and then each kind's mean."""
     width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
-    prior, posterior = room[0], room[1]
+    prior, posterior, tiled = room[0], room[1], room.shape[1] - 1
     zero, one = spread(0.0), spread(1.0)
     for at in range(first // ROWS, (stop + ROWS - 1) // ROWS):
         start = at * ROWS
         for i in range(ROWS):
             marks[0, i] = first <= start + i < stop
-        total = fill_prior(weights, bias, evidence, at, prior)
-        fill_slips(slips, labels, start, picks, posterior)
-        joint = zero
+        fill_odds(weights, bias, slips, evidence, labels, at, picks, room)
+        to_prior = over(load(marks, 0), load(prior, tiled))
+        to_posterior = over(load(marks, 0), load(posterior, tiled))
         for k in range(width):
-            joint = add_product(joint, load(prior, k), load(posterior, k))
-        to_prior, to_posterior = over(load(marks, 0), total), over(load(marks, 0), joint)
-        for k in range(width):
-            before = times(load(prior, k), to_prior)
-            after = times(times(load(prior, k), load(posterior, k)), to_posterior)
+            before, after = times(load(prior, k), to_prior), times(load(posterior, k), to_posterior)
             store(prior, k, before)
             store(posterior, k, after)
             store(by_class, k, plus(load(by_class, k), minus(after, before)))
@@ -144,7 +144,7 @@ def _add_rows(
                 curve = add_product(curve, times(load(prior, k), left), right)
             store(by_kind, pair + a + 1, plus(load(by_kind, pair + a + 1), curve))
 
-        transpose_back(posterior, picks, by_row)
+        transpose_back(posterior[:tiled], picks, by_row)
         for row in range(max(first, start), min(stop, start + ROWS)):
             label, lane = np.uint32(labels[row]), np.uint32(row - start)
             for k in range(width):

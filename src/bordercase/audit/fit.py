@@ -13,6 +13,9 @@ from bordercase.data.arrays import Array, Floats
 # A fit ends after so many passes, or when one moves the number of errors by under the share SETTLED
 # and the weights and the bias by under STEADY. Less takes more passes.
 MOST_PASSES, SETTLED, STEADY = 150, 1e-3, 0.02
+# Beyond so many scores in the sample, SETTLED grows with them. Passes are dear there, and the last
+# of them move the number of errors by far less than another sample would.
+CHEAP_CELLS = 500_000
 # How firmly the weights and the bias are held to the scores as given (1 / variance of a prior).
 # Firmer is safer on few rows, and slower to correct a badly calibrated model.
 WEIGHT_PULL, BIAS_PULL = 4.0, 10.0
@@ -82,22 +85,25 @@ def _first_bias(sample: Sample) -> Array:
 
 
 def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
+    # Each pass writes over the last one's tables: fresh memory would cost as much as filling it.
+    tables = np.empty((3, *fit.noise.slips.shape), np.float32)
+    settled = SETTLED * max(1, len(sample.labels) * len(fit.noise.bias) / CHEAP_CELLS)
     for _ in range(MOST_PASSES):
-        before, fit = fit, _improved(fit, sample, hold_weights)
+        before, fit = fit, _improved(fit, sample, hold_weights, tables)
         moved = np.abs(fit.noise.weights - before.noise.weights).max() / fit.noise.weights.max()
         shifted = np.abs(fit.noise.bias - before.noise.bias).max()
         found = abs(fit.error_rate - before.error_rate) / (fit.error_rate + 10 / len(sample.labels))
-        if found < SETTLED and max(moved, shifted) < STEADY:
+        if found < settled and max(moved, shifted) < STEADY:
             break
     return fit
 
 
-def _improved(fit: Fit, sample: Sample, hold_weights: bool) -> Fit:
-    sums = expected(fit.noise, sample, 0 if hold_weights else len(fit.noise.weights))
+def _improved(fit: Fit, sample: Sample, hold_weights: bool, tables: Floats) -> Fit:
+    sums = expected(fit.noise, sample, 0 if hold_weights else len(fit.noise.weights), tables[:2])
     weights, bias = _newton_step(fit, sums)
     slips = fit.slips.updated(sums.counts, sums.squares)
     error_rate = slips.errors / len(sample.labels)
-    return Fit(Noise(weights, bias, slips.matrix()), slips, fit.bias_pull, error_rate)
+    return Fit(Noise(weights, bias, slips.matrix(tables[2])), slips, fit.bias_pull, error_rate)
 
 
 def _newton_step(fit: Fit, sums: Expected) -> tuple[Array, Array]:

@@ -8,13 +8,12 @@ The evidence is in blocks, as from `log_blocks`, so that kernels work on many ro
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bordercase.audit.blocks import exp, lines, minus, over
 from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import inlined, kernel, subkernel
+from bordercase.neighbors.compile import kernel, subkernel
 from bordercase.neighbors.lanes import (
     ROWS,
     add_product,
@@ -49,36 +48,47 @@ class Noise:
 
     def judge(self, evidence: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
         """Fill in the odds that each label is wrong, and the likeliest class beside it."""
-        room = lines(2, len(self.bias)), np.empty(ROWS, np.int32)
+        room = lines(2, len(self.bias) + 1), np.empty(ROWS, np.int32)
         _judge(*self.arrays, evidence, labels, *room, odds, others)
 
 
-@inlined
-def fill_prior(weights: Floats, bias: Floats, evidence: Floats, at: int, prior: Floats) -> Any:
-    """Each class's odds against the best, before the label is seen, in one block; and their sum."""
-    width, most, total = len(bias), spread(-np.inf), spread(0.0)
+@subkernel
+def fill_odds(
+    weights: Floats,
+    bias: Floats,
+    slips: Floats,
+    evidence: Floats,
+    labels: Ints,
+    at: int,
+    own: Ints,
+    room: Floats,
+) -> None:
+    """For one block: its `own` labels, and the odds of each class before and after they are seen.
+
+    The odds go to the two tables of `room`, and their sums to the last line of each.
+    """
+    width, prior, joint = len(bias), room[0], room[1]
+    for i in range(ROWS):
+        own[i] = labels[min(at * ROWS + i, len(labels) - 1)]
+    transpose(slips, own, joint)
+    most, weight = spread(-np.inf), spread(weights[0])
     for k in range(width):
-        odds = spread(bias[k])
-        for kind in range(len(weights)):
-            line = (kind * evidence.shape[1] + at) * width + k
-            odds = add_product(odds, spread(weights[kind]), load(evidence, line))
+        odds = add_product(spread(bias[k]), weight, load(evidence, at * width + k))
+        if len(weights) > 1:
+            votes = load(evidence, (evidence.shape[1] + at) * width + k)
+            odds = add_product(odds, spread(weights[1]), votes)
         store(prior, k, odds)
         most = if_less(most, odds, odds, most)
-    least = spread(LEAST_LOG_ODDS)
+    least, before, after = spread(LEAST_LOG_ODDS), spread(0.0), spread(0.0)
     for k in range(width):
         odds = minus(load(prior, k), most)
         odds = exp(if_less(odds, least, least, odds))
+        both = times(odds, load(joint, k))
         store(prior, k, odds)
-        total = plus(total, odds)
-    return total
-
-
-@subkernel
-def fill_slips(slips: Floats, labels: Ints, start: int, own: Ints, block: Floats) -> None:
-    """For the rows from `start`: their `own` labels, and how likely each class makes those."""
-    for i in range(ROWS):
-        own[i] = labels[min(start + i, len(labels) - 1)]
-    transpose(slips, own, block)
+        store(joint, k, both)
+        before, after = plus(before, odds), plus(after, both)
+    store(prior, len(prior) - 1, before)
+    store(joint, len(joint) - 1, after)
 
 
 @kernel
@@ -93,14 +103,13 @@ def _judge(
     odds: Floats,
     others: Ints,
 ) -> None:
-    prior, likely, zero = room[0], room[1], spread(0.0)
+    prior, after, zero = room[0], room[1], spread(0.0)
     for at in range(evidence.shape[1]):
         start = at * ROWS
-        fill_prior(weights, bias, evidence, at, prior)
-        fill_slips(slips, labels, start, own, likely)
+        fill_odds(weights, bias, slips, evidence, labels, at, own, room)
         right, wrong, most, other = zero, zero, spread(-1.0), spread(0)
         for k in range(len(bias)):
-            joint, label, this = times(load(prior, k), load(likely, k)), load(own, 0), spread(k)
+            joint, label, this = load(after, k), load(own, 0), spread(k)
             right = if_equal(label, this, joint, right)
             wrong = plus(wrong, if_equal(label, this, zero, joint))
             joint = if_equal(label, this, most, joint)

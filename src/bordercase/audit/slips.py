@@ -73,10 +73,10 @@ class Slips:
             return self
         return replace(self, blend=np.array([plain, 0, 0]))
 
-    def matrix(self) -> Floats:
+    def matrix(self, into: Floats | None = None) -> Floats:
         rates = np.einsum("p,pk->k", self.blend, self.totals)
         scale = MOST_RATE / np.maximum(rates, MOST_RATE)
-        return self._blended(scale, 1 - scale * rates)
+        return self._blended(scale, 1 - scale * rates, into)
 
     def updated(self, counts: Floats, squares: Floats) -> "Slips":
         """`counts` sums the rows' posteriors by label and true class, `squares` their squares.
@@ -99,8 +99,8 @@ class Slips:
         at_random = shares[0] / shares.sum()
         return Slips(patterns, totals, blend, self.open_labels, counts, errors, at_random)
 
-    def _blended(self, scale: Array, diagonal: Array) -> Floats:
-        rates = np.empty_like(self.patterns.alike)
+    def _blended(self, scale: Array, diagonal: Array, into: Floats | None = None) -> Floats:
+        rates = np.empty_like(self.patterns.alike) if into is None else into
         _fill_rates(*self.patterns, self.blend.astype(np.float32), scale.astype(np.float32), rates)
         np.fill_diagonal(rates, diagonal)
         return rates
