@@ -66,10 +66,12 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
     The counts and their squares are written to the two `tables`.
     """
     width, (counts, squares) = len(noise.bias), tables
-    tables.fill(0)
     tiled = -(-width // TILE) * TILE
 
     def task(rows: tuple[int, int]) -> tuple[Array, Array]:
+        first, stop = rows
+        low = sample.labels[first] if first else 0
+        tables[:, low : sample.labels[stop] if stop < len(sample.labels) else width] = 0
         by_class, by_kind = lines(2 + kinds, width), lines(kinds, 1 + kinds)
         by_class[:] = by_kind[:] = 0
         room = lines(2, tiled + 1), lines(1 + kinds), np.empty((ROWS, tiled), np.float32)
@@ -81,7 +83,7 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         return np.einsum("skl->sk", by_class), np.einsum("abl->ab", by_kind)
 
     by_class, by_kind = (
-        np.sum(parts, axis=0, dtype=np.float64)
+        np.asarray(np.sum(parts, axis=0, dtype=np.float64))
         for parts in zip(*in_parallel(task, sample.tasks), strict=True)
     )
     gap, variance, cross = by_class[0], by_class[1], by_class[2:]
@@ -106,7 +108,10 @@ def _add_rows(
     by_class: Floats,
     by_kind: Floats,
 ) -> None:
-    """`marks` has a line that is 1 for the rows of this task, and then each kind's mean."""
+    """Add the rows from `first` to `stop` to the last four arrays. Two of them keep their lanes.
+
+    `marks` is room for a line that is 1 for these rows, and then for each kind's mean.
+    """
     width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
     prior, posterior, tiled = room[0], room[1], room.shape[1] - 1
     zero, one = spread(0.0), spread(1.0)

@@ -53,7 +53,7 @@ def fit_noise(sample: Sample, scores: Floats) -> tuple[Noise, float]:
     start = _weighted(fit, restored * fit.noise.weights)._replace(slips=slips)
     biased = _settled(start, sample, hold_weights=True)
     held = np.where(sample.census.never_predicted, pull, HELD)
-    plain = _settled(start._replace(bias_pull=held), sample, hold_weights=True)
+    plain = _settled(start._replace(bias_pull=held), sample, hold_weights=True, rival=biased)
     needs_bias = abs(plain.error_rate - biased.error_rate) > BIAS_MATTERS * biased.error_rate
     last = biased if needs_bias else plain
     return replace(last.noise, slips=last.slips.simplest().matrix()), fit.error_rate
@@ -84,7 +84,8 @@ def _first_bias(sample: Sample) -> Array:
     return bias
 
 
-def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
+def _settled(fit: Fit, sample: Sample, hold_weights: bool = False, rival: Fit | None = None) -> Fit:
+    """A fit that is wanted only if it ends near its `rival` is given up once it leaves that."""
     # Each pass writes over the last one's tables: fresh memory would cost as much as filling it.
     tables = np.empty((3, *fit.noise.slips.shape), np.float32)
     settled = SETTLED * max(1, len(sample.labels) * len(fit.noise.bias) / CHEAP_CELLS)
@@ -93,9 +94,16 @@ def _settled(fit: Fit, sample: Sample, hold_weights: bool = False) -> Fit:
         moved = np.abs(fit.noise.weights - before.noise.weights).max() / fit.noise.weights.max()
         shifted = np.abs(fit.noise.bias - before.noise.bias).max()
         found = abs(fit.error_rate - before.error_rate) / (fit.error_rate + 10 / len(sample.labels))
-        if found < settled and max(moved, shifted) < STEADY:
+        if max(moved, shifted) < STEADY and (found < settled or _leaves(before, fit, rival)):
             break
     return fit
+
+
+def _leaves(before: Fit, fit: Fit, rival: Fit | None) -> bool:
+    if rival is None:
+        return False
+    was, now = (abs(each.error_rate - rival.error_rate) for each in (before, fit))
+    return now > was > 2 * BIAS_MATTERS * rival.error_rate
 
 
 def _improved(fit: Fit, sample: Sample, hold_weights: bool, tables: Floats) -> Fit:
