@@ -72,9 +72,9 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         first, stop = rows
         low = sample.labels[first] if first else 0
         tables[:, low : sample.labels[stop] if stop < len(sample.labels) else width] = 0
-        by_class, by_kind = lines(2 + kinds, width), lines(kinds, 1 + kinds)
+        by_class, by_kind = lines(2 + kinds, width), lines(kinds, 3)
         by_class[:] = by_kind[:] = 0
-        room = lines(2, tiled + 1), lines(1 + kinds), np.empty((ROWS, tiled), np.float32)
+        room = lines(2, tiled + 1), lines(), np.empty((ROWS, tiled), np.float32)
         room[0][1, width:] = 0
         _add_rows(
             *noise.arrays, sample.evidence, sample.labels, *rows, *room, np.empty(ROWS, np.int32),
@@ -87,7 +87,10 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         for parts in zip(*in_parallel(task, sample.tasks), strict=True)
     )
     gap, variance, cross = by_class[0], by_class[1], by_class[2:]
-    return Expected(counts, squares, gap, variance, cross, by_kind[:, 0], by_kind[:, 1:])
+    hessian = np.diag(by_kind[:, 1])
+    if kinds > 1:  # there are two at most
+        hessian[0, 1] = hessian[1, 0] = by_kind[1, 2]
+    return Expected(counts, squares, gap, variance, cross, by_kind[:, 0], hessian)
 
 
 @kernel
@@ -110,7 +113,8 @@ def _add_rows(
 ) -> None:
     """Add the rows from `first` to `stop` to the last four arrays. Two of them keep their lanes.
 
-    `marks` is room for a line that is 1 for these rows, and then for each kind's mean.
+    `marks` is room for a line that is 1 for these rows. `by_kind` takes the gradient, and the
+    Hessian with the same kind and with the first.
     """
     width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
     prior, posterior, tiled = room[0], room[1], room.shape[1] - 1
@@ -118,7 +122,7 @@ def _add_rows(
     for at in range(first // ROWS, (stop + ROWS - 1) // ROWS):
         start = at * ROWS
         for i in range(ROWS):
-            marks[0, i] = first <= start + i < stop
+            marks[i] = first <= start + i < stop
         fill_odds(weights, bias, slips, evidence, labels, at, picks, room)
         to_prior = over(load(marks, 0), load(prior, tiled))
         to_posterior = over(load(marks, 0), load(posterior, tiled))
@@ -130,24 +134,22 @@ def _add_rows(
             line = width + k
             store(by_class, line, add_product(load(by_class, line), before, minus(one, before)))
 
-        for a in range(kinds):
-            own, mean, gradient = (a * blocks + at) * width, zero, zero
+        for kind in range(kinds):
+            own, mean = (kind * blocks + at) * width, zero
             for k in range(width):
                 mean = add_product(mean, load(prior, k), load(evidence, own + k))
-            store(marks, 1 + a, mean)
+            gradient = curve = mixed = zero
             for k in range(width):
-                centred, line = minus(load(evidence, own + k), mean), (2 + a) * width + k
+                centred, line = minus(load(evidence, own + k), mean), (2 + kind) * width + k
+                weighted = times(load(prior, k), centred)
                 gradient = add_product(gradient, minus(load(posterior, k), load(prior, k)), centred)
-                store(by_class, line, add_product(load(by_class, line), load(prior, k), centred))
-            line = a * (1 + kinds)
-            store(by_kind, line, plus(load(by_kind, line), gradient))
-        for pair in range(kinds * kinds):
-            a, b, curve = pair // kinds, pair % kinds, zero
-            for k in range(width):
-                left = minus(load(evidence, (a * blocks + at) * width + k), load(marks, 1 + a))
-                right = minus(load(evidence, (b * blocks + at) * width + k), load(marks, 1 + b))
-                curve = add_product(curve, times(load(prior, k), left), right)
-            store(by_kind, pair + a + 1, plus(load(by_kind, pair + a + 1), curve))
+                curve = add_product(curve, weighted, centred)
+                # The scores need no centring here, since `weighted` sums to zero.
+                mixed = add_product(mixed, weighted, load(evidence, at * width + k))
+                store(by_class, line, plus(load(by_class, line), weighted))
+            store(by_kind, 3 * kind, plus(load(by_kind, 3 * kind), gradient))
+            store(by_kind, 3 * kind + 1, plus(load(by_kind, 3 * kind + 1), curve))
+            store(by_kind, 3 * kind + 2, plus(load(by_kind, 3 * kind + 2), mixed))
 
         transpose_back(posterior[:tiled], picks, by_row)
         for row in range(max(first, start), min(stop, start + ROWS)):

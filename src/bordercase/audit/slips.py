@@ -87,14 +87,14 @@ class Slips:
         np.fill_diagonal(counts, 0)
         wrong = counts.sum(axis=0)
         sizes, errors = wrong + right + 1, float(wrong.sum(dtype=np.float64))
-        sums = np.zeros((3, len(counts)), np.float32)
-        _fill_paired(counts, self.open_labels, 1 / sizes, squares, sums[2])
+        sums = np.zeros((4, len(counts)), np.float32)
+        _fill_paired(counts, self.open_labels, 1 / sizes, squares, sums[3])
         patterns, totals = self.patterns._replace(paired=squares), self.totals.copy()
-        totals[2] = sums[2]
+        totals[2] = sums[3]
         exposure = np.einsum("pk,k->p", totals, sizes)
         exposure[2] = errors
         blend, rounds = self.blend.copy(), max(1, min(BLEND_ROUNDS, BLEND_CELLS // counts.size))
-        _improve_blend(*patterns, counts, exposure, rounds, sums, blend)
+        _improve_blend(*patterns, counts, exposure, rounds, sums[:3], blend)
         shares = blend * exposure + 1e-30
         at_random = shares[0] / shares.sum()
         return Slips(patterns, totals, blend, self.open_labels, counts, errors, at_random)
@@ -152,8 +152,6 @@ def _improve_blend(
     """Each round shares out the wrong labels among the patterns, as far as each predicts them."""
     width = len(wrong)
     for _ in range(rounds):
-        for k in range(width):
-            credit[0, k] = credit[1, k] = credit[2, k] = 0
         of_alike, of_paired = np.float32(blend[1]), np.float32(blend[2])
         for label in range(width):
             first = np.float32(blend[0]) * common[label]
@@ -167,6 +165,7 @@ def _improve_blend(
             total = ASSUMED_ERRORS * (0.1 if pattern else 1.0)
             for k in range(width):
                 total += credit[pattern, k]
+                credit[pattern, k] = ZERO
             blend[pattern] = total / (exposure[pattern] + 1)
 
 
