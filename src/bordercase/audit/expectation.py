@@ -74,8 +74,8 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         tables[:, low : sample.labels[stop] if stop < len(sample.labels) else width] = 0
         by_class, by_kind = lines(2 + kinds, width), lines(kinds, 3)
         by_class[:] = by_kind[:] = 0
-        room = lines(2, tiled + 1), lines(), np.empty((ROWS, tiled), np.float32)
-        room[0][1, width:] = 0
+        room = *lines(2, tiled + 1), lines(), np.empty((ROWS, tiled), np.float32)
+        room[1][width:] = 0
         _add_rows(
             *noise.arrays, sample.evidence, sample.labels, *rows, *room, np.empty(ROWS, np.int32),
             counts, squares, by_class, by_kind,
@@ -102,7 +102,8 @@ def _add_rows(
     labels: Ints,
     first: int,
     stop: int,
-    room: Floats,
+    prior: Floats,
+    posterior: Floats,
     marks: Floats,
     by_row: Floats,
     picks: Ints,
@@ -117,13 +118,13 @@ def _add_rows(
     Hessian with the same kind and with the first.
     """
     width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
-    prior, posterior, tiled = room[0], room[1], room.shape[1] - 1
+    tiled = len(prior) - 1
     zero, one = spread(0.0), spread(1.0)
     for at in range(first // ROWS, (stop + ROWS - 1) // ROWS):
         start = at * ROWS
         for i in range(ROWS):
             marks[i] = first <= start + i < stop
-        fill_odds(weights, bias, slips, evidence, labels, at, picks, room)
+        fill_odds(weights, bias, slips, evidence, labels, at, picks, prior, posterior)
         to_prior = over(load(marks, 0), load(prior, tiled))
         to_posterior = over(load(marks, 0), load(posterior, tiled))
         for k in range(width):
@@ -151,7 +152,7 @@ def _add_rows(
             store(by_kind, 3 * kind + 1, plus(load(by_kind, 3 * kind + 1), curve))
             store(by_kind, 3 * kind + 2, plus(load(by_kind, 3 * kind + 2), mixed))
 
-        transpose_back(posterior[:tiled], picks, by_row)
+        transpose_back(posterior, picks, by_row)
         for row in range(max(first, start), min(stop, start + ROWS)):
             label, lane = np.uint32(labels[row]), np.uint32(row - start)
             for k in range(width):

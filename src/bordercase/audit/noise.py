@@ -48,7 +48,7 @@ class Noise:
 
     def judge(self, evidence: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
         """Fill in the odds that each label is wrong, and the likeliest class beside it."""
-        room = lines(2, len(self.bias) + 1), np.empty(ROWS, np.int32)
+        room = *lines(2, len(self.bias) + 1), np.empty(ROWS, np.int32)
         _judge(*self.arrays, evidence, labels, *room, odds, others)
 
 
@@ -61,13 +61,14 @@ def fill_odds(
     labels: Ints,
     at: int,
     own: Ints,
-    room: Floats,
+    prior: Floats,
+    joint: Floats,
 ) -> None:
     """For one block: its `own` labels, and the odds of each class before and after they are seen.
 
-    The odds go to the two tables of `room`, and their sums to the last line of each.
+    The odds go to `prior` and `joint`, and their sums to the last line of each.
     """
-    width, prior, joint = len(bias), room[0], room[1]
+    width = len(bias)
     for i in range(ROWS):
         own[i] = labels[min(at * ROWS + i, len(labels) - 1)]
     transpose(slips, own, joint)
@@ -98,22 +99,23 @@ def _judge(
     slips: Floats,
     evidence: Floats,
     labels: Ints,
-    room: Floats,
+    prior: Floats,
+    joint: Floats,
     own: Ints,
     odds: Floats,
     others: Ints,
 ) -> None:
-    prior, after, zero = room[0], room[1], spread(0.0)
+    zero = spread(0.0)
     for at in range(evidence.shape[1]):
         start = at * ROWS
-        fill_odds(weights, bias, slips, evidence, labels, at, own, room)
+        fill_odds(weights, bias, slips, evidence, labels, at, own, prior, joint)
         right, wrong, most, other = zero, zero, spread(-1.0), spread(0)
         for k in range(len(bias)):
-            joint, label, this = load(after, k), load(own, 0), spread(k)
-            right = if_equal(label, this, joint, right)
-            wrong = plus(wrong, if_equal(label, this, zero, joint))
-            joint = if_equal(label, this, most, joint)
-            other, most = if_less(most, joint, this, other), if_less(most, joint, joint, most)
+            both, label, this = load(joint, k), load(own, 0), spread(k)
+            right = if_equal(label, this, both, right)
+            wrong = plus(wrong, if_equal(label, this, zero, both))
+            both = if_equal(label, this, most, both)
+            other, most = if_less(most, both, this, other), if_less(most, both, both, most)
         store(prior, 0, over(wrong, right))
         store(own, 0, other)
         for i in range(min(ROWS, len(labels) - start)):

@@ -189,21 +189,25 @@ def transpose(table: Floats, rows: Ints, block: Floats) -> None:
                     block[k, i] = table[np.uint32(rows[i]), k]
         else:
             for k in range(0, width, TILE):  # the last tile may overlap the one before it
-                _transpose_tile(table, rows, lane, min(k, width - TILE), block)
+                _transpose_tile(table, rows, lane, min(k, width - TILE), block, lane)
 
 
 @inlined
 def transpose_back(block: Floats, room: Ints, table: Floats) -> None:
-    """Copy a `block` of whole tiles into a table of ROWS rows. `room` is for TILE numbers."""
-    for k in range(0, len(block), TILE):
+    """Fill a table of ROWS rows, whole tiles wide, from `block`. `room` is for TILE numbers."""
+    for k in range(0, table.shape[1], TILE):
         for i in range(TILE):
-            room[i] = i
+            room[i] = k + i
         for lane in range(0, ROWS, TILE):
-            _transpose_tile(block[k:], room, 0, lane, table[:, k:])
+            _transpose_tile(block, room, 0, lane, table, k)
 
 
 @operation
-def _transpose_tile(_: Any, table: Any, rows: Any, lane: Any, column: Any, block: Any) -> Any:
+def _transpose_tile(
+    _: Any, table: Any, rows: Any, lane: Any, column: Any, block: Any, place: Any
+) -> Any:
+    """TILE `rows` from `lane` on, read from `column`, go to that line of `block`, at `place`."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def address(argument: int, *place: Any) -> Any:
             kind = signature.args[argument]
@@ -223,9 +227,9 @@ def _transpose_tile(_: Any, table: Any, rows: Any, lane: Any, column: Any, block
                 for i in range(TILE)
             ]
         for i, line in enumerate(lines):
-            builder.store(line, builder.bitcast(address(4, plus(3, i), values[2]), tile), align=4)
+            builder.store(line, builder.bitcast(address(4, plus(3, i), values[5]), tile), align=4)
 
-    return types.void(table, rows, types.intp, types.intp, block), generate
+    return types.void(table, rows, types.intp, types.intp, block, types.intp), generate
 
 
 def _picks(line: int, bit: int) -> Any:
