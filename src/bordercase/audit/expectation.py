@@ -74,12 +74,11 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         tables[:, low : sample.labels[stop] if stop < len(sample.labels) else width] = 0
         by_class, by_kind = lines(2 + kinds, width), lines(kinds, 3)
         by_class[:] = by_kind[:] = 0
-        room = *lines(2, tiled + 1), lines(), np.empty((ROWS, tiled), np.float32)
-        room[1][width:] = 0
-        _add_rows(
-            *noise.arrays, sample.evidence, sample.labels, *rows, *room, np.empty(ROWS, np.int32),
-            counts, squares, by_class, by_kind,
-        )  # fmt: skip
+        prior, posterior = lines(2, tiled + 1)
+        posterior[width:] = 0
+        room = prior, posterior, lines(), np.empty((ROWS, tiled), np.float32)
+        sums, picks = (counts, squares, by_class, by_kind), np.empty(ROWS, np.int32)
+        _add_rows(*noise.arrays, sample.evidence, sample.labels, *rows, *room, picks, *sums)
         return np.einsum("skl->sk", by_class), np.einsum("abl->ab", by_kind)
 
     by_class, by_kind = (

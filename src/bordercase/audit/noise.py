@@ -48,8 +48,8 @@ class Noise:
 
     def judge(self, evidence: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
         """Fill in the odds that each label is wrong, and the likeliest class beside it."""
-        room = *lines(2, len(self.bias) + 1), np.empty(ROWS, np.int32)
-        _judge(*self.arrays, evidence, labels, *room, odds, others)
+        prior, joint = lines(2, len(self.bias) + 1)
+        _judge(*self.arrays, evidence, labels, prior, joint, np.empty(ROWS, np.int32), odds, others)
 
 
 @subkernel
