@@ -126,7 +126,7 @@ def _learners(name: str, X: np.ndarray, y: np.ndarray) -> Line:
     run = bc.stream.CaseLearner().run(X, y)
     published = bc.stream.CaseLearner(5000, "iblstreams").run(X, y)
     makers = bc.stream.CaseLearner, bc.stream.Monitor
-    learner, monitor = best_times(*(lambda make=make: make().run(X, y) for make in makers))
+    learner, monitor = best_times(*(lambda make=make: make().run(X, y) for make in makers), turns=5)
     error, seconds = _sam(X, y)
     return {
         "stream": name,

@@ -38,7 +38,9 @@ def sweep(_: Sets) -> Iterator[Line]:
                 cell = f"{1000 * ours:,.{int(ours < 0.01)}f} ms"
                 cell += "".join(f" ({seconds / ours:.2g}x)" for seconds in other)
                 table.setdefault(job, {"job (beside)": job})[f"{rows:,} x {classes:,}"] = cell
-    yield from table.values()
+    shapes = [f"{rows:,} x {classes:,}" for rows, classes in SHAPES]
+    for line in table.values():
+        yield {name: line.get(name, "") for name in ("job (beside)", *shapes)}
 
 
 def _jobs(count: int, classes: int, folder: Path) -> Calls:
@@ -48,7 +50,7 @@ def _jobs(count: int, classes: int, folder: Path) -> Calls:
     proba, known = rows.proba, {"labels": labels, "ids": ids}
     noise = np.random.default_rng(0).standard_normal(logits.shape, np.float32)
     other = bc.Predictions(logits + noise / 2, kind="logits", **known)
-    train, holdout = (made_up(max(10_000, 25 * classes), classes, seed) for seed in (2, 3))
+    train, holdout = (made_up(max(10_000, 40 * classes), classes, seed) for seed in (2, 3))
     tree = bc.build_tree(train, holdout=holdout if classes > 2 else None)
     tree.save(path := folder / "model.cases")
 

@@ -11,9 +11,9 @@ def slow_twin(proba, precision):
         return np.abs(precision.rounded(shares) - shares) <= 2.5e-7 * shares
 
     ordered = np.sort(proba, axis=1)
-    lowest, powers = ordered[:, 0], np.log10(np.maximum(ordered[:, 0], 1e-37))
+    lowest, powers = ordered[:, 0], np.log10(np.maximum(ordered[:, 0], 1e-37), dtype=float)
     floors = [np.rint(powers), np.log10(2.0**-23), np.log10(2.0**-52)]
-    usual = np.any([np.abs(powers - floor) < np.log10(PAIR) for floor in floors], axis=0)
+    usual = np.any([np.abs(powers - floor) < np.log10(float(PAIR)) for floor in floors], axis=0)
     level = (ordered[:, 1] <= PAIR * lowest) | (ordered[:, 2] <= TRIO * lowest)
     cut_off = (lowest == 0) | ((level | usual) & (lowest < CLIPPED))
     next_up = np.where(proba <= TRIO * lowest[:, None], np.float32(1), proba).min(axis=1)

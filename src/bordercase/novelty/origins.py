@@ -56,9 +56,9 @@ def _mark(proba: Floats, steps: Array, fits: Array) -> None:
 @inlined
 def _is_usual_floor(lowest: np.float32) -> bool:
     """With few classes, only one of a row's values may be at the floor. Its value tells then."""
-    power = math.log(max(lowest, LEAST)) / math.log(10)
+    power = math.log10(np.float64(max(lowest, LEAST)))
     off = min(abs(power - np.rint(power)), abs(power - EPSILONS[0]), abs(power - EPSILONS[1]))
-    return bool(off < math.log10(PAIR))
+    return bool(off < math.log10(np.float64(PAIR)))
 
 
 @inlined
