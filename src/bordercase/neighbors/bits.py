@@ -25,7 +25,14 @@ if TYPE_CHECKING:
 
     def lowest_bit(word: int) -> int:
         """The position of the lowest bit that is set. For kernels only."""
+
+    def count_ones(word: int) -> int:
+        """The number of bits that are set. For kernels only."""
 else:
+
+    @intrinsic
+    def count_ones(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
     @intrinsic
     def lowest_bit(_: Any, word: Any) -> Any:

@@ -147,7 +147,7 @@ class Snapshot(CaseBase):
         mark_axes(base, codebook)
         memory.values[:count], memory.reasons[:] = given, RECENT
         base.rows[:count], base.labels[:count], base.fade[:count] = np.arange(count), labels, 1
-        base.rule["voters"], base.rule["used"] = 1, count
+        base.rule["voters"], base.rule["used"], base.rule["gappy"] = 1, count, True
         base.axes["centre"], base.axes["spread"] = np.nanmean(given, axis=0), 1
         base.axes["weight"] = np.where(base.axes["category"], 0.5 * (1 - base.axes["id"]), 1)
         place_all(base, memory.values)

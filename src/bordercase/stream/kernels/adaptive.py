@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from bordercase.neighbors import lanes
+from bordercase.neighbors.bits import count_ones
 from bordercase.neighbors.compile import inlined, subkernel
 from bordercase.neighbors.lanes import ROWS, if_less, load, spread, store
 from bordercase.stream.kernels import edits
@@ -61,8 +62,7 @@ def _evict(base: Base, memory: Memory, room: Room) -> None:
             break
         measure(base, room, terms_of(base, room, memory.values[slot]), False)
         room.keys[slot], checked = np.inf, slot
-        count = smallest(room, blocks_of(base), NEIGHBOURS)
-        memory.worth[slot] = _worth(base, room, count, base.labels[slot], False)
+        memory.worth[slot] = _worth_by_keys(base, room, base.labels[slot])
     old = ageing * memory.ages[slot] > -memory.worth[slot]
     edits.remove(base, memory, slot, edits.OLD if old else edits.REDUNDANT)
 
@@ -85,17 +85,49 @@ def _least_useful(base: Base, memory: Memory, room: Room, ageing: float) -> int:
     return int(room.short_slots[lane] * ROWS + lane)
 
 
+@inlined
+def _worth_by_keys(base: Base, room: Room, label: int) -> float:
+    """`_worth` among the NEIGHBOURS smallest keys. Mostly they need not be found to tell."""
+    friends = strangers = endless = spread(np.inf)
+    for block in range(blocks_of(base)):
+        keys, labels = load(room.keys, block), load(base.labels, block)
+        friend = lanes.if_equal(labels, spread(label), keys, endless)
+        stranger = lanes.if_equal(labels, spread(label), endless, keys)
+        friends = if_less(friend, friends, friend, friends)
+        strangers = if_less(stranger, strangers, stranger, strangers)
+    store(room.short_keys, 0, friends)
+    store(room.short_keys, 1, strangers)
+    own = other = np.float32(np.inf)
+    for lane in range(ROWS):
+        own, other = min(own, room.short_keys[lane]), min(other, room.short_keys[ROWS + lane])
+    within, bound = 0, spread(max(own, other))
+    for block in range(blocks_of(base)):
+        within += count_ones(lanes.where_at_most(load(room.keys, block), bound))
+    if within <= NEIGHBOURS:
+        return _log_ratio(_gap(base, own), _gap(base, other))
+    return _worth(base, room, smallest(room, blocks_of(base), NEIGHBOURS), label, False)
+
+
+@inlined
+def _gap(base: Base, key: float) -> float:
+    return float(max(key - base.rule[0].blur, 1e-12))
+
+
+@inlined
+def _log_ratio(friend: float, stranger: float) -> float:
+    return min(1.0, math.log(friend / stranger))
+
+
 @subkernel
 def _worth(base: Base, room: Room, count: int, label: int, faded: bool) -> float:
     """The log of the squared distance to the nearest case of this label over that to another's."""
     friend, stranger, farthest = np.inf, np.inf, 0.0
     for j in range(count):
         slot = room.near[j].slot
-        gap = room.near[j].key / (base.fade[slot] if faded else 1.0)
-        gap = max(gap - base.rule[0].blur, 1e-12)
+        gap = _gap(base, room.near[j].key / (base.fade[slot] if faded else 1.0))
         farthest = max(farthest, gap)
         if base.labels[slot] == label:
             friend = min(friend, gap)
         else:
             stranger = min(stranger, gap)
-    return min(1.0, math.log(friend / min(stranger, farthest)))
+    return _log_ratio(friend, min(stranger, farthest))

@@ -18,9 +18,17 @@ AXIS = np.dtype(
     [("centre", "f8"), ("spread", "f8"), ("weight", "f8"), ("category", "i8"), ("id", "i8")]
 )
 # A case's remoteness is (blur + the weighted squared gaps) x age ** recency. The least remote
-# `voters` each cast remoteness ** -sharpness. No slot from `used` on has ever been filled.
+# `voters` each cast remoteness ** -sharpness. No slot from `used` on has ever been filled, and
+# unless it is `gappy`, no case has ever lacked a feature.
 RULE = np.dtype(
-    [("voters", "i8"), ("used", "i8"), ("sharpness", "f8"), ("blur", "f8"), ("recency", "f8")]
+    [
+        ("voters", "i8"),
+        ("used", "i8"),
+        ("gappy", "i8"),
+        ("sharpness", "f8"),
+        ("blur", "f8"),
+        ("recency", "f8"),
+    ]
 )
 # A setting that is being learnt: its gradient since the last step, and that gradient's mean square.
 KNOB = np.dtype([("value", "f8"), ("slope", "f8"), ("power", "f8")])

@@ -69,6 +69,8 @@ def _follow_features(base: Base, memory: Memory, room: Room, row: Array) -> None
     for feature in range(len(row)):
         axis, present = base.axes[feature], not math.isnan(row[feature])
         new = present and axis.weight == 0 and not axis.id
+        if (new and counts.learnt > 1) or (axis.weight > 0 and not present):
+            base.rule[0].gappy = True
         if new:
             # A category's mismatch then counts as much as the whole range of a number.
             axis.weight, appeared = 0.5 if axis.category else 1.0, True

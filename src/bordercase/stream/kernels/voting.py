@@ -68,13 +68,15 @@ def terms_of(base: Base, room: Room, row: Array) -> int:
 def measure(base: Base, room: Room, terms: int, fading: bool) -> None:
     """Every slot's remoteness, into `room.keys`."""
     zero, endless, width = spread(0.0), spread(np.inf), len(base.axes)
+    gappy = base.rule[0].gappy
     for block in range(blocks_of(base)):
         total = spread(base.rule[0].blur + 1e-20)
         for t in range(terms):
             term = room.terms[t]
             points, most = load(base.points, block * width + term.feature), spread(term.most)
             gap = lanes.add_squared_gap(zero, points, spread(term.point))
-            gap = if_less(gap, endless, if_less(gap, most, gap, most), spread(term.absent))
+            capped = if_less(gap, most, gap, most)
+            gap = if_less(gap, endless, capped, spread(term.absent)) if gappy else capped
             total = lanes.add_product(total, gap, spread(term.weight))
         fade = load(base.fade, block)
         faded = lanes.times(total, fade) if fading else if_less(fade, endless, total, endless)
