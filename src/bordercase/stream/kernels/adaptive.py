@@ -38,6 +38,8 @@ def edit(base: Base, memory: Memory, room: Room, count: int, label: int) -> floa
     leader = room.near[0].key / base.fade[room.near[0].slot] if count else np.float32(0)
     for j in range(count):
         slot = room.near[j].slot
+        if memory.doubt[slot] == 0 and base.labels[slot] == label:
+            continue
         distance = room.near[j].key / base.fade[slot]
         part = min(1.0, (leader / distance) ** np.float32(base.rule[0].sharpness))
         if base.labels[slot] == label:

@@ -85,7 +85,7 @@ class Room(NamedTuple):
     terms: Array
     near: Array  # the least remote cases, in order
     tally: Array  # their classes' shares of the vote
-    sample: Array  # of one feature's values
+    sample: Array  # one feature's values, or the voters' pulls
 
 
 def slots_for(cases: int) -> int:

@@ -17,15 +17,17 @@ def smallest(room: Room, blocks: int, wanted: int) -> int:
     Of equal keys, the lower slot comes first.
     """
     count, bound = 0, spread(_bound(room, blocks, wanted))
-    for block in range(blocks):
-        if count > len(room.short_slots) - ROWS:  # only where many keys are equal
+    for block in range(0, blocks, 2):
+        if count > len(room.short_slots) - 2 * ROWS:  # only where many keys are equal
             count = _rank(room, count, wanted)
             for j in range(count):
                 room.short_slots[j], room.short_keys[j] = room.near[j].slot, room.near[j].key
         mask = where_at_most(load(room.keys, block), bound)
+        if block + 1 < blocks:
+            mask |= where_at_most(load(room.keys, block + 1), bound) << ROWS
         while mask:
-            slot = block * ROWS + lowest_bit(mask)
-            room.short_slots[count], room.short_keys[count] = slot, room.keys[slot]
+            slot, at = np.uint32(block * ROWS + lowest_bit(mask)), np.uint32(count)
+            room.short_slots[at], room.short_keys[at] = slot, room.keys[slot]
             count, mask = count + 1, mask & mask - 1
     return _rank(room, count, wanted)
 
@@ -54,8 +56,8 @@ def _rank(room: Room, count: int, wanted: int) -> int:
     for j in range(wanted + 1):
         room.tied[j] = 0
     for j in range(count):
-        rank = min(int(room.ranks[j]), wanted)  # the place after the last is a bin
-        near = room.near[min(rank + room.tied[rank], wanted)]
+        rank = np.uint32(min(np.int32(room.ranks[j]), wanted))  # the place after the last is a bin
+        near = room.near[np.uint32(min(rank + room.tied[rank], wanted))]
         near.slot, near.key = room.short_slots[j], room.short_keys[j]
         room.tied[rank] += 1
     return min(count, wanted)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bordercase.neighbors.compile import inlined, subkernel
 from bordercase.neighbors.lanes import ROWS
 from bordercase.stream.kernels.base import (
@@ -36,23 +38,30 @@ def observe(
     base: Base, memory: Memory, room: Room, terms: int, count: int, label: int, share: float
 ) -> None:
     """Add one row's gradient. `share` is the part of the vote that went to its `label`."""
-    rule, knobs = base.rule[0], memory.knobs
+    rule, knobs, near, pulls = base.rule[0], memory.knobs, room.near, room.sample
+    slots, pulling, factor = room.short_slots, 0, -rule.sharpness / (share + FLOOR)
+    sharpness = recency = blur = 0.0
     for j in range(count):
-        near = room.near[j]
         # The slope of log(share + FLOOR) along the logarithm of this case's remoteness.
-        pull = -rule.sharpness * near.vote * ((base.labels[near.slot] == label) - share)
-        pull /= share + FLOOR
-        if abs(pull) < 1e-4:
-            continue
-        knobs[SHARPNESS].slope += pull * near.log_ratio
-        knobs[RECENCY].slope += pull * math.log(memory.ages[near.slot])
-        pull *= base.fade[near.slot] / near.key
-        knobs[BLUR].slope += pull * rule.blur
-        for t in range(terms):
-            term = room.terms[t]
-            gap = (base.points[near.slot // ROWS, term.feature, near.slot % ROWS] - term.point) ** 2
-            gap = term.absent if math.isnan(gap) else min(gap, term.most)
-            knobs[FIRST_WEIGHT + term.feature].slope += pull * term.weight * gap
+        slot = np.uint32(near[j].slot)
+        pull = factor * near[j].vote * ((base.labels[slot] == label) - share)
+        if abs(pull) >= 1e-4:
+            sharpness += pull * near[j].log_ratio
+            recency += pull * math.log(memory.ages[slot])
+            slots[pulling], pulls[pulling] = slot, pull * (base.fade[slot] / near[j].key)
+            blur, pulling = blur + pulls[pulling], pulling + 1
+    knobs[SHARPNESS].slope += sharpness
+    knobs[RECENCY].slope += recency
+    knobs[BLUR].slope += blur * rule.blur
+    for t in range(terms if pulling else 0):
+        term, slope = room.terms[t], 0.0
+        feature, point, most, absent = np.uint32(term.feature), term.point, term.most, term.absent
+        for j in range(pulling):
+            block, lane = divmod(np.uint32(slots[j]), np.uint32(ROWS))
+            gap = base.points[block, feature, lane] - point
+            capped = gap * gap if gap * gap < most else most
+            slope += pulls[j] * (capped if gap == gap else absent)
+        knobs[FIRST_WEIGHT + term.feature].slope += slope * term.weight
 
 
 @subkernel

@@ -96,7 +96,7 @@ def vote(base: Base, room: Room, count: int) -> int:
         near[j].vote = math.exp(-sharpness * log_ratio)
         total += near[j].vote
     for j in range(count):
-        label, at = base.labels[near[j].slot], 0
+        label, at = base.labels[np.uint32(near[j].slot)], 0
         while at < classes and tally[at].label != label:
             at += 1
         if at == classes:
