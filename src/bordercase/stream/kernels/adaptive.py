@@ -111,7 +111,7 @@ def _worth_by_keys(base: Base, room: Room, label: int) -> float:
 
 
 @inlined
-def _gap(base: Base, key: float) -> float:
+def _gap(base: Base, key: float | np.float32) -> float:
     return float(max(key - base.rule[0].blur, 1e-12))
 
 

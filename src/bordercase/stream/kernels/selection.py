@@ -56,7 +56,7 @@ def _rank(room: Room, count: int, wanted: int) -> int:
     for j in range(wanted + 1):
         room.tied[j] = 0
     for j in range(count):
-        rank = np.uint32(min(np.int32(room.ranks[j]), wanted))  # the place after the last is a bin
+        rank = np.uint32(min(int(room.ranks[j]), wanted))  # the place after the last is a bin
         near = room.near[np.uint32(min(rank + room.tied[rank], wanted))]
         near.slot, near.key = room.short_slots[j], room.short_keys[j]
         room.tied[rank] += 1
