@@ -63,9 +63,7 @@ def stream(
         list[str] | None,
         Option(metavar="COLUMNS", help="Columns of numbers that stand for categories."),
     ] = None,
-    label_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="The labels, if the column is not called label.")
-    ] = None,
+    label_column: Annotated[str | None, reading_option("label_column")] = None,
     encoding: Annotated[str | None, reading_option("encoding")] = None,
 ) -> None:
     """Learn on a stream behind a stable model, and explain each update."""

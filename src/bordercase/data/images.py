@@ -56,10 +56,17 @@ def picture_of(source: Any, row: object, brightness: Brightness | None = None) -
     pixels = pixels_of(source, row, THUMBNAIL)
     if pixels.dtype != np.uint8:
         pixels = (brightness or Brightness.of([pixels])).as_bytes(pixels)
-    image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    image = image_of(pixels)
     image.thumbnail((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS)
     image.save(buffer := io.BytesIO(), "PNG")
     return Picture(buffer.getvalue(), *image.size)
+
+
+def image_of(pixels: Array) -> "Image.Image":
+    """From bytes of height x width x channels."""
+    from PIL import Image
+
+    return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
 
 
 def brightness_of(images: Array) -> Brightness | None:

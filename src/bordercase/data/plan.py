@@ -8,12 +8,13 @@ import polars as pl
 
 from bordercase.data.errors import InputError, PlaceError
 from bordercase.data.files.delimited import PROBE_ROWS
+from bordercase.data.files.table import ONLY_HEADER, TableFile
 from bordercase.data.layout import NoColumnError
 from bordercase.data.limits import MAX_CLASSES, check_width
 from bordercase.data.odd_rows import title_hint
 from bordercase.data.roles import IN_TABLES, Request, Roles, assign_roles
 from bordercase.data.score_columns import NoScoresError, find_score_columns
-from bordercase.data.table_file import TableFile, read_table
+from bordercase.data.table_file import read_table
 from bordercase.data.words import listed
 
 # Numbers as locales write them: the mark between thousands, and the decimal mark.
@@ -47,7 +48,7 @@ def read_planned(path: Path, request: Request) -> tuple[TableFile, Plan]:
 
     file = read_table(path, request.encoding, numeric)
     if file.table.is_empty():
-        raise InputError("There are no rows, only a header.")
+        raise InputError(ONLY_HEADER)
     return file, plans[0] if plans else plan_table(file.head(PROBE_ROWS), request)
 
 

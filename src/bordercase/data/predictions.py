@@ -17,10 +17,7 @@ from bordercase.data.items import NO_ITEMS, Items
 from bordercase.data.layout import DEFAULT_LAYOUT, Layout
 from bordercase.data.models.scoring import from_model
 from bordercase.data.row import Row
-from bordercase.data.scores import (
-    Kind,
-    UnknownKindError,
-)
+from bordercase.data.scores import Kind, UnknownKindError
 from bordercase.data.source import Change, Chunk
 from bordercase.data.tasks import AmountsError
 from bordercase.data.tensors import untensored

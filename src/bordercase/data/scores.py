@@ -31,9 +31,7 @@ def as_matrix(values: Any, name: str) -> Array:
     """`values` as a floating-point matrix with a row for each row; a flat list is one column."""
     try:
         matrix = np.asarray(values)
-        if matrix.dtype == object and hasattr(
-            values, "to_list"
-        ):  # a series with a list in each cell
+        if matrix.dtype == object and hasattr(values, "to_list"):  # a series of lists
             matrix = np.asarray(values.to_list())
         if matrix.dtype.kind == "c":
             raise TypeError("they are complex")

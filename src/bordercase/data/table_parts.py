@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from bordercase.data.errors import InputError
 from bordercase.data.files.delimited import Numeric, delimited_jobs
+from bordercase.data.files.folder import is_parquet
 from bordercase.data.files.json_lines import json_jobs
 from bordercase.data.files.parquet import parquet_parts
 from bordercase.data.files.sheet import read_sheet
@@ -48,7 +49,7 @@ def all_parts(
         return
     source.stat()
     suffix = Path(source.name.lower().removesuffix(".gz")).suffix
-    if source.is_dir() or source.suffix.lower() == ".parquet":
+    if is_parquet(source):
         yield from parquet_parts(source, whole)
     elif source.suffix.lower() == ".xlsx":
         yield read_sheet(source)

@@ -10,7 +10,8 @@ from bordercase.data import answers
 from bordercase.data.align import as_predictions
 from bordercase.data.errors import InputError, naming_file
 from bordercase.data.files.delimited import PROBE_ROWS
-from bordercase.data.files.table import TableFile
+from bordercase.data.files.folder import is_parquet
+from bordercase.data.files.table import ONLY_HEADER, TableFile
 from bordercase.data.layout import find_column
 from bordercase.data.plan import plan_table
 from bordercase.data.predictions import Predictions
@@ -70,9 +71,7 @@ def is_stored(rows: Any) -> bool:
 
 def is_in_parts(rows: Any) -> bool:
     """Whether `rows` is stored in a form that can be read piece by piece."""
-    if not isinstance(rows, str | os.PathLike):
-        return is_dask_frame(rows)
-    return os.path.isdir(rows) or Path(rows).suffix.lower() == ".parquet"  # noqa: PTH112 (never raises)
+    return is_parquet(rows) if isinstance(rows, str | os.PathLike) else is_dask_frame(rows)
 
 
 def as_source(rows: Any, like: Predictions | None = None) -> RowSource:
@@ -138,5 +137,5 @@ def _head(store: Store, runner: Runner) -> TableFile:
         if sum(len(top.table) for top in tops) >= PROBE_ROWS:
             break
     if not tops:
-        raise InputError("There are no rows, only a header.")
+        raise InputError(ONLY_HEADER)
     return joined(tops).head(PROBE_ROWS)

@@ -1,7 +1,13 @@
-"""Which files of a folder are the parts of its table."""
+"""Which paths are Parquet, and which files of a folder are the parts of its table."""
 
+import os
 import re
 from pathlib import Path
+
+
+def is_parquet(path: str | os.PathLike[str]) -> bool:
+    """Whether it is read as Parquet: a folder, or a file with that suffix."""
+    return os.path.isdir(path) or Path(path).suffix.lower() == ".parquet"  # noqa: PTH112 (never raises)
 
 
 def part_files(folder: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from bordercase.data.spelling import composed, composed_column
 from bordercase.data.words import listed
 
 EMPTY = "There are no rows: the file is empty."
+ONLY_HEADER = "There are no rows, only a header."
 THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -44,9 +45,7 @@ class TableFile:
     def trimmed(self, name: str) -> pl.Series:
         """A column, without the spaces that pad the cells of a CSV file or a sheet."""
         column = self.table[name]
-        if self.header_place is None or column.dtype != pl.String:
-            return column
-        if self.unpadded:
+        if self.header_place is None or column.dtype != pl.String or self.unpadded:
             return column
         trimmed = pl.first().str.strip_chars().replace("", None)
         return column.to_frame().lazy().select(trimmed).collect().to_series()  # on all cores

@@ -13,6 +13,7 @@ from bordercase.data.array_file import open_arrays
 from bordercase.data.columns import as_ids, as_mask
 from bordercase.data.errors import InputError, PlaceError, RowError, naming_file
 from bordercase.data.files.delimited import PROBE_ROWS
+from bordercase.data.files.table import ONLY_HEADER, TableFile
 from bordercase.data.images import SUFFIXES
 from bordercase.data.layout import require_columns
 from bordercase.data.models.onnx_inputs import Port
@@ -20,7 +21,7 @@ from bordercase.data.odd_rows import check_totals, check_units
 from bordercase.data.read import ARRAY_SUFFIXES
 from bordercase.data.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
 from bordercase.data.score_columns import UNNAMED
-from bordercase.data.table_file import TableFile, read_table
+from bordercase.data.table_file import read_table
 from bordercase.data.words import counted, listed
 
 
@@ -105,7 +106,7 @@ def _from_table(
     file: TableFile, folder: Path, ports: Sequence[Port], request: Request, named: Sequence[str]
 ) -> InputFile:
     if file.table.is_empty():
-        raise InputError("There are no rows, only a header.")
+        raise InputError(ONLY_HEADER)
     roles = assign_roles(file.table.columns, IN_TABLES, request)
     names = _input_names(file.table.columns, roles, ports, named)
     numeric = [name for name in names if file.head(PROBE_ROWS).as_numbers(name).count()]

@@ -10,7 +10,7 @@ import numpy as np
 
 from bordercase.data.arrays import Array
 from bordercase.data.errors import InputError
-from bordercase.data.images import CHANNELS, pixels_of
+from bordercase.data.images import CHANNELS, image_of, pixels_of
 from bordercase.data.layout import find_column
 from bordercase.data.tensors import is_loaded, untensored
 from bordercase.data.words import listed
@@ -171,7 +171,7 @@ def _opened(sources: Any, port: Port) -> Array:
         pixels = pixels_of(source, str(source))
         if pixels.dtype != np.uint8:
             raise InputError(f"The image {source} has over 8 bits. Pass an array of its pixels.")
-        image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+        image = image_of(pixels)
         image = image.convert({1: "L", 3: "RGB", 4: "RGBA"}.get(channels or 0, image.mode))
         size = (width or image.width, height or image.height)
         images.append(np.asarray(image.resize(size, Image.Resampling.BILINEAR)))
