@@ -73,6 +73,10 @@ class Census:
         return self.rows - int(self.table.trace())
 
     @property
+    def agreement(self) -> float:
+        return 1 - self.disagreements / self.rows
+
+    @property
     def memorised(self) -> bool:
         return self.rows >= MEMORISED_ROWS and self.disagreements <= MEMORISED_SHARE * self.rows
 
@@ -89,7 +93,6 @@ class Census:
             )
 
     def check_column_order(self) -> None:
-        agreement = 1 - self.disagreements / self.rows
         chance = (self.labelled / self.rows) @ (self.table.sum(axis=0) / self.rows)
         least = min(0.5, max(LEAST_AGREEMENT, OVER_CHANCE * chance))
         favourite = self.table.argmax(axis=1)
@@ -100,8 +103,8 @@ class Census:
         )
         # A rare class may vanish into a common one. Only swapped ones take each other's places.
         swapped = displaced & displaced[favourite]
-        if self.rows >= ENOUGH_ROWS and agreement < least:
-            problem = f"Only {percent(agreement)} of {counted(self.rows, 'label')} agree with"
+        if self.rows >= ENOUGH_ROWS and self.agreement < least:
+            problem = f"Only {percent(self.agreement)} of {counted(self.rows, 'label')} agree with"
         elif swapped.any():
             problem = "Whole classes of labels disagree with"
         else:

@@ -123,8 +123,9 @@ class Audit(Drawn):
     def sentence(self) -> str:
         labels, expected = counted(self.census.rows, "label"), round(self.expected_errors)
         if self.census.memorised:
+            agreement = percent(self.census.agreement, 1)
             return (
-                f"The scores look memorised: they agree with {percent(self._agreement, 1)} of "
+                f"The scores look memorised: they agree with {agreement} of "
                 f"{labels}, so wrong ones may be hidden. {counted(self.suspects, 'suspect')} found."
             )
         if not self.suspects:
@@ -162,7 +163,7 @@ class Audit(Drawn):
         if census.never_predicted.any():
             names = listed(census.classes[c] for c in np.flatnonzero(census.never_predicted))
             notes.append(f"The model never predicts {names}, and can say little of such labels.")
-        if self.suspects >= SHORTEST_QUEUE and (self._agreement < WEAK or self._is_coarse):
+        if self.suspects >= SHORTEST_QUEUE and (census.agreement < WEAK or self._is_coarse):
             notes.append(
                 "The model is weak, or its scores are coarse. Mistakes that it makes with "
                 "confidence look just like wrong labels: check some suspects before you trust "
@@ -185,7 +186,7 @@ class Audit(Drawn):
             "unknown_labels": self.census.outside,
             "unknown": [stray._asdict() for stray in self.strays],
             "pairs": [pair._asdict() for pair in self.pairs],
-            "agreement": self._agreement,
+            "agreement": self.census.agreement,
             "memorised": self.census.memorised,
             "features": self.used_features,
             "kind": self.rows.first.kind,
@@ -214,10 +215,6 @@ class Audit(Drawn):
     def _is_coarse(self) -> bool:
         found = self._findings
         return bool(found.lowest == 0 and found.least_positive >= np.float32(COARSE))
-
-    @property
-    def _agreement(self) -> float:
-        return 1 - self.census.disagreements / self.census.rows
 
 
 def _keyed_table(chunk: Chunk, arrays: Arrays) -> pl.DataFrame:

@@ -1,7 +1,6 @@
 """What the steps of the demo take and give."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from bordercase.data.arrays import Array
@@ -11,7 +10,6 @@ from bordercase.tree.tree import Tree
 
 
 class Setting(NamedTuple):
-    folder: Path
     images: Array  # the whole sample, the training rows first
     labels: Array
     train: Predictions

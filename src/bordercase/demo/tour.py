@@ -42,7 +42,7 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
         bc.build_tree(train).save(folder / "model.cases")
         tree = bc.load_tree(folder / "model.cases")
-        steps = [step(Setting(folder, images, labels, train, new, tree)) for step in STEPS]
+        steps = [step(Setting(images, labels, train, new, tree)) for step in STEPS]
         steps.append(stream.result())
 
     pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
+from bordercase.data.arrays import Floats, Ints
 from bordercase.neighbors.coarse import Coarse, coarse_of
 from bordercase.neighbors.distance import as_padded
 from bordercase.neighbors.fork import Fork, fork_of
@@ -44,9 +44,6 @@ class Found(NamedTuple):
     def distances(self) -> Floats:
         """Likewise. Infinite where the class has no case."""
         return self.records.view(np.float32).T[3:]
-
-    def select(self, rows: slice | Array) -> "Found":
-        return Found(self.records[rows])
 
 
 def flat_tree(

@@ -42,8 +42,8 @@ class Centres:
     weights: dict[str, float]  # of doubt beside distance, by the name of the precision
     _searchable: dict[tuple[Precision, int], FlatTree] = field(default_factory=dict, init=False)
 
-    # The second is for the classes without a centre, whose rows would otherwise be the only ones
-    # ever flagged.
+    # The second pool is for the classes without a centre, whose rows would otherwise be the only
+    # ones ever flagged.
     pool_count = 2
 
     @staticmethod

@@ -107,11 +107,8 @@ Take = Callable[[int, int], Floats]
 
 
 def _centres(entry: Mapping[str, Any], take: Take, known: Known) -> Centres:
-    listed, features, count = (
-        entry["centres"],
-        entry["uses"] == "features",
-        len(known.cases.classes),
-    )
+    listed, features = entry["centres"], entry["uses"] == "features"
+    count = len(known.cases.classes)
     width = listed[0]["average"] if features else count
     averages = np.array([take(each["average"], width) for each in listed], np.float32)
     classes, folds, sizes = (

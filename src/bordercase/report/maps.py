@@ -1,12 +1,13 @@
 """Two models over two features, as three pictures: before, after, and where they differ."""
 
-import base64
 import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
+
+from bordercase.report.thumbnails import data_uri
 
 if TYPE_CHECKING:
     from bordercase.stream.difference import Map
@@ -29,7 +30,7 @@ class Panel(NamedTuple):
     @property
     def address(self) -> str:
         self.image.save(buffer := io.BytesIO(), "PNG")
-        return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        return data_uri("png", buffer.getvalue())
 
 
 class Pictures(NamedTuple):

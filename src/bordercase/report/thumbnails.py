@@ -27,4 +27,8 @@ def thumbnail(picture: Picture, side: int) -> Thumbnail:
         kind = "jpeg" if image.mode in ("L", "RGB") else "png"
         image.save(buffer := io.BytesIO(), kind, quality=JPEG_QUALITY)
         data = buffer.getvalue()
-    return Thumbnail(f"data:image/{kind};base64,{base64.b64encode(data).decode()}", crisp)
+    return Thumbnail(data_uri(kind, data), crisp)
+
+
+def data_uri(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -112,10 +112,8 @@ def boundary_of_cases(tree: "Tree", a: int, b: int) -> Boundary:
 
 
 def closest_cases(tree: "Tree", a: int, b: int, most: int) -> Boundary:
-    points, (left, right) = (
-        tree.flat.points,
-        (np.flatnonzero(tree.flat.classes == c) for c in (a, b)),
-    )
+    points = tree.flat.points
+    left, right = (np.flatnonzero(tree.flat.classes == c) for c in (a, b))
     pairs = _along(tree, tree.cases, points, _matched(points, left, right, most))
     return Boundary(tree.classes[a], tree.classes[b], pairs, "closest", tree.cases)
 

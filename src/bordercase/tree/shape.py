@@ -29,6 +29,12 @@ def breadth_first(shape: Shape) -> Shape:
     return Shape(shape.positions[order], new_position[shape.parents[order]])
 
 
+def found_among(shape: Shape, positions: Ints) -> list[int]:
+    """For each case, its place among these positions, or NONE."""
+    place = {position: at for at, position in enumerate(positions.tolist())}
+    return [place.get(position, NONE) for position in shape.positions.tolist()]
+
+
 def children_of(parents: Ints) -> list[list[int]]:
     """Each case's children; and last, at NONE, the root."""
     children: list[list[int]] = [[] for _ in range(len(parents) + 1)]

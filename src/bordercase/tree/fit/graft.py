@@ -9,7 +9,7 @@ from bordercase.neighbors.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW
 from bordercase.tree.fit.trunk import Anchors
-from bordercase.tree.shape import Shape, path_to
+from bordercase.tree.shape import Shape, found_among, path_to
 
 
 class Graft(NamedTuple):
@@ -38,8 +38,7 @@ def graft_of(
     for slot in range(pinned, len(rows)):
         slots[PARENT, slot] = _parent_for(graft, rows[slot], [])
 
-    row_at = {position: row for row, position in enumerate(positions.tolist())}
-    carried = [row_at.get(position, NONE) for position in earlier.positions.tolist()]
+    carried = found_among(earlier, positions)
     slot_of = {row: slot for slot, row in enumerate(rows.tolist())}
     for case, row in enumerate(carried):
         if row != NONE and row not in slot_of and len(slot_of) < slots.shape[1]:

@@ -7,7 +7,7 @@ from bordercase.neighbors.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW
 from bordercase.tree.fit.probes import Probes
-from bordercase.tree.shape import Shape, path_to
+from bordercase.tree.shape import Shape, found_among, path_to
 
 
 def first_slots(
@@ -15,8 +15,7 @@ def first_slots(
 ) -> Ints:
     """A typical case of each class under one root; then the `earlier` cases, hung as they were."""
     anchors = candidates.starts[:-1][candidates.typical > 0].tolist()
-    row_at = {position: row for row, position in enumerate(positions.tolist())}
-    carried = [row_at.get(position, NONE) for position in earlier.positions.tolist()]
+    carried = found_among(earlier, positions)
     rows = [*anchors, *(row for row in carried if row != NONE and row not in anchors)][:budget]
     slot_of, classes = {row: slot for slot, row in enumerate(rows)}, candidates.classes[rows]
     kept_root = bool(carried) and carried[0] in anchors
