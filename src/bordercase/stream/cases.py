@@ -19,6 +19,8 @@ from bordercase.stream.kernels.voting import NO_ROW, predict_rows, voters_of
 from bordercase.stream.shapes import Columns, frame_of, is_id, rows_of, title_of
 from bordercase.stream.vote import Case, Vote
 
+NOT_A_CASE = np.array([NO_ROW])
+
 
 class CaseBase:
     """A nearest-neighbour classifier over real rows. With no cases, it predicts None."""
@@ -41,7 +43,9 @@ class CaseBase:
 
     def predict_one(self, x: Any) -> Name | None:
         """The class of one row: a dict of features, or a flat list or array of them."""
-        return self.classes.name_of(self.codes_for(self.codebook.encode_one(x, False))[0])
+        return self.classes.name_of(
+            self.codes_for(self.codebook.encode_one(x, False), NOT_A_CASE)[0]
+        )
 
     def predict(self, X: Any) -> list[Name | None]:
         """The class of each row of a data frame, a 2-D array or a list of dicts."""
@@ -103,7 +107,7 @@ class CaseBase:
         """The slots that vote on an encoded row, and their shares."""
         room = room_for(self.base)
         near = room.near[: voters_of(self.base, room, values, number)]
-        return near["slot"], near["vote"]
+        return near["slot"].copy(), near["vote"].copy()
 
     def columns_of(self, slots: Ints) -> Columns:
         return self.codebook.decode(self.values[slots])

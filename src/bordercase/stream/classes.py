@@ -44,6 +44,10 @@ class Classes:
     def name_of(self, code: int) -> Name | None:
         return None if code < 0 else self.names[code]
 
+    def known(self, label: Any) -> int | None:
+        """A shortcut for a label that is spelt just as its class is."""
+        return self._codes.get(str(label)) if isinstance(label, str | int | np.integer) else None
+
     def code_of(self, label: Any) -> int:
         name = single(label)
         if name is None:

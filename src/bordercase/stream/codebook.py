@@ -43,9 +43,11 @@ class Codebook:
     def encode_one(self, x: Any, learning: bool) -> Array:
         """One row, as a table. Unless `learning`, unknown features are left out."""
         row = named_row(x, self.names)
-        if learning and (self.lone or not self.places.keys() >= row.keys()):
+        familiar = self.places.keys() >= row.keys()
+        if learning and (self.lone or not familiar):
             return self.encode({name: [value] for name, value in row.items()}, True, 1)
-        self._check_related(row, False)
+        if not familiar:
+            self._check_related(row, False)
         values, lone = [math.nan] * len(self.places), self.lone if learning else None
         for name, value in row.items():
             if (place := self.places.get(name)) is not None:

@@ -1,6 +1,7 @@
 """`CaseLearner`: a nearest-neighbour classifier that edits its cases as rows arrive."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,9 @@ class CaseLearner(CaseBase):
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row. One whose label is None is only counted."""
-        self._learn(*self.take_one(x, y))
+        row, label = self.take_one(x, y)
+        learn_rows(self.base, self.memory, room_for(self.base), row, label, np.empty(1, np.int32))
+        self.tidy()
 
     def run(self, X: Any, y: Any) -> Run:
         """Predict each row, then learn it: as `predict_one` and `learn_one` would, but faster."""
@@ -97,8 +100,9 @@ class CaseLearner(CaseBase):
 
     def take_one(self, x: Any, y: Any) -> tuple[Array, Ints]:
         """One row and its label as the kernels take them, with room made for new features."""
-        with self.classes.unless_refused():
-            labels = np.array([self.classes.code_of(y)], np.int32)
+        code = self.classes.known(y)
+        with self.classes.unless_refused() if code is None else nullcontext():
+            labels = np.array([self.classes.code_of(y) if code is None else code], np.int32)
             return self._fitted(self.codebook.encode_one(x, True)), labels
 
     def take(self, X: Any, y: Any) -> tuple[Array, Ints]:

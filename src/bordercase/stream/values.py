@@ -33,7 +33,7 @@ def is_present(value: Any) -> bool:
 
 
 def as_number(value: Any) -> float:
-    if is_number(value):
+    if type(value) is float or is_number(value):
         if abs(value) > LARGEST:
             raise InputError(f"{value} is too large. Leave the cell empty if it is not known.")
         return float(value)

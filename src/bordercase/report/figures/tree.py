@@ -32,7 +32,7 @@ def tree(tree: Tree, target: Any) -> Axes:
     column, line = width + 1.25 + GAP, height + 0.1
     columns, lines = max(node.depth for node in nodes) + 1, sum(not node.children for node in nodes)
     left_out = len(tree) - len(nodes)
-    title = tree.sentence + f" The {counted(left_out, 'deepest case')} are not drawn." * bool(
+    title = tree.sentence + f" The {counted(left_out, 'deepest case')} did not fit." * bool(
         left_out
     )
     canvas = titled(target, title, columns * column, lines * line)

@@ -1,5 +1,7 @@
 """A case base as flat arrays. A case keeps its slot for as long as it stays."""
 
+import threading
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -93,13 +95,19 @@ def slots_for(cases: int) -> int:
 
 
 def room_for(base: Base) -> Room:
+    """Each thread reuses its own: making one takes longer than a search does."""
+    return _room(len(base.rows), len(base.axes), threading.get_ident())
+
+
+@lru_cache(maxsize=64)
+def _room(slots: int, features: int, thread: int) -> Room:
     return Room(
-        np.empty(len(base.rows), np.float32),
+        np.empty(slots, np.float32),
         np.empty(2 * MOST_NEAR, np.float32),
         np.empty(2 * MOST_NEAR, np.int32),
         np.empty(2 * MOST_NEAR, np.float32),
         np.empty(MOST_NEAR, np.int32),
-        np.empty(len(base.axes), TERM),
+        np.empty(features, TERM),
         np.empty(MOST_NEAR, NEAR),
         np.empty(MOST_NEAR, TALLY),
         np.empty(64),
