@@ -22,6 +22,8 @@ uv pip install --quiet --compile-bytecode --python clean "$source"
 SECONDS=0
 clean/bin/bordercase demo -o demo >/dev/null
 first=$SECONDS
+clean/bin/bordercase demo -o demo >/dev/null
+second=$((SECONDS - first))
 clean/bin/bordercase explain demo/model.cases demo/new.npz -o explained.parquet --json
 for page in index tree stream; do test -s "demo/$page.html"; done
-echo "From the $1, on $(clean/bin/python -V), the first demo took $first s."
+echo "From the $1, on $(clean/bin/python -V), the demo took $first s, and then $second s."
