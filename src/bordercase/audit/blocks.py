@@ -50,16 +50,6 @@ def _fill_logs(table: Floats, floor: float, rows: Any, logs: Floats) -> None:
 
 
 @operation
-def minus(_: Any, left: Any, right: Any) -> Any:
-    return left(left, right), lambda context, builder, signature, values: builder.fsub(*values)
-
-
-@operation
-def over(_: Any, left: Any, right: Any) -> Any:
-    return left(left, right), lambda context, builder, signature, values: builder.fdiv(*values)
-
-
-@operation
 def exp(_: Any, lanes: Any) -> Any:
     """Of numbers between -80 and 80."""
 

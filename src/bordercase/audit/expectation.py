@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.audit.blocks import lines, minus, over
+from bordercase.audit.blocks import lines
 from bordercase.audit.census import Census
 from bordercase.audit.noise import Noise, fill_odds
 from bordercase.data.arrays import Array, Floats, Ints
@@ -17,6 +17,8 @@ from bordercase.neighbors.lanes import (
     TILE,
     add_product,
     load,
+    minus,
+    over,
     plus,
     spread,
     store,

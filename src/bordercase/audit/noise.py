@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bordercase.audit.blocks import exp, lines, minus, over
+from bordercase.audit.blocks import exp, lines
 from bordercase.data.arrays import Array, Floats, Ints
 from bordercase.neighbors.compile import kernel, subkernel
 from bordercase.neighbors.lanes import (
@@ -20,6 +20,8 @@ from bordercase.neighbors.lanes import (
     if_equal,
     if_less,
     load,
+    minus,
+    over,
     plus,
     spread,
     store,

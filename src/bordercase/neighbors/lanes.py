@@ -114,6 +114,16 @@ def times(_: Any, left: Any, right: Any) -> Any:
 
 
 @operation
+def minus(_: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, signature, values: builder.fsub(*values)
+
+
+@operation
+def over(_: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, signature, values: builder.fdiv(*values)
+
+
+@operation
 def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "fmuladd", [values[1], values[2], values[0]])
