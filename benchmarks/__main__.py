@@ -24,7 +24,7 @@ from benchmarks import (
     sweep,
 )
 from benchmarks.sets import Sets
-from bordercase.runners.threads import thread_count
+from bordercase.base.threads import thread_count
 
 SECTIONS = {
     "quality": quality.builders,

@@ -12,7 +12,7 @@ import bordercase as bc
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times, many_rows
-from bordercase.runners.threads import thread_count
+from bordercase.base.threads import thread_count
 
 RANKINGS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
 PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2))

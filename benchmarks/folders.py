@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.made_up import logits_and_labels
-from bordercase.data.write import table_writer, write_files
+from bordercase.io.write import table_writer, write_files
 
 ROWS, CLASSES, PART_ROWS = (5_000_000, 50_000_000), 10, 500_000
 COMMANDS = {

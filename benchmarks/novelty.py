@@ -15,9 +15,9 @@ import bordercase as bc
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
-from bordercase.data.arrays import Array, Mask
-from bordercase.data.classes import OUTSIDE
-from bordercase.runners.threads import thread_count
+from bordercase.base.arrays import Array, Mask
+from bordercase.base.threads import thread_count
+from bordercase.schema.classes import OUTSIDE
 
 RATE = 0.01
 SAVED_AS: dict[str, Callable[[Array], Array]] = {

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import bordercase as bc
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
-from bordercase.runners.threads import thread_count
+from bordercase.base.threads import thread_count
 
 # Explained at once: 2 million rows of 10 classes, and fewer of more.
 CELLS = 20_000_000

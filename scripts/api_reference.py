@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import bordercase as bc
-from bordercase.data.result import Drawn, Posted, Result
 from bordercase.integrations.river import CaseClassifier
 from bordercase.integrations.sklearn import BoundaryTreeClassifier
+from bordercase.result import MarkdownResult, PlottableResult, Result
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # Of each class, the members that are for users. The others may change in any release.
 MEMBERS = {
     Result: "sentence summary to_polars to_pandas table_parts write_table to_html write_html",
-    Drawn: "plot",
-    Posted: "to_markdown",
+    PlottableResult: "plot",
+    MarkdownResult: "to_markdown",
     bc.Predictions: "from_model row",
     bc.Tree: "explain boundary evaluate novelty save",
     bc.Comparison: "failures",
@@ -43,7 +43,7 @@ def reference() -> str:
         "After `import bordercase as bc`. The page of each job has its examples, and its results' "
         "attributes.",
         "## Every result",
-        *(line for kind in (Result, Drawn, Posted) for line in _members(kind)),
+        *(line for kind in (Result, PlottableResult, MarkdownResult) for line in _members(kind)),
     ]
     for prefix, module in {"bc": bc, "bc.stream": bc.stream}.items():
         lines.append(f"## `{module.__name__}`")

@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 import bordercase as bc
-from bordercase.data.source import Chunk
+from bordercase.sources.protocol import Chunk
 
 CLASSES = ["cat", "dog", "fox", "owl"]
 

@@ -7,20 +7,20 @@ if TYPE_CHECKING:
     from bordercase import stream as stream
     from bordercase.audit.labels import audit_labels as audit_labels
     from bordercase.audit.result import Audit as Audit
+    from bordercase.base.errors import InputError as InputError
     from bordercase.change.comparison import Comparison as Comparison
     from bordercase.change.comparison import compare as compare
     from bordercase.change.trees import TreeComparison as TreeComparison
     from bordercase.change.trees import compare_trees as compare_trees
-    from bordercase.data.errors import InputError as InputError
-    from bordercase.data.predictions import Predictions as Predictions
-    from bordercase.data.read import read_predictions as read_predictions
-    from bordercase.novelty.result import Novelty as Novelty
-    from bordercase.parts.opening import open_predictions as open_predictions
-    from bordercase.parts.source import Parts as Parts
+    from bordercase.rows.predictions import Predictions as Predictions
+    from bordercase.sources.opening import open_predictions as open_predictions
+    from bordercase.sources.parts import Parts as Parts
+    from bordercase.sources.reading import read_predictions as read_predictions
     from bordercase.tree.boundary import Boundary as Boundary
     from bordercase.tree.build import build_tree as build_tree
     from bordercase.tree.explanation import Explanation as Explanation
     from bordercase.tree.explanations import Explanations as Explanations
+    from bordercase.tree.novelty.result import Novelty as Novelty
     from bordercase.tree.quality import Evaluation as Evaluation
     from bordercase.tree.tree import Tree as Tree
     from bordercase.tree.tree import load_tree as load_tree
@@ -35,10 +35,10 @@ _HOMES = {
     "Evaluation": "tree.quality",
     "Explanation": "tree.explanation",
     "Explanations": "tree.explanations",
-    "InputError": "data.errors",
-    "Novelty": "novelty.result",
-    "Parts": "parts.source",
-    "Predictions": "data.predictions",
+    "InputError": "base.errors",
+    "Novelty": "tree.novelty.result",
+    "Parts": "sources.parts",
+    "Predictions": "rows.predictions",
     "Tree": "tree.tree",
     "TreeComparison": "change.trees",
     "audit_labels": "audit.labels",
@@ -46,8 +46,8 @@ _HOMES = {
     "compare": "change.comparison",
     "compare_trees": "change.trees",
     "load_tree": "tree.tree",
-    "open_predictions": "parts.opening",
-    "read_predictions": "data.read",
+    "open_predictions": "sources.opening",
+    "read_predictions": "sources.reading",
 }
 __all__ = list(_HOMES)
 

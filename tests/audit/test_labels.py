@@ -13,7 +13,7 @@ from bordercase.audit.blocks import log_blocks
 from bordercase.audit.noise import Noise
 from bordercase.audit.votes import _fill_nearest
 from bordercase.cli import main
-from bordercase.data import predictions
+from bordercase.rows import predictions
 
 NAMES = np.array(CLASSES)
 

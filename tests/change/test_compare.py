@@ -130,7 +130,7 @@ def test_a_model_does_not_differ_from_itself_even_where_it_ties(scores):
 
 def test_chunks_change_nothing(new, retrained, monkeypatch):
     whole = bc.compare(new, retrained).summary()
-    monkeypatch.setattr("bordercase.data.predictions.CHUNK_CELLS", 300)
+    monkeypatch.setattr("bordercase.rows.predictions.CHUNK_CELLS", 300)
     assert bc.compare(new, retrained).summary() == whole
 
 

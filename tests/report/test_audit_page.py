@@ -7,7 +7,7 @@ import samples
 from matplotlib.figure import Figure
 
 import bordercase as bc
-from bordercase.data.write import table_writer
+from bordercase.io.write import table_writer
 
 HOSTILE = ["=1+1", "</script><img src=x onerror=alert(1)>", "a,\"b\"\n'c'", "-5"]
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bordercase as bc
-from bordercase.neighbors.top_two import top_two
+from bordercase.kernels.top_two import top_two
 from bordercase.tree import growth
 from bordercase.tree.build import BUILDERS
 from bordercase.tree.fit.probes import draw_probes
@@ -83,7 +83,7 @@ def test_the_tree_is_the_same_whatever_the_threads_and_chunks(method, train, mon
     rows, files = train[:500], set()
     for threads, cells in ("1", 10**6), ("3", 10**6), ("2", 407):
         monkeypatch.setenv("BORDERCASE_THREADS", threads)
-        monkeypatch.setattr("bordercase.data.predictions.CHUNK_CELLS", cells)
+        monkeypatch.setattr("bordercase.rows.predictions.CHUNK_CELLS", cells)
         files.add(bc.build_tree(rows, method=method, seed=5).to_bytes())
     assert len(files) == 1
 

@@ -56,7 +56,7 @@ def test_the_result_slices_like_a_sequence(tree, new):
 
 def test_chunks_change_nothing(tree, new, monkeypatch):
     whole = tree.explain(new).to_polars()
-    monkeypatch.setattr("bordercase.data.predictions.CHUNK_CELLS", 700)
+    monkeypatch.setattr("bordercase.rows.predictions.CHUNK_CELLS", 700)
     assert tree.explain(new).to_polars().equals(whole)
 
 

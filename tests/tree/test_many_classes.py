@@ -47,7 +47,7 @@ def test_the_tree_is_faithful_and_uses_its_budget(tree, tmp_path):
 
 def test_the_threads_and_the_chunks_change_nothing(train, tree, monkeypatch):
     monkeypatch.setenv("BORDERCASE_THREADS", "1")
-    monkeypatch.setattr("bordercase.data.predictions.CHUNK_CELLS", 70_001)
+    monkeypatch.setattr("bordercase.rows.predictions.CHUNK_CELLS", 70_001)
     assert bc.build_tree(train).to_polars().equals(tree.to_polars())
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from bordercase.data.arrays import Floats
-from bordercase.neighbors.compile import kernel, operation
-from bordercase.neighbors.lanes import ROWS, if_less, load, spread, store, transpose
+from bordercase.base.arrays import Floats
+from bordercase.kernels.compile import kernel, operation
+from bordercase.kernels.lanes import ROWS, if_less, load, spread, store, transpose
 
 # Adding this to a float32 rounds it to a whole number, which is then in the lowest bits.
 ROUNDER = 1.5 * 2**23

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bordercase.data.arrays import Ints, Mask
-from bordercase.data.classes import MISSING, Name
-from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
-from bordercase.data.words import counted, percent
-from bordercase.neighbors.top_two import top_two
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.arrays import Ints, Mask
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted, percent
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import MISSING, Name
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
 
 # Fewer rows than this can disagree with the model by bad luck alone.
 ENOUGH_ROWS = 8

@@ -10,9 +10,10 @@ import numpy as np
 from bordercase.audit.blocks import lines
 from bordercase.audit.census import Census
 from bordercase.audit.noise import Noise, fill_odds
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import kernel
-from bordercase.neighbors.lanes import (
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.threads import in_parallel
+from bordercase.kernels.compile import kernel
+from bordercase.kernels.lanes import (
     ROWS,
     TILE,
     add_product,
@@ -25,7 +26,6 @@ from bordercase.neighbors.lanes import (
     times,
     transpose_back,
 )
-from bordercase.runners.threads import in_parallel
 
 # Scores in one thread's task. The sums are rounded by task, so this must not follow the threads.
 TASK_CELLS = 750_000

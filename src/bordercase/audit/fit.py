@@ -8,7 +8,7 @@ import numpy as np
 from bordercase.audit.expectation import Expected, Sample, expected
 from bordercase.audit.noise import Noise
 from bordercase.audit.slips import Slips
-from bordercase.data.arrays import Array, Floats
+from bordercase.base.arrays import Array, Floats
 
 # A fit ends after so many passes, or when one moves the number of errors by under the share SETTLED
 # and the weights and the bias by under STEADY. Less takes more passes.

@@ -10,11 +10,11 @@ from bordercase.audit.blocks import log_blocks
 from bordercase.audit.census import codes_of
 from bordercase.audit.noise import Noise
 from bordercase.audit.votes import Voters
-from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.columns import series_of
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk
-from bordercase.parts.per_row import Arrays
+from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.values import series_of
+from bordercase.sources.per_row import Arrays
+from bordercase.sources.protocol import Chunk
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,14 +13,14 @@ from bordercase.audit.noise import score_floor
 from bordercase.audit.result import Audit
 from bordercase.audit.strays import strays_of
 from bordercase.audit.votes import NEIGHBOURS, Voters
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.errors import InputError
-from bordercase.data.items import NO_ITEMS
-from bordercase.data.source import Chunk, RowSource
-from bordercase.data.words import listed
-from bordercase.parts.opening import as_source
-from bordercase.parts.per_row import PerRow
-from bordercase.parts.watching import watched
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.rows.items import NO_ITEMS
+from bordercase.sources.opening import as_source
+from bordercase.sources.per_row import PerRow
+from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.watching import watched
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from bordercase.audit.blocks import exp, lines
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import kernel, subkernel
-from bordercase.neighbors.lanes import (
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import kernel, subkernel
+from bordercase.kernels.lanes import (
     ROWS,
     add_product,
     if_equal,

@@ -6,12 +6,12 @@ import numpy as np
 
 from bordercase.audit.census import codes_of
 from bordercase.audit.judging import Judged, probability_of
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import Name
-from bordercase.data.row import Row
-from bordercase.data.source import Chunk, RowSource
-from bordercase.parts.fetching import rows_at
-from bordercase.parts.per_row import Arrays, PerRow
+from bordercase.base.arrays import Array, Ints
+from bordercase.rows.row import Row
+from bordercase.schema.classes import Name
+from bordercase.sources.fetching import rows_at
+from bordercase.sources.per_row import Arrays, PerRow
+from bordercase.sources.protocol import Chunk, RowSource
 from bordercase.tree.sampling import Lowest
 
 # A trusted row's label is at most this likely to be wrong, and the model agrees with it.

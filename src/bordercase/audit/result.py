@@ -14,14 +14,14 @@ from bordercase.audit.judging import Judged, probability_of
 from bordercase.audit.noise import Noise
 from bordercase.audit.queue import Doubt, Shortlist
 from bordercase.audit.strays import Stray, strays_of
-from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.classes import Name
-from bordercase.data.predictions import Predictions
-from bordercase.data.result import Drawn
-from bordercase.data.source import Chunk, RowSource
-from bordercase.data.words import counted, listed, percent
-from bordercase.parts.per_row import Arrays, PerRow
-from bordercase.parts.sorting import KEY, in_key_order
+from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.base.formatting import counted, listed, percent
+from bordercase.result import PlottableResult
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name
+from bordercase.sources.per_row import Arrays, PerRow
+from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.sorting import KEY, in_key_order
 
 MOST_PAIRS = 10
 # The answer names a pair that has this share of the suspects. Among random slips, none should.
@@ -46,7 +46,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit(Drawn):
+class Audit(PlottableResult):
     """Which labels are probably wrong. Its arrays are in the rows' order, its table worst first."""
 
     title = "The labels, audited"

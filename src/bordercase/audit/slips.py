@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.audit.census import Census
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import kernel
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import kernel
 
 # Wrong labels assumed before any is seen. They keep the ranking meaningful on clean data.
 ASSUMED_ERRORS = 0.5

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from bordercase.audit.census import codes_of
-from bordercase.data.classes import OUTSIDE, Name
-from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
-from bordercase.runners.chunks import over_chunks
+from bordercase.schema.classes import OUTSIDE, Name
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
 
 # The commonest are named. A column of free text could have a million.
 MOST_STRAYS = 20

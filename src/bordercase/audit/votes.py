@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.audit.census import codes_of
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.predictions import Predictions
-from bordercase.neighbors.compile import kernel
-from bordercase.neighbors.unit import at_unit_length
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import kernel
+from bordercase.kernels.unit import at_unit_length
+from bordercase.rows.predictions import Predictions
 
 # More neighbours outvote more wrong labels among them, and blur small classes.
 NEIGHBOURS = 20

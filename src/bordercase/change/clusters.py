@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.change.evidence import LEVEL, sign_test
-from bordercase.data.arrays import Array, Ints, Mask
 
 # Fewer rows than this cannot show a gap; more than SAMPLE show it no better.
 FEWEST, SAMPLE = 32, 1000

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bordercase.base.errors import InputError, fraction
+from bordercase.base.formatting import counted, listed, percent
 from bordercase.change import evidence
 from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
 from bordercase.change.flows import check_labels, flows_of
@@ -15,12 +17,10 @@ from bordercase.change.pairing import Pairing, check_common, ids_at, pair
 from bordercase.change.regions import Region, find_regions
 from bordercase.change.sides import class_notes
 from bordercase.change.training import Training, training_of
-from bordercase.data.classes import OUTSIDE
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError, fraction
-from bordercase.data.result import Posted
-from bordercase.data.words import counted, listed, percent
-from bordercase.parts.watching import watched
+from bordercase.result import MarkdownResult
+from bordercase.schema.classes import OUTSIDE
+from bordercase.schema.values import series_of
+from bordercase.sources.watching import watched
 
 EVIDENCE = (
     "A region's causes are the changed training rows that the models score most like its own. "
@@ -67,7 +67,7 @@ def compare(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Posted):
+class Comparison(MarkdownResult):
     """How a new model differs from an old one, region by region, with a verdict."""
 
     title = "What changed in the model"

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.spelling import normalize_name
 from bordercase.change.flows import Flows
 from bordercase.change.judging import Group
 from bordercase.change.pairing import Pairing, unscored
 from bordercase.change.training import Cause, Training
 from bordercase.change.traits import Trait, can_stand_out, looked_at, traits_of
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import Name
-from bordercase.data.predictions import Predictions
-from bordercase.data.row import Row, with_item
-from bordercase.data.spelling import loosely
-from bordercase.parts.fetching import Columns, gathered, in_groups, rows_at
+from bordercase.rows.predictions import Predictions
+from bordercase.rows.row import Row, with_item
+from bordercase.schema.classes import Name
+from bordercase.sources.fetching import Columns, gathered, in_groups, rows_at
 
 OUTCOMES = ("broken", "fixed", "changed")
 # Witnesses of each outcome in a region, and the most rows of an outcome that they are chosen from.
@@ -86,7 +86,7 @@ def _fields(pairing: Pairing, rows: Ints) -> pl.DataFrame:
 
     sides = [(side, at) for side, at in reversed(pairing.sides) if describe(side.first)]
     columns = [c for s, at in sides for c in gathered(unscored(s), at[rows], describe).values()]
-    first = {loosely(column.name): column for column in reversed(columns)}
+    first = {normalize_name(column.name): column for column in reversed(columns)}
     return pl.DataFrame([*first.values()][::-1])
 
 

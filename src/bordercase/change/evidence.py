@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from bordercase.data.arrays import Array
+from bordercase.base.arrays import Array
 
 BETTER, WORSE, MIXED, UNCLEAR, UNLABELLED = (
     "better",

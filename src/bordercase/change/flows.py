@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted, listed
+from bordercase.base.threads import in_parallel
 from bordercase.change.pairing import Pairing
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.classes import MISSING, OUTSIDE, positions_of
-from bordercase.data.errors import InputError
-from bordercase.data.items import NO_ITEMS
-from bordercase.data.predictions import CHUNK_CELLS, Predictions
-from bordercase.data.words import counted, listed
-from bordercase.neighbors.top_two import top_two
-from bordercase.parts.fetching import Columns, lined_up
-from bordercase.runners.threads import in_parallel
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.items import NO_ITEMS
+from bordercase.rows.predictions import CHUNK_CELLS, Predictions
+from bordercase.schema.classes import MISSING, OUTSIDE, positions_of
+from bordercase.sources.fetching import Columns, lined_up
 
 # What a change of class did to a row. OTHER: it was wrong and still is, or has no label.
 BROKEN, FIXED, OTHER = range(3)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bordercase.base.arrays import Ints
 from bordercase.change import evidence
 from bordercase.change.evidence import LEVEL, UNCLEAR, UNLABELLED, WORSE
 from bordercase.change.flows import BROKEN, FIXED, Flows
-from bordercase.data.arrays import Ints
 
 
 class Group(NamedTuple):

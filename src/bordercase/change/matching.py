@@ -5,14 +5,14 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Ints
-from bordercase.data.columns import ids_as_text
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import ALL_BUT_IDS, Chunk, RowSource
-from bordercase.parts.fetching import position_type
-from bordercase.parts.sorting import KEY, in_key_order
-from bordercase.parts.source import Parts
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.arrays import Ints
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.values import ids_as_text
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.fetching import position_type
+from bordercase.sources.parts import Parts
+from bordercase.sources.protocol import ALL_BUT_IDS, Chunk, RowSource
+from bordercase.sources.sorting import KEY, in_key_order
 
 
 def in_step(rows: int) -> tuple[Ints, Ints]:

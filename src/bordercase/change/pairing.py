@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
 from bordercase.change.matching import by_id, in_step
 from bordercase.change.sides import sides_of, with_all_classes
-from bordercase.data.arrays import Ints
-from bordercase.data.classes import Name, label_codes
-from bordercase.data.columns import as_labels
-from bordercase.data.errors import InputError
-from bordercase.data.indexes import check_same_index
-from bordercase.data.items import Items
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import RowSource
-from bordercase.data.words import listed
-from bordercase.parts.fetching import Columns, gathered, lined_up
-from bordercase.parts.opening import in_memory
+from bordercase.rows.items import Items
+from bordercase.rows.pandas_index import check_same_index
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name, label_codes
+from bordercase.schema.values import as_labels
+from bordercase.sources.fetching import Columns, gathered, lined_up
+from bordercase.sources.opening import in_memory
+from bordercase.sources.protocol import RowSource
 
 # Rows whose ids and labels are fetched at a time.
 BLOCK_ROWS = 1 << 18

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.arrays import Ints
+from bordercase.base.formatting import printable
 from bordercase.change import evidence
 from bordercase.change.clusters import distinct_clusters
 from bordercase.change.details import Witness, traits, witnesses_and_causes
@@ -13,10 +15,8 @@ from bordercase.change.judging import Group, Judgement, judge, without_hiding
 from bordercase.change.pairing import Pairing
 from bordercase.change.training import Cause, Training
 from bordercase.change.traits import Trait
-from bordercase.data.arrays import Ints
-from bordercase.data.classes import Name
-from bordercase.data.words import printable
-from bordercase.parts.fetching import in_groups, position_type
+from bordercase.schema.classes import Name
+from bordercase.sources.fetching import in_groups, position_type
 
 # Fields are searched for this many of the worst regions, and as many of the largest.
 DESCRIBED = 12

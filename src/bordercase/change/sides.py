@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.align import order_of
-from bordercase.data.answers import from_classes, is_classes
-from bordercase.data.classes import OUTSIDE, Name, label_codes, positions_of
-from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
-from bordercase.data.respell import with_labels_respelt
-from bordercase.data.source import RowSource
-from bordercase.data.spelling import respelt
-from bordercase.data.tensors import untensored
-from bordercase.data.words import listed
-from bordercase.parts.opening import as_source, is_stored, open_predictions
-from bordercase.parts.source import Parts
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.base.spelling import respelt
+from bordercase.base.tensors import to_numpy
+from bordercase.rows.alignment import order_of
+from bordercase.rows.answers import from_classes, is_classes
+from bordercase.rows.predictions import Predictions
+from bordercase.rows.respell import with_labels_respelt
+from bordercase.schema.classes import OUTSIDE, Name, label_codes, positions_of
+from bordercase.sources.opening import as_source, is_stored, open_predictions
+from bordercase.sources.parts import Parts
+from bordercase.sources.protocol import RowSource
 
 Sides = tuple[RowSource, RowSource]
 
@@ -71,7 +71,7 @@ def _widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) ->
 def _as_side(rows: Any) -> RowSource:
     if is_stored(rows):
         return open_predictions(rows, classes_suffice=True)
-    rows = untensored(rows)
+    rows = to_numpy(rows)
     plain = not isinstance(rows, Parts) and is_classes(rows)
     return from_classes(rows) if plain else as_source(rows)
 

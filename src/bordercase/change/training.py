@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
 from bordercase.change.flows import flows_of, relabelled
 from bordercase.change.pairing import Pairing, pair
 from bordercase.change.sides import widened
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.classes import MISSING, OUTSIDE, Name, positions_of
-from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
-from bordercase.data.row import Row, with_item
-from bordercase.data.words import listed
-from bordercase.neighbors.distance import distances
-from bordercase.neighbors.top_two import top_two
+from bordercase.kernels.distance import distances
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.rows.row import Row, with_item
+from bordercase.schema.classes import MISSING, OUTSIDE, Name, positions_of
 
 # Causes that a region lists, and the rows of it that a training row is measured against.
 CAUSES, NEAREST = 50, 5

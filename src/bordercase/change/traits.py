@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import pdtrc
 
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.change.evidence import LEVEL
-from bordercase.data.arrays import Array, Floats, Ints, Mask
 from bordercase.tree.fields import Category, as_number, as_text, field_of
 
 # A region of fewer rows names no field; of its old class, at most SAMPLE rows are looked at.

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted
 from bordercase.change.sides import class_notes
-from bordercase.data.classes import OUTSIDE, Name, positions_of
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError
-from bordercase.data.result import Posted
-from bordercase.data.row import Row
-from bordercase.data.words import counted
+from bordercase.result import MarkdownResult
+from bordercase.rows.row import Row
+from bordercase.schema.classes import OUTSIDE, Name, positions_of
+from bordercase.schema.values import series_of
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.previous import find_cases
 from bordercase.tree.tree import Tree, load_tree
@@ -95,7 +95,7 @@ def _moves(old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]) -> t
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TreeComparison(Posted):
+class TreeComparison(MarkdownResult):
     """What became of a tree's cases and boundaries. It holds the two trees' cases and no more."""
 
     title = "What changed in the tree"

@@ -7,6 +7,8 @@ import sys
 import typer
 
 from bordercase import __version__
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import printable
 from bordercase.cli import (
     audit,
     build,
@@ -19,8 +21,6 @@ from bordercase.cli import (
     show,
     stream,
 )
-from bordercase.data.errors import InputError
-from bordercase.data.words import printable
 
 BAD_INPUT = 2
 

@@ -1,9 +1,9 @@
 from typing import Any
 
 import bordercase as bc
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, Report, RowsFile, Table, reads_rows
 from bordercase.cli.output import Outputs
-from bordercase.data.progress import progress_bar
 
 
 @reads_rows

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json
 from bordercase.cli.output import say
-from bordercase.data.progress import progress_bar
 
 
 def demo(

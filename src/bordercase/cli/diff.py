@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import bordercase as bc
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, Report, Table, reads_rows
 from bordercase.cli.output import Outputs
-from bordercase.data.progress import progress_bar
 from bordercase.tree.archive import is_tree_file
 
 GATE_TRIPPED = 1
@@ -51,7 +51,7 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
-    from bordercase.data.layout import check_shown
+    from bordercase.schema.options import check_shown
 
     shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
     reading |= {"classes_suffice": True, "show_if_present": shown}

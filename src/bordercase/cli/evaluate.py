@@ -1,5 +1,6 @@
 from typing import Any
 
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import (
     Json,
     Report,
@@ -11,7 +12,6 @@ from bordercase.cli.options import (
     tree_and_rows,
 )
 from bordercase.cli.output import Outputs
-from bordercase.data.progress import progress_bar
 
 
 @reads_rows

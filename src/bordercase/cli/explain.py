@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import (
     Json,
     Report,
@@ -12,7 +13,6 @@ from bordercase.cli.options import (
     tree_and_rows,
 )
 from bordercase.cli.output import Outputs
-from bordercase.data.progress import progress_bar
 
 
 @reads_rows

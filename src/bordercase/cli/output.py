@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import bordercase as bc
-from bordercase.data.overwriting import check_apart, check_spares_images
-from bordercase.data.progress import progress_bar
-from bordercase.data.words import printable
-from bordercase.data.write import (
+from bordercase.base.formatting import printable
+from bordercase.base.progress import progress_bar
+from bordercase.io.overwriting import check_apart, check_spares_images
+from bordercase.io.write import (
     Writer,
     check_destination,
     check_table_name,
@@ -20,7 +20,7 @@ from bordercase.data.write import (
 )
 
 if TYPE_CHECKING:
-    from bordercase.data.result import Posted, Result
+    from bordercase.result import MarkdownResult, Result
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Outputs:
 
     def read(self, path: Path, **options: Any) -> "bc.Predictions | bc.Parts":
         """A file's rows. The images that they point to are inputs too."""
-        from bordercase.runners.chunks import over_chunks
+        from bordercase.sources.chunks import over_chunks
 
         rows = bc.open_predictions(path, **options)
         if rows.first.items.images is not None and any(path.exists() for path in self.paths):
@@ -73,7 +73,7 @@ class Outputs:
         if self.page:
             writers[self.page] = text_writer(result.to_html())
         if self.markdown:
-            writers[self.markdown] = text_writer(cast("Posted", result).to_markdown())
+            writers[self.markdown] = text_writer(cast("MarkdownResult", result).to_markdown())
         if self.as_json:
             text = json.dumps(result.summary(), allow_nan=False)
         else:

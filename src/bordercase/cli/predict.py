@@ -5,12 +5,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 import bordercase as bc
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import printable
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, reading_option
 from bordercase.cli.output import Outputs, say
-from bordercase.data.errors import InputError
-from bordercase.data.progress import progress_bar
-from bordercase.data.words import printable
-from bordercase.data.write import check_table_name, write_files
+from bordercase.io.write import check_table_name, write_files
 
 Columns = list[str] | None
 
@@ -57,12 +57,12 @@ def predict(
     json: Json = False,
 ) -> None:
     """Run an ONNX model, and write its scores as a file that the other commands read."""
-    from bordercase.data.layout import Layout
-    from bordercase.data.models import predicting
-    from bordercase.data.models.onnx_file import Onnx
-    from bordercase.data.models.onnx_inputs import Pixels
-    from bordercase.data.models.scorer import Wanted
-    from bordercase.data.roles import Request
+    from bordercase.models import predicting
+    from bordercase.models.onnx_file import Onnx
+    from bordercase.models.onnx_inputs import Pixels
+    from bordercase.models.scorer import Wanted
+    from bordercase.schema.options import Layout
+    from bordercase.schema.roles import Request
 
     Outputs((model, tree, *inputs), json, None, tree=output)
     if output.suffix.lower() != ".npz":

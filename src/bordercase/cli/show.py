@@ -4,9 +4,9 @@ from typing import Annotated, Any
 from typer import Option
 
 import bordercase as bc
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, Report, Table, TreeFile, reads_rows
 from bordercase.cli.output import Outputs
-from bordercase.data.progress import progress_bar
 
 
 @reads_rows

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, Report, Table, reading_option
 from bordercase.cli.output import Outputs, say
-from bordercase.data.progress import progress_bar
 
 if TYPE_CHECKING:
     from bordercase.stream.run import Run

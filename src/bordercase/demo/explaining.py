@@ -1,6 +1,6 @@
 """The demo's first step: the tree, and predictions explained with it."""
 
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.demo.step import Setting, Step
 
 # The pair whose boundary is shown: easy for anyone to judge by eye.

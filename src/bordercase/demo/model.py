@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.data.predictions import Predictions
-from bordercase.data.progress import advancing
+from bordercase.base.arrays import Array
+from bordercase.base.progress import advancing
+from bordercase.rows.predictions import Predictions
 
 # The sample's first rows are for training; the model never sees the others.
 TRAINING_ROWS = 5000

@@ -3,7 +3,7 @@
 import numpy as np
 
 import bordercase as bc
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.demo.model import scored, trained
 from bordercase.demo.step import Setting, Step
 

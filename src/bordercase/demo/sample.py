@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bordercase.data.arrays import Array
+from bordercase.base.arrays import Array
 
 IMAGES = Path(__file__).with_name("fashion_mnist_sample.npz")
 CLASSES = (

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bordercase.data.arrays import Array
-from bordercase.data.predictions import Predictions
-from bordercase.data.result import Result
+from bordercase.base.arrays import Array
+from bordercase.result import Result
+from bordercase.rows.predictions import Predictions
 from bordercase.tree.tree import Tree
 
 

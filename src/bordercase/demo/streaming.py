@@ -3,7 +3,7 @@
 import numpy as np
 
 import bordercase as bc
-from bordercase.data.arrays import Array
+from bordercase.base.arrays import Array
 from bordercase.demo.step import Step
 
 FROM_THE_START, LATE = ("trouser", "sneaker", "T-shirt"), "boot"

@@ -11,8 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import bordercase as bc
-from bordercase.data.words import printable
-from bordercase.data.write import Writer, text_writer, write_files
+from bordercase.base.formatting import printable
 from bordercase.demo.audit import audit
 from bordercase.demo.explaining import explaining
 from bordercase.demo.model import TRAINING_ROWS, scored, trained
@@ -21,6 +20,7 @@ from bordercase.demo.retraining import retraining
 from bordercase.demo.sample import read_sample
 from bordercase.demo.step import Setting
 from bordercase.demo.streaming import streaming
+from bordercase.io.write import Writer, text_writer, write_files
 from bordercase.report.html import index_page
 
 STEPS = (explaining, retraining, novelty, audit)

@@ -9,10 +9,10 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.indexes import index_of
-from bordercase.data.predictions import Predictions
-from bordercase.neighbors.flat import FINAL
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels.flat import FINAL
+from bordercase.rows.pandas_index import index_of
+from bordercase.rows.predictions import Predictions
 from bordercase.tree.build import build_tree
 from bordercase.tree.explanations import Explanations
 

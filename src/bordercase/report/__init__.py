@@ -6,5 +6,5 @@ from typing import Any
 
 def view_of(result: object, medium: str) -> Any:
     """The function that shows a result in a medium: for `tree.Boundary`, `medium/tree.boundary`."""
-    package, name = type(result).__module__.split(".")[1], type(result).__name__.lower()
+    package, name = type(result).__module__.split(".")[-2], type(result).__name__.lower()
     return getattr(import_module(f"{__name__}.{medium}.{package}"), name)

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from bordercase.data.arrays import Array
+from bordercase.base.arrays import Array
 
 if TYPE_CHECKING:
     from bordercase.stream.run import Run

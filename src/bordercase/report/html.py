@@ -13,13 +13,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from bordercase.data.result import Result
-from bordercase.data.words import counted, p_value, percent, points, printable
+from bordercase.base.formatting import counted, p_value, percent, points, printable
 from bordercase.report.chart import Chart
 from bordercase.report.maps import map_pictures
 from bordercase.report.measures import BASELINE_NAMES, MEASURES
 from bordercase.report.outline import outline
 from bordercase.report.thumbnails import thumbnail
+from bordercase.result import Result
 
 
 def page(result: Result) -> str:

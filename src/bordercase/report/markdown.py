@@ -5,9 +5,9 @@ from functools import cache
 
 from jinja2 import Environment
 
-from bordercase.data.result import Result
-from bordercase.data.words import printable
+from bordercase.base.formatting import printable
 from bordercase.report.html import environment
+from bordercase.result import Result
 
 
 def summary_of(result: Result) -> str:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.tree.measures import Measures
 
 

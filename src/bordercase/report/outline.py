@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bordercase.data.row import Row
-from bordercase.neighbors.links import NONE
+from bordercase.kernels.links import NONE
+from bordercase.rows.row import Row
 from bordercase.tree.shape import children_of
 from bordercase.tree.tree import Tree
 

@@ -5,7 +5,7 @@ import io
 from functools import lru_cache
 from typing import NamedTuple
 
-from bordercase.data.images import Picture
+from bordercase.io.images import Picture
 
 # Up to this side a picture is shown as its own square pixels, and never smoothed or compressed.
 TINY = 64

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bordercase.base.arrays import Array, Ints
 from bordercase.change.comparison import compare
 from bordercase.change.regions import Region
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import Name
-from bordercase.data.predictions import Predictions
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name
 from bordercase.stream.cases import Snapshot
 from bordercase.stream.kernels.edits import REASONS
 from bordercase.stream.pairs import Encoded, Given

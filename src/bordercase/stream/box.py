@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bordercase.data.classes import plain
-from bordercase.data.errors import InputError
-from bordercase.data.words import listed
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.schema.classes import plain
 from bordercase.stream.shapes import Columns, is_id
 from bordercase.stream.values import is_number
 

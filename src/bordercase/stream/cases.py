@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import MISSING, Name
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError
-from bordercase.data.words import counted
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted
+from bordercase.schema.classes import MISSING, Name
+from bordercase.schema.values import series_of
 from bordercase.stream.classes import Classes
 from bordercase.stream.codebook import Codebook
 from bordercase.stream.kernels.base import EMPTY, Base, empty_base, room_for, widened

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.data.errors import InputError
-from bordercase.data.layout import find_column, require_columns
-from bordercase.data.spelling import is_gap
-from bordercase.data.table_file import TableFile
-from bordercase.data.words import listed
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.base.spelling import is_gap
+from bordercase.io.table_file import Table
+from bordercase.schema.options import find_column, require_columns
 from bordercase.stream.codebook import Codebook
 from bordercase.stream.shapes import Column, Columns, as_column, is_id
 
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
     columns: Columns
     labels: Column
-    part: TableFile
+    part: Table
     start: int = 0
 
     @property
@@ -44,7 +44,7 @@ class Rows(NamedTuple):
         return self.part.place_of(self.start + row)
 
 
-def check_columns(part: TableFile, roles: Roles, label_needed: bool) -> None:
+def check_columns(part: Table, roles: Roles, label_needed: bool) -> None:
     columns = part.table.columns
     require_columns([*roles.ignored, *roles.categorical], columns)
     if label_needed and not find_column(roles.label, columns):
@@ -56,7 +56,7 @@ def check_columns(part: TableFile, roles: Roles, label_needed: bool) -> None:
         raise InputError(f"There are no features: the only columns are {listed(columns)}.")
 
 
-def rows_in(part: TableFile, roles: Roles, codebook: Codebook) -> Rows:
+def rows_in(part: Table, roles: Roles, codebook: Codebook) -> Rows:
     """Features are known by the spelling that the stream first had for them, in any letter case."""
     label, columns = find_column(roles.label, part.table.columns), Columns()
     spelt = {str(name).casefold(): name for name in codebook.names}
@@ -80,7 +80,7 @@ def _declare(name: str, category: bool | None, codebook: Codebook) -> None:
     codebook.categorical = tuple(dict.fromkeys([*codebook.categorical, name]))
 
 
-def _features(part: TableFile, roles: Roles) -> list[str]:
+def _features(part: Table, roles: Roles) -> list[str]:
     columns = part.table.columns
     others = {find_column(roles.label, columns), *_among(roles.ignored, columns)}
     return [name for name in columns if name not in others and name not in ROW_NUMBERS]
@@ -92,7 +92,7 @@ def _among(names: Sequence[str], columns: list[str]) -> set[str | None]:
     return {find_column(part, columns) for part in parts}
 
 
-def _typed(part: TableFile, name: str, category: bool | None) -> Column:
+def _typed(part: Table, name: str, category: bool | None) -> Column:
     """Numbers if the first cell is one. A later cell that is none stays text, and is refused."""
     cells = part.trimmed(name)
     if cells.dtype != pl.String:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-from bordercase.data.errors import InputError
+from bordercase.base.errors import InputError
 
 # Saves lie this many seconds apart or more, and take at most this share of the time.
 PAUSE, SHARE = 1.0, 0.1

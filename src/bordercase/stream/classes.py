@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.arrays import Ints
-from bordercase.data.classes import MISSING, Name, plain
-from bordercase.data.errors import InputError, RowError
-from bordercase.data.spelling import composed
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError, RowError
+from bordercase.base.spelling import composed
+from bordercase.schema.classes import MISSING, Name, plain
 from bordercase.stream.kernels.base import MAX_CLASSES
 from bordercase.stream.shapes import as_column
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.data.classes import Name
-from bordercase.data.errors import InputError, RowError
-from bordercase.data.words import listed
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError, RowError
+from bordercase.base.formatting import listed
+from bordercase.schema.classes import Name
 from bordercase.stream.classes import single
 from bordercase.stream.shapes import Column, Columns, is_id, named_columns, named_row, title_of
 from bordercase.stream.values import (

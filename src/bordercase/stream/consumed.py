@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.data.classes import plain
-from bordercase.data.errors import InputError
-from bordercase.data.words import counted
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted
+from bordercase.schema.classes import plain
 from bordercase.stream.cells import Rows
 from bordercase.stream.classes import spelling
 from bordercase.stream.shapes import Column

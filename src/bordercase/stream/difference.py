@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError, whole_number
+from bordercase.base.formatting import counted, percent
 from bordercase.change.evidence import Estimate, share_with_interval
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import Name
-from bordercase.data.errors import InputError, whole_number
-from bordercase.data.result import Drawn
-from bordercase.data.words import counted, percent
+from bordercase.result import PlottableResult
+from bordercase.schema.classes import Name
 from bordercase.stream.box import Box, Span, box_around, given_box, points_in
 from bordercase.stream.cases import CaseBase
 from bordercase.stream.classes import Classes, spelling
@@ -89,7 +89,7 @@ def share_differing(old: Any, new: Any, columns: Columns, count: int) -> Estimat
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Difference(Drawn):
+class Difference(PlottableResult):
     """Two models' difference. Each share comes with its 95% interval."""
 
     title = "The difference between two models"

@@ -5,9 +5,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from bordercase.data.errors import InputError, RowError, naming_file
-from bordercase.data.progress import advancing, watched_by
-from bordercase.data.table_parts import read_parts
+from bordercase.base.errors import InputError, RowError, naming_file
+from bordercase.base.progress import advancing, watched_by
+from bordercase.io.table_parts import read_parts
 from bordercase.stream import state
 from bordercase.stream.cells import Roles, Rows, check_columns, rows_in
 from bordercase.stream.checkpoints import Checkpoints

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bordercase.data.classes import Name
+from bordercase.schema.classes import Name
 from bordercase.stream.run import Table
 
 BLOCK_BYTES = 3 * 2 * 2**17

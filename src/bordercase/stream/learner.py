@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError, whole_number
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError, whole_number
+from bordercase.schema.values import series_of
 from bordercase.stream.cases import CaseBase, mark_axes
 from bordercase.stream.classes import Classes
 from bordercase.stream.codebook import Codebook

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError, fraction, whole_number
+from bordercase.base.formatting import counted
 from bordercase.change.evidence import share_with_interval
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.errors import InputError, fraction, whole_number
-from bordercase.data.words import counted
-from bordercase.data.write import PathLike, write_files
+from bordercase.io.write import PathLike, write_files
 from bordercase.stream.account import Evidence
 from bordercase.stream.cases import CaseBase
 from bordercase.stream.difference import Difference, box_of

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import MISSING
-from bordercase.data.errors import InputError
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError
+from bordercase.schema.classes import MISSING
 from bordercase.stream.cases import CaseBase, Snapshot
 from bordercase.stream.classes import Classes
 from bordercase.stream.codebook import Codebook

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import Name
-from bordercase.data.columns import series_of
-from bordercase.data.result import Drawn
-from bordercase.data.words import counted, percent
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.formatting import counted, percent
+from bordercase.result import PlottableResult
+from bordercase.schema.classes import Name
+from bordercase.schema.values import series_of
 from bordercase.stream.kernels.timeline import CANDIDATE, LABELLED, REPEAT, SERVED, Timeline
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Curve(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run(Drawn):
+class Run(PlottableResult):
     """Each row was predicted before its label was seen. No prediction counts as a wrong one."""
 
     title = "A model on a stream"

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array
-from bordercase.data.classes import Name, plain
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError
-from bordercase.data.indexes import in_order, index_of
-from bordercase.data.progress import advancing
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError
+from bordercase.base.progress import advancing
+from bordercase.rows.pandas_index import in_order, index_of
+from bordercase.schema.classes import Name, plain
+from bordercase.schema.values import series_of
 
 # Numbers as an array, anything else as a list.
 Column: TypeAlias = Array | list[Any]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bordercase.data.archive import MIB, Archive
-from bordercase.data.arrays import Array
-from bordercase.data.classes import plain
-from bordercase.data.errors import InputError, naming_file
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError, naming_file
+from bordercase.io.archive import MIB, Archive
+from bordercase.schema.classes import plain
 from bordercase.stream.account import Evidence
 from bordercase.stream.cases import Snapshot
 from bordercase.stream.classes import Classes

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from bordercase.base.formatting import counted, percent, printable
 from bordercase.change.evidence import Estimate, share_with_interval
 from bordercase.change.regions import Region
-from bordercase.data.result import Drawn
-from bordercase.data.words import counted, percent, printable
+from bordercase.result import PlottableResult
 from bordercase.stream.account import Account, Edit, Evidence, Witness, account_of
 from bordercase.stream.cases import CaseBase
 from bordercase.stream.difference import Difference, box_of
@@ -42,7 +42,7 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Update(Drawn):
+class Update(PlottableResult):
     """`print` it for a few sentences. A monitor's oldest updates keep only their counts."""
 
     title = "An update of the served model"

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data.classes import Name
-from bordercase.data.errors import InputError
+from bordercase.base.errors import InputError
+from bordercase.schema.classes import Name
 from bordercase.stream.classes import single, spelling
 
 # Beyond this, squares overflow.

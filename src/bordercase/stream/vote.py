@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from bordercase.data.classes import Name
-from bordercase.data.columns import series_of
-from bordercase.data.result import Result
-from bordercase.data.words import counted, percent
+from bordercase.base.formatting import counted, percent
+from bordercase.result import Result
+from bordercase.schema.classes import Name
+from bordercase.schema.values import series_of
 from bordercase.stream.shapes import frame_of, named_columns, plain_fields, title_of
 
 

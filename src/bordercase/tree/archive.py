@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bordercase.data.archive import MIB, Archive
+from bordercase.io.archive import MIB, Archive
 
 TREE_FILE = Archive(
     noun="tree",

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.source import LABELS_TOO, Chunk, RowSource
-from bordercase.neighbors.distance import as_padded, distances
-from bordercase.neighbors.flat import FlatTree
-from bordercase.neighbors.links import NONE
-from bordercase.neighbors.top_two import top_two
+from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.kernels.distance import as_padded, distances
+from bordercase.kernels.flat import FlatTree
+from bordercase.kernels.links import NONE
+from bordercase.kernels.top_two import top_two
+from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
 from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.classes import Name
-from bordercase.data.predictions import Predictions
-from bordercase.data.result import Drawn
-from bordercase.data.row import Row
-from bordercase.data.source import Chunk, RowSource
-from bordercase.data.words import counted
-from bordercase.neighbors.distance import distances
-from bordercase.neighbors.top_two import top_two
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.formatting import counted
+from bordercase.kernels.distance import distances
+from bordercase.kernels.top_two import top_two
+from bordercase.result import PlottableResult
+from bordercase.rows.predictions import Predictions
+from bordercase.rows.row import Row
+from bordercase.schema.classes import Name
+from bordercase.sources.protocol import Chunk, RowSource
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.sampling import lowest_keys
 
@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Boundary(Drawn):
+class Boundary(PlottableResult):
     """Pairs of a row of class `a` and a row of class `b`, in order along their boundary.
 
     `source` says what they are: the tree's "edges"; the "closest" pair of cases, where no edge

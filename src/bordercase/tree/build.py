@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.data import columns
-from bordercase.data.align import in_name_order
-from bordercase.data.arrays import Ints
-from bordercase.data.errors import InputError, whole_number
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import LABELS_TOO, Chunk, RowSource
-from bordercase.data.words import listed
-from bordercase.neighbors.flat import SUPPORT, FlatTree
-from bordercase.neighbors.search import search
-from bordercase.neighbors.top_two import top_two
-from bordercase.novelty.holdout import checked_holdout
-from bordercase.parts.opening import as_source, in_memory
-from bordercase.parts.watching import watched
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError, whole_number
+from bordercase.base.formatting import listed
+from bordercase.kernels.flat import SUPPORT, FlatTree
+from bordercase.kernels.search import search
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.alignment import in_name_order
+from bordercase.rows.predictions import Predictions
+from bordercase.schema import values as columns
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.opening import as_source, in_memory
+from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.sources.watching import watched
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
 from bordercase.tree.normal import with_normal
+from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain
 from bordercase.tree.previous import carried_over
 from bordercase.tree.quality import evaluate

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bordercase.data.arrays import Floats
-from bordercase.data.classes import Name
-from bordercase.data.errors import InputError
-from bordercase.data.images import THUMBNAIL, Picture
-from bordercase.data.items import Item, Items
-from bordercase.data.layout import Layout
-from bordercase.data.predictions import Predictions
-from bordercase.neighbors.links import NONE
-from bordercase.novelty import stored as novelty
+from bordercase.base.arrays import Floats
+from bordercase.base.errors import InputError
+from bordercase.io.images import THUMBNAIL, Picture
+from bordercase.kernels.links import NONE
+from bordercase.rows.items import Item, Items
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name
+from bordercase.schema.options import Layout
 from bordercase.tree.archive import TREE_FILE
+from bordercase.tree.novelty import stored as novelty
 from bordercase.tree.quality import Evaluation
 from bordercase.tree.space import Space
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.columns import series_of
-from bordercase.data.row import Row
+from bordercase.rows.row import Row
+from bordercase.schema.values import series_of
 from bordercase.tree.fields import Field
 
 

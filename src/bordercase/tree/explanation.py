@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.classes import Name
-from bordercase.data.result import Drawn
-from bordercase.data.row import Row
-from bordercase.data.words import percent
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
-from bordercase.neighbors.links import NONE
-from bordercase.neighbors.top_two import CONTESTED
-from bordercase.parts.fetching import rows_at
+from bordercase.base.formatting import percent
+from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
+from bordercase.kernels.links import NONE
+from bordercase.kernels.top_two import CONTESTED
+from bordercase.result import PlottableResult
+from bordercase.rows.row import Row
+from bordercase.schema.classes import Name
+from bordercase.sources.fetching import rows_at
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.shape import path_to
 
@@ -28,7 +28,7 @@ NOT_NEAR = "No case is near this row in its class."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation(Drawn):
+class Explanation(PlottableResult):
     """Why the model gave one row its class: the nearest case for, and the nearest against."""
 
     title = "Why this prediction"

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
-from bordercase.neighbors.links import NONE
-from bordercase.parts.opening import in_memory
+from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
+from bordercase.kernels.links import NONE
+from bordercase.sources.opening import in_memory
 from bordercase.tree.explanation import NOT_NEAR
 
 if TYPE_CHECKING:

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Ints, Mask
-from bordercase.data.columns import ids_as_text, series_of
-from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
-from bordercase.data.result import Result
-from bordercase.data.source import ALL_BUT_IDS, LABELS_TOO, Chunk, RowSource
-from bordercase.data.words import counted, percent
-from bordercase.neighbors.flat import FINAL, SUPPORT, Found
-from bordercase.neighbors.top_two import CONTESTED, TopTwo, top_two
-from bordercase.parts.fetching import ids_among
-from bordercase.parts.per_row import Arrays, PerRow
+from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted, percent
+from bordercase.kernels.flat import FINAL, SUPPORT, Found
+from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
+from bordercase.result import Result
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.values import ids_as_text, series_of
+from bordercase.sources.fetching import ids_among
+from bordercase.sources.per_row import Arrays, PerRow
+from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, Chunk, RowSource
 from bordercase.tree.explanation import Explanation
 from bordercase.tree.explanation_table import table_of
 from bordercase.tree.telling import most_telling, shortlist

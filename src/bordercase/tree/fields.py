@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array
-from bordercase.data.errors import InputError
-from bordercase.data.spelling import is_gap
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError
+from bordercase.base.spelling import is_gap
 
 # The commonest values of a field that the search for cases tells apart.
 MOST_VALUES = 32

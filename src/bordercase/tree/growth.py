@@ -5,15 +5,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import LABELS_TOO, Chunk, RowSource
-from bordercase.neighbors.compile import subkernel
-from bordercase.neighbors.distance import padded
-from bordercase.neighbors.links import NONE, Lists, descend, link, lists_of
-from bordercase.neighbors.top_two import TopTwo, top_two
-from bordercase.parts.fetching import Columns, lined_up, position_type
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import subkernel
+from bordercase.kernels.distance import padded
+from bordercase.kernels.links import NONE, Lists, descend, link, lists_of
+from bordercase.kernels.top_two import TopTwo, top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.fetching import Columns, lined_up, position_type
+from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import RowSource
-from bordercase.neighbors.top_two import top_two
-from bordercase.runners.threads import in_parallel
+from bordercase.base.arrays import Array
+from bordercase.base.threads import in_parallel
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import draw_by_margin
 from bordercase.tree.space import Space
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.flat import FINAL, SUPPORT, FlatTree
-from bordercase.neighbors.links import NONE
-from bordercase.neighbors.search import search
-from bordercase.neighbors.top_two import CONTESTED, TopTwo
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.flat import FINAL, SUPPORT, FlatTree
+from bordercase.kernels.links import NONE
+from bordercase.kernels.search import search
+from bordercase.kernels.top_two import CONTESTED, TopTwo
 
 EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
 

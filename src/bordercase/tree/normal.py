@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import LABELS_TOO, Chunk, RowSource
-from bordercase.neighbors.top_two import top_two
-from bordercase.novelty.normal import Normal
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.tree.novelty.normal import Normal
 from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.tree import Tree
 

@@ -1,7 +1,7 @@
 """The `plain` builder (Mathy et al. 2015): rows are offered in random order."""
 
-from bordercase.data.source import RowSource
-from bordercase.neighbors.compile import kernel
+from bordercase.kernels.compile import kernel
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.growth import Growing, Segment, grow, offer, queue_by
 from bordercase.tree.sampling import random_keys
 from bordercase.tree.shape import Shape

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bordercase.data.classes import positions_of
-from bordercase.data.columns import ids_as_text, series_of
-from bordercase.data.errors import InputError
-from bordercase.data.predictions import Predictions
-from bordercase.data.row import Row
-from bordercase.data.source import RowSource
-from bordercase.neighbors.links import NONE
-from bordercase.parts.fetching import ids_among, rows_at
+from bordercase.base.errors import InputError
+from bordercase.kernels.links import NONE
+from bordercase.rows.predictions import Predictions
+from bordercase.rows.row import Row
+from bordercase.schema.classes import positions_of
+from bordercase.schema.values import ids_as_text, series_of
+from bordercase.sources.fetching import ids_among, rows_at
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.fields import as_text
 from bordercase.tree.shape import Shape, path_to
 from bordercase.tree.tree import Tree

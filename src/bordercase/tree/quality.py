@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from bordercase.data.result import Result
-from bordercase.data.source import IDS_AND_ITEMS, Chunk, RowSource
-from bordercase.data.words import counted, percent
-from bordercase.neighbors.flat import FlatTree
-from bordercase.neighbors.top_two import top_two
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.formatting import counted, percent
+from bordercase.kernels.flat import FlatTree
+from bordercase.kernels.top_two import top_two
+from bordercase.result import Result
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
 from bordercase.tree.baselines import BASELINES, held_back, make_baselines
 from bordercase.tree.measures import Measures, Scored, Tally, add, measures_of, tally
 from bordercase.tree.space import Space

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
-from bordercase.neighbors.compile import inlined, kernel
-from bordercase.neighbors.top_two import top_two
-from bordercase.runners.chunks import over_chunks
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import inlined, kernel
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Rows are drawn evenly from bands of margin, since those near a boundary are few and matter most.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Ints
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Ints
+from bordercase.kernels.links import NONE
 
 
 class Shape(NamedTuple):

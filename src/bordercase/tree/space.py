@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.errors import InputError
-from bordercase.data.items import Items
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import RowSource
-from bordercase.data.words import listed
-from bordercase.neighbors.flat import FlatTree, Found, flat_tree
-from bordercase.neighbors.search import search
-from bordercase.neighbors.top_two import TopTwo, top_two
-from bordercase.neighbors.unit import at_unit_length
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.kernels.flat import FlatTree, Found, flat_tree
+from bordercase.kernels.search import search
+from bordercase.kernels.top_two import TopTwo, top_two
+from bordercase.kernels.unit import at_unit_length
+from bordercase.rows.items import Items
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.fields import Field, field_of, restored_field
 from bordercase.tree.sampling import draw_evenly
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bordercase.data.arrays import Floats, Ints, Mask
-from bordercase.data.source import RowSource
-from bordercase.neighbors.compile import kernel, subkernel
-from bordercase.neighbors.distance import FAR, squared_distance
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Floats, Ints, Mask
+from bordercase.kernels.compile import kernel, subkernel
+from bordercase.kernels.distance import FAR, squared_distance
+from bordercase.kernels.links import NONE
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.growth import Growing, Segment, grow, offer, queue_by
 from bordercase.tree.max_margin import fit_planes
 from bordercase.tree.shape import Shape

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bordercase.data.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints
 from bordercase.tree.sampling import Lowest
 
 

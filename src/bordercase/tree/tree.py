@@ -9,29 +9,29 @@ from typing import Any
 
 import polars as pl
 
-from bordercase.data.arrays import Ints
-from bordercase.data.classes import Name, find_class
-from bordercase.data.columns import series_of
-from bordercase.data.errors import InputError, naming_file, whole_number
-from bordercase.data.predictions import Predictions
-from bordercase.data.result import Drawn
-from bordercase.data.tensors import untensored
-from bordercase.data.words import counted
-from bordercase.data.write import PathLike, write_files
-from bordercase.neighbors.flat import FlatTree
-from bordercase.neighbors.links import NONE
-from bordercase.novelty.flagging import flag
-from bordercase.novelty.known import Known
-from bordercase.novelty.normal import Normal
-from bordercase.novelty.result import Novelty
-from bordercase.parts.opening import as_source
-from bordercase.parts.watching import watched
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError, naming_file, whole_number
+from bordercase.base.formatting import counted
+from bordercase.base.tensors import to_numpy
+from bordercase.io.write import PathLike, write_files
+from bordercase.kernels.flat import FlatTree
+from bordercase.kernels.links import NONE
+from bordercase.result import PlottableResult
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name, find_class
+from bordercase.schema.values import series_of
+from bordercase.sources.opening import as_source
+from bordercase.sources.watching import watched
 from bordercase.tree import contents
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
 from bordercase.tree.contents import Origin
 from bordercase.tree.explanations import Explanations, explain
 from bordercase.tree.fields import Field, field_of
+from bordercase.tree.novelty.flagging import flag
+from bordercase.tree.novelty.known import Known
+from bordercase.tree.novelty.normal import Normal
+from bordercase.tree.novelty.result import Novelty
 from bordercase.tree.quality import Evaluation, evaluate
 from bordercase.tree.shape import path_to
 from bordercase.tree.space import Space
@@ -40,7 +40,7 @@ MAX_PAIRS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(Drawn):
+class Tree(PlottableResult):
     """A few real training rows, joined by edges that each cross from one class to another."""
 
     title = "The cases that explain this model"
@@ -82,7 +82,7 @@ class Tree(Drawn):
         Given `rows`, up to `max_pairs` pairs are drawn from all of those instead, the model's
         mistakes included. That view is for the model's owner: it discloses rows.
         """
-        first, second = (find_class(untensored(name), self.classes) for name in (a, b))
+        first, second = (find_class(to_numpy(name), self.classes) for name in (a, b))
         if first == second:
             raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
         if rows is None:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from bordercase.audit.queue import Doubt
 from bordercase.audit.result import Audit
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
 from bordercase.report.figures.cards import EDGE, GAP, TITLE, has_images, titled
 

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
-from bordercase.data.errors import InputError
-from bordercase.data.row import Row
-from bordercase.data.words import percent, printable
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import percent, printable
 from bordercase.report.thumbnails import TINY
+from bordercase.rows.row import Row
 
 INK, FAINT, LINE, PAPER, LIT = "#1c2430", "#566173", "#b4bdca", "#f4f6f9", "#0b6b63"
 POINTS, LINE_INCHES, LETTER_INCHES = 8.5, 0.155, 0.072

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bordercase.data.row import Row
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
+from bordercase.rows.row import Row
 
 # In inches.
 EDGE, TITLE, GAP, CAPTION = 0.2, 0.55, 0.25, 3 * LINE_INCHES + 0.1

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from bordercase.data.row import Row
-from bordercase.novelty.result import Novelty
 from bordercase.report.figures.canvas import FAINT, Box
 from bordercase.report.figures.cards import CAPTION, EDGE, GAP, TITLE, card, has_images, titled
+from bordercase.rows.row import Row
+from bordercase.tree.novelty.result import Novelty
 
 # More than these cannot be read in one figure. The page has more.
 MOST_GROUPS = 3

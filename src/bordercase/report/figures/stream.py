@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.report.figures.canvas import FAINT, INK, LINE, LIT, Box, axes_in
 from bordercase.report.figures.cards import EDGE, GAP, TITLE, titled
 from bordercase.report.maps import map_pictures

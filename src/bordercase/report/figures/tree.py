@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from bordercase.data.words import counted, percent
+from bordercase.base.formatting import counted, percent
 from bordercase.report.figures.canvas import Box
 from bordercase.report.figures.cards import (
     CAPTION,

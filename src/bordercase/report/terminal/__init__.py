@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.text import Text
 
-from bordercase.data.result import Result
-from bordercase.data.words import printable
+from bordercase.base.formatting import printable
 from bordercase.report import view_of
+from bordercase.result import Result
 
 # Into a pipe, a table is as wide as it needs, up to this.
 PIPE_WIDTH = 160

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from bordercase.audit.result import Audit
-from bordercase.data.row import Row
-from bordercase.data.words import percent
+from bordercase.base.formatting import percent
 from bordercase.report.terminal.tables import plain, row_table, table_of
+from bordercase.rows.row import Row
 
 SHOWN_ROWS, SHOWN_PAIRS = 10, 5
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from bordercase.base.formatting import counted, listed, p_value, percent, points
 from bordercase.change.comparison import Comparison
 from bordercase.change.trees import STATUSES, TreeComparison
-from bordercase.data.words import counted, listed, p_value, percent, points
 from bordercase.report.terminal.tables import filled_table, plain, table_of
 
 SHOWN, CAUSES = 10, 3

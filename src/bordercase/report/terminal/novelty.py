@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from bordercase.data.words import counted
-from bordercase.novelty.result import Novelty
+from bordercase.base.formatting import counted
 from bordercase.report.terminal.tables import plain, row_table, table_of
+from bordercase.tree.novelty.result import Novelty
 
 SHOWN_GROUPS, SHOWN_ROWS = 8, 10
 

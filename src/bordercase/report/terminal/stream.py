@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from bordercase.data.words import listed, percent, printable
+from bordercase.base.formatting import listed, percent, printable
 from bordercase.report.terminal.tables import filled_table, plain
 from bordercase.stream.run import Run
 

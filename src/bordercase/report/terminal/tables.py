@@ -6,8 +6,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from bordercase.data.row import Row
-from bordercase.data.words import percent, printable
+from bordercase.base.formatting import percent, printable
+from bordercase.rows.row import Row
 
 
 def table_of(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:

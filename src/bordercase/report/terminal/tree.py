@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from bordercase.data.row import Row
-from bordercase.data.words import counted, percent
+from bordercase.base.formatting import counted, percent
 from bordercase.report.measures import BASELINE_NAMES, MEASURES
 from bordercase.report.outline import outline
 from bordercase.report.terminal.tables import plain, row_table, table_of, top_scores
+from bordercase.rows.row import Row
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.explanation import Explanation
 from bordercase.tree.explanations import Explanations

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from bordercase.neighbors import lanes
-from bordercase.neighbors.bits import count_ones
-from bordercase.neighbors.compile import inlined, subkernel
-from bordercase.neighbors.lanes import ROWS, if_less, load, spread, store
+from bordercase.kernels import lanes
+from bordercase.kernels.bits import count_ones
+from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.lanes import ROWS, if_less, load, spread, store
 from bordercase.stream.kernels import edits
 from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
 from bordercase.stream.kernels.selection import smallest

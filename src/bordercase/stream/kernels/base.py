@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.compile import inlined
-from bordercase.neighbors.lanes import ROWS
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import inlined
+from bordercase.kernels.lanes import ROWS
 
 EMPTY = -1  # the row of a free slot, and the class that an empty base predicts
 MOST_NEAR = 64

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.data.classes import MISSING
-from bordercase.neighbors.compile import kernel, subkernel
+from bordercase.base.arrays import Array
+from bordercase.kernels.compile import kernel, subkernel
+from bordercase.schema.classes import MISSING
 
 # Small stakes notice a slight and lasting lead, large ones a sudden one.
 STAKES = (0.08, 0.18, 0.85)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.neighbors.compile import inlined, subkernel
-from bordercase.neighbors.lanes import ROWS
+from bordercase.base.arrays import Array
+from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.lanes import ROWS
 from bordercase.stream.kernels.base import EMPTY, Base, Memory
 from bordercase.stream.kernels.scaling import scaled
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bordercase.neighbors.compile import inlined, subkernel
+from bordercase.kernels.compile import inlined, subkernel
 from bordercase.stream.kernels import edits
 from bordercase.stream.kernels.base import EMPTY, Base, Memory, Room
 

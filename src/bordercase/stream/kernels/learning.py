@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import MISSING
-from bordercase.neighbors import lanes
-from bordercase.neighbors.compile import inlined, kernel, subkernel
-from bordercase.neighbors.lanes import if_less, load, spread, store
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels import lanes
+from bordercase.kernels.compile import inlined, kernel, subkernel
+from bordercase.kernels.lanes import if_less, load, spread, store
+from bordercase.schema.classes import MISSING
 from bordercase.stream.kernels import adaptive, edits, iblstreams, tuning
 from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
 from bordercase.stream.kernels.scaling import rescale

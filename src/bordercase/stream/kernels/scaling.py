@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from bordercase.data.arrays import Array
-from bordercase.neighbors.compile import inlined, kernel, subkernel
-from bordercase.neighbors.lanes import ROWS
+from bordercase.base.arrays import Array
+from bordercase.kernels.compile import inlined, kernel, subkernel
+from bordercase.kernels.lanes import ROWS
 from bordercase.stream.kernels.base import EMPTY, Base
 
 # A value this many times the middle half's width beyond it is left out of the scale, so that a

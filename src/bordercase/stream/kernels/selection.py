@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bordercase.neighbors.bits import lowest_bit
-from bordercase.neighbors.compile import inlined, subkernel
-from bordercase.neighbors.lanes import ROWS, if_less, load, plus, spread, store, where_at_most
+from bordercase.kernels.bits import lowest_bit
+from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.lanes import ROWS, if_less, load, plus, spread, store, where_at_most
 from bordercase.stream.kernels.base import Room
 
 LARGEST = np.finfo(np.float32).max

@@ -1,7 +1,7 @@
 """Rows served by the reference and learnt by the candidate, until an update is due."""
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.neighbors.compile import inlined, kernel
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels.compile import inlined, kernel
 from bordercase.stream.kernels.base import Base, Memory, Room
 from bordercase.stream.kernels.betting import Watch, weigh
 from bordercase.stream.kernels.edits import INCONSISTENT

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.data.classes import MISSING
-from bordercase.neighbors.compile import kernel
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels.compile import kernel
+from bordercase.schema.classes import MISSING
 
 BINS = 1024
 # The columns: labelled rows, then the errors of each way to predict.

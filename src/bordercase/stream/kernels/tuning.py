@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bordercase.neighbors.compile import inlined, subkernel
-from bordercase.neighbors.lanes import ROWS
+from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.lanes import ROWS
 from bordercase.stream.kernels.base import (
     BLUR,
     FIRST_WEIGHT,

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.neighbors import lanes
-from bordercase.neighbors.compile import inlined, kernel, subkernel
-from bordercase.neighbors.lanes import if_less, load, spread, store
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels import lanes
+from bordercase.kernels.compile import inlined, kernel, subkernel
+from bordercase.kernels.lanes import if_less, load, spread, store
 from bordercase.stream.kernels.base import EMPTY, Base, Room, blocks_of
 from bordercase.stream.kernels.scaling import scaled
 from bordercase.stream.kernels.selection import LARGEST, smallest

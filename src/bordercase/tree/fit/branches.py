@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bordercase.data.arrays import Ints
-from bordercase.data.progress import advancing
-from bordercase.data.source import RowSource
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Ints
+from bordercase.base.progress import advancing
+from bordercase.kernels.links import NONE
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.candidates import Candidates, draw_candidates
 from bordercase.tree.fit.chains import effort_for, improved
 from bordercase.tree.fit.draft import ROW

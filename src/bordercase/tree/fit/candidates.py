@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.classes import MISSING
-from bordercase.data.source import Chunk, RowSource
-from bordercase.neighbors.distance import padded
-from bordercase.neighbors.top_two import top_two
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.distance import padded
+from bordercase.kernels.top_two import top_two
+from bordercase.schema.classes import MISSING
+from bordercase.sources.protocol import Chunk, RowSource
 from bordercase.tree.sampling import BANDS, lowest_keys, margin_bands, random_keys
 from bordercase.tree.space import Space
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Ints
-from bordercase.neighbors.compile import subkernel
-from bordercase.neighbors.distance import squared_distance
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Ints
+from bordercase.kernels.compile import subkernel
+from bordercase.kernels.distance import squared_distance
+from bordercase.kernels.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, is_edited
 

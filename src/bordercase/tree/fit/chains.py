@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
-from bordercase.neighbors.links import NONE
-from bordercase.runners.threads import in_parallel
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.threads import in_parallel
+from bordercase.kernels.links import NONE
 from bordercase.tree.fit.anneal import Round, anneal
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.case_loss import edge_loss

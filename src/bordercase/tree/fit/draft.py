@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Floats, Ints
-from bordercase.neighbors.compile import subkernel
-from bordercase.neighbors.links import NONE, Lists, link, lists_of, unlink
+from bordercase.base.arrays import Floats, Ints
+from bordercase.kernels.compile import subkernel
+from bordercase.kernels.links import NONE, Lists, link, lists_of, unlink
 from bordercase.tree.fit.candidates import Candidates
 
 ROW, PARENT = range(2)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.data.items import NO_ITEMS
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import Chunk, RowSource
-from bordercase.neighbors.top_two import top_two
-from bordercase.parts.fetching import taker
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.top_two import top_two
+from bordercase.rows.items import NO_ITEMS
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.fetching import taker
+from bordercase.sources.protocol import Chunk, RowSource
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The most classes in a family, and the scores that its rows keep: its own, and those of the classes

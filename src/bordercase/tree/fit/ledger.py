@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Floats, Ints
-from bordercase.neighbors.bits import bit_sets, put
-from bordercase.neighbors.compile import inlined, subkernel
-from bordercase.neighbors.distance import FAR, squared_distance
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
-from bordercase.neighbors.links import NONE, descend, nearest
+from bordercase.base.arrays import Floats, Ints
+from bordercase.kernels.bits import bit_sets, put
+from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.distance import FAR, squared_distance
+from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
+from bordercase.kernels.links import NONE, descend, nearest
 from bordercase.tree.fit.draft import PARENT, Draft, depth_of
 from bordercase.tree.fit.probes import Probes
 

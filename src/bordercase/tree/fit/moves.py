@@ -1,11 +1,11 @@
 """Random edits of a draft."""
 
-from bordercase.data.arrays import Array, Floats, Ints
-from bordercase.neighbors.bits import lowest_bit
-from bordercase.neighbors.compile import subkernel
-from bordercase.neighbors.distance import FAR, squared_distance
-from bordercase.neighbors.flat import FINAL, RIVAL, SUPPORT
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.bits import lowest_bit
+from bordercase.kernels.compile import subkernel
+from bordercase.kernels.distance import FAR, squared_distance
+from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
+from bordercase.kernels.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, place
 from bordercase.tree.fit.ledger import MISSES, Ledger

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Floats, Ints, Mask
-from bordercase.data.predictions import Predictions
-from bordercase.data.source import RowSource
-from bordercase.neighbors.distance import padded
-from bordercase.neighbors.links import NONE
-from bordercase.neighbors.top_two import CONTESTED, top_two
+from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.kernels.distance import padded
+from bordercase.kernels.links import NONE
+from bordercase.kernels.top_two import CONTESTED, top_two
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import draw_by_margin
 from bordercase.tree.space import Space
 

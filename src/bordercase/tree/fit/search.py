@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bordercase.data.progress import advancing
-from bordercase.data.source import RowSource
-from bordercase.neighbors.links import NONE
+from bordercase.base.progress import advancing
+from bordercase.kernels.links import NONE
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.branches import fit_by_families
 from bordercase.tree.fit.candidates import draw_candidates
 from bordercase.tree.fit.chains import effort_for, improved, shape_of

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bordercase.data.arrays import Ints
-from bordercase.neighbors.links import NONE
+from bordercase.base.arrays import Ints
+from bordercase.kernels.links import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW
 from bordercase.tree.fit.probes import Probes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.data.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints
 from bordercase.tree.fit.candidates import Candidates
 
 # Squared lengths within this of each other count as equal where a row is cheaper, or disclosed.

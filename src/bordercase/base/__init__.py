@@ -1,0 +1,1 @@
+"""What every package needs: errors, formatting, progress and the one thread pool."""

@@ -1,1 +1,0 @@
-"""Rows and where they come from: scores, classes, ids, items, files and models."""

@@ -1,0 +1,119 @@
+"""A table, or a part of one, that knows where in its file each row came from."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError, PlaceError, RowError
+from bordercase.base.formatting import listed
+from bordercase.base.limits import MAX_COLUMNS, check_width
+from bordercase.base.spelling import composed, composed_column
+
+EMPTY = "There are no rows: the file is empty."
+ONLY_HEADER = "There are no rows, only a header."
+THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+class Origin(NamedTuple):
+    """Where some consecutive rows stand in their file."""
+
+    unit: str  # "line", "row", or "part-3.parquet, row"
+    numbers: range | Ints
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells of a CSV file or a sheet are all text: guessing types would turn 007 into 7."""
+
+    table: pl.DataFrame
+    origins: tuple[Origin, ...]
+    header_place: str | None = None  # only where people type the cells, and so may pad them
+    decimal_comma: bool = False  # whether even 1,234 is known to be a fraction
+    unpadded: bool = False  # known to be ASCII without spaces, which saves trimming it
+
+    def place_of(self, row: int) -> str:
+        for unit, numbers in self.origins:
+            if row < len(numbers):
+                return f"{unit} {numbers[row]}"
+            row -= len(numbers)
+        raise IndexError(row)
+
+    def trimmed(self, name: str) -> pl.Series:
+        """A column, without the spaces that pad the cells of a CSV file or a sheet."""
+        column = self.table[name]
+        if self.header_place is None or column.dtype != pl.String or self.unpadded:
+            return column
+        trimmed = pl.first().str.strip_chars().replace("", None)
+        return column.to_frame().lazy().select(trimmed).collect().to_series()  # on all cores
+
+    def as_words(self, name: str) -> pl.Series:
+        """A trimmed column whose accents are composed, so that equal words compare as equal."""
+        return self.table[name] if self.unpadded else composed_column(self.trimmed(name))
+
+    def as_numbers(self, name: str) -> pl.Series:
+        """A column as Float64, null where a cell is empty or no number. 85% is 0.85."""
+        column = self.table[name]
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            return column.cast(pl.Float64)
+        if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            return pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(name)
+        text = column.cast(pl.String)
+        plain = text.cast(pl.Float64, strict=False)
+        return plain if plain.null_count() == text.null_count() else self._typed_numbers(text)
+
+    def scores(self, names: Sequence[str]) -> pl.DataFrame:
+        """The columns as numbers. The first cell that is none is an error."""
+        cells = self.table[list(names)].get_columns()
+        columns = [c if c.dtype.is_float() else self.as_numbers(c.name) for c in cells]
+        gaps = [(c.is_null().arg_true()[0], n) for n, c in enumerate(columns) if c.has_nulls()]
+        if not gaps:
+            return pl.DataFrame(columns)
+        row, at = min(gaps)
+        if cells[at].dtype.is_nested():
+            raise InputError(f"The column {names[at]!r} holds {cells[at].dtype}, not numbers.")
+        cell = str(self.trimmed(names[at])[row] or "")
+        problem = f"{cell[:60]!r} is not a number. Fill it in or drop the row."
+        if pl.Series([cell]).str.contains(THOUSANDS)[0]:
+            problem = f"{cell!r} could be a fraction or thousands. Write it with a decimal point."
+        empty = "the cell is empty. Fill it in or drop the row."
+        raise RowError(row, problem if cell else empty, names[at])
+
+    def head(self, rows: int) -> "Table":
+        return replace(self, table=self.table.head(rows))
+
+    def _typed_numbers(self, column: pl.Series) -> pl.Series:
+        text = column.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+        digits = text.str.strip_suffix("%").str.strip_chars_end()
+        numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        numbers = numbers / (1 + 99 * text.str.ends_with("%").cast(pl.Float64))
+        if self.decimal_comma:
+            return numbers
+        unclear = digits.str.contains(THOUSANDS).fill_null(False)
+        fractions = digits.str.contains(",", literal=True) & numbers.is_not_null() & ~unclear
+        return numbers if fractions.any() else numbers.set(unclear, None)
+
+
+def column_names(header: Iterable[str | None]) -> list[str]:
+    names = [composed(name or "").strip() or f"column {n + 1}" for n, name in enumerate(header)]
+    check_width(len(names), MAX_COLUMNS, "columns")
+    repeated = sorted(name for name, times in Counter(names).items() if times > 1)
+    if repeated:
+        raise InputError(f"Duplicate column names: {listed(repeated)}. Name each column once.")
+    return names
+
+
+def with_clean_names(table: pl.DataFrame) -> pl.DataFrame:
+    return table.rename(dict(zip(table.columns, column_names(table.columns), strict=True)))
+
+
+def check_header(cells: Sequence[str | None], place: str) -> None:
+    """A spreadsheet pads a title with empty cells to the width of the table below it."""
+    filled = [cell for cell in cells if cell and cell.strip()]
+    if len(filled) == 1 and len(cells) > 2 and cells[0]:
+        raise PlaceError(
+            place, f"{filled[0][:60]!r} looks like a title. Delete what stands above the header."
+        )

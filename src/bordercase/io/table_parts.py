@@ -1,0 +1,79 @@
+"""A table of any format as consecutive parts."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from bordercase.base.errors import InputError
+from bordercase.io.csv import Numeric, delimited_jobs
+from bordercase.io.folder import is_parquet
+from bordercase.io.json_lines import json_jobs
+from bordercase.io.parquet import parquet_parts
+from bordercase.io.table import EMPTY, Table
+from bordercase.io.text import (
+    Block,
+    arrived_chunks,
+    blocks_of,
+    count_lines,
+    file_chunks,
+    parts_from,
+)
+from bordercase.io.xlsx import read_sheet
+
+DELIMITED = (".csv", ".tsv")
+JSON_LINES = (".jsonl", ".ndjson")
+FORMATS = (
+    "Its name must end in .csv, .tsv, .jsonl (each also with .gz), .parquet or .xlsx, "
+    "or for arrays in .npz or .npy."
+)
+
+
+def read_parts(
+    source: Path | BinaryIO, encoding: str | None = None, numeric: Numeric | None = None
+) -> Iterator[Table]:
+    """The rows of a file, a folder or a stream, in bounded memory. No part is empty.
+
+    A stream is CSV, or JSON Lines if it starts with `{`, and its records come as they arrive. All
+    rows before a broken line come before its error. `errors.naming_file` adds the source's name.
+    """
+    return (part for part in all_parts(source, encoding, numeric) if len(part.table))
+
+
+def all_parts(
+    source: Path | BinaryIO, encoding: str | None, numeric: Numeric | None, whole: bool = False
+) -> Iterator[Table]:
+    """With the empty parts, which still have columns. `whole` says that memory is no concern."""
+    if not isinstance(source, Path):
+        yield from _text_parts(arrived_chunks(source), encoding, numeric, None)
+        return
+    source.stat()
+    suffix = Path(source.name.lower().removesuffix(".gz")).suffix
+    if is_parquet(source):
+        yield from parquet_parts(source, whole)
+    elif source.suffix.lower() == ".xlsx":
+        yield read_sheet(source)
+    elif suffix in DELIMITED + JSON_LINES:
+        yield from _text_parts(file_chunks(source), encoding, numeric, suffix)
+    else:
+        raise InputError(FORMATS)
+
+
+def _text_parts(
+    chunks: Iterator[bytes], encoding: str | None, numeric: Numeric | None, suffix: str | None
+) -> Iterator[Table]:
+    blocks = blocks_of(chunks, encoding, live=suffix is None)
+    first = _first_filled(blocks)
+    is_json = suffix in JSON_LINES if suffix else first.text.lstrip().startswith(b"{")
+    blocks = chain([first], blocks)
+    jobs = json_jobs(blocks) if is_json else delimited_jobs(blocks, numeric)
+    return parts_from(jobs, live=suffix is None)
+
+
+def _first_filled(blocks: Iterator[Block]) -> Block:
+    """The first block, from its first line that is not blank."""
+    for text, line in blocks:
+        if filled := text.lstrip(b" \t\n,;"):
+            start = text.rfind(b"\n", 0, len(text) - len(filled)) + 1
+            return Block(text[start:], line + count_lines(text[:start]))
+    raise InputError(EMPTY)

@@ -1,0 +1,94 @@
+"""What all results have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import polars as pl
+
+from bordercase.base.formatting import printable
+from bordercase.base.progress import progress_bar
+from bordercase.io.write import PathLike, table_writer, text_writer, write_files
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+class Result(ABC):
+    """An immutable answer that can be read as a sentence, as JSON, as a table or as a page."""
+
+    title: ClassVar[str]  # of its page
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The result as plain JSON values."""
+
+    @abstractmethod
+    def to_polars(self) -> pl.DataFrame:
+        """The result's table."""
+
+    @property
+    @abstractmethod
+    def sentence(self) -> str:
+        """The answer, in a few plain words."""
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        """The result's table in one part or more. A large one is never in memory at once."""
+        yield self.to_polars()
+
+    def write_table(self, path: PathLike) -> None:
+        """Write the table part by part, as CSV or Parquet by the extension."""
+        with progress_bar("Writing"):
+            write_files({Path(path): table_writer(self.table_parts(), Path(path))})
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The result's table. Needs pandas, but not PyArrow."""
+        import pandas as pd
+
+        def values(column: pl.Series) -> Any:
+            if column.dtype.is_float() or not (column.has_nulls() or column.dtype.is_nested()):
+                return column.to_numpy()
+            return pd.array(column.to_list()) if column.dtype.is_integer() else column.to_list()
+
+        return pd.DataFrame({column.name: values(column) for column in self.to_polars()})
+
+    def to_html(self) -> str:
+        """The result's page: one document that needs no network and no other file."""
+        from bordercase.report.html import page
+
+        return page(self)
+
+    def write_html(self, path: PathLike) -> None:
+        """Write the page, whole or not at all."""
+        write_files({Path(path): text_writer(self.to_html())})
+
+    def _repr_html_(self) -> str:
+        from bordercase.report.html import notebook_view
+
+        return notebook_view(self)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {printable(self.sentence)}>"
+
+
+class PlottableResult(Result):
+    """A result that has a figure too."""
+
+    def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
+        """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
+        from bordercase.report import view_of
+
+        axes: Axes = view_of(self, "figures")(self, fig if ax is None else ax)
+        return axes
+
+
+class MarkdownResult(PlottableResult):
+    """A result that has a summary for a pull request too."""
+
+    def to_markdown(self) -> str:
+        """The summary in Markdown. It holds no item and no id."""
+        from bordercase.report.markdown import summary_of
+
+        return summary_of(self)

@@ -1,0 +1,1 @@
+"""`Predictions`: rows in memory, with their items."""

@@ -1,1 +1,0 @@
-"""Scheduling of a step over chunks of rows."""

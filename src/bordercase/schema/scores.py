@@ -1,0 +1,211 @@
+"""From a model's raw scores to probabilities whose argmax is the model's prediction."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.errors import InputError, RowError
+from bordercase.base.limits import MAX_CLASSES, check_width
+from bordercase.schema.unsupported import MULTI_LABEL
+
+Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
+
+# How far a probability may stray outside [0, 1] through floating-point error alone.
+PROBABILITY_ATOL = 1e-4
+# How far a row's sum may miss 1 without visible rounding; bfloat16 needs most of it.
+SUM_SLACK = 0.0101
+# Cells converted at a time, so that the temporaries stay in the processor's cache.
+BLOCK_CELLS = 1 << 16
+# Rows taken from a frame at a time, each time at a fixed cost for each column.
+FRAME_ROWS = 1 << 15
+
+
+class UnknownKindError(RowError):
+    """Scores that are neither probabilities nor clearly logits."""
+
+
+def as_matrix(values: Any, name: str) -> Array:
+    """`values` as a floating-point matrix with a row for each row; a flat list is one column."""
+    try:
+        matrix = np.asarray(values)
+        if matrix.dtype == object and hasattr(values, "to_list"):  # a series of lists
+            matrix = np.asarray(values.to_list())
+        if matrix.dtype.kind == "c":
+            raise TypeError("they are complex")
+        if matrix.dtype.kind != "f":
+            matrix = matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {name} must be a table of numbers: {error}.") from None
+    if matrix.ndim not in (1, 2):
+        outputs = f" {MULTI_LABEL}" if name == "scores" and matrix.ndim == 3 else ""
+        raise InputError(
+            f"The {name} must be rows x columns, but have the shape {matrix.shape}.{outputs}"
+        )
+    if not len(matrix):
+        raise InputError(f"There are no rows in the {name}.")
+    if not matrix.size:
+        raise InputError(f"There are no columns in the {name}.")
+    return matrix.reshape(len(matrix), -1)
+
+
+def as_scores(values: Any) -> Array | pl.DataFrame:
+    """A frame of floats stays one, because making it a matrix would be a copy more."""
+    if isinstance(values, pl.DataFrame) and len(values):
+        first, *others = set(values.dtypes) or [pl.Null()]
+        if first in (pl.Float32, pl.Float64) and not others:
+            return values
+    return as_matrix(values, "scores")
+
+
+def to_probabilities(given: Array | pl.DataFrame, kind: str | None) -> tuple[Floats, Kind]:
+    """Probabilities in a new array of two or more columns, and what the scores were taken for."""
+    if kind not in (None, "probabilities", "logits"):
+        raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
+    check_width(given.shape[1], MAX_CLASSES, "classes")
+    if kind != "logits" and (proba := _if_plain(given)) is not None:
+        return proba, "probabilities"
+    scores = np.asarray(given)
+    if scores.dtype == np.float16:
+        scores = scores.astype(np.float32)
+    low, high = float(scores.min()), float(scores.max())
+    if not (low > -np.inf and high < np.inf):
+        _refuse_non_finite(scores)
+    logits = kind == "logits" or (kind is None and low < -PROBABILITY_ATOL)
+    if scores.shape[1] == 1:
+        if not logits:
+            _refuse_outside(scores, 1, kind)
+        scores = np.hstack([np.zeros_like(scores) if logits else 1 - scores, scores])
+    total = 1 if logits else _total(scores, low, kind)
+
+    proba = np.empty(scores.shape, np.float32)
+    for block, out in _blocks(scores, proba):
+        if logits:
+            _softmax(block, out)
+        else:
+            _store(block, out, total, within=low >= 0 and high <= total)
+    return proba, "logits" if logits else "probabilities"
+
+
+def _if_plain(scores: Array | pl.DataFrame) -> Floats | None:
+    """Most scores lie from 0 to 1 and add up to 1. Those are checked and copied in one pass."""
+    if scores.shape[1] == 1:
+        return None
+    proba = np.empty(scores.shape, np.float32)
+    for block, out in _blocks(scores, proba):
+        if block.dtype == np.float16 or not (block.min() >= 0 and block.max() <= 1):
+            return None
+        sums = np.einsum("ij->i", block)
+        if max(sums.max() - 1, 1 - sums.min()) > SUM_SLACK:
+            return None
+        _store(block, out, 1, within=True)
+    return proba
+
+
+def _blocks(scores: Array | pl.DataFrame, proba: Floats) -> Iterator[tuple[Array, Floats]]:
+    if isinstance(scores, pl.DataFrame):
+        for start in range(0, len(scores), FRAME_ROWS):
+            yield scores.slice(start, FRAME_ROWS).to_numpy(), proba[start : start + FRAME_ROWS]
+        return
+    for start in range(0, len(scores), step := max(1, BLOCK_CELLS // scores.shape[1])):
+        yield scores[start : start + step], proba[start : start + step]
+
+
+def _store(block: Array, out: Floats, total: int, within: bool) -> None:
+    shares = block if total == 1 else block / total
+    out[...] = shares if within else np.clip(shares, 0, 1)
+    if block.dtype != np.float32 and (not within or _has_ties(shares)):
+        keep_winners(out, block.argmax(axis=1))
+
+
+def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
+    """Shift two classes' log-odds so that the second wins where it reaches `threshold`."""
+    if isinstance(threshold, str) or not 0 < threshold < 1:
+        raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}.")
+    if proba.shape[1] != 2:
+        raise InputError(f"threshold is for two classes, but there are {proba.shape[1]}.")
+    weighted = proba * np.array([threshold, 1 - threshold])
+    shifted: Floats = (weighted / weighted.sum(axis=1, keepdims=True)).astype(np.float32)
+    keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
+    return shifted
+
+
+def _softmax(logits: Array, out: Floats) -> None:
+    winners = logits.argmax(axis=1)
+    with np.errstate(over="ignore", under="ignore"):
+        odds = np.exp(logits - logits[np.arange(len(logits)), winners][:, None])
+        totals = np.einsum("ij->i", odds.astype(np.float64)).astype(odds.dtype)
+        np.divide(odds, totals[:, None], out=out, casting="same_kind")
+    keep_winners(out, winners)
+
+
+def _has_ties(block: Array) -> bool:
+    """Whether any row has two winners in 32 bits. Only then can rounding change the winner."""
+    if block.strides[0] > block.strides[1]:
+        return True  # along short rows, looking costs as much as mending
+    rounded = block.astype(np.float32)
+    return bool(np.count_nonzero(rounded == rounded.max(axis=1, keepdims=True)) > len(block))
+
+
+def keep_winners(proba: Floats, winners: Ints) -> None:
+    """Where rounding to 32 bits cost a row's winner its lead, give it the least possible one."""
+    lost = (proba.argmax(axis=1) != winners).nonzero()[0]
+    if len(lost):
+        proba[lost, winners[lost]] = np.nextafter(proba[lost].max(axis=1), np.float32(2))
+
+
+def _total(scores: Array, low: float, kind: str | None) -> int:
+    """What every row adds up to, within rounding: 1 or 100."""
+    sums = np.einsum("ij->i", scores)
+    total = 100 if sums[0] > 10 else 1
+    if low < -PROBABILITY_ATOL:
+        _refuse_outside(scores, total, kind)
+    misses = np.abs(sums / total - 1)
+    if misses.max() <= SUM_SLACK:
+        return total
+    rows = np.flatnonzero(misses > SUM_SLACK)
+    odd, allowed = scores[rows] / total, np.zeros(len(rows))
+    # Each cell that was rounded can be off by half a unit. One row alone is in tenths by chance.
+    tenths = all(_rounded(some / total, 0.1).all() for some in (scores[:100], scores))
+    for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + tenths]:
+        allowed[_rounded(odd, unit)] = min(unit * scores.shape[1] / 2, 0.5) + PROBABILITY_ATOL
+    bad = rows[misses[rows] > allowed]
+    if len(bad):
+        raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1", kind)
+    return total
+
+
+def _rounded(scores: Array, unit: float) -> Array:
+    gaps = np.abs(scores - unit * np.round(scores / unit))
+    return np.asarray((gaps < min(unit / 100, PROBABILITY_ATOL)).all(axis=1))
+
+
+def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
+    outside = np.argwhere((scores < -PROBABILITY_ATOL) | (scores > total * (1 + PROBABILITY_ATOL)))
+    if len(outside):
+        row, column = outside[0]
+        raise _not_probabilities(row, f"{scores[row, column]:.4g} is not a probability", kind)
+
+
+def _not_probabilities(row: int, problem: str, kind: str | None) -> RowError:
+    return (RowError if kind else UnknownKindError)(
+        row,
+        f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
+        "columns were read, name them with --scores. Vote counts must be divided by their sum. "
+        "The outputs of multi-label models (independent sigmoids) and of regression models are "
+        "not supported.",
+    )
+
+
+def _refuse_non_finite(scores: Array) -> None:
+    """NaN and +inf are faults. -inf is the logarithm of 0, unless a row has nothing else."""
+    bad = np.argwhere(~(scores < np.inf))
+    if len(bad):
+        row, column = bad[0]
+        what = "NaN" if np.isnan(scores[row, column]) else "infinite"
+        raise RowError(row, f"the score is {what}. Fill it in or drop the row.", int(column))
+    empty = np.flatnonzero(np.isneginf(scores).all(axis=1))
+    if len(empty) and scores.shape[1] > 1:
+        raise RowError(empty[0], "every score is infinite (-inf). Fill them in or drop the row.")

@@ -1,0 +1,1 @@
+"""Rows from files, folders and Dask, behind the protocol that every job runs over."""

@@ -1,0 +1,61 @@
+"""What a job finds for each row: kept for rows in memory, and found anew for rows that are not."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias, TypeVar
+
+from bordercase.base.arrays import Array
+from bordercase.rows.predictions import Predictions
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
+
+Part = TypeVar("Part")
+Arrays: TypeAlias = tuple[Array, ...]  # each with a value, or a line of them, for each row
+
+
+@dataclass(frozen=True, eq=False)
+class PerRow:
+    source: RowSource
+    room: Callable[[int], Arrays]
+    fill: Callable[[Chunk, Arrays], None]  # in place: a copy would take a quarter of the time
+    doing: str
+
+    @cached_property
+    def whole(self) -> Arrays:
+        """For all rows, wherever they are."""
+        arrays = self.room(len(self.source))
+
+        def step(chunk: Chunk) -> None:
+            self.fill(chunk, tuple(array[chunk.place] for array in arrays))
+
+        if isinstance(self.source, Predictions):
+            list(over_chunks(step, self.source, self.doing))
+            return arrays
+        for place, found in self.each(lambda chunk, found: (chunk.place, found), self.doing):
+            for array, values in zip(arrays, found, strict=True):
+                array[place] = values
+        return arrays
+
+    def of(self, rows: Predictions, arrays: Arrays) -> "PerRow":
+        """The same job for other rows, whose arrays are known."""
+        known = replace(self, source=rows)
+        vars(known)["whole"] = arrays
+        return known
+
+    def each(
+        self,
+        use: Callable[[Chunk, Arrays], Part],
+        doing: str,
+        unread: Collection[str] = IDS_AND_ITEMS,
+    ) -> Iterator[Part]:
+        """`use` of each chunk with its arrays. Rows in memory are one chunk."""
+        if isinstance(self.source, Predictions):
+            return iter([use(Chunk(0, self.source), self.whole)])
+        room, fill = self.room, self.fill
+
+        def step(chunk: Chunk) -> Part:
+            fill(chunk, arrays := room(len(chunk.rows)))
+            return use(chunk, arrays)
+
+        return over_chunks(step, self.source, doing, unread)

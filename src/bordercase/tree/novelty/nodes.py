@@ -1,0 +1,101 @@
+"""The paper's method: a row is compared with the rows whose descent ends at the same case.
+
+Each row becomes a distribution over that case, its parent and its children, by the softmax of the
+negative distances. The paper compares it with each training row's; here with their average, so that
+the tree need hold none of them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bordercase.base.arrays import Floats, Ints
+from bordercase.kernels.distance import distances
+from bordercase.kernels.flat import FINAL, FlatTree
+from bordercase.kernels.links import NONE
+from bordercase.rows.predictions import Predictions
+from bordercase.tree.novelty.calibration import TAIL_ROWS
+from bordercase.tree.novelty.clusters import FEWEST_ROWS, distinct
+from bordercase.tree.novelty.known import Known, Strangeness
+from bordercase.tree.novelty.precision import Precision
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    known: Known
+    averages: dict[int, Floats]  # by case; one that too few rows reach stands for itself
+    sizes: Ints  # for each case, the distinct rows behind its average, or 0
+    pools: Ints  # of each case
+
+    @staticmethod
+    def learnt(known: Known, rows: Predictions, ends: Ints) -> "Nodes":
+        """From shareable training rows, and the cases where the holdout's descents end."""
+        points, found = known.search(rows)
+        kept = distinct(points)
+        averages, sizes = {}, np.zeros(len(known.cases), np.int64)
+        for case, members in _by_case(found.cases[FINAL][kept]):
+            if len(members) >= FEWEST_ROWS:
+                shares = _shares(known.flat, case, points[kept[members]])
+                averages[case] = shares.mean(axis=0, dtype=np.float64).astype(np.float32)
+                sizes[case] = len(members)
+        return Nodes(known, averages, sizes, _pooled(known.flat.parents, ends))
+
+    @property
+    def pool_count(self) -> int:
+        return int(self.pools.max()) + 1
+
+    def strangeness(self, rows: Predictions, precision: Precision) -> Strangeness:
+        flat, (points, found) = self.known.flat, self.known.search(rows)
+        scores, computed = np.empty(len(rows), np.float32), 0
+        for case, members in _by_case(found.cases[FINAL]):
+            shares = _shares(flat, case, points[members])
+            itself = flat.points[[case], : points.shape[1]]
+            usual = self.averages[case] if self.sizes[case] else _shares(flat, case, itself)[0]
+            scores[members] = np.linalg.norm(shares - usual, axis=1)
+            computed += len(members) * (_descent_length(flat, case) + len(usual) + 1)
+        return Strangeness(scores, self.pools[found.cases[FINAL]], computed)
+
+
+def around(parents: Ints, case: int) -> Ints:
+    """A case, its parent and its children, in the tree's order."""
+    cases = np.arange(len(parents))
+    return np.flatnonzero((cases == case) | (cases == parents[case]) | (parents == case))
+
+
+def _shares(tree: FlatTree, case: int, points: Floats) -> Floats:
+    away = distances(points, tree.points[around(tree.parents, case)])
+    odds = np.exp(away.min(axis=1, keepdims=True) - away)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _by_case(ends: Ints) -> Iterator[tuple[int, Ints]]:
+    order = np.argsort(ends, kind="stable")
+    cases, starts = np.unique(ends[order], return_index=True)
+    return zip(cases.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def _descent_length(tree: FlatTree, case: int) -> int:
+    """The distances that a descent to this case takes: to the root, and each step's children."""
+    tried = 1
+    while case != NONE:
+        tried, case = tried + int(np.count_nonzero(tree.parents == case)), tree.parents[case]
+    return tried
+
+
+def _pooled(parents: Ints, ends: Ints) -> Ints:
+    """Each case's pool. One that few holdout rows reach joins its parent's.
+
+    A pool is large enough to flag a row at any rate that the whole holdout allows.
+    """
+    reached = np.bincount(ends, minlength=len(parents))
+    enough, heads = len(ends) / TAIL_ROWS, np.arange(len(parents))
+    for case in range(len(parents) - 1, 0, -1):  # children come after their parents
+        if reached[case] < enough:
+            reached[parents[case]] += reached[case]
+    if reached[0] < enough:
+        heads[0] = np.flatnonzero(reached >= enough)[0]
+    for case in range(1, len(parents)):
+        if reached[case] < enough:
+            heads[case] = heads[parents[case]]
+    return np.unique(heads, return_inverse=True)[1]

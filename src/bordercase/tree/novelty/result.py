@@ -1,0 +1,181 @@
+"""Which rows are unlike those that a model knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.formatting import counted, percent
+from bordercase.kernels.top_two import top_two
+from bordercase.result import PlottableResult
+from bordercase.rows.row import Row
+from bordercase.schema.values import series_of
+from bordercase.sources.chunks import over_chunks
+from bordercase.sources.fetching import position_type, rows_at
+from bordercase.sources.protocol import ALL_BUT_IDS, Chunk, RowSource
+from bordercase.tree.novelty.calibration import CONFIDENCE, most_false_alarms, upper_bound
+from bordercase.tree.novelty.groups import Group, grouped
+from bordercase.tree.novelty.normal import Normal
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Novelty(PlottableResult):
+    """A p-value and a flag for each row, and the flagged rows in groups."""
+
+    title = "Rows unlike those the model knows"
+
+    normal: Normal
+    rows: RowSource
+    p_values: Array  # the share of known rows that are at least as strange
+    false_alarms: float
+    method: str
+    distances: int  # how many were computed
+
+    def __post_init__(self) -> None:
+        self.p_values.setflags(write=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def novel(self) -> Mask:
+        return self.p_values <= self.false_alarms
+
+    @cached_property
+    def flagged(self) -> Ints:
+        """Positions of the novel rows, the strangest first."""
+        positions = np.flatnonzero(self.novel).astype(position_type(len(self)))
+        return positions[np.argsort(self.p_values[positions], kind="stable")]
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        """Flagged rows that are alike, the largest group first."""
+        return grouped(self.normal, self.rows, self.flagged, self.most_false_alarms)
+
+    @cached_property
+    def group_numbers(self) -> Ints:
+        """For each row, the number of its group, or 0."""
+        numbers = np.zeros(len(self), np.int8)  # there are at most `groups.PIECES`
+        for group in self.groups:
+            numbers[group.positions] = group.number
+        return numbers
+
+    def others(self, groups: int) -> Ints:
+        """Positions of the flagged rows outside the first few groups, the strangest first."""
+        numbers = self.group_numbers[self.flagged]
+        return np.asarray(self.flagged[(numbers == 0) | (numbers > groups)])
+
+    def rows_at(self, positions: Ints) -> list[Row]:
+        return rows_at(self.rows, positions)
+
+    @property
+    def false_alarms_bound(self) -> float:
+        """The true rate is below this, unless the holdout was one of the unluckiest 1 in 20."""
+        return upper_bound(self.false_alarms, self.normal.holdout_rows)
+
+    @property
+    def expected_false_alarms(self) -> float:
+        """If no row were new."""
+        return self.false_alarms * len(self)
+
+    @property
+    def most_false_alarms(self) -> int:
+        """More flags than this are not explained by chance."""
+        return most_false_alarms(self.false_alarms, self.normal.holdout_rows, len(self))
+
+    @property
+    def beyond_chance(self) -> bool:
+        return len(self.flagged) > self.most_false_alarms
+
+    @property
+    def uses(self) -> str:
+        """What the p-values rest on: scores, features or fields."""
+        if self.method == "node":
+            return self.normal.known.space.name
+        return "features" if self.normal.centres.of_features else "scores"
+
+    @property
+    def likeness(self) -> str:
+        """What a group's rows have in common. Alike in their scores is not alike to the eye."""
+        return "look alike" if self.normal.centres.of_features else "are scored alike"
+
+    @property
+    def distances_saved(self) -> float:
+        """The share of distance computations saved, against a search of all training rows."""
+        return 1 - self.distances / (len(self) * self.normal.known.training_rows)
+
+    @property
+    def expected_in_words(self) -> str:
+        expected = self.expected_false_alarms
+        return "fewer than 1" if expected < 1 else f"about {expected:,.0f}"
+
+    @property
+    def promise(self) -> str:
+        return (
+            f"Judged by their {self.uses}, {100 * self.false_alarms:.3g}% of ordinary rows are "
+            "flagged in error, or fewer. As that rests on "
+            f"{counted(self.normal.holdout_rows, 'row')} held out from training, it may be up to "
+            f"{percent(self.false_alarms_bound, 2)} (with {CONFIDENCE:.0%} confidence)."
+        )
+
+    def verdict_on(self, group: Group) -> str:
+        start = f"These {len(group):,} {self.likeness}"
+        if group.beyond_chance:
+            return f"{start}: perhaps a new class."
+        return f"{start}, but so few could be false alarms."
+
+    @property
+    def sentence(self) -> str:
+        flagged, rows = len(self.flagged), counted(len(self), "row")
+        if not flagged:
+            return f"Nothing is flagged as new among {rows}."
+        count = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'}"
+        chance = f"false alarms would explain {self.expected_in_words}"
+        if not self.beyond_chance:
+            start = "No clear sign of a new class: " * (len(self) > 1)
+            return f"{start}{count} flagged, and {chance}."
+        answer = f"{count} unlike those the model knows; {chance}."
+        if self.groups and self.groups[0].beyond_chance:
+            alike = f"{len(self.groups[0]):,} {self.likeness}"
+            return f"{answer} Of the flagged rows, {alike}: perhaps a new class."
+        return answer
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rows": len(self),
+            "novel": len(self.flagged),
+            "false_alarms": self.false_alarms,
+            "false_alarms_bound": self.false_alarms_bound,
+            "expected_false_alarms": self.expected_false_alarms,
+            "most_false_alarms": self.most_false_alarms,
+            "beyond_chance": self.beyond_chance,
+            "holdout_rows": self.normal.holdout_rows,
+            "method": self.method,
+            "uses": self.uses,
+            "kind": self.rows.first.kind,
+            "distances_saved": self.distances_saved,
+            "groups": [group.summary() for group in self.groups],
+        }
+
+    def to_polars(self) -> pl.DataFrame:
+        return pl.concat(self.table_parts())
+
+    def table_parts(self) -> Iterator[pl.DataFrame]:
+        def step(chunk: Chunk) -> tuple[slice, pl.Series, Ints]:
+            return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
+
+        classes, numbers = series_of(self.rows.classes), self.group_numbers
+        for place, ids, predicted in over_chunks(step, self.rows, "Writing", ALL_BUT_IDS):
+            yield pl.DataFrame(
+                {
+                    "id": ids,
+                    "p_value": self.p_values[place],
+                    "novel": self.p_values[place] <= self.false_alarms,
+                    "predicted": classes.gather(predicted),
+                    "group": pl.Series(numbers[place], dtype=pl.Int32).replace(0, None),
+                }
+            )

@@ -1,0 +1,155 @@
+"""Rows of unseen classes are caught, and grouped."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import samples
+import unseen
+
+import bordercase as bc
+from bordercase.cli import main
+from bordercase.kernels.flat import FINAL
+from bordercase.rows import predictions
+from bordercase.tree.novelty import clusters
+from bordercase.tree.novelty.precision import EXACT
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["scores", "features"])
+def made(request):
+    def rows(count, seed, strangers=()):
+        return unseen.rows(count, seed, strangers, with_features=request.param)
+
+    return unseen.build(rows(15_000, 1), rows(3000, 2)), rows
+
+
+def test_unseen_classes_are_caught_that_the_top_probability_misses(made):
+    tree, rows = made
+    new = rows(2000, 3, [240, 120])
+    top = new.proba.max(axis=1)
+    assert (top[2000:] < np.quantile(top[:2000], 0.01)).mean() < 0.5
+    assert tree.novelty(new).novel[2000:].mean() > 0.9
+
+
+def test_each_unseen_class_is_a_group_beside_its_nearest_cases(made):
+    tree, rows = made
+    flags = tree.novelty(rows(2000, 3, [240, 120]))
+    first, second, *rest = flags.groups
+    assert np.isin(np.arange(2000, 2240), first.positions).mean() > 0.9
+    assert np.isin(np.arange(2240, 2360), second.positions).mean() > 0.9
+    assert [group.cases[0].predicted for group in (first, second)] == ["cat", "owl"]
+    assert [group.beyond_chance for group in flags.groups] == [True, True] + [False] * len(rest)
+    assert f"{len(first)} {flags.likeness}: perhaps a new class" in flags.sentence
+    table = flags.to_polars()
+    assert table.columns[:3] == ["id", "p_value", "novel"]
+    assert table.filter(pl.col("group") == 2)["id"].to_list() == sorted(second.positions)
+    assert (table["novel"] == (table["p_value"] <= 0.01)).all()
+
+
+def test_false_alarms_alone_are_not_called_a_new_class(made):
+    tree, rows = made
+    flags = tree.novelty(rows(30_000, 4))
+    assert flags.groups
+    assert not any(group.beyond_chance for group in flags.groups)
+    assert flags.sentence.startswith("No clear sign of a new class")
+    assert "about 300" in flags.sentence
+
+
+def test_the_distances_saved_are_those_to_other_rows_than_the_centres(made):
+    tree, rows = made
+    new = rows(500, 3)
+    per_class = np.bincount(tree.normal.centres.classes)
+    at_least = per_class[new.proba.argmax(axis=1)].mean() / 15_000
+    assert at_least - 1e-9 <= 1 - tree.novelty(new).distances_saved < 2 * at_least
+
+
+def test_neither_threads_nor_chunks_change_what_is_kept_or_the_answer(made, monkeypatch):
+    tree, rows = made
+    new = rows(1000, 3, [100])
+    expected = tree.novelty(new).to_polars()
+    monkeypatch.setattr(predictions, "CHUNK_CELLS", 5000)
+    monkeypatch.setenv("BORDERCASE_THREADS", "3")
+    again = unseen.build(rows(15_000, 1), rows(3000, 2))
+    assert again.summary()["novelty"] == tree.summary()["novelty"]
+    assert again.novelty(new).to_polars().equals(expected)
+
+
+def test_a_class_without_centres_does_not_use_up_the_false_alarms():
+    train = unseen.rows(3000, 1)
+    tree = unseen.build(train, unseen.rows(3000, 2), shareable=train.proba.argmax(axis=1) != 5)
+    new = unseen.rows(3000, 3, [200])
+    novel = tree.novelty(new).novel
+    assert novel[:3000][new.proba[:3000].argmax(axis=1) == 5].mean() < 0.03
+    assert novel[3000:].mean() > 0.9
+
+
+def test_the_node_method_is_the_distance_from_the_usual_shares_around_the_final_case():
+    train, holdout = (samples.rows(1500, seed, features=None) for seed in (1, 2))
+    tree = unseen.build(train, holdout)
+
+    def shares(point, case):
+        near = [
+            c for c, up in enumerate(tree.parents) if case in (c, up) or c == tree.parents[case]
+        ]
+        odds = np.exp(-np.linalg.norm(tree.cases.proba[near] - point, axis=1))
+        return odds / odds.sum()
+
+    trained, held = (tree.explain(each).found.cases[FINAL] for each in (train, holdout))
+    expected = []
+    for point, case in zip(holdout.proba[:60], held[:60], strict=True):
+        others = train.proba[clusters.distinct(train.proba)][
+            trained[clusters.distinct(train.proba)] == case
+        ]
+        others = others if len(others) >= 20 else tree.cases.proba[[case]]
+        usual = np.mean([shares(other, case) for other in others], axis=0)
+        expected.append(np.linalg.norm(shares(point, case) - usual))
+    nodes = tree.normal.nodes
+    np.testing.assert_allclose(nodes.strangeness(holdout[:60], EXACT).scores, expected, atol=1e-5)
+    assert 1 < nodes.pool_count < len(tree)
+    assert np.bincount(nodes.pools[held]).min() >= 150
+
+
+def test_the_distance_is_the_mean_over_a_class_s_folds_of_that_to_the_nearest_centre():
+    train, holdout = (unseen.rows(n, n, with_features=True) for n in (14_400, 100))
+    centres = unseen.build(train, holdout).normal.centres
+    assert 0 < len(set(centres.classes[centres.folds == 1])) < 6  # only some are large enough
+    expected = []
+    for point, own in zip(holdout.features, holdout.proba.argmax(axis=1), strict=True):
+        away = np.linalg.norm(centres.averages - point / np.linalg.norm(point), axis=1)
+        folds = [away[(centres.classes == own) & (centres.folds == fold)] for fold in range(4)]
+        expected.append(np.mean([each.min() for each in folds if len(each)]))
+    np.testing.assert_allclose(centres.strangeness(holdout, EXACT).scores, expected, rtol=1e-4)
+
+
+def test_the_nearest_centre_is_that_of_a_plain_search():
+    rng = np.random.default_rng(0)
+    centres, points = (rng.normal(size=(n, 11)).astype(np.float32) for n in (30, 100))
+    owners, classes = rng.integers(3, size=30), rng.integers(3, size=100)
+    away = np.linalg.norm(points[:, None] - centres, axis=2)
+    assert (clusters.nearest(centres, points).centres == away.argmin(axis=1)).all()
+    found = clusters.nearest_of_class(clusters.by_class(centres, owners, 3), points, classes)
+    own = np.where(owners == classes[:, None], away, np.inf)
+    np.testing.assert_allclose(found.distances, own.min(axis=1), rtol=1e-5)
+
+
+def test_the_commands_give_what_python_gives(tmp_path, monkeypatch, capsys):
+    def run(line):
+        with pytest.raises(SystemExit) as stopped:
+            main(line.split())
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["train", "holdout", "new"]):
+        samples.score_table(samples.rows(1000, seed)).write_csv(f"{name}.csv", float_precision=4)
+    assert run("build train.csv --holdout holdout.csv -o a.cases --method plain")[0] == 0
+    assert "novelty calibration" in run("show a.cases")[1]
+    flags = bc.load_tree("a.cases").novelty("new.csv", 0.05, method="node")
+    options = "--false-alarms 0.05 --method node"
+    _, printed = run(f"novelty a.cases new.csv {options} --json -o a.parquet")
+    assert json.loads(printed) == flags.summary()
+    assert pl.read_parquet("a.parquet").equals(flags.to_polars())
+    assert flags.sentence in run(f"novelty a.cases new.csv {options}")[1]
+    assert run("build train.csv --holdout holdout.csv -o holdout.csv")[0] == 2
+    assert run("build train.csv --holdout train.csv -o b.cases")[0] == 2
+    assert not (tmp_path / "b.cases").exists()
