@@ -1,10 +1,12 @@
 """A table, or a part of one, that knows where in its file each row came from."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Ints
@@ -41,6 +43,28 @@ class Table:
                 return f"{unit} {numbers[row]}"
             row -= len(numbers)
         raise IndexError(row)
+
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """An error about a row of this table names the row's place in the file instead."""
+        try:
+            yield
+        except RowError as error:
+            raise error.placed(self.place_of(error.row), error.column) from None
+
+    def take(self, rows: range | Ints) -> "Table":
+        """Some of the rows, in ascending order, which still know where they came from."""
+        origins, start = [], 0
+        at = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+        for unit, numbers in self.origins:
+            low, high = np.searchsorted(at, [start, start + len(numbers)])
+            if high > low:
+                own = at[low:high] - start
+                found = own + numbers.start if isinstance(numbers, range) else numbers[own]
+                origins.append(Origin(unit, found))
+            start += len(numbers)
+        some = self.table[rows.start : rows.stop] if isinstance(rows, range) else self.table[rows]
+        return replace(self, table=some, origins=tuple(origins))
 
     def trimmed(self, name: str) -> pl.Series:
         """A column, without the spaces that pad the cells of a CSV file or a sheet."""
