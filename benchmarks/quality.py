@@ -7,7 +7,7 @@ import polars as pl
 
 import bordercase as bc
 from benchmarks.sets import Sets
-from bordercase.kernels.flat import SUPPORT
+from bordercase.kernels.tree_arrays import SUPPORT
 
 Line = dict[str, object]
 SHARES = ("fidelity", "fidelity_f1", "tree_error", "model_error")

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bordercase.kernels.distance import distances
-from bordercase.kernels.flat import flat_tree
-from bordercase.kernels.search import search
+from bordercase.kernels.search import flat_tree, search
 from bordercase.kernels.top_two import top_two
 from bordercase.tree.shape import Shape, breadth_first
 

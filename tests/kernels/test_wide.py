@@ -2,12 +2,11 @@ import naive
 import numpy as np
 import pytest
 
-from bordercase.kernels.coarse import Coarse
-from bordercase.kernels.flat import MANY_SCORES, WIDE, flat_tree
-from bordercase.kernels.fork import Fork
-from bordercase.kernels.search import search
+from bordercase.kernels.bounded_search import RootChildren
+from bordercase.kernels.distance import at_unit_length
+from bordercase.kernels.quantized_search import Quantized
+from bordercase.kernels.search import MANY_SCORES, WIDE, flat_tree, search
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.unit import at_unit_length
 
 
 def bushy(size, rng):
@@ -25,15 +24,15 @@ def test_the_bounds_on_scores_rule_out_no_nearest_case(size, width, spread):
     scores = np.float32((odds / odds.sum(axis=1, keepdims=True) * 256).round() / 256)  # with ties
     cases, points, parents = scores[:size], scores[max(0, size - 5) :], bushy(size, rng)
     tree, top = flat_tree(cases, top_two(cases).predicted, parents, width, True), top_two(points)
-    assert isinstance(tree.shortcut, Fork)
+    assert isinstance(tree.shortcut, RootChildren)
     naive.check_search(search(tree, points, top), points, top, cases, tree.classes, parents)
 
 
 @pytest.mark.parametrize("size", [1, 40])
 @pytest.mark.parametrize("width", [WIDE, 203, 1024])
 @pytest.mark.parametrize(("apart", "length"), [(1, 1), (0.01, 1), (0.1, 1e4), (1, 1e-3)])
-def test_coarse_products_rule_out_no_nearest_case(size, width, apart, length):
-    """Points that are little apart differ by less than the coarse products can tell."""
+def test_quantized_products_rule_out_no_nearest_case(size, width, apart, length):
+    """Points that are little apart differ by less than the quantized products can tell."""
     rng = np.random.default_rng([size, width])
     points = rng.normal(size=width) + apart * rng.normal(size=(size + 30, width))
     points = (points * length / width**0.5).astype(np.float32)
@@ -41,7 +40,7 @@ def test_coarse_products_rule_out_no_nearest_case(size, width, apart, length):
     cases, points, parents = points[:size], points[size:], bushy(size, rng)
     tree = flat_tree(cases, rng.integers(4, size=size).astype(np.int32), parents, 5)
     top = top_two(rng.random((len(points), 5), np.float32))
-    assert isinstance(tree.shortcut, Coarse)
+    assert isinstance(tree.shortcut, Quantized)
     naive.check_search(search(tree, points, top), points, top, cases, tree.classes, parents)
 
 

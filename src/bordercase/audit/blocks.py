@@ -1,14 +1,15 @@
-"""Tables cut into blocks of ROWS rows, a line for each class, and the arithmetic on their lanes."""
+"""Tables cut into blocks of LANES rows, a line for each class, and arithmetic on their lanes."""
 
 import math
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba.extending import intrinsic
 
 from bordercase.base.arrays import Floats
-from bordercase.kernels.compile import kernel, operation
-from bordercase.kernels.lanes import ROWS, if_less, load, spread, store, transpose
+from bordercase.kernels.compile import kernel
+from bordercase.kernels.simd import LANES, broadcast, if_less, load, store, transpose
 
 # Adding this to a float32 rounds it to a whole number, which is then in the lowest bits.
 ROUNDER = 1.5 * 2**23
@@ -21,27 +22,27 @@ LOG_SERIES = [2 / n for n in (1, 3, 5, 7)]
 
 def lines(*shape: int) -> Floats:
     """Room for lanes, in this shape. It starts on a cache line, where vectors load fastest."""
-    size = math.prod(shape) * ROWS
-    room = np.empty(size + ROWS, np.float32)
+    size = math.prod(shape) * LANES
+    room = np.empty(size + LANES, np.float32)
     start = -room.ctypes.data % 64 // 4
-    return room[start : start + size].reshape(*shape, ROWS)
+    return room[start : start + size].reshape(*shape, LANES)
 
 
 def log_blocks(tables: list[Floats], floors: list[float]) -> Floats:
     """Logs, as table x block x class x lane. The last block is filled up with its last row."""
     rows, width = tables[0].shape
-    logs = lines(len(tables), -(-rows // ROWS), width)
+    logs = lines(len(tables), -(-rows // LANES), width)
     for table, floor, own in zip(tables, floors, logs, strict=True):
-        _fill_logs(np.ascontiguousarray(table), floor, np.empty(ROWS, np.int32), own)
+        _fill_logs(np.ascontiguousarray(table), floor, np.empty(LANES, np.int32), own)
     return logs
 
 
 @kernel
 def _fill_logs(table: Floats, floor: float, rows: Any, logs: Floats) -> None:
-    least = spread(floor)
+    least = broadcast(floor)
     for at in range(len(logs)):
-        for i in range(ROWS):
-            rows[i] = min(at * ROWS + i, len(table) - 1)
+        for i in range(LANES):
+            rows[i] = min(at * LANES + i, len(table) - 1)
         block = logs[at]
         transpose(table, rows, block)
         for k in range(len(block)):
@@ -49,7 +50,7 @@ def _fill_logs(table: Floats, floor: float, rows: Any, logs: Floats) -> None:
             store(block, k, log(if_less(score, least, least, score)))
 
 
-@operation
+@intrinsic  # type: ignore[untyped-decorator]
 def exp(_: Any, lanes: Any) -> Any:
     """Of numbers between -80 and 80."""
 
@@ -65,7 +66,7 @@ def exp(_: Any, lanes: Any) -> Any:
     return lanes(lanes), generate
 
 
-@operation
+@intrinsic  # type: ignore[untyped-decorator]
 def log(_: Any, lanes: Any) -> Any:
     """Of positive numbers that are not subnormal."""
 
@@ -83,11 +84,11 @@ def log(_: Any, lanes: Any) -> Any:
     return lanes(lanes), generate
 
 
-_BITS = ir.VectorType(ir.IntType(32), ROWS)
+_BITS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def _all(vector: Any, number: float) -> Any:
-    return vector([number] * ROWS)
+    return vector([number] * LANES)
 
 
 def _series(builder: Any, factors: list[float], x: Any) -> Any:

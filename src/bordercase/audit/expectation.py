@@ -13,18 +13,17 @@ from bordercase.audit.noise import Noise, fill_odds
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.threads import in_parallel
 from bordercase.kernels.compile import kernel
-from bordercase.kernels.lanes import (
-    ROWS,
+from bordercase.kernels.simd import (
+    LANES,
     TILE,
+    add,
     add_product,
+    broadcast,
+    divide,
     load,
-    minus,
-    over,
-    plus,
-    spread,
+    multiply,
     store,
-    times,
-    transpose_back,
+    subtract,
 )
 
 # Scores in one thread's task. The sums are rounded by task, so this must not follow the threads.
@@ -78,8 +77,8 @@ def expected(noise: Noise, sample: Sample, kinds: int, tables: Floats) -> Expect
         by_class[:] = by_kind[:] = 0
         prior, posterior = lines(2, tiled + 1)
         posterior[width:] = 0
-        room = prior, posterior, lines(), np.empty((ROWS, tiled), np.float32)
-        sums, picks = (counts, squares, by_class, by_kind), np.empty(ROWS, np.int32)
+        room = prior, posterior, lines(), np.empty((LANES, tiled), np.float32)
+        sums, picks = (counts, squares, by_class, by_kind), np.empty(LANES, np.int32)
         _add_rows(*noise.arrays, sample.evidence, sample.labels, *rows, *room, picks, *sums)
         return np.einsum("skl->sk", by_class), np.einsum("abl->ab", by_kind)
 
@@ -120,21 +119,24 @@ def _add_rows(
     """
     width, blocks, kinds = len(bias), evidence.shape[1], len(by_kind)
     tiled = len(prior) - 1
-    zero, one = spread(0.0), spread(1.0)
-    for at in range(first // ROWS, (stop + ROWS - 1) // ROWS):
-        start = at * ROWS
-        for i in range(ROWS):
+    zero, one = broadcast(0.0), broadcast(1.0)
+    for at in range(first // LANES, (stop + LANES - 1) // LANES):
+        start = at * LANES
+        for i in range(LANES):
             marks[i] = first <= start + i < stop
         fill_odds(weights, bias, slips, evidence, labels, at, picks, prior, posterior)
-        to_prior = over(load(marks, 0), load(prior, tiled))
-        to_posterior = over(load(marks, 0), load(posterior, tiled))
+        to_prior = divide(load(marks, 0), load(prior, tiled))
+        to_posterior = divide(load(marks, 0), load(posterior, tiled))
         for k in range(width):
-            before, after = times(load(prior, k), to_prior), times(load(posterior, k), to_posterior)
+            before, after = (
+                multiply(load(prior, k), to_prior),
+                multiply(load(posterior, k), to_posterior),
+            )
             store(prior, k, before)
             store(posterior, k, after)
-            store(by_class, k, plus(load(by_class, k), minus(after, before)))
+            store(by_class, k, add(load(by_class, k), subtract(after, before)))
             line = width + k
-            store(by_class, line, add_product(load(by_class, line), before, minus(one, before)))
+            store(by_class, line, add_product(load(by_class, line), before, subtract(one, before)))
 
         for kind in range(kinds):
             own, mean = (kind * blocks + at) * width, zero
@@ -142,22 +144,23 @@ def _add_rows(
                 mean = add_product(mean, load(prior, k), load(evidence, own + k))
             gradient = curve = mixed = zero
             for k in range(width):
-                centred, line = minus(load(evidence, own + k), mean), (2 + kind) * width + k
-                weighted = times(load(prior, k), centred)
-                gradient = add_product(gradient, minus(load(posterior, k), load(prior, k)), centred)
+                centred, line = subtract(load(evidence, own + k), mean), (2 + kind) * width + k
+                weighted = multiply(load(prior, k), centred)
+                gradient = add_product(
+                    gradient, subtract(load(posterior, k), load(prior, k)), centred
+                )
                 curve = add_product(curve, weighted, centred)
                 # The scores need no centring here, since `weighted` sums to zero.
                 mixed = add_product(mixed, weighted, load(evidence, at * width + k))
-                store(by_class, line, plus(load(by_class, line), weighted))
-            store(by_kind, 3 * kind, plus(load(by_kind, 3 * kind), gradient))
-            store(by_kind, 3 * kind + 1, plus(load(by_kind, 3 * kind + 1), curve))
-            store(by_kind, 3 * kind + 2, plus(load(by_kind, 3 * kind + 2), mixed))
+                store(by_class, line, add(load(by_class, line), weighted))
+            store(by_kind, 3 * kind, add(load(by_kind, 3 * kind), gradient))
+            store(by_kind, 3 * kind + 1, add(load(by_kind, 3 * kind + 1), curve))
+            store(by_kind, 3 * kind + 2, add(load(by_kind, 3 * kind + 2), mixed))
 
-        transpose_back(posterior, picks, by_row)
-        for row in range(max(first, start), min(stop, start + ROWS)):
+        for row in range(max(first, start), min(stop, start + LANES)):
             label, lane = np.uint32(labels[row]), np.uint32(row - start)
             for k in range(width):
-                share = by_row[lane, k]
+                share = posterior[k, lane]
                 counts[label, k] += share
                 share = share if share > LEAST_SQUARED else LEAST_SQUARED
                 squares[label, k] += share * share

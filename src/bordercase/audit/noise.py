@@ -14,18 +14,18 @@ import numpy as np
 from bordercase.audit.blocks import exp, lines
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel, subkernel
-from bordercase.kernels.lanes import (
-    ROWS,
+from bordercase.kernels.simd import (
+    LANES,
+    add,
     add_product,
+    broadcast,
+    divide,
     if_equal,
     if_less,
     load,
-    minus,
-    over,
-    plus,
-    spread,
+    multiply,
     store,
-    times,
+    subtract,
     transpose,
 )
 
@@ -51,7 +51,9 @@ class Noise:
     def judge(self, evidence: Floats, labels: Ints, odds: Floats, others: Ints) -> None:
         """Fill in the odds that each label is wrong, and the likeliest class beside it."""
         prior, joint = lines(2, len(self.bias) + 1)
-        _judge(*self.arrays, evidence, labels, prior, joint, np.empty(ROWS, np.int32), odds, others)
+        _judge(
+            *self.arrays, evidence, labels, prior, joint, np.empty(LANES, np.int32), odds, others
+        )
 
 
 @subkernel
@@ -71,25 +73,25 @@ def fill_odds(
     The odds go to `prior` and `joint`, and their sums to the last line of each.
     """
     width = len(bias)
-    for i in range(ROWS):
-        own[i] = labels[min(at * ROWS + i, len(labels) - 1)]
+    for i in range(LANES):
+        own[i] = labels[min(at * LANES + i, len(labels) - 1)]
     transpose(slips, own, joint)
-    most, weight = spread(-np.inf), spread(weights[0])
+    most, weight = broadcast(-np.inf), broadcast(weights[0])
     for k in range(width):
-        odds = add_product(spread(bias[k]), weight, load(evidence, at * width + k))
+        odds = add_product(broadcast(bias[k]), weight, load(evidence, at * width + k))
         if len(weights) > 1:
             votes = load(evidence, (evidence.shape[1] + at) * width + k)
-            odds = add_product(odds, spread(weights[1]), votes)
+            odds = add_product(odds, broadcast(weights[1]), votes)
         store(prior, k, odds)
         most = if_less(most, odds, odds, most)
-    least, before, after = spread(LEAST_LOG_ODDS), spread(0.0), spread(0.0)
+    least, before, after = broadcast(LEAST_LOG_ODDS), broadcast(0.0), broadcast(0.0)
     for k in range(width):
-        odds = minus(load(prior, k), most)
+        odds = subtract(load(prior, k), most)
         odds = exp(if_less(odds, least, least, odds))
-        both = times(odds, load(joint, k))
+        both = multiply(odds, load(joint, k))
         store(prior, k, odds)
         store(joint, k, both)
-        before, after = plus(before, odds), plus(after, both)
+        before, after = add(before, odds), add(after, both)
     store(prior, len(prior) - 1, before)
     store(joint, len(joint) - 1, after)
 
@@ -107,20 +109,20 @@ def _judge(
     odds: Floats,
     others: Ints,
 ) -> None:
-    zero = spread(0.0)
+    zero = broadcast(0.0)
     for at in range(evidence.shape[1]):
-        start = at * ROWS
+        start = at * LANES
         fill_odds(weights, bias, slips, evidence, labels, at, own, prior, joint)
-        right, wrong, most, other = zero, zero, spread(-1.0), spread(0)
+        right, wrong, most, other = zero, zero, broadcast(-1.0), broadcast(0)
         for k in range(len(bias)):
-            both, label, this = load(joint, k), load(own, 0), spread(k)
+            both, label, this = load(joint, k), load(own, 0), broadcast(k)
             right = if_equal(label, this, both, right)
-            wrong = plus(wrong, if_equal(label, this, zero, both))
+            wrong = add(wrong, if_equal(label, this, zero, both))
             both = if_equal(label, this, most, both)
             other, most = if_less(most, both, this, other), if_less(most, both, both, most)
-        store(prior, 0, over(wrong, right))
+        store(prior, 0, divide(wrong, right))
         store(own, 0, other)
-        for i in range(min(ROWS, len(labels) - start)):
+        for i in range(min(LANES, len(labels) - start)):
             row = np.uint64(start + i)
             odds[row], others[row] = max(prior[0, i], LEAST_ODDS), own[i]
 

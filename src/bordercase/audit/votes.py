@@ -7,7 +7,7 @@ import numpy as np
 from bordercase.audit.census import codes_of
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel
-from bordercase.kernels.unit import at_unit_length
+from bordercase.kernels.distance import at_unit_length
 from bordercase.rows.predictions import Predictions
 
 # More neighbours outvote more wrong labels among them, and blur small classes.

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.kernels.flat import FINAL
+from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows.pandas_index import index_of
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.build import build_tree

@@ -1,1 +1,1 @@
-"""Compiled distances, top two classes and nearest cases."""
+"""Compiled code that every job shares: distances, the top two classes and the search of a tree."""

@@ -1,15 +1,35 @@
-"""For each row: its support, its rival, and the case where its descent ends."""
+"""For each row: its support, its rival, and the case where its descent ends.
+
+Three searches follow the one rule of `search_rule`. The width of the points picks the fastest.
+"""
 
 import numpy as np
 
-from bordercase.base.arrays import Array
-from bordercase.kernels.blocks import search_in_blocks
-from bordercase.kernels.coarse import Coarse
-from bordercase.kernels.flat import FlatTree, Found
-from bordercase.kernels.peaks import search_by_peaks
-from bordercase.kernels.sifting import search_by_sifting
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.block_search import block_search
+from bordercase.kernels.bounded_search import RootChildren, bounded_search, root_children
+from bordercase.kernels.distance import as_padded, at_unit_length
+from bordercase.kernels.quantized_search import Quantized, quantize, quantized_search
 from bordercase.kernels.top_two import TopTwo
-from bordercase.kernels.unit import at_unit_length
+from bordercase.kernels.tree_arrays import FlatTree, Found, lists_of
+
+# From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
+MANY_SCORES, WIDE = 40, 160
+
+
+def flat_tree(
+    points: Floats, classes: Ints, parents: Ints, class_count: int, of_scores: bool = False
+) -> FlatTree:
+    """`of_scores` promises that rows will be searched for by their probabilities."""
+    children, members = lists_of(parents, len(parents) + 1), lists_of(classes, class_count)
+    shortcut: RootChildren | Quantized | None = None
+    if of_scores and points.shape[1] >= MANY_SCORES:
+        shortcut = root_children(points, parents)
+    elif points.shape[1] >= WIDE:
+        shortcut = quantize(points)
+    return FlatTree(
+        as_padded(points), classes, parents.astype(np.int32), children, members, shortcut
+    )
 
 
 def search(
@@ -20,9 +40,9 @@ def search(
     The tree alone decides the way, so that a row's result is the same in any chunk.
     """
     found = Found.room(len(points)) if into is None else into
-    if isinstance(tree.shortcut, Coarse):  # it scales a row while that is in the cache
-        search_by_sifting(tree, points, top, found, unit)
+    if isinstance(tree.shortcut, Quantized):  # it scales a row while that is in the cache
+        quantized_search(tree, points, top, found, unit)
     else:
-        way = search_in_blocks if tree.shortcut is None else search_by_peaks
+        way = block_search if tree.shortcut is None else bounded_search
         way(tree, at_unit_length(points) if unit else np.ascontiguousarray(points), top, found)
     return found

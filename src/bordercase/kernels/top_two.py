@@ -6,16 +6,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel
-from bordercase.kernels.lanes import (
-    ROWS,
-    if_less,
-    load,
-    scratch,
-    spread,
-    store,
-    table_in,
-    transpose,
-)
+from bordercase.kernels.simd import LANES, aligned_zeros, broadcast, if_less, load, store, transpose
 
 # A row is contested when its margin is below this.
 CONTESTED = 0.5
@@ -41,7 +32,7 @@ class TopTwo(NamedTuple):
 def top_two(proba: Floats, into: TopTwo | None = None) -> TopTwo:
     """Ties go to the earlier class, as with NumPy's argmax."""
     top = TopTwo.room(len(proba)) if into is None else into
-    _fill_top_two(np.ascontiguousarray(proba), scratch(BLOCK + proba.shape[1]), *top)
+    _fill_top_two(np.ascontiguousarray(proba), aligned_zeros(BLOCK + proba.shape[1]), *top)
     return top
 
 
@@ -49,20 +40,19 @@ def top_two(proba: Floats, into: TopTwo | None = None) -> TopTwo:
 def _fill_top_two(
     proba: Floats, room: Floats, predicted: Ints, runner_up: Ints, margin: Floats
 ) -> None:
-    room = table_in(room)
     marks, block = room[:BLOCK].view(np.int32), room[BLOCK:]
-    for start in range(0, len(proba), ROWS):
-        size = min(ROWS, len(proba) - start)
-        for i in range(ROWS):  # the last block is filled up with its last row
+    for start in range(0, len(proba), LANES):
+        size = min(LANES, len(proba) - start)
+        for i in range(LANES):  # the last block is filled up with its last row
             marks[0, i] = min(i, size - 1)
         transpose(proba[start:], marks[0], block)
-        first = second = spread(-1.0)
-        own = other = spread(0)
+        first = second = broadcast(-1.0)
+        own = other = broadcast(0)
         for c in range(len(block)):
             share = load(block, c)
-            other = if_less(first, share, own, if_less(second, share, spread(c), other))
+            other = if_less(first, share, own, if_less(second, share, c, other))
             second = if_less(first, share, first, if_less(second, share, share, second))
-            own, first = if_less(first, share, spread(c), own), if_less(first, share, share, first)
+            own, first = if_less(first, share, c, own), if_less(first, share, share, first)
         store(marks, 0, own)
         store(marks, 1, other)
         store(room, 2, first)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.row import Row
 from bordercase.tree.shape import children_of
 from bordercase.tree.tree import Tree

@@ -9,9 +9,9 @@ import numpy as np
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import listed
-from bordercase.kernels.flat import SUPPORT, FlatTree
 from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
 from bordercase.rows.alignment import in_name_order
 from bordercase.rows.predictions import Predictions
 from bordercase.schema import values as columns

@@ -10,7 +10,7 @@ import numpy as np
 from bordercase.base.arrays import Floats
 from bordercase.base.errors import InputError
 from bordercase.io.images import THUMBNAIL, Picture
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.items import Item, Items
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.formatting import percent
-from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
-from bordercase.kernels.links import NONE
 from bordercase.kernels.top_two import CONTESTED
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.result import PlottableResult
 from bordercase.rows.row import Row
 from bordercase.schema.classes import Name

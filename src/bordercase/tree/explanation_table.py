@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.sources.opening import in_memory
 from bordercase.tree.explanation import NOT_NEAR
 

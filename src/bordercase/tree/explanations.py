@@ -11,8 +11,8 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
-from bordercase.kernels.flat import FINAL, SUPPORT, Found
 from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
+from bordercase.kernels.tree_arrays import FINAL, SUPPORT, Found
 from bordercase.result import Result
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.values import ids_as_text, series_of

@@ -8,8 +8,9 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import subkernel
 from bordercase.kernels.distance import padded
-from bordercase.kernels.links import NONE, Lists, descend, link, lists_of
+from bordercase.kernels.search_rule import descend
 from bordercase.kernels.top_two import TopTwo, top_two
+from bordercase.kernels.tree_arrays import NONE, Lists, link, lists_of
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.chunks import over_chunks
 from bordercase.sources.fetching import Columns, lined_up, position_type

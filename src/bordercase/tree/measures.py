@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.flat import FINAL, SUPPORT, FlatTree
-from bordercase.kernels.links import NONE
 from bordercase.kernels.search import search
 from bordercase.kernels.top_two import CONTESTED, TopTwo
+from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT, FlatTree
 
 EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
 

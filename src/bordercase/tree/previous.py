@@ -3,7 +3,7 @@
 import numpy as np
 
 from bordercase.base.errors import InputError
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
 from bordercase.rows.row import Row
 from bordercase.schema.classes import positions_of

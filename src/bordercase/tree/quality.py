@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from bordercase.base.formatting import counted, percent
-from bordercase.kernels.flat import FlatTree
 from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import FlatTree
 from bordercase.result import Result
 from bordercase.sources.chunks import over_chunks
 from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Ints
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 
 
 class Shape(NamedTuple):

@@ -10,10 +10,10 @@ import polars as pl
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.kernels.flat import FlatTree, Found, flat_tree
-from bordercase.kernels.search import search
+from bordercase.kernels.distance import at_unit_length
+from bordercase.kernels.search import flat_tree, search
 from bordercase.kernels.top_two import TopTwo, top_two
-from bordercase.kernels.unit import at_unit_length
+from bordercase.kernels.tree_arrays import FlatTree, Found
 from bordercase.rows.items import Items
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource

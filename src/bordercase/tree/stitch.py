@@ -4,8 +4,9 @@ import numpy as np
 
 from bordercase.base.arrays import Floats, Ints, Mask
 from bordercase.kernels.compile import kernel, subkernel
-from bordercase.kernels.distance import FAR, squared_distance
-from bordercase.kernels.links import NONE
+from bordercase.kernels.distance import FAR
+from bordercase.kernels.simd import squared_distance
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.growth import Growing, Segment, grow, offer, queue_by
 from bordercase.tree.max_margin import fit_planes

@@ -14,8 +14,7 @@ from bordercase.base.errors import InputError, naming_file, whole_number
 from bordercase.base.formatting import counted
 from bordercase.base.tensors import to_numpy
 from bordercase.io.write import PathLike, write_files
-from bordercase.kernels.flat import FlatTree
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.result import PlottableResult
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name, find_class

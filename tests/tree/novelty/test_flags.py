@@ -10,7 +10,7 @@ import unseen
 
 import bordercase as bc
 from bordercase.cli import main
-from bordercase.kernels.flat import FINAL
+from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
 from bordercase.tree.novelty import clusters
 from bordercase.tree.novelty.precision import EXACT

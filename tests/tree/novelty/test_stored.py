@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bordercase as bc
-from bordercase.kernels.unit import at_unit_length
+from bordercase.kernels.distance import at_unit_length
 from bordercase.tree import contents
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.novelty import clusters

@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-from bordercase.kernels import lanes
-from bordercase.kernels.bits import count_ones
+from bordercase.kernels import simd
 from bordercase.kernels.compile import inlined, subkernel
-from bordercase.kernels.lanes import ROWS, if_less, load, spread, store
+from bordercase.kernels.simd import LANES, broadcast, count_ones, if_less, load, store
 from bordercase.stream.kernels import edits
 from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
 from bordercase.stream.kernels.selection import smallest
@@ -71,40 +70,40 @@ def _evict(base: Base, memory: Memory, room: Room) -> None:
 
 @inlined
 def _least_useful(base: Base, memory: Memory, room: Room, ageing: float) -> int:
-    least = endless = spread(np.inf)
-    where, grown = spread(0), spread(edits.FIRST_AGE + PROTECTED * memory.counts[0].limit)
+    least = endless = broadcast(np.inf)
+    where, grown = broadcast(0), broadcast(edits.FIRST_AGE + PROTECTED * memory.counts[0].limit)
     for block in range(blocks_of(base)):
         ages = load(memory.ages, block)
-        use = lanes.add_product(load(memory.worth, block), ages, spread(-ageing))
+        use = simd.add_product(load(memory.worth, block), ages, broadcast(-ageing))
         use = if_less(ages, grown, endless, if_less(ages, endless, use, endless))
-        where, least = if_less(use, least, spread(block), where), if_less(use, least, use, least)
+        where, least = if_less(use, least, broadcast(block), where), if_less(use, least, use, least)
     store(room.short_keys, 0, least)
     store(room.short_slots, 0, where)
     lane, lowest = 0, room.short_keys[0]
-    for other in range(1, ROWS):
+    for other in range(1, LANES):
         key = room.short_keys[other]
         lane, lowest = other if key < lowest else lane, min(key, lowest)
-    return int(room.short_slots[lane] * ROWS + lane)
+    return int(room.short_slots[lane] * LANES + lane)
 
 
 @inlined
 def _worth_by_keys(base: Base, room: Room, label: int) -> float:
     """`_worth` among the NEIGHBOURS smallest keys. Mostly they need not be found to tell."""
-    friends = strangers = endless = spread(np.inf)
+    friends = strangers = endless = broadcast(np.inf)
     for block in range(blocks_of(base)):
         keys, labels = load(room.keys, block), load(base.labels, block)
-        friend = lanes.if_equal(labels, spread(label), keys, endless)
-        stranger = lanes.if_equal(labels, spread(label), endless, keys)
+        friend = simd.if_equal(labels, broadcast(label), keys, endless)
+        stranger = simd.if_equal(labels, broadcast(label), endless, keys)
         friends = if_less(friend, friends, friend, friends)
         strangers = if_less(stranger, strangers, stranger, strangers)
     store(room.short_keys, 0, friends)
     store(room.short_keys, 1, strangers)
     own = other = np.float32(np.inf)
-    for lane in range(ROWS):
-        own, other = min(own, room.short_keys[lane]), min(other, room.short_keys[ROWS + lane])
-    within, bound = 0, spread(max(own, other))
+    for lane in range(LANES):
+        own, other = min(own, room.short_keys[lane]), min(other, room.short_keys[LANES + lane])
+    within, bound = 0, broadcast(max(own, other))
     for block in range(blocks_of(base)):
-        within += count_ones(lanes.where_at_most(load(room.keys, block), bound))
+        within += count_ones(simd.where_at_most(load(room.keys, block), bound))
     if within <= NEIGHBOURS:
         return _log_ratio(_gap(base, own), _gap(base, other))
     return _worth(base, room, smallest(room, blocks_of(base), NEIGHBOURS), label, False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import inlined
-from bordercase.kernels.lanes import ROWS
+from bordercase.kernels.simd import LANES
 
 EMPTY = -1  # the row of a free slot, and the class that an empty base predicts
 MOST_NEAR = 64
@@ -52,7 +52,7 @@ TALLY = np.dtype([("label", "i8"), ("share", "f8")])
 class Base(NamedTuple):
     """All that a prediction needs."""
 
-    points: Floats  # the scaled features: blocks of slots x features x ROWS
+    points: Floats  # the scaled features: blocks of slots x features x LANES
     fade: Floats  # age ** recency; infinite in a free slot
     labels: Ints
     rows: Ints
@@ -91,7 +91,7 @@ class Room(NamedTuple):
 
 
 def slots_for(cases: int) -> int:
-    return -(-max(1, cases) // ROWS) * ROWS
+    return -(-max(1, cases) // LANES) * LANES
 
 
 def room_for(base: Base) -> Room:
@@ -119,7 +119,7 @@ def empty_base(limit: int) -> tuple[Base, Memory]:
     slots = slots_for(limit)
     endless, zeros = np.full(slots, np.inf, np.float32), np.zeros(slots, np.float32)
     base = Base(
-        points=np.empty((slots // ROWS, 0, ROWS), np.float32),
+        points=np.empty((slots // LANES, 0, LANES), np.float32),
         fade=endless.copy(),
         labels=np.zeros(slots, np.int32),
         rows=np.full(slots, EMPTY, np.int64),
@@ -166,4 +166,4 @@ def with_columns(table: Array, more: int) -> Array:
 
 @inlined
 def blocks_of(base: Base) -> int:
-    return int((base.rule[0].used + ROWS - 1) // ROWS)
+    return int((base.rule[0].used + LANES - 1) // LANES)

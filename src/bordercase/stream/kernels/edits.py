@@ -4,7 +4,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array
 from bordercase.kernels.compile import inlined, subkernel
-from bordercase.kernels.lanes import ROWS
+from bordercase.kernels.simd import LANES
 from bordercase.stream.kernels.base import EMPTY, Base, Memory
 from bordercase.stream.kernels.scaling import scaled
 
@@ -36,7 +36,7 @@ def add(base: Base, memory: Memory, row: Array, label: int, reason: int) -> int:
     for feature in range(len(base.axes)):
         value = row[feature] if feature < len(row) else np.nan
         memory.values[slot, feature] = value
-        base.points[slot // ROWS, feature, slot % ROWS] = scaled(base, feature, value)
+        base.points[slot // LANES, feature, slot % LANES] = scaled(base, feature, value)
     _record(base, memory, slot, reason)
     return int(slot)
 
@@ -50,7 +50,7 @@ def remove(base: Base, memory: Memory, slot: int, reason: int) -> None:
     memory.held[base.labels[slot]] -= 1
     base.rows[slot], base.fade[slot], memory.ages[slot] = EMPTY, np.inf, np.inf
     for feature in range(len(base.axes)):  # no state or snapshot keeps a row that is gone
-        memory.values[slot, feature] = base.points[slot // ROWS, feature, slot % ROWS] = np.nan
+        memory.values[slot, feature] = base.points[slot // LANES, feature, slot % LANES] = np.nan
 
 
 @inlined

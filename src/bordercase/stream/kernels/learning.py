@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.kernels import lanes
+from bordercase.kernels import simd
 from bordercase.kernels.compile import inlined, kernel, subkernel
-from bordercase.kernels.lanes import if_less, load, spread, store
+from bordercase.kernels.simd import broadcast, if_less, load, store
 from bordercase.schema.classes import MISSING
 from bordercase.stream.kernels import adaptive, edits, iblstreams, tuning
 from bordercase.stream.kernels.base import Base, Memory, Room, blocks_of
@@ -83,8 +83,8 @@ def _follow_features(base: Base, memory: Memory, room: Room, row: Array) -> None
 
 @inlined
 def _grow_older(base: Base, memory: Memory) -> None:
-    one, endless, recency = spread(1.0), spread(np.inf), spread(base.rule[0].recency)
+    one, endless, recency = broadcast(1.0), broadcast(np.inf), broadcast(base.rule[0].recency)
     for block in range(blocks_of(base)):
-        ages = lanes.plus(load(memory.ages, block), one)
+        ages = simd.add(load(memory.ages, block), one)
         store(memory.ages, block, ages)
-        store(base.fade, block, if_less(ages, endless, lanes.rough_power(ages, recency), endless))
+        store(base.fade, block, if_less(ages, endless, simd.rough_power(ages, recency), endless))

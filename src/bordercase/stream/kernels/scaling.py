@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array
 from bordercase.kernels.compile import inlined, kernel, subkernel
-from bordercase.kernels.lanes import ROWS
+from bordercase.kernels.simd import LANES
 from bordercase.stream.kernels.base import EMPTY, Base
 
 # A value this many times the middle half's width beyond it is left out of the scale, so that a
@@ -68,7 +68,7 @@ def place_all(base: Base, values: Array) -> None:
 def _place(base: Base, values: Array, feature: int) -> None:
     for slot in range(base.rule[0].used):
         point = scaled(base, feature, values[slot, feature])
-        base.points[slot // ROWS, feature, slot % ROWS] = point
+        base.points[slot // LANES, feature, slot % LANES] = point
 
 
 @subkernel

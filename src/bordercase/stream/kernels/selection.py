@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from bordercase.kernels.bits import lowest_bit
 from bordercase.kernels.compile import inlined, subkernel
-from bordercase.kernels.lanes import ROWS, if_less, load, plus, spread, store, where_at_most
+from bordercase.kernels.simd import (
+    LANES,
+    add,
+    broadcast,
+    if_less,
+    load,
+    lowest_bit,
+    store,
+    where_at_most,
+)
 from bordercase.stream.kernels.base import Room
 
 LARGEST = np.finfo(np.float32).max
@@ -16,17 +24,17 @@ def smallest(room: Room, blocks: int, wanted: int) -> int:
 
     Of equal keys, the lower slot comes first.
     """
-    count, bound = 0, spread(_bound(room, blocks, wanted))
+    count, bound = 0, broadcast(_bound(room, blocks, wanted))
     for block in range(0, blocks, 2):
-        if count > len(room.short_slots) - 2 * ROWS:  # only where many keys are equal
+        if count > len(room.short_slots) - 2 * LANES:  # only where many keys are equal
             count = _rank(room, count, wanted)
             for j in range(count):
                 room.short_slots[j], room.short_keys[j] = room.near[j].slot, room.near[j].key
         mask = where_at_most(load(room.keys, block), bound)
         if block + 1 < blocks:
-            mask |= where_at_most(load(room.keys, block + 1), bound) << ROWS
+            mask |= where_at_most(load(room.keys, block + 1), bound) << LANES
         while mask:
-            slot, at = np.uint32(block * ROWS + lowest_bit(mask)), np.uint32(count)
+            slot, at = np.uint32(block * LANES + lowest_bit(mask)), np.uint32(count)
             room.short_slots[at], room.short_keys[at] = slot, room.keys[slot]
             count, mask = count + 1, mask & mask - 1
     return _rank(room, count, wanted)
@@ -35,16 +43,16 @@ def smallest(room: Room, blocks: int, wanted: int) -> int:
 @inlined
 def _bound(room: Room, blocks: int, wanted: int) -> np.float32:
     """A key that `wanted` slots reach, and few more: so many groups have their least below it."""
-    lines, minima = (2 * wanted + ROWS - 1) // ROWS, room.short_keys
+    lines, minima = (2 * wanted + LANES - 1) // LANES, room.short_keys
     for line in range(lines):
-        least = spread(np.inf)
+        least = broadcast(np.inf)
         for block in range(line, blocks, lines):
             keys = load(room.keys, block)
             least = if_less(keys, least, keys, least)
         store(minima, line, least)
-    _count_smaller(room, lines * ROWS)
+    _count_smaller(room, lines * LANES)
     bound = np.float32(-np.inf)
-    for group in range(lines * ROWS):
+    for group in range(lines * LANES):
         bound = max(bound, minima[group] if room.ranks[group] < wanted else bound)
     return min(bound, LARGEST)
 
@@ -66,9 +74,9 @@ def _rank(room: Room, count: int, wanted: int) -> int:
 @inlined
 def _count_smaller(room: Room, count: int) -> None:
     """For each key of the short list, how many others are smaller."""
-    zero, one = spread(0.0), spread(1.0)
-    for line in range((count + ROWS - 1) // ROWS):
+    zero, one = broadcast(0.0), broadcast(1.0)
+    for line in range((count + LANES - 1) // LANES):
         keys, smaller = load(room.short_keys, line), zero
         for j in range(count):
-            smaller = plus(smaller, if_less(spread(room.short_keys[j]), keys, one, zero))
+            smaller = add(smaller, if_less(broadcast(room.short_keys[j]), keys, one, zero))
         store(room.ranks, line, smaller)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bordercase.kernels.compile import inlined, subkernel
-from bordercase.kernels.lanes import ROWS
+from bordercase.kernels.simd import LANES
 from bordercase.stream.kernels.base import (
     BLUR,
     FIRST_WEIGHT,
@@ -57,7 +57,7 @@ def observe(
         term, slope = room.terms[t], 0.0
         feature, point, most, absent = np.uint32(term.feature), term.point, term.most, term.absent
         for j in range(pulling):
-            block, lane = divmod(np.uint32(slots[j]), np.uint32(ROWS))
+            block, lane = divmod(np.uint32(slots[j]), np.uint32(LANES))
             gap = base.points[block, feature, lane] - point
             capped = gap * gap if gap * gap < most else most
             slope += pulls[j] * (capped if gap == gap else absent)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.kernels import lanes
+from bordercase.kernels import simd
 from bordercase.kernels.compile import inlined, kernel, subkernel
-from bordercase.kernels.lanes import if_less, load, spread, store
+from bordercase.kernels.simd import broadcast, if_less, load, store
 from bordercase.stream.kernels.base import EMPTY, Base, Room, blocks_of
 from bordercase.stream.kernels.scaling import scaled
 from bordercase.stream.kernels.selection import LARGEST, smallest
@@ -67,19 +67,19 @@ def terms_of(base: Base, room: Room, row: Array) -> int:
 @subkernel
 def measure(base: Base, room: Room, terms: int, fading: bool) -> None:
     """Every slot's remoteness, into `room.keys`."""
-    zero, endless, width = spread(0.0), spread(np.inf), len(base.axes)
+    zero, endless, width = broadcast(0.0), broadcast(np.inf), len(base.axes)
     gappy = base.rule[0].gappy
     for block in range(blocks_of(base)):
-        total = spread(base.rule[0].blur + 1e-20)
+        total = broadcast(base.rule[0].blur + 1e-20)
         for t in range(terms):
             term = room.terms[t]
-            points, most = load(base.points, block * width + term.feature), spread(term.most)
-            gap = lanes.add_squared_gap(zero, points, spread(term.point))
+            points, most = load(base.points, block * width + term.feature), broadcast(term.most)
+            gap = simd.add_squared_gap(zero, points, broadcast(term.point))
             capped = if_less(gap, most, gap, most)
-            gap = if_less(gap, endless, capped, spread(term.absent)) if gappy else capped
-            total = lanes.add_product(total, gap, spread(term.weight))
+            gap = if_less(gap, endless, capped, broadcast(term.absent)) if gappy else capped
+            total = simd.add_product(total, gap, broadcast(term.weight))
         fade = load(base.fade, block)
-        faded = lanes.times(total, fade) if fading else if_less(fade, endless, total, endless)
+        faded = simd.multiply(total, fade) if fading else if_less(fade, endless, total, endless)
         store(room.keys, block, faded)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array
 from bordercase.kernels.compile import kernel
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.case_loss import EdgeLoss, case_term, change_in_cases
 from bordercase.tree.fit.draft import ROW, Draft, end_move, is_sound

@@ -10,7 +10,7 @@ import numpy as np
 
 from bordercase.base.arrays import Ints
 from bordercase.base.progress import advancing
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.candidates import Candidates, draw_candidates
 from bordercase.tree.fit.chains import effort_for, improved

@@ -6,8 +6,8 @@ import numpy as np
 
 from bordercase.base.arrays import Ints
 from bordercase.kernels.compile import subkernel
-from bordercase.kernels.distance import squared_distance
-from bordercase.kernels.links import NONE
+from bordercase.kernels.simd import squared_distance
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, is_edited
 

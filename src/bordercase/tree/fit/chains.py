@@ -8,7 +8,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.threads import in_parallel
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.tree.fit.anneal import Round, anneal
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.case_loss import edge_loss

@@ -6,7 +6,7 @@ import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.compile import subkernel
-from bordercase.kernels.links import NONE, Lists, link, lists_of, unlink
+from bordercase.kernels.tree_arrays import NONE, Lists, link, lists_of, unlink
 from bordercase.tree.fit.candidates import Candidates
 
 ROW, PARENT = range(2)

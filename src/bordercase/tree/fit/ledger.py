@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
-from bordercase.kernels.bits import bit_sets, put
 from bordercase.kernels.compile import inlined, subkernel
-from bordercase.kernels.distance import FAR, squared_distance
-from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
-from bordercase.kernels.links import NONE, descend, nearest
+from bordercase.kernels.distance import FAR
+from bordercase.kernels.search_rule import descend, nearest
+from bordercase.kernels.simd import squared_distance
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.tree.fit.draft import PARENT, Draft, depth_of
 from bordercase.tree.fit.probes import Probes
 
@@ -54,6 +54,18 @@ def ledger_of(probes: Probes, budget: int, class_count: int) -> Ledger:
         np.empty((3 * size, 3), np.int32),
         np.empty((2 * budget, 4), np.int64),
     )
+
+
+def bit_sets(sets: int, members: int) -> Ints:
+    """Empty sets as bits, 64 members to a word."""
+    return np.zeros((sets, (members + 63) // 64), np.int64)
+
+
+@inlined
+def put(sets: Ints, which: int, member: int, present: bool) -> None:
+    bit = np.int64(1) << (member & 63)
+    word = sets[which, member >> 6]
+    sets[which, member >> 6] = word | bit if present else word & ~bit
 
 
 @subkernel

@@ -1,11 +1,10 @@
 """Random edits of a draft."""
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.bits import lowest_bit
 from bordercase.kernels.compile import subkernel
-from bordercase.kernels.distance import FAR, squared_distance
-from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
-from bordercase.kernels.links import NONE
+from bordercase.kernels.distance import FAR
+from bordercase.kernels.simd import lowest_bit, squared_distance
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, place
 from bordercase.tree.fit.ledger import MISSES, Ledger

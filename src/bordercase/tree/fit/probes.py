@@ -6,8 +6,8 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.kernels.distance import padded
-from bordercase.kernels.links import NONE
 from bordercase.kernels.top_two import CONTESTED, top_two
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import draw_by_margin

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bordercase.base.progress import advancing
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.branches import fit_by_families
 from bordercase.tree.fit.candidates import draw_candidates

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bordercase.base.arrays import Ints
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW
 from bordercase.tree.fit.probes import Probes

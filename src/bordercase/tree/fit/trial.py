@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bordercase.kernels.bits import lowest_bit
 from bordercase.kernels.compile import subkernel
-from bordercase.kernels.distance import FAR, squared_distance
-from bordercase.kernels.flat import FINAL, RIVAL, SUPPORT
-from bordercase.kernels.links import NONE, descend, nearest
+from bordercase.kernels.distance import FAR
+from bordercase.kernels.search_rule import descend, nearest
+from bordercase.kernels.simd import lowest_bit, squared_distance
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, depth_of, is_edited
 from bordercase.tree.fit.ledger import LEVELS, MISSES, NEAR, Ledger, final_term, note
 

@@ -6,10 +6,9 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
-from bordercase.kernels.flat import FlatTree
-from bordercase.kernels.links import NONE
+from bordercase.kernels.distance import at_unit_length
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.unit import at_unit_length
+from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty import clusters
 from bordercase.tree.novelty.clusters import FEWEST_ROWS

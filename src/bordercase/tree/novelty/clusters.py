@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.flat import SUPPORT, FlatTree, flat_tree
-from bordercase.kernels.search import search
+from bordercase.kernels.search import flat_tree, search
 from bordercase.kernels.top_two import TopTwo
+from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
 
 # Every average that a tree keeps is over at least this many distinct shareable rows.
 FEWEST_ROWS = 20

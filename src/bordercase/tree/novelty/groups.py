@@ -7,9 +7,8 @@ import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
-from bordercase.kernels.flat import FINAL, SUPPORT
-from bordercase.kernels.links import NONE
 from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT
 from bordercase.rows.predictions import Predictions
 from bordercase.rows.row import Row
 from bordercase.schema.classes import Name

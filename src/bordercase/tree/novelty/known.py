@@ -3,9 +3,9 @@
 from typing import NamedTuple, Protocol
 
 from bordercase.base.arrays import Floats, Ints
-from bordercase.kernels.flat import FlatTree, Found
 from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import FlatTree, Found
 from bordercase.rows.items import Items
 from bordercase.rows.predictions import Predictions
 

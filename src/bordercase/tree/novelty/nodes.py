@@ -12,8 +12,7 @@ import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
-from bordercase.kernels.flat import FINAL, FlatTree
-from bordercase.kernels.links import NONE
+from bordercase.kernels.tree_arrays import FINAL, NONE, FlatTree
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty.calibration import TAIL_ROWS
 from bordercase.tree.novelty.clusters import FEWEST_ROWS, distinct

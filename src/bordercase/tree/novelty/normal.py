@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.flat import FINAL
+from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.chunks import over_chunks
 from bordercase.sources.protocol import Chunk
