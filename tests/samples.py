@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 import bordercase as bc
-from bordercase.sources.protocol import Chunk
+from bordercase.rows.predictions import Chunk
 
 CLASSES = ["cat", "dog", "fox", "owl"]
 
@@ -72,12 +72,16 @@ def awkward_scores(draw, most_rows=60):
 class Rechunked:
     """A row source that is not `Predictions`, with chunks of a given size."""
 
+    in_memory = False
+
     def __init__(self, rows, size):
-        self.rows, self.size, self.classes, self.take = rows, size, rows.classes, rows.take
-        self.first = rows.first
+        self.rows, self.size, self.take = rows, size, rows.take
+        self.fetch = rows.fetch
+        self.schema, self.classes = rows.schema, rows.classes
 
     def __len__(self):
         return len(self.rows)
 
-    def chunks(self):
-        return (Chunk(at, self.rows[at : at + self.size]) for at in range(0, len(self), self.size))
+    def map_chunks(self, step, doing, unread=()):
+        starts = range(0, len(self), self.size)
+        return (step(Chunk(at, self.rows[at : at + self.size])) for at in starts)

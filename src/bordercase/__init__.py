@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from bordercase.base.registry import register
+
 if TYPE_CHECKING:
     from bordercase import stream as stream
     from bordercase.audit.labels import audit_labels as audit_labels
@@ -50,6 +52,14 @@ _HOMES = {
     "read_predictions": "sources.reading",
 }
 __all__ = list(_HOMES)
+
+register(
+    from_model="bordercase.models.scoring:from_model",
+    page="bordercase.report.html:page",
+    notebook_view="bordercase.report.html:notebook_view",
+    markdown="bordercase.report.markdown:summary_of",
+    view_of="bordercase.report:view_of",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -1,15 +1,18 @@
 """What all results have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
-from bordercase.base.formatting import printable
+from bordercase.base.formatting import counted, printable
 from bordercase.base.progress import progress_bar
+from bordercase.base.registry import provider
+from bordercase.io.overwriting import check_apart, check_spares_images
 from bordercase.io.write import PathLike, table_writer, text_writer, write_files
+from bordercase.sources.protocol import RowSource
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,12 +37,18 @@ class Result(ABC):
     def sentence(self) -> str:
         """The answer, in a few plain words."""
 
+    @property
+    def sources(self) -> Sequence[RowSource]:
+        """The rows that it was made from. Their files are never written over."""
+        return ()
+
     def table_parts(self) -> Iterator[pl.DataFrame]:
         """The result's table in one part or more. A large one is never in memory at once."""
         yield self.to_polars()
 
     def write_table(self, path: PathLike) -> None:
         """Write the table part by part, as CSV or Parquet by the extension."""
+        check_spared([Path(path)], self.sources)
         with progress_bar("Writing"):
             write_files({Path(path): table_writer(self.table_parts(), Path(path))})
 
@@ -56,18 +65,17 @@ class Result(ABC):
 
     def to_html(self) -> str:
         """The result's page: one document that needs no network and no other file."""
-        from bordercase.report.html import page
-
-        return page(self)
+        html: str = provider("page")(self)
+        return html
 
     def write_html(self, path: PathLike) -> None:
         """Write the page, whole or not at all."""
+        check_spared([Path(path)], self.sources)
         write_files({Path(path): text_writer(self.to_html())})
 
     def _repr_html_(self) -> str:
-        from bordercase.report.html import notebook_view
-
-        return notebook_view(self)
+        html: str = provider("notebook_view")(self)
+        return html
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {printable(self.sentence)}>"
@@ -78,9 +86,7 @@ class PlottableResult(Result):
 
     def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
         """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
-        from bordercase.report import view_of
-
-        axes: Axes = view_of(self, "figures")(self, fig if ax is None else ax)
+        axes: Axes = provider("view_of")(self, "figures")(self, fig if ax is None else ax)
         return axes
 
 
@@ -89,6 +95,29 @@ class MarkdownResult(PlottableResult):
 
     def to_markdown(self) -> str:
         """The summary in Markdown. It holds no item and no id."""
-        from bordercase.report.markdown import summary_of
+        markdown: str = provider("markdown")(self)
+        return markdown
 
-        return summary_of(self)
+
+def reading_summary(rows: RowSource) -> dict[str, Any]:
+    """How the rows were read, for a summary. `overruled` is there if they came with decisions."""
+    overruled = rows.overruled
+    return {"kind": rows.schema.kind} | ({} if overruled is None else {"overruled": overruled})
+
+
+def overruled_notes(overruled: int | None, model: str = "the model") -> list[str]:
+    if not overruled:
+        return []
+    return [
+        f"In {counted(overruled, 'row')} {model}'s own decision is not the class with the largest "
+        "score. The decision counts."
+    ]
+
+
+def check_spared(outputs: Sequence[Path], sources: Iterable[RowSource]) -> None:
+    """No output may replace a file that rows came from, or an image that they point to."""
+    for rows in sources:
+        check_apart(outputs, [path for path in rows.schema.paths if path.exists()])
+        if "images" in rows.schema.item_kinds and any(path.exists() for path in outputs):
+            for images in rows.map_chunks(lambda chunk: chunk.rows.items.images, "Reading"):
+                check_spares_images(outputs, images)

@@ -2,12 +2,11 @@ import multiprocessing
 import time
 
 import pytest
-import samples
 
 import bordercase as bc
 from bordercase.base.progress import watched_by
 from bordercase.base.threads import in_parallel
-from bordercase.sources.chunks import over_chunks
+from bordercase.rows import predictions
 
 
 def test_results_keep_their_order_when_later_steps_finish_first(monkeypatch):
@@ -28,10 +27,13 @@ def test_a_bad_thread_count_is_named(monkeypatch):
         list(in_parallel(abs, range(3)))
 
 
-def test_progress_reaches_the_whole(new):
+def test_progress_reaches_the_whole(new, monkeypatch):
+    monkeypatch.setattr(
+        predictions, "CHUNK_CELLS", 400 * (len(new.classes) + new.schema.feature_count)
+    )
     seen = []
     with watched_by(lambda doing, share: seen.append((doing, share))):
-        list(over_chunks(len, samples.Rechunked(new, 400), "Counting"))
+        list(new.map_chunks(len, "Counting"))
     assert seen == [("Counting", 0.4), ("Counting", 0.8), ("Counting", 1.0)]
 
 

@@ -215,7 +215,7 @@ def test_many_rows_are_checked_as_few_are():
     ids = pl.Series([f"row-{n}" for n in range(150_000)])
     classes = [f"c{n}" for n in range(2000)]  # enough for their short hashes to clash
     scores = pl.DataFrame(np.full((len(ids), 2), 0.5))
-    assert bc.Predictions(scores, ids=ids.reverse()).has_ids
+    assert bc.Predictions(scores, ids=ids.reverse()).schema.has_ids
     for repeated in (
         ids.clone().scatter(149_999, "row-149998"),
         ids.clone().scatter(149_999, "row-7"),

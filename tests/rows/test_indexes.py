@@ -30,7 +30,7 @@ def test_an_index_gives_the_ids_unless_it_only_numbers_the_rows(index, ids):
         bc.Predictions(PROBA, labels=frame[0] > 0.5),
         bc.Predictions.from_model(np.asarray, frame),
     ):
-        assert (rows.has_ids, rows.ids.to_list()) == (ids is not None, ids or [0, 1, 2])
+        assert (rows.schema.has_ids, rows.ids.to_list()) == (ids is not None, ids or [0, 1, 2])
 
 
 def test_all_that_has_an_index_is_aligned_by_it():

@@ -115,7 +115,7 @@ def test_labels_match_as_text_and_then_as_numbers(classes, labels, codes):
 
 def test_selected_rows_keep_their_numbers():
     rows = bc.Predictions(samples.model(10)[0])
-    assert not rows.has_ids
+    assert not rows.schema.has_ids
     assert rows[4:][::2].ids.to_list() == [4, 6, 8]
     assert rows[4:][[1, -1]].ids.to_list() == [5, 9]
 

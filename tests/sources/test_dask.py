@@ -15,7 +15,6 @@ from folders import assert_same
 import bordercase as bc
 from bordercase.cli import main
 from bordercase.sources import cluster
-from bordercase.sources.chunks import over_chunks
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -84,13 +83,18 @@ def test_a_worker_that_is_killed_midway_changes_nothing(address, tmp_path, tree)
     parts, own = bc.open_predictions(folder, scheduler=address), os.getpid()
 
     def fatal(rows):
-        if rows.has_ids and "row-1500" in rows.ids and os.getpid() != own and not died.exists():
+        if (
+            rows.schema.has_ids
+            and "row-1500" in rows.ids
+            and os.getpid() != own
+            and not died.exists()
+        ):
             died.write_text(str(os.getpid()))
             os.kill(os.getpid(), signal.SIGKILL)
         return rows
 
     assert_same(tree.explain(parts.mapped(fatal)), tree.explain(bc.read_predictions(folder)))
-    workers = set(over_chunks(lambda _: os.getpid(), parts, "Asking"))
+    workers = set(parts.map_chunks(lambda _: os.getpid(), "Asking"))
     assert not workers & {int(died.read_text()), own}
 
 

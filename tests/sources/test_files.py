@@ -96,7 +96,7 @@ def test_a_parquet_column_of_lists_is_the_features(tmp_path):
 
 def test_bad_array_files_are_refused_and_never_unpickled(tmp_path):
     np.savez(tmp_path / "objects.npz", scores=np.eye(2), labels=np.array(["a", None]))
-    np.savez(tmp_path / "other.npz", logits=np.eye(2))
+    np.savez(tmp_path / "other.npz", weights=np.eye(2))
     (tmp_path / "cut.npz").write_bytes((tmp_path / "other.npz").read_bytes()[:99])
     (tmp_path / "rows.txt").touch()
     causes = {

@@ -31,7 +31,9 @@ def binary(table):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda table: changed(table, 2399, p_dog=-0.5),  # logits, by the last row alone
+        lambda table: changed(
+            table.with_columns(SCORES + 1), 2399, p_dog=-0.5
+        ),  # logits by one row
         lambda table: table.with_columns(SCORES * 100),
         lambda table: table.rename({"p_owl": "p_OWL"}).sort("label"),
         binary,

@@ -7,7 +7,7 @@ import samples
 from sklearn.metrics import f1_score
 
 import bordercase as bc
-from bordercase.sources.protocol import Chunk
+from bordercase.rows.predictions import Chunk
 from bordercase.tree.baselines import held_back, make_baselines
 from bordercase.tree.quality import evaluate
 

@@ -9,10 +9,9 @@ from bordercase.base.arrays import Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema.classes import MISSING, Name
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
+from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
 # Fewer rows than this can disagree with the model by bad luck alone.
 ENOUGH_ROWS = 8
@@ -51,8 +50,8 @@ class Census:
             return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
 
         table, graded, missing = np.zeros(width * width, np.int64), False, 0
-        for cells, counts, any_graded, unlabelled in over_chunks(
-            step, rows, "Counting labels", IDS_AND_ITEMS
+        for cells, counts, any_graded, unlabelled in rows.map_chunks(
+            step, "Counting labels", IDS_AND_ITEMS
         ):
             np.add.at(table, cells, counts)
             graded, missing = graded or any_graded, missing + unlabelled

@@ -9,8 +9,8 @@ from bordercase.audit.census import codes_of
 from bordercase.audit.judging import Judged, probability_of
 from bordercase.audit.noise import least_positive
 from bordercase.base.arrays import Array
+from bordercase.rows.predictions import Chunk
 from bordercase.sources.per_row import Arrays, PerRow
-from bordercase.sources.protocol import Chunk
 
 # Probabilities are added as whole numbers of this unit, so that their order does not matter.
 UNIT = 2.0**-32

@@ -11,10 +11,9 @@ from bordercase.audit.census import codes_of
 from bordercase.audit.noise import Noise
 from bordercase.audit.votes import Voters
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema.values import series_of
 from bordercase.sources.per_row import Arrays
-from bordercase.sources.protocol import Chunk
 
 
 @dataclass(frozen=True, eq=False)

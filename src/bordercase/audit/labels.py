@@ -17,10 +17,10 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.rows.items import NO_ITEMS
-from bordercase.sources.opening import as_source
+from bordercase.rows.predictions import Chunk
+from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.per_row import PerRow
-from bordercase.sources.protocol import Chunk, RowSource
-from bordercase.sources.watching import watched
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of
@@ -30,7 +30,7 @@ FIT_ROWS, FIT_CELLS = 20_000, 4_000_000
 FEWEST_VOTERS, MOST_VOTERS, VOTE_PAIRS = 2_000, 20_000, 2_000_000_000
 
 
-@watched
+@with_progress
 def audit_labels(rows: Any) -> Audit:
     """For each row, the probability that its label is wrong, and the class that it should have.
 
@@ -56,7 +56,7 @@ def audit_labels(rows: Any) -> Audit:
 
 
 def _checked_census(rows: RowSource) -> Census:
-    census = None if rows.first.labels is None else Census.of(rows)
+    census = None if not rows.schema.has_labels else Census.of(rows)
     if census is None or census.missing == len(rows):
         raise InputError(
             "The rows have no labels to audit. Pass labels= to Predictions, or give the file a "
@@ -87,7 +87,7 @@ def _labelled_at_random(rows: RowSource, census: Census, most: int) -> Ints:
 
 
 def _voters(rows: RowSource, drawn: Ints) -> Voters | None:
-    if rows.first.features is None or len(drawn) <= 2 * NEIGHBOURS:
+    if rows.schema.feature_count == 0 or len(drawn) <= 2 * NEIGHBOURS:
         return None
     count = max(FEWEST_VOTERS, min(MOST_VOTERS, VOTE_PAIRS // len(rows)))
     positions = np.sort(drawn[:count])

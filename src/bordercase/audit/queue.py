@@ -7,11 +7,11 @@ import numpy as np
 from bordercase.audit.census import codes_of
 from bordercase.audit.judging import Judged, probability_of
 from bordercase.base.arrays import Array, Ints
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.classes import Name
 from bordercase.sources.fetching import rows_at
 from bordercase.sources.per_row import Arrays, PerRow
-from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import Lowest
 
 # A trusted row's label is at most this likely to be wrong, and the model agrees with it.
@@ -75,7 +75,7 @@ class Shortlist:
 
     def doubts(self, source: RowSource, most: int) -> list[Doubt]:
         doubted, classes = self.doubted[:most], source.classes
-        rivals = CANDIDATES if source.first.features is not None else 2  # one may be the row itself
+        rivals = CANDIDATES if source.schema.feature_count > 0 else 2  # one may be the row itself
         codes = np.union1d(doubted["label"], doubted["other"]).tolist()
         trusted = {code: self.trusted[self.classes == code][:rivals].tolist() for code in codes}
         wanted = [*doubted["at"].tolist(), *(at for own in trusted.values() for at in own)]

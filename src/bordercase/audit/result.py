@@ -16,11 +16,11 @@ from bordercase.audit.queue import Doubt, Shortlist
 from bordercase.audit.strays import Stray, strays_of
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, listed, percent
-from bordercase.result import PlottableResult
-from bordercase.rows.predictions import Predictions
+from bordercase.result import PlottableResult, overruled_notes, reading_summary
+from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import Name
 from bordercase.sources.per_row import Arrays, PerRow
-from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.protocol import RowSource
 from bordercase.sources.sorting import KEY, in_key_order
 
 MOST_PAIRS = 10
@@ -57,7 +57,7 @@ class Audit(PlottableResult):
     fewest_errors: float  # if every sign of overconfidence is the model's own
 
     def __post_init__(self) -> None:
-        if isinstance(self.rows, Predictions):
+        if self.rows.in_memory:
             self.odds.flags.writeable = self.alternative.flags.writeable = False
         else:
             _ = self._findings  # the pass is made now, and not by whatever first shows the result
@@ -141,7 +141,7 @@ class Audit(PlottableResult):
     @property
     def notes(self) -> list[str]:
         """What a reader must know before acting on the numbers."""
-        census, notes = self.census, []
+        census, notes = self.census, overruled_notes(self.rows.overruled)
         if census.memorised:
             notes.append(
                 "A model repeats the labels that it was trained on, wrong ones too. If it saw "
@@ -176,6 +176,10 @@ class Audit(PlottableResult):
             )
         return notes
 
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.rows]
+
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self.rows),
@@ -189,7 +193,7 @@ class Audit(PlottableResult):
             "agreement": self.census.agreement,
             "memorised": self.census.memorised,
             "features": self.used_features,
-            "kind": self.rows.first.kind,
+            **reading_summary(self.rows),
             "notes": self.notes,
         }
 
@@ -197,8 +201,8 @@ class Audit(PlottableResult):
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
-        if isinstance(self.rows, Predictions):
-            whole = Judged(Chunk(0, self.rows), self.odds, self.alternative)
+        if self.rows.in_memory:
+            whole = Judged(Chunk(0, self.rows[:]), self.odds, self.alternative)
             return iter([whole.table(np.sort(whole.keys()))])
         parts = self.judged.each(_keyed_table, "Auditing", unread=())
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from bordercase.audit.census import codes_of
+from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import OUTSIDE, Name
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
+from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
 # The commonest are named. A column of free text could have a million.
 MOST_STRAYS = 20
@@ -36,7 +36,7 @@ def strays_of(rows: RowSource) -> tuple[Stray, ...]:
         return chunk.rows.label_column.alias("label").filter(outside).value_counts()
 
     counts = pl.concat(
-        over_chunks(step, rows, "Counting labels", IDS_AND_ITEMS), how="vertical_relaxed"
+        rows.map_chunks(step, "Counting labels", IDS_AND_ITEMS), how="vertical_relaxed"
     )
     counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
     return tuple(

@@ -17,10 +17,11 @@ from bordercase.change.pairing import Pairing, check_common, ids_at, pair
 from bordercase.change.regions import Region, find_regions
 from bordercase.change.sides import class_notes
 from bordercase.change.training import Training, training_of
-from bordercase.result import MarkdownResult
+from bordercase.result import MarkdownResult, overruled_notes
 from bordercase.schema.classes import OUTSIDE
 from bordercase.schema.values import series_of
-from bordercase.sources.watching import watched
+from bordercase.sources.opening import with_progress
+from bordercase.sources.protocol import RowSource
 
 EVIDENCE = (
     "A region's causes are the changed training rows that the models score most like its own. "
@@ -28,7 +29,7 @@ EVIDENCE = (
 )
 
 
-@watched
+@with_progress
 def compare(
     old: Any,
     new: Any,
@@ -56,7 +57,7 @@ def compare(
     flows = flows_of(pairing)
     check_labels(pairing, flows)
     regions = find_regions(pairing, flows, tolerance, training)
-    scored = "classes" not in (pairing.old.first.kind, pairing.new.first.kind)
+    scored = "classes" not in (pairing.old.schema.kind, pairing.new.schema.kind)
     shift = flows.shift if scored else None
     outside = np.flatnonzero(flows.labels == OUTSIDE)
     unknown = len(outside), pairing.distinct_labels(outside)
@@ -180,6 +181,8 @@ class Comparison(MarkdownResult):
             notes.append(
                 f"In {counted(unknown, 'row')} the label is no class of either model{named}."
             )
+        for name, rows in ("old", pairing.old), ("new", pairing.new):
+            notes += overruled_notes(rows.overruled, f"the {name} model")
         if self.probability_shift is None:
             notes.append("A side has predicted classes and no scores.")
         if 0 < self.labelled < self.rows:
@@ -204,6 +207,10 @@ class Comparison(MarkdownResult):
         pairing = self.pairing
         old, new = ids_at(pairing.old, pairing.only_old), ids_at(pairing.new, pairing.only_new)
         return {"old": old.to_list(), "new": new.to_list()}
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.pairing.old, self.pairing.new, *(self.training.sides if self.training else ())]
 
     def summary(self) -> dict[str, Any]:
         pairing, gain, one_sided = self.pairing, self.accuracy_change, self.one_sided
@@ -230,7 +237,8 @@ class Comparison(MarkdownResult):
             **{f"only_{side}_ids": [*ids] for side, ids in one_sided.items()},
             "added_classes": list(pairing.added_classes),
             "dropped_classes": list(pairing.dropped_classes),
-            "kind": {"old": pairing.old.first.kind, "new": pairing.new.first.kind},
+            "kind": {"old": pairing.old.schema.kind, "new": pairing.new.schema.kind},
+            "overruled": {"old": pairing.old.overruled, "new": pairing.new.overruled},
             "training": self.training and self.training.ids_by_change(),
             "notes": self.notes() + [self.training_note] * bool(self.training),
         }

@@ -13,10 +13,9 @@ from bordercase.change.judging import Group
 from bordercase.change.pairing import Pairing, unscored
 from bordercase.change.training import Cause, Training
 from bordercase.change.traits import Trait, can_stand_out, looked_at, traits_of
-from bordercase.rows.predictions import Predictions
-from bordercase.rows.row import Row, with_item
+from bordercase.rows.predictions import Columns, Predictions, Row, with_item
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import Columns, gathered, in_groups, rows_at
+from bordercase.sources.fetching import gathered, in_groups, rows_at
 
 OUTCOMES = ("broken", "fixed", "changed")
 # Witnesses of each outcome in a region, and the most rows of an outcome that they are chosen from.
@@ -84,7 +83,7 @@ def _fields(pairing: Pairing, rows: Ints) -> pl.DataFrame:
     def describe(some: Predictions) -> Columns:
         return {} if some.items.fields is None else some.items.fields.to_dict()
 
-    sides = [(side, at) for side, at in reversed(pairing.sides) if describe(side.first)]
+    sides = [(side, at) for side, at in reversed(pairing.sides) if side.schema.fields]
     columns = [c for s, at in sides for c in gathered(unscored(s), at[rows], describe).values()]
     first = {normalize_name(column.name): column for column in reversed(columns)}
     return pl.DataFrame([*first.values()][::-1])

@@ -11,9 +11,8 @@ from bordercase.base.threads import in_parallel
 from bordercase.change.pairing import Pairing
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.items import NO_ITEMS
-from bordercase.rows.predictions import CHUNK_CELLS, Predictions
+from bordercase.rows.predictions import CHUNK_CELLS, Columns, Predictions
 from bordercase.schema.classes import MISSING, OUTSIDE, positions_of
-from bordercase.sources.fetching import Columns, lined_up
 
 # What a change of class did to a row. OTHER: it was wrong and still is, or has no label.
 BROKEN, FIXED, OTHER = range(3)
@@ -43,7 +42,7 @@ class Flows(NamedTuple):
 def flows_of(pairing: Pairing) -> Flows:
     count = len(pairing.classes)
     codes = np.empty((5, len(pairing)), np.min_scalar_type(-count))
-    fielded = any(side.first.items.fields is not None for side, _ in pairing.sides)
+    fielded = any(side.schema.fields for side, _ in pairing.sides)
     margin, size = np.empty(len(pairing) * fielded, np.float32), max(1, CHUNK_CELLS // count)
 
     def step(block: tuple[int, Columns, Columns]) -> float:
@@ -58,7 +57,7 @@ def flows_of(pairing: Pairing) -> Flows:
         return float(np.einsum("ij->i", np.abs(new["proba"] - old["proba"])).sum(dtype=float)) / 2
 
     sides = (
-        lined_up(side.mapped(_scores_only), at, _answers, size, "Comparing")
+        side.mapped(_scores_only).fetch(at, _answers, size, "Comparing")
         for side, at in pairing.sides
     )
     shift = sum(in_parallel(step, zip(range(0, len(pairing), size), *sides, strict=True)))

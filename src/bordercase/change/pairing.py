@@ -10,15 +10,14 @@ import polars as pl
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.change.matching import by_id, in_step
+from bordercase.change.matching import by_id, check_one_order, in_step
 from bordercase.change.sides import sides_of, with_all_classes
 from bordercase.rows.items import Items
 from bordercase.rows.pandas_index import check_same_index
-from bordercase.rows.predictions import Predictions
-from bordercase.schema.classes import Name, label_codes
+from bordercase.rows.predictions import Columns, Predictions
+from bordercase.schema.classes import Name
 from bordercase.schema.values import as_labels
-from bordercase.sources.fetching import Columns, gathered, lined_up
-from bordercase.sources.opening import in_memory
+from bordercase.sources.fetching import gathered
 from bordercase.sources.protocol import RowSource
 
 # Rows whose ids and labels are fetched at a time.
@@ -59,7 +58,7 @@ class Pairing:
     @property
     def named_by_old(self) -> bool:
         """Common rows go by their new ids, unless only the old side has real ones."""
-        return self.old.first.has_ids and not self.new.first.has_ids
+        return self.old.schema.has_ids and not self.new.schema.has_ids
 
     def named(self, rows: Ints) -> Iterator[pl.DataFrame]:
         """Some common rows, in one block or more: `id`, the `old` label, the `new`, and `label`.
@@ -68,9 +67,9 @@ class Pairing:
         """
         labelled = [name for name in ("new", "old") if _has_labels(getattr(self, name))]
         blocks = [
-            lined_up(unscored(side), at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows")
+            unscored(side).fetch(at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows")
             if len(rows)
-            else [_id_and_label(side.first[:0])]
+            else [_id_and_label(side[:0])]
             for side, at in self.sides
         ]
         for old, new in zip(*blocks, strict=True):
@@ -86,19 +85,21 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     """Match rows by id and classes by name. Rows without ids are matched by position."""
     old, new = sides_of(old, new)
     if labels is not None:
-        if old.first.labels is not None or new.first.labels is not None:
+        if old.schema.has_labels or new.schema.has_labels:
             raise InputError("The rows have labels already. Give them in one place.")
-        new = in_memory(new)
+        new = new[:]
         column = as_labels(new.in_order(labels=labels)["labels"], len(new))
-        new = new.replace(labels=column, label_codes=label_codes(column, new.classes))
-    by_position = not (old.first.has_ids and new.first.has_ids)
+        new = new.with_labels(column)
+    by_position = not (old.schema.has_ids and new.schema.has_ids)
     if by_position and len(old) != len(new):
         raise InputError(
             f"The old {what} are {len(old):,} and the new {len(new):,}, and without ids on both "
             "sides they cannot be matched. Give each row an id."
         )
-    if by_position and isinstance(old, Predictions) and isinstance(new, Predictions):
-        check_same_index(old.index, new.index)
+    if by_position:
+        check_one_order(old, new)
+        if old.in_memory and new.in_memory:
+            check_same_index(old[:].index, new[:].index)
     sides, added, dropped = with_all_classes(old, new)
     positions = in_step(len(old)) if by_position else by_id(old, new)
     return Pairing(*sides, *positions, by_position, added, dropped)
@@ -113,9 +114,9 @@ def check_common(pairing: Pairing) -> None:
             f"No row is on both sides: the old ids are {old}... and the new {new}... Score the "
             "same rows with both models."
         )
-    if pairing.by_position and all(side.first.items.texts is not None for side in sides):
+    if pairing.by_position and all("texts" in side.schema.item_kinds for side in sides):
         texts = (
-            lined_up(unscored(side), at, _text, BLOCK_ROWS // 16, "Comparing the texts")
+            unscored(side).fetch(at, _text, BLOCK_ROWS // 16, "Comparing the texts")
             for side, at in pairing.sides
         )
         if not all(old["text"].equals(new["text"]) for old, new in zip(*texts, strict=True)):
@@ -146,9 +147,8 @@ def _text(rows: Predictions) -> Columns:
 
 
 def _has_labels(side: RowSource) -> bool:
-    if isinstance(side, Predictions):
-        return side.labels is not None and side.labels.count() > 0
-    return side.first.labels is not None
+    """A column of nothing but gaps is none."""
+    return side.schema.has_labels and (not side.in_memory or side[:].label_column.count() > 0)
 
 
 def _others(positions: Ints, size: int) -> Ints:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.base.arrays import Ints
+from bordercase.base.arrays import Ints, position_type
 from bordercase.base.formatting import printable
 from bordercase.change import evidence
 from bordercase.change.clusters import distinct_clusters
@@ -16,7 +16,7 @@ from bordercase.change.pairing import Pairing
 from bordercase.change.training import Cause, Training
 from bordercase.change.traits import Trait
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import in_groups, position_type
+from bordercase.sources.fetching import in_groups
 
 # Fields are searched for this many of the worst regions, and as many of the largest.
 DESCRIBED = 12
@@ -120,7 +120,7 @@ def _by_flow(flows: Flows, class_count: int) -> list[Group]:
 
 
 def _by_cluster(whole: list[Group], pairing: Pairing) -> list[Group]:
-    featured = [(side, at) for side, at in pairing.sides if side.first.features is not None]
+    featured = [(side, at) for side, at in pairing.sides if side.schema.feature_count > 0]
     if not featured:
         return whole
     side, at = featured[0]

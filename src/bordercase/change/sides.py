@@ -9,21 +9,20 @@ import numpy as np
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.spelling import respelt
-from bordercase.base.tensors import to_numpy
-from bordercase.rows.alignment import order_of
-from bordercase.rows.answers import from_classes, is_classes
+from bordercase.rows.alignment import order_of, spelt_as
 from bordercase.rows.predictions import Predictions
-from bordercase.rows.respell import with_labels_respelt
-from bordercase.schema.classes import OUTSIDE, Name, label_codes, positions_of
-from bordercase.sources.opening import as_source, is_stored, open_predictions
-from bordercase.sources.parts import Parts
+from bordercase.schema.classes import OUTSIDE, Name, positions_of
+from bordercase.schema.schema import Schema
+from bordercase.sources.opening import as_source
 from bordercase.sources.protocol import RowSource
 
 Sides = tuple[RowSource, RowSource]
 
 
 def sides_of(old: Any, new: Any) -> Sides:
-    return _named_alike(*_spelt_alike(_as_side(old), _as_side(new)))
+    return _named_alike(
+        *_spelt_alike(*(as_source(side, classes_suffice=True) for side in (old, new)))
+    )
 
 
 def with_all_classes(
@@ -35,7 +34,8 @@ def with_all_classes(
     added = tuple(name for name, at in zip(new.classes, places, strict=True) if at == OUTSIDE)
     dropped = tuple(name for at, name in enumerate(old.classes) if at not in places)
     if len(added) == len(new.classes) and not (
-        old.first.kind == new.first.kind == "classes" and 1 in (len(old.classes), len(new.classes))
+        old.schema.kind == new.schema.kind == "classes"
+        and 1 in (len(old.classes), len(new.classes))
     ):
         raise InputError(
             f"The models have no class in common: the old has {listed(old.classes)} and the new "
@@ -59,37 +59,29 @@ def widened(source: RowSource, classes: tuple[Name, ...], places: list[int]) -> 
 
 def _widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) -> Predictions:
     if rows.classes == classes:
-        return rows.replace(classes=classes)
+        return rows.with_schema(classes=classes)
     scores = {}
     for name in {"proba", "proba" if rows.decided is rows.proba else "decided"}:
         scores[name] = np.zeros((len(rows), len(classes)), np.float32)
         scores[name][:, places] = getattr(rows, name)
-    codes = None if rows.labels is None else label_codes(rows.labels, classes)
-    return rows.replace(**{"decided": scores["proba"]} | scores, classes=classes, label_codes=codes)
-
-
-def _as_side(rows: Any) -> RowSource:
-    if is_stored(rows):
-        return open_predictions(rows, classes_suffice=True)
-    rows = to_numpy(rows)
-    plain = not isinstance(rows, Parts) and is_classes(rows)
-    return from_classes(rows) if plain else as_source(rows)
+    rows = rows.replace(**{"decided": scores["proba"]} | scores).with_schema(classes=classes)
+    return rows.with_labels(rows.labels)
 
 
 def _spelt_alike(old: RowSource, new: RowSource) -> Sides:
     """CAT and cat are one class. It is spelt as the side that has the labels spells it."""
-    if old.first.labels is None:
+    if not old.schema.has_labels:
         classes = tuple(respelt(old.classes, new.classes))
-        return old.mapped(partial(Predictions.replace, classes=classes)), new
-    return old, new.mapped(partial(with_labels_respelt, like=old.first, rename=False))
+        return old.mapped(partial(Predictions.with_schema, classes=classes)), new
+    return old, new.mapped(partial(spelt_as, known=old.classes))
 
 
 def _named_alike(old: RowSource, new: RowSource) -> Sides:
     """A side whose columns have no names, or only one, takes the other side's."""
 
-    def renamed(source: RowSource, like: Predictions) -> RowSource:
+    def renamed(source: RowSource, like: Schema) -> RowSource:
         # Predicted classes are in no order that columns could follow.
-        rows, plain = source.first, like.kind == "classes"
+        rows, plain = source.schema, like.kind == "classes"
         if plain or len(rows.classes) != len(like.classes):
             if rows.named or (plain and OUTSIDE not in positions_of(like.classes, rows.classes)):
                 return source
@@ -101,7 +93,7 @@ def _named_alike(old: RowSource, new: RowSource) -> Sides:
             source, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
         )
 
-    before, after = old.first, new.first
+    before, after = old.schema, new.schema
     if not after.named or (before.named and after.one_column):
         return old, renamed(new, before)
     if not before.named or before.one_column:

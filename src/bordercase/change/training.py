@@ -13,8 +13,7 @@ from bordercase.change.pairing import Pairing, pair
 from bordercase.change.sides import widened
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Predictions
-from bordercase.rows.row import Row, with_item
+from bordercase.rows.predictions import Predictions, Row, with_item
 from bordercase.schema.classes import MISSING, OUTSIDE, Name, positions_of
 
 # Causes that a region lists, and the rows of it that a training row is measured against.
@@ -120,12 +119,12 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
 
 
 def _both_labelled(pairing: Pairing) -> bool:
-    return pairing.old.first.labels is not None and pairing.new.first.labels is not None
+    return pairing.old.schema.has_labels and pairing.new.schema.has_labels
 
 
 def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
     places = positions_of(pairing.classes, classes)
-    if not (pairing.old.first.named or pairing.new.first.named) and len(places) == len(classes):
+    if not (pairing.old.schema.named or pairing.new.schema.named) and len(places) == len(classes):
         places = list(range(len(classes)))
     if OUTSIDE in places:
         raise InputError(

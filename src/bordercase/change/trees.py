@@ -10,9 +10,10 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.change.sides import class_notes
 from bordercase.result import MarkdownResult
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
 from bordercase.schema.values import series_of
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.previous import find_cases
 from bordercase.tree.tree import Tree, load_tree
@@ -131,11 +132,15 @@ class TreeComparison(MarkdownResult):
 
     def notes(self) -> list[str]:
         notes = class_notes(self.added_classes, self.dropped_classes)
-        if not (self.old.cases.has_ids and self.new.cases.has_ids):
+        if not (self.old.cases.schema.has_ids and self.new.cases.schema.has_ids):
             notes.append(
                 "The cases have no ids, so they were matched by number and by what else they hold."
             )
         return notes
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.old.cases, self.new.cases]
 
     def summary(self) -> dict[str, Any]:
         ids = {

@@ -56,8 +56,10 @@ def build(
             cost=cost,
             **reading,
         )
-        alike = {name: reading[name] for name in ("classes", "scores", "kind", "encoding")}
-        held = outputs.read(holdout, like=rows.first, **alike) if holdout else None
+        alike = {
+            name: reading[name] for name in ("classes", "scores", "kind", "ignore", "encoding")
+        }
+        held = outputs.read(holdout, like=rows, **alike) if holdout else None
         tree = bc.build_tree(
             rows,
             max_cases=max_cases,

@@ -51,13 +51,15 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
-    from bordercase.schema.options import check_shown
+    from bordercase.schema.column_names import find_column
 
     shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
     reading |= {"classes_suffice": True, "show_if_present": shown}
     with progress_bar():
         before, after = outputs.read(old, **reading), outputs.read(new, **reading)
-        check_shown(shown, before.first.layout, after.first.layout)
+        for name in shown:  # a field need be in only one of the files
+            if not any(find_column(name, side.schema.fields) for side in (before, after)):
+                raise bc.InputError(f"There is no column {name!r} to show in either file.")
         trains = [
             outputs.read(path, **reading) if path else None for path in (old_train, new_train)
         ]

@@ -31,8 +31,10 @@ READING: dict[str, tuple[Any, str, str]] = {
     "show": (list[str], "COLUMNS", "Fields to show. A tree stores them for its cases."),
     "id_column": (str, "COLUMN", "The ids, if the column is not called id."),
     "label_column": (str, "COLUMN", "The labels, if the column is not called label."),
+    "predicted_column": (str, "COLUMN", "The model's decisions, if not called predicted."),
     "text_column": (str, "COLUMN", "The texts, if the column is not called text."),
     "image_column": (str, "COLUMN", "The images' paths, if the column is not called image."),
+    "ignore": (list[str], "COLUMNS", "Columns that get no role by their name."),
     "encoding": (str, "NAME", "That of a text file which is not UTF-8, such as cp1252."),
     "scheduler": (str, "ADDRESS", "A Dask scheduler, whose workers read the Parquet input."),
 }

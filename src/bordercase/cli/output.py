@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.base.progress import progress_bar
-from bordercase.io.overwriting import check_apart, check_spares_images
+from bordercase.io.overwriting import check_apart
 from bordercase.io.write import (
     Writer,
     check_destination,
@@ -50,12 +50,10 @@ class Outputs:
 
     def read(self, path: Path, **options: Any) -> "bc.Predictions | bc.Parts":
         """A file's rows. The images that they point to are inputs too."""
-        from bordercase.sources.chunks import over_chunks
+        from bordercase.result import check_spared
 
         rows = bc.open_predictions(path, **options)
-        if rows.first.items.images is not None and any(path.exists() for path in self.paths):
-            for images in over_chunks(lambda chunk: chunk.rows.items.images, rows, "Reading"):
-                check_spares_images(self.paths, images)
+        check_spared(self.paths, [rows])
         return rows
 
     def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:

@@ -61,8 +61,7 @@ def predict(
     from bordercase.models.onnx_file import Onnx
     from bordercase.models.onnx_inputs import Pixels
     from bordercase.models.scorer import Wanted
-    from bordercase.schema.options import Layout
-    from bordercase.schema.roles import Request
+    from bordercase.schema.options import ColumnOptions, ReadOptions
 
     Outputs((model, tree, *inputs), json, None, tree=output)
     if output.suffix.lower() != ".npz":
@@ -70,13 +69,15 @@ def predict(
     if features and output.suffix.lower() not in (".parquet", ".npz"):
         raise InputError(f"{output} cannot hold features. Write a .parquet or .npz file.")
     named = None if classes is None else classes.split(",")
-    layout = Layout(id_column, label_column, text_column, image_column, show=tuple(show or ()))
+    layout = ColumnOptions(
+        id_column, label_column, text_column, image_column, show=tuple(show or ())
+    )
     with progress_bar():
         like = bc.load_tree(tree).cases if tree else None
-        request = Request(layout, like, (), None, False, encoding)
+        request = ReadOptions.of(like=like, encoding=encoding, **layout.given())
         scorer = Onnx(model, Wanted(named, features, scores), Pixels.of(white, mean, std))
         done = predicting.predict(
-            scorer, inputs, request, columns or (), output, classes=named, kind=kind
+            scorer, inputs, request, columns or (), output, like, classes=named, kind=kind
         )
     write_files({output: done.writer()})
     story = "\n".join(map(printable, [*done.notes(), f"Wrote {output}"]))

@@ -23,7 +23,7 @@ def novelty(setting: Setting) -> Step:
     tree = bc.build_tree(rows[train], holdout=rows[holdout], max_cases=CASES)
     new = np.union1d(ordinary, unseen[:UNSEEN_ROWS])
     # Rows that arrive have no labels yet. Here they serve only to mark the answer.
-    flags = tree.novelty(rows[new].replace(labels=None, label_codes=None))
+    flags = tree.novelty(rows[new].with_labels(None))
     is_unseen = labels[new] == UNSEEN
     return Step(
         f"A second network was trained without any {UNSEEN}, and {UNSEEN_ROWS} were mixed into "

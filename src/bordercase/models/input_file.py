@@ -18,9 +18,9 @@ from bordercase.io.odd_rows import check_totals, check_units
 from bordercase.io.table import ONLY_HEADER, Table
 from bordercase.io.table_file import read_table
 from bordercase.models.onnx_inputs import Port
-from bordercase.schema.options import require_columns
-from bordercase.schema.roles import IN_ARRAYS, IN_TABLES, Request, Roles, assign_roles
-from bordercase.schema.score_columns import UNNAMED
+from bordercase.schema.column_names import IN_ARRAYS, IN_TABLES, UNNAMED, require_columns
+from bordercase.schema.options import ReadOptions
+from bordercase.schema.roles import Roles, assign_roles
 from bordercase.schema.values import as_ids, as_mask
 from bordercase.sources.reading import ARRAY_SUFFIXES
 
@@ -46,7 +46,7 @@ class InputFile(NamedTuple):
 
 
 def read_inputs(
-    paths: Sequence[Path], ports: Sequence[Port], request: Request, named: Sequence[str]
+    paths: Sequence[Path], ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
 ) -> InputFile:
     """`named` are the columns or arrays to give the model, where it does not name them itself."""
     path, file = paths[0], None
@@ -88,10 +88,10 @@ def _from_images(files: Mapping[str, Path], port: Port) -> InputFile:
 
 
 def _from_arrays(
-    path: Path, ports: Sequence[Port], request: Request, named: Sequence[str]
+    path: Path, ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
 ) -> InputFile:
     with open_arrays(path) as arrays:
-        roles = assign_roles(list(arrays), IN_ARRAYS, request)
+        roles = assign_roles(list(arrays), request, _own(IN_ARRAYS))
         lone = len(arrays) == len(ports) == 1
         names = list(arrays) if lone else _input_names(list(arrays), roles, ports, named)
         if len(names) > len(ports):
@@ -103,11 +103,11 @@ def _from_arrays(
 
 
 def _from_table(
-    file: Table, folder: Path, ports: Sequence[Port], request: Request, named: Sequence[str]
+    file: Table, folder: Path, ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
 ) -> InputFile:
     if file.table.is_empty():
         raise InputError(ONLY_HEADER)
-    roles = assign_roles(file.table.columns, IN_TABLES, request)
+    roles = assign_roles(file.table.columns, request, _own(IN_TABLES))
     names = _input_names(file.table.columns, roles, ports, named)
     numeric = [name for name in names if file.head(PROBE_ROWS).as_numbers(name).count()]
     check_units(file, numeric)
@@ -184,4 +184,9 @@ def _kept(cells: Mapping[str, Any], roles: Roles, folder: Path) -> dict[str, Any
         kept["image"] = pl.Series(paths, dtype=pl.String)
     for name in roles.masks:
         kept["shareable"] = as_mask(cells[name], len(cells[name]))
-    return {name: cells[name] for name in roles.layout.show} | kept
+    return {name: cells[name] for name in roles.options.show} | kept
+
+
+def _own(names: Mapping[str, str]) -> dict[str, str]:
+    """The roles that inputs can have. The decisions are the model's to give."""
+    return {role: name for role, name in names.items() if role not in ("predicted", "scores")}

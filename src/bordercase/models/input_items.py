@@ -9,7 +9,8 @@ from typing import Any
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded
 from bordercase.io.images import CHANNELS, SUFFIXES
-from bordercase.schema.options import as_names, require_columns
+from bordercase.schema.column_names import require_columns
+from bordercase.schema.options import as_names
 
 # The shortest side of an array that is taken for an image.
 LEAST_SIDE = 4

@@ -13,7 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.io.images import CHANNELS, image_of, pixels_of
-from bordercase.schema.options import find_column
+from bordercase.schema.column_names import find_column
 
 TYPES = {"float": "float32", "double": "float64", "string": "object"}
 

@@ -17,10 +17,11 @@ from bordercase.io.write import Writer, table_writer
 from bordercase.models.input_file import InputFile, read_inputs
 from bordercase.models.onnx_file import Onnx
 from bordercase.models.onnx_inputs import Pixels
-from bordercase.rows.alignment import as_predictions
+from bordercase.rows.alignment import aligned_to
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import label_codes
-from bordercase.schema.roles import IN_ARRAYS, Request
+from bordercase.schema.column_names import IN_ARRAYS
+from bordercase.schema.options import ReadOptions
 from bordercase.schema.values import as_series, check_length
 
 
@@ -49,7 +50,7 @@ class Predicted:
                 f"Pixels went in as for --white {pixels.white:g} --mean {mean} --std {std}. "
                 "That must be how the model was trained."
             )
-        if not rows.named:
+        if not rows.schema.named:
             notes.append("The model does not name its classes: --classes or --tree does.")
         if left_out := [name for name in self.file.kept if name not in self._kept()]:
             notes.append(f"Left out, since only an .npz file can hold it: {listed(left_out)}.")
@@ -66,7 +67,7 @@ class Predicted:
         if self.path.suffix.lower() == ".npz":
             arrays = {IN_ARRAYS.get(name, name): _array(values) for name, values in kept.items()}
             arrays |= {"scores": rows.proba} | (
-                {"classes": np.array(rows.classes)} if rows.named else {}
+                {"classes": np.array(rows.classes)} if rows.schema.named else {}
             )
             return lambda file: np.savez(file, **arrays)
         scores = {f"p_{name}": rows.proba[:, n] for n, name in enumerate(rows.classes)}
@@ -90,9 +91,10 @@ class Predicted:
 def predict(
     model: Onnx,
     paths: Sequence[Path],
-    request: Request,
+    request: ReadOptions,
     columns: Sequence[str],
     path: Path,
+    like: Predictions | None,
     **options: Any,
 ) -> Predicted:
     """`options` are those of `Predictions.from_model`."""
@@ -108,7 +110,7 @@ def predict(
         file.kept["features"] = rows.features
     for name, values in file.kept.items():
         check_length(values, len(rows), name)
-    return Predicted(as_predictions(rows, request.like), file, model, path)
+    return Predicted(rows if like is None else aligned_to(rows, like.schema), file, model, path)
 
 
 def _is_flat(values: Any) -> bool:

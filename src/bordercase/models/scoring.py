@@ -1,8 +1,7 @@
 """`Predictions.from_model`, step by step."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -17,20 +16,16 @@ from bordercase.models.loaders import LoaderFeed, is_loader
 from bordercase.models.running import answer_all, scorer_of
 from bordercase.models.scorer import Answer, Scorer, Wanted, beyond_probabilities
 from bordercase.rows.pandas_index import in_order, with_index
-from bordercase.schema.classes import label_codes
-from bordercase.schema.score_columns import class_names
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.class_naming import class_names
+from bordercase.schema.column_names import says_logits
 from bordercase.schema.scores import UnknownKindError
 from bordercase.schema.values import check_length
 
-if TYPE_CHECKING:
-    from bordercase.rows.predictions import Predictions
-
-OPTIONS = ("classes", "labels", "items", "ids", "features", "kind", "threshold")
-Make = Callable[..., "Predictions"]
+OPTIONS = ("classes", "predicted", "labels", "items", "ids", "features", "kind", "threshold")
 
 
 def from_model(
-    make: Make,
     model: Any,
     inputs: Any,
     *,
@@ -40,7 +35,7 @@ def from_model(
     output: Any = None,
     progress: bool = True,
     **options: Any,
-) -> "Predictions":
+) -> Predictions:
     if unknown := options.keys() - OPTIONS:
         raise TypeError(f"from_model() got an unexpected keyword argument {unknown.pop()!r}")
     batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
@@ -60,7 +55,7 @@ def from_model(
                 model, inputs, options["labels"], wanted.classes, cv, batch_size
             )
         options |= {"items": _unindexed(items_among(inputs), index)} if own_items else {}
-        return make(scores, **options).replace(index=index)
+        return Predictions(scores, **options).replace(index=index)
 
     scorer = scorer_of(model, inputs, wanted)
     size = batch_size or scorer.batch_size
@@ -74,8 +69,8 @@ def from_model(
     options |= {"items": _unindexed(feed.items(), index)} if own_items else {}
     options |= {"features": whole.features} if whole.features is not None else {}
     if isinstance(feed, LoaderFeed):
-        return _from_data_set(make, scorer, whole, options, feed).replace(index=index)
-    return _named(make, scorer, whole, options).replace(index=index)
+        return _from_data_set(scorer, whole, options, feed).replace(index=index)
+    return _named(scorer, whole, options).replace(index=index)
 
 
 def _asked_items(inputs: Any, show: Any, items: Any) -> dict[str, Any]:
@@ -102,8 +97,8 @@ def _unindexed(items: Any, index: Any) -> Any:
 
 
 def _from_data_set(
-    make: Make, scorer: Scorer, whole: Answer, options: dict[str, Any], feed: LoaderFeed
-) -> "Predictions":
+    scorer: Scorer, whole: Answer, options: dict[str, Any], feed: LoaderFeed
+) -> Predictions:
     """The data set fills in the ids, classes and labels that were not given."""
     listed = feed.classes()
     if (
@@ -114,23 +109,23 @@ def _from_data_set(
         scorer.classes = listed
     ids = feed.ids() if options["ids"] is None else options["ids"]
     targets = feed.labels() if options["labels"] is None else None
-    rows = _named(make, scorer, whole, options | {"ids": ids})
+    rows = _named(scorer, whole, options | {"ids": ids})
     if targets is None:
         return rows
     check_length(targets, len(rows), "the data set's targets")
     reordered = naming.column_order(scorer.classes, options["classes"])
     classes = tuple(scorer.classes) if reordered else rows.classes
-    return _labelled(rows, naming.target_labels(targets, classes, rows.one_column))
+    return rows.with_labels(naming.target_labels(targets, classes, rows.schema.one_column))
 
 
-def _named(make: Make, scorer: Scorer, whole: Answer, options: dict[str, Any]) -> "Predictions":
+def _named(scorer: Scorer, whole: Answer, options: dict[str, Any]) -> Predictions:
     """The user's classes reorder the model's own if they are the same, and else rename them."""
     scores: Any = whole.scores
     given, own = options["classes"], scorer.classes
     names = whole.names if own is None else own if len(own) == 1 == scores.shape[1] else None
     if names:
-        own, implied = class_names(names, None)
-        options["kind"] = options["kind"] or implied
+        own = class_names(names)
+        options["kind"] = options["kind"] or ("logits" if all(map(says_logits, names)) else None)
     if order := naming.column_order(own, given):
         if scores.shape[1] > 1:
             scores = scores[:, order]
@@ -143,7 +138,7 @@ def _named(make: Make, scorer: Scorer, whole: Answer, options: dict[str, Any]) -
     elif given is None:
         options["classes"] = own
     try:
-        rows = make(scores, **options)
+        rows = Predictions(scores, **options)
     except UnknownKindError as error:
         raise _unknown_kind(error, whole) from None
     if given is None or order or rows.labels is None or (rows.code_column >= 0).any():
@@ -151,11 +146,7 @@ def _named(make: Make, scorer: Scorer, whole: Answer, options: dict[str, Any]) -
     labels = naming.renamed(
         rows.labels, range(len(rows.classes)) if own is None else own, rows.classes
     )
-    return rows if labels is None else _labelled(rows, labels)
-
-
-def _labelled(rows: "Predictions", labels: pl.Series) -> "Predictions":
-    return rows.replace(labels=labels, label_codes=label_codes(labels, rows.classes))
+    return rows if labels is None else rows.with_labels(labels)
 
 
 def _unknown_kind(error: UnknownKindError, whole: Answer) -> InputError:

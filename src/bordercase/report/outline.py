@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bordercase.kernels.tree_arrays import NONE
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.tree.shape import children_of
 from bordercase.tree.tree import Tree
 

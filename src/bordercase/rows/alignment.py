@@ -1,41 +1,33 @@
 """Rows brought to a tree's classes and threshold, from whatever form a user has them in."""
 
 import math
-import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from bordercase.base.errors import InputError
-from bordercase.base.spelling import normalize_name
+from bordercase.base.spelling import normalize_name, respelt
 from bordercase.base.tensors import to_numpy
-from bordercase.rows.predictions import Predictions, scored_like
-from bordercase.schema.classes import OUTSIDE, Name, column_order, label_codes, positions_of
-from bordercase.schema.scores import keep_winners, shift_to_threshold
+from bordercase.rows.arguments import attributes
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import OUTSIDE, Name, column_order, label_spellings, positions_of
+from bordercase.schema.decisions import decided_scores
+from bordercase.schema.options import ReadOptions
+from bordercase.schema.schema import Schema
+from bordercase.schema.scores import keep_winners
+from bordercase.schema.values import feature_order
 
 
-def as_predictions(rows: Any, like: Predictions | None = None) -> Predictions:
-    """`rows` (predictions, a file, or bare scores), in the terms of the cases `like`, if given."""
-    if isinstance(rows, str | os.PathLike):
-        from bordercase.sources.reading import read_predictions
-
-        rows = read_predictions(rows, like=like)
-    if not isinstance(rows, Predictions):
-        rows = Predictions(rows) if like is None else _bare(to_numpy(rows), like)
-    if not len(rows):
-        raise InputError("There are no rows.")
-    return rows if like is None else _aligned(rows, like).with_features_of(like)
-
-
-def _bare(scores: Any, like: Predictions) -> Predictions:
-    if _is_one_row(scores, len(like.classes)):
+def from_scores(scores: Any, options: ReadOptions) -> Predictions:
+    """Bare scores or a data frame. For a tree, a flat list may be the scores of one row."""
+    if options.known_classes and _is_one_row(
+        scores := to_numpy(scores), len(options.known_classes)
+    ):
         named = hasattr(scores, "to_frame") and hasattr(scores, "iloc")
         scores = scores.to_frame().T if named else np.asarray(scores)[None]
-    if not hasattr(scores, "columns"):
-        return scored_like(like, scores)
-    names = list(scores.columns)  # 0, 1, 2 are names too, if the tree's are those
-    by_name = sorted(positions_of(names, like.classes)) == list(range(len(like.classes)))
-    return scored_like(like, scores, classes=names if by_name else None)
+    return Predictions.of(attributes(scores, {}, options))
 
 
 def _is_one_row(scores: Any, classes: int) -> bool:
@@ -55,31 +47,52 @@ def _is_one_row(scores: Any, classes: int) -> bool:
     return True
 
 
-def _aligned(rows: Predictions, like: Predictions) -> Predictions:
-    classes, threshold = like.classes, like.threshold
-    if rows.classes is classes and rows.threshold == threshold:
+def aligned_to(rows: Predictions, like: Schema) -> Predictions:
+    """The rows in the classes, the threshold and the order of features of a tree's cases."""
+    return _with_features_of(_with_classes_of(rows, like), like)
+
+
+def _with_classes_of(rows: Predictions, like: Schema) -> Predictions:
+    own, classes, threshold = rows.schema, like.classes, like.threshold
+    if own.classes is classes and own.threshold == threshold:
         return rows
-    order = order_of(rows, classes)
+    order = order_of(own, classes)
     proba = rows.proba if order is None else np.ascontiguousarray(rows.proba[:, order])
-    if rows.threshold is not None:
-        own = rows.threshold if order is None else 1 - rows.threshold
-        if not math.isclose(own, threshold or 0.5):
+    decisions = None
+    if own.has_decisions:  # they hold at any threshold
+        decisions = rows.decided.argmax(axis=1)
+        decisions = decisions if order is None else np.argsort(order)[decisions]
+    elif own.threshold is not None:
+        given = own.threshold if order is None else 1 - own.threshold
+        if not math.isclose(given, threshold or 0.5):
             raise InputError(
-                f"The rows are decided at the threshold {own:g}, but the tree at "
+                f"The rows are decided at the threshold {given:g}, but the tree at "
                 f"{threshold or 0.5:g}. Leave the threshold out, or build a tree with it."
             )
         threshold = threshold or 0.5
-    codes = rows.label_codes
-    if rows.labels is not None and rows.classes != classes:
-        codes = label_codes(rows.labels, classes)
-    return rows.replace(
+    rows = rows.replace(
         proba=proba,
-        decided=proba if threshold is None else shift_to_threshold(proba, threshold),
-        classes=classes,
-        threshold=threshold,
-        label_codes=codes,
-        named=True,
+        decided=decided_scores(proba, threshold, decisions),
+        schema=replace(own, classes=classes, threshold=threshold, named=True),
     )
+    return rows if own.classes == classes else rows.with_labels(rows.labels)
+
+
+def _with_features_of(rows: Predictions, like: Schema) -> Predictions:
+    own, wanted = rows.schema.feature_names, like.feature_names
+    if rows.features is None or not own or not wanted or own == wanted:
+        return rows
+    features = rows.features.take(feature_order(own, wanted), axis=1)
+    return rows.replace(features=features).with_schema(feature_names=wanted)
+
+
+def spelt_as(rows: Predictions, known: tuple[Name, ...]) -> Predictions:
+    """With the classes, and their labels, spelt as the `known` ones are: CAT as cat."""
+    rows, labels = rows.with_schema(classes=tuple(respelt(rows.classes, known))), rows.labels
+    if labels is None or labels.dtype != pl.String:
+        return rows
+    spellings = label_spellings(labels.drop_nulls().unique().to_list(), rows.classes, any_case=True)
+    return rows.with_labels(labels.replace(spellings))
 
 
 def in_name_order(rows: Predictions) -> Predictions:
@@ -92,11 +105,11 @@ def in_name_order(rows: Predictions) -> Predictions:
     keep_winners(decided, np.argsort(order)[rows.decided.argmax(axis=1)])  # ties stay as they fell
     proba = decided if rows.proba is rows.decided else np.take(rows.proba, order, axis=1)
     classes = tuple(rows.classes[n] for n in order)
-    codes = None if rows.labels is None else label_codes(rows.labels, classes)
-    return rows.replace(proba=proba, decided=decided, classes=classes, label_codes=codes)
+    rows = rows.replace(proba=proba, decided=decided).with_schema(classes=classes)
+    return rows.with_labels(rows.labels)
 
 
-def order_of(rows: Predictions, classes: tuple[Name, ...]) -> list[int] | None:
+def order_of(rows: Schema, classes: tuple[Name, ...]) -> list[int] | None:
     """The columns of `rows` in the order of `classes`; None if they are in that order already."""
     if rows.classes == classes:
         return None

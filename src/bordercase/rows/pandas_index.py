@@ -15,7 +15,7 @@ from bordercase.schema.values import as_ids, as_series, ids_as_text
 
 DIFFERENT = "The pandas objects have different indexes"
 BY_POSITION = "pass .to_numpy() to pair the rows by position"
-PER_ROW = ("ids", "labels", "items", "features")
+PER_ROW = ("ids", "labels", "predicted", "items", "features")
 
 
 def index_of(values: Any) -> Any:

@@ -1,31 +1,36 @@
 """`Predictions`: a model's scores for some rows, checked once and trusted from then on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
+from bordercase.base.progress import advancing
+from bordercase.base.registry import provider
 from bordercase.base.tensors import to_numpy
-from bordercase.models.scoring import from_model
-from bordercase.rows.intake import attributes
-from bordercase.rows.items import NO_ITEMS, Items
+from bordercase.base.threads import in_parallel
+from bordercase.rows.arguments import attributes
+from bordercase.rows.items import NO_ITEMS, Item, Items
 from bordercase.rows.pandas_index import aligned, index_of
-from bordercase.rows.row import Row
-from bordercase.schema import values as columns
-from bordercase.schema.classes import MISSING, Name
-from bordercase.schema.options import DEFAULT_LAYOUT, Layout
-from bordercase.schema.scores import Kind, UnknownKindError
-from bordercase.schema.unsupported import AmountsError
-from bordercase.sources.protocol import Change, Chunk
+from bordercase.schema.classes import MISSING, Name, label_codes
+from bordercase.schema.decisions import count_overruled
+from bordercase.schema.options import ColumnOptions, ReadOptions
+from bordercase.schema.schema import Schema
+from bordercase.schema.scores import Kind
+from bordercase.schema.values import series_of
 
 # Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
 CHUNK_CELLS = 1 << 19
-PER_ROW = ("proba", "labels", "label_codes", "features", "shareable", "cost")
+PER_ROW = ("proba", "labels", "label_codes", "features", "shareable", "cost", "row_keys", "index")
+
+Part = TypeVar("Part")
+# By name, NumPy arrays or Polars series with a value, or a line of them, for each row.
+Columns: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -34,7 +39,9 @@ class Predictions:
 
     Args:
         scores: Probabilities or logits, rows x classes. One column is the positive class of two.
+            A data frame is read as a file is, with any `id`, `label` or `shareable` column.
         classes: The columns' names. By default a data frame's own, else 0, 1, 2...
+        predicted: The model's own decisions, as class names. They win over the largest score.
         labels: What the data says each row is: class names, not positions. May have gaps.
         items: What a person looks at: images, image files, texts, or a data frame of fields.
         ids: A distinct id for each row. By default a pandas index, else numbers from 0.
@@ -43,30 +50,28 @@ class Predictions:
         threshold: With two classes, the probability from which the second is predicted.
     """
 
+    schema: Schema
     proba: Floats  # as the model gave them: what people see
-    decided: Floats  # shifted to the threshold, so that the argmax is the prediction
-    classes: tuple[Name, ...]
-    kind: Kind
-    threshold: float | None
-    named: bool  # whether the classes were named, and not merely numbered
-    has_ids: bool  # a row's number is not its identity
+    decided: Floats  # with the threshold and the decisions built in: the argmax is the class
     keys: pl.Series | range
     labels: pl.Series | None = None
     label_codes: Ints | None = None
     features: Array | None = None
-    feature_names: tuple[str, ...] | None = None
     items: Items = NO_ITEMS
     shareable: Mask | None = None
     cost: Array | None = None
-    layout: Layout = DEFAULT_LAYOUT
-    one_column: bool = False
+    row_keys: Array | None = None  # without ids: hashes of the columns that might be ids
     index: Any = None  # the pandas index that the rows came with
+
+    in_memory: ClassVar[bool] = True
+    id_digest: ClassVar[None] = None
 
     def __init__(
         self,
         scores: Any,
         classes: Any = None,
         *,
+        predicted: Any = None,
         labels: Any = None,
         items: Any = None,
         ids: Any = None,
@@ -74,8 +79,17 @@ class Predictions:
         kind: str | None = None,
         threshold: float | None = None,
     ) -> None:
-        per_row = {"ids": ids, "labels": labels, "items": items, "features": features}
-        vars(self).update(attributes(scores, classes, kind, threshold, **per_row))
+        per_row = {"ids": ids, "labels": labels, "predicted": predicted}
+        per_row |= {"items": items, "features": features}
+        options = ReadOptions(ColumnOptions(kind=kind), to_numpy(classes), threshold)
+        self._fill(attributes(scores, per_row, options))
+
+    @staticmethod
+    def of(decoded: dict[str, Any]) -> "Predictions":
+        """From attributes that were checked already."""
+        rows = object.__new__(Predictions)
+        rows._fill(decoded)
+        return rows
 
     @classmethod
     def from_model(cls, model: Any, inputs: Any, **options: Any) -> "Predictions":
@@ -91,7 +105,30 @@ class Predictions:
                 of several outputs holds the scores; `batch_size`; `progress=False` for no bar; and
                 `cv`, the folds by which to score each row with a copy that never saw it.
         """
-        return from_model(cls, model, inputs, **options)
+        rows: Predictions = provider("from_model")(model, inputs, **options)
+        return rows
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return self.schema.classes
+
+    @property
+    def kind(self) -> Kind:
+        return self.schema.kind
+
+    @property
+    def threshold(self) -> float | None:
+        return self.schema.threshold
+
+    @property
+    def predicted(self) -> pl.Series:
+        """Each row's class."""
+        return series_of(self.classes).gather(self.decided.argmax(axis=1)).alias("predicted")
+
+    @property
+    def overruled(self) -> int | None:
+        """The rows whose decision is not their largest score; None if no decisions were given."""
+        return count_overruled(self.proba, self.decided) if self.schema.has_decisions else None
 
     @property
     def ids(self) -> pl.Series:
@@ -120,17 +157,9 @@ class Predictions:
 
     def in_order(self, **given: Any) -> dict[str, Any]:
         """Values for each row. Those that have a pandas index are aligned by it."""
-        return aligned(given, self.index, self.keys if self.has_ids else None)[1]
+        return aligned(given, self.index, self.keys if self.schema.has_ids else None)[1]
 
-    def with_features_of(self, like: "Predictions") -> "Predictions":
-        """With the features' columns in the order of `like`, where both name them."""
-        own, wanted = self.feature_names, like.feature_names
-        if self.features is None or not own or not wanted or own == wanted:
-            return self
-        features = self.features.take(columns.feature_order(own, wanted), axis=1)
-        return self.replace(features=features, feature_names=wanted)
-
-    def row(self, position: int) -> Row:
+    def row(self, position: int) -> "Row":
         """One row: its `id`, `predicted`, `label`, `probabilities` and `item`."""
         return Row(self, int(position))
 
@@ -140,16 +169,17 @@ class Predictions:
     def __getitem__(self, rows: Any) -> "Predictions":
         """Some of the rows, by position, slice, positions or mask. They keep their ids."""
         rows = self.located(rows)
-        if isinstance(rows, int):
-            rows = slice(rows, rows + 1)
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
         return self._select(rows, self.keys[rows]) if isinstance(rows, slice) else self.take(rows)
 
-    def located(self, rows: Any) -> int | slice | Ints:
-        """Rows as a position, a slice or positions. A pandas mask is aligned by its index."""
+    def located(self, rows: Any) -> slice | Ints:
+        """Rows as a slice or positions. A pandas mask is aligned by its index."""
         if isinstance(rows := to_numpy(rows), slice):
             return rows
         if isinstance(rows, int | np.integer):
-            return range(len(self))[rows]
+            position = range(len(self))[rows]
+            return slice(position, position + 1)
         if index_of(rows) is not None and rows.dtype.kind == "b":
             rows = self.in_order(mask=rows)["mask"]
         return np.arange(len(self))[np.asarray(rows) if len(rows) else []]
@@ -160,56 +190,140 @@ class Predictions:
             return self._select(positions, pl.Series(keys.start + positions * keys.step))
         return self._select(positions, keys.gather(positions))
 
-    @property
-    def first(self) -> "Predictions":
-        return self[:1]
+    def fetch(
+        self, positions: Ints, describe: Callable[["Predictions"], Columns], size: int, doing: str
+    ) -> Iterator[Columns]:
+        starts, advance = range(0, len(positions), size), advancing(doing, len(positions))
 
-    @property
-    def chunk_rows(self) -> int:
-        width = len(self.classes) + (0 if self.features is None else self.features.shape[1])
-        return max(1, CHUNK_CELLS // width)
+        def step(at: int) -> Columns:
+            return describe(self.take(positions[at : at + size]))
 
-    def mapped(self, change: Change) -> "Predictions":
+        for at, described in zip(starts, in_parallel(step, starts), strict=True):
+            advance(min(size, len(positions) - at))
+            yield described
+
+    def mapped(self, change: Callable[["Predictions"], "Predictions"]) -> "Predictions":
         return change(self)
 
-    def chunks(self) -> Iterator[Chunk]:
-        size = self.chunk_rows
+    def map_chunks(
+        self, step: Callable[["Chunk"], Part], doing: str, unread: Collection[str] = ()
+    ) -> Iterator[Part]:
+        advance = advancing(doing, len(self))
+        for size, part in in_parallel(lambda chunk: (len(chunk.rows), step(chunk)), self.chunks()):
+            advance(size)
+            yield part
+
+    def chunks(self) -> Iterator["Chunk"]:
+        size = chunk_rows(self.schema)
         for start in range(0, len(self), size):
             yield Chunk(start, self if len(self) <= size else self[start : start + size])
 
     def replace(self, **changes: Any) -> "Predictions":
-        """A copy with some attributes changed. Nothing is checked."""
-        changed = object.__new__(Predictions)
-        vars(changed).update(vars(self), **changes)
-        return changed
+        """A copy with some attributes changed. Their values are not checked."""
+        if unknown := changes.keys() - self.__dataclass_fields__.keys():
+            raise TypeError(f"Predictions has no attribute {unknown.pop()!r} to replace.")
+        return Predictions.of(vars(self) | changes)
+
+    def with_schema(self, **changes: Any) -> "Predictions":
+        return self.replace(schema=replace(self.schema, **changes))
+
+    def with_labels(self, labels: pl.Series | None) -> "Predictions":
+        """With these labels, matched to the classes."""
+        codes = None if labels is None else label_codes(labels, self.classes)
+        return self.replace(labels=labels, label_codes=codes)
+
+    def _fill(self, decoded: dict[str, Any]) -> None:
+        """The schema always says what these rows have."""
+        vars(self).update(decoded)
+        fields = self.items.fields
+        contents: dict[str, Any] = {
+            "has_labels": self.labels is not None,
+            "has_mask": self.shareable is not None,
+            "has_cost": self.cost is not None,
+            "feature_count": 0 if self.features is None else self.features.shape[1],
+            "item_kinds": tuple(self.items.kinds),
+            "fields": () if fields is None else tuple(fields.columns),
+        }
+        if not contents.items() <= vars(self.schema).items():
+            vars(self)["schema"] = replace(self.schema, **contents)
 
     def _select(self, rows: slice | Ints, keys: pl.Series | range) -> "Predictions":
-        state = vars(self)
+        state, some = vars(self), object.__new__(Predictions)
         parts = {name: state[name][rows] for name in PER_ROW if state.get(name) is not None}
         parts["decided"] = parts["proba"] if self.decided is self.proba else self.decided[rows]
-        index = None if self.index is None else self.index[rows]
-        return self.replace(**parts, keys=keys, items=self.items.select(rows), index=index)
+        vars(some).update(state, **parts, keys=keys, items=self.items.select(rows))
+        return some
 
     def __repr__(self) -> str:
         extras = [name for name in ("labels", "features") if getattr(self, name) is not None]
-        extras += ["ids"] * self.has_ids + self.items.kinds
+        extras += ["ids"] * self.schema.has_ids + self.items.kinds
         parts = [counted(len(self), "row"), f"{len(self.classes):,} classes", self.kind, *extras]
         return f"Predictions({', '.join(parts)})"
 
 
-def scored_like(like: Predictions | None, scores: Any, **options: Any) -> Predictions:
-    """Scores whose values leave their kind open are logits if those of `like` were declared so."""
-    logits = like is not None and like.layout.kind == "logits"
-    try:
-        rows = Predictions(scores, **options)
-    except (UnknownKindError, AmountsError):
-        if not logits:
-            raise
-        options["kind"] = "logits"
-        return Predictions(scores, **options)
-    if logits and rows.one_column and rows.layout.kind is None:
-        raise InputError(
-            "The tree was built from logits, and this one column could hold logits or "
-            "probabilities. Say which with kind= (--kind)."
-        )
-    return rows
+class Chunk(NamedTuple):
+    """Consecutive rows, and the position of the first of them in their source."""
+
+    start: int
+    rows: Predictions
+
+    @property
+    def place(self) -> slice:
+        return slice(self.start, self.start + len(self.rows))
+
+
+def chunk_rows(schema: Schema) -> int:
+    return max(1, CHUNK_CELLS // (len(schema.classes) + schema.feature_count))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Row:
+    """A row or a case: its id, class, label, probabilities and item."""
+
+    rows: Predictions
+    position: int
+
+    @property
+    def id(self) -> Name:
+        return self.rows.id_at(self.position)
+
+    @property
+    def predicted(self) -> Name:
+        """Its class: what the model predicts."""
+        return self.rows.classes[int(self.rows.decided[self.position].argmax())]
+
+    @property
+    def label(self) -> Name | None:
+        return None if self.rows.labels is None else self.rows.labels[self.position]
+
+    @property
+    def mistaken(self) -> bool:
+        """Whether it has a label that differs from its class."""
+        codes, predicted = self.rows.label_codes, self.rows.decided[self.position].argmax()
+        return codes is not None and codes[self.position] not in (MISSING, predicted)
+
+    @property
+    def probabilities(self) -> dict[Name, float]:
+        """The model's own probabilities, unshifted by any threshold."""
+        return dict(zip(self.rows.classes, self.rows.proba[self.position].tolist(), strict=True))
+
+    def top(self, count: int) -> list[tuple[Name, float]]:
+        """Its likeliest classes with their probabilities, its own class first."""
+        order = np.argsort(-self.rows.decided[self.position], kind="stable")[:count]
+        return [(self.rows.classes[c], float(self.rows.proba[self.position, c])) for c in order]
+
+    def shares(self, *classes: Name) -> list[tuple[Name, float]]:
+        proba = self.rows.proba[self.position]
+        return [(name, float(proba[self.rows.classes.index(name)])) for name in classes]
+
+    @cached_property
+    def item(self) -> Item:
+        return self.rows.items.one(self.position, self.id)
+
+    def __repr__(self) -> str:
+        return f"Row(id={self.id!r}, predicted={self.predicted!r}, label={self.label!r})"
+
+
+def with_item(*versions: Row | None) -> Row:
+    """Of the versions of one row, the first that has an item; or else the first."""
+    return max(filter(None, versions), key=lambda row: bool(row.rows.items.kinds))

@@ -1,6 +1,7 @@
-"""Class names, and how labels and other models' classes are matched to them."""
+"""Class names, when two labels are equal, and how labels are matched to classes."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -11,13 +12,16 @@ import polars as pl
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.base.spelling import composed
+from bordercase.base.spelling import composed, respelt, without_zero_decimals
 
 Name: TypeAlias = str | int | float | bool
 
 # A label's code is the position of its class, or one of these.
 MISSING = -1
 OUTSIDE = -2
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 def plain(value: Any) -> Name | None:
@@ -57,19 +61,39 @@ def as_classes(names: Any, columns: int) -> tuple[Name, ...]:
     return classes
 
 
+def label_key(label: object) -> str:
+    """Two labels are equal if their keys are: 1, 1.0, "1" and True; é as one character or two."""
+    text = composed(str(label))
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else _TRUTHS.get(text.lower(), text)
+
+
+def distinct_labels(labels: Iterable[Name]) -> list[Name]:
+    """The first of each group of equal labels."""
+    first: dict[str, Name] = {}
+    for label in labels:
+        first.setdefault(label_key(label), label)
+    return list(first.values())
+
+
 def positions_of(values: Iterable[object], classes: Sequence[Name]) -> list[int]:
-    """Each value's class: matched as text, then as a number where only one class is that number."""
-    by_text = {composed(str(name)): position for position, name in enumerate(classes)}
-    by_text |= {str(name): position for position, name in enumerate(classes)}
-    by_number: dict[float | None, int] = {}
-    for position, name in enumerate(classes):
-        number = _number(name)
-        by_number[number] = OUTSIDE if number in by_number else position
-    by_number[None] = OUTSIDE
-    return [
-        by_text.get(text, by_text.get(composed(text), by_number.get(_number(text), OUTSIDE)))
-        for text in map(str, values)
-    ]
+    """Each value's class: the one spelt so, else the one equal to it, else the one of its number.
+
+    By its number, the label 7 that a spreadsheet made of 007 still finds its class.
+    """
+    positions = {str(name): position for position, name in enumerate(classes)}
+    texts = list(map(str, values))
+    found = [positions.get(text, OUTSIDE) for text in texts]
+    for key in (label_key, as_number):
+        if OUTSIDE not in found:
+            break
+        sole: dict[object, int] = {None: OUTSIDE}
+        for position, name in enumerate(map(key, classes)):
+            sole[name] = OUTSIDE if name in sole else position
+        found = [
+            sole.get(key(text), OUTSIDE) if at == OUTSIDE else at
+            for text, at in zip(texts, found, strict=True)
+        ]
+    return found
 
 
 def find_class(name: object, classes: Sequence[Name]) -> int:
@@ -80,8 +104,11 @@ def find_class(name: object, classes: Sequence[Name]) -> int:
 
 
 def label_codes(labels: pl.Series, classes: Sequence[Name]) -> Ints:
-    if labels.dtype == pl.String and (spelt := _spelt_as(labels, classes)) is not None:
-        return spelt
+    if labels.dtype == pl.String:  # most are spelt as their class is, and an Enum finds those fast
+        names = list(map(str, classes))
+        spelt = labels.cast(pl.Enum(names), strict=False)
+        if spelt.null_count() == labels.null_count():
+            return spelt.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
     distinct = labels.drop_nulls().unique()
     positions = pl.Series(positions_of(distinct, classes), dtype=pl.Int32)
     if not len(distinct):
@@ -90,21 +117,16 @@ def label_codes(labels: pl.Series, classes: Sequence[Name]) -> Ints:
     return codes.to_numpy()
 
 
-def _spelt_as(labels: pl.Series, classes: Sequence[Name]) -> Ints | None:
-    """The codes, if each label is spelt as a class. A hash guesses, and the text confirms."""
-    names = pl.Series([str(name) for name in classes], dtype=pl.String)
-    if not 0 < names.n_unique() == len(names):
-        return None
-    guesses = np.zeros(1 << 16, np.uint32)
-    guesses[names.hash() & 0xFFFF] = np.arange(len(names))
-    codes = pl.Series(guesses).gather(labels.hash() & 0xFFFF)
-    if (names.gather(codes) != labels).any():  # two classes' hashes clash, or it is no class
-        codes = labels.cast(pl.Enum(names), strict=False).to_physical()
-        if codes.null_count() > labels.null_count():
-            return None
-    elif labels.has_nulls():
-        codes = codes.set(labels.is_null(), None)
-    return codes.cast(pl.Int32).fill_null(MISSING).to_numpy()
+def label_spellings(
+    labels: Sequence[Name], classes: Sequence[Name], any_case: bool
+) -> dict[str, str]:
+    """The text labels that are shown as their class is spelt: 1.0 as 1, and perhaps CAT as cat."""
+    texts, names = [label for label in labels if isinstance(label, str)], set(map(str, classes))
+    spelt = (
+        without_zero_decimals(str(t)) for t in (respelt(texts, classes) if any_case else texts)
+    )
+    pairs = zip(texts, spelt, strict=True)
+    return {label: name for label, name in pairs if label not in names and name in names}
 
 
 def column_order(given: Sequence[Name], wanted: Sequence[Name]) -> list[int]:
@@ -122,9 +144,8 @@ def column_order(given: Sequence[Name], wanted: Sequence[Name]) -> list[int]:
     )
 
 
-def _number(value: object) -> float | None:
-    text = str(value).lower()
+def as_number(label: object) -> float | None:
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        return float(label_key(label))
     except ValueError:
         return None

@@ -1,23 +1,18 @@
-"""Which columns of a file hold what."""
+"""What a user can say about an input, where its columns do not speak for themselves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bordercase.base.errors import InputError
-from bordercase.base.formatting import listed
 from bordercase.base.spelling import normalize_name
+from bordercase.schema.classes import Name
 
 LISTS = ("scores", "show")
 
 
-class NoColumnError(InputError):
-    """A column that was asked for and is not there."""
-
-
 @dataclass(frozen=True)
-class Layout:
-    """The options given for reading rows. A tree keeps them, so its recipient need not."""
+class ColumnOptions:
+    """The options that a tree keeps, so that its recipient need not repeat them."""
 
     id_column: str | None = None
     label_column: str | None = None
@@ -26,19 +21,20 @@ class Layout:
     scores: tuple[str, ...] = ()
     show: tuple[str, ...] = ()
     kind: str | None = None
+    predicted_column: str | None = None
 
     @staticmethod
-    def of(options: Mapping[str, Any]) -> "Layout":
+    def of(options: Mapping[str, Any]) -> "ColumnOptions":
         def typed(name: str, value: Any) -> Any:
             return as_names(value) if name in LISTS else str(value)
 
-        return Layout(**{name: typed(name, v) for name, v in options.items() if v is not None})
+        return ColumnOptions(**{n: typed(n, v) for n, v in options.items() if v is not None})
 
     def given(self) -> dict[str, str | list[str]]:
         """The options that are set, as JSON holds them."""
         return {name: list(v) if name in LISTS else v for name, v in vars(self).items() if v}
 
-    def completed(self, known: "Layout", columns: Sequence[str]) -> "Layout":
+    def completed(self, known: "ColumnOptions", columns: Sequence[str]) -> "ColumnOptions":
         """With the `known` columns for the options that are not set, where the file has them."""
         present = {normalize_name(column) for column in columns}
         usable: dict[str, Any] = {}
@@ -50,38 +46,41 @@ class Layout:
         return replace(self, **{name: v for name, v in usable.items() if not getattr(self, name)})
 
 
-DEFAULT_LAYOUT = Layout()
+NO_OPTIONS = ColumnOptions()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """All that a reader was told. `read_predictions` describes each option."""
+
+    columns: ColumnOptions = NO_OPTIONS
+    classes: Any = None
+    threshold: float | None = None
+    shareable: tuple[str, ...] = ()
+    cost: str | None = None
+    ignore: tuple[str, ...] = ()
+    encoding: str | None = None
+    classes_suffice: bool = False
+    show_if_present: tuple[str, ...] = ()
+    given_as_scores: bool = False  # a data frame, whose numbers are scores unless named otherwise
+    # Those of the tree that the rows are for.
+    known: ColumnOptions = NO_OPTIONS
+    known_classes: tuple[Name, ...] = ()
+
+    @staticmethod
+    def of(**options: Any) -> "ReadOptions":
+        """From the keyword arguments of `read_predictions`. `like` is a tree's cases."""
+        like = options.pop("like", None)
+        own = {name: options.pop(name) for name in ReadOptions.__annotations__ if name in options}
+        own |= {
+            name: as_names(own.get(name)) for name in ("shareable", "ignore", "show_if_present")
+        }
+        if like is not None:  # its fields are shown, however they came
+            own["known"] = replace(like.schema.options, show=like.schema.fields)
+            own["known_classes"] = like.schema.classes
+        return ReadOptions(ColumnOptions.of(options), **own)
 
 
 def as_names(names: Any) -> tuple[str, ...]:
     """One name, several or None, as a tuple."""
     return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
-
-
-def find_column(name: str, columns: Sequence[str]) -> str | None:
-    """The column of this name: exactly, or else in any letter case and spacing."""
-    if name in columns:
-        return name
-    matches = [column for column in columns if normalize_name(column) == normalize_name(name)]
-    if len(matches) > 1:
-        raise InputError(f"The columns {listed(matches)} could each be {name!r}. Rename one.")
-    return matches[0] if matches else None
-
-
-def require_columns(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """The columns of these names. A name that is no column may list several, with commas."""
-    found = []
-    for name in names:
-        for part in [name] if find_column(name, columns) else name.split(","):
-            column = find_column(part.strip(), columns) or find_column(part, columns)
-            if column is None:
-                raise NoColumnError(f"There is no column {part!r}, only {listed(columns, 20)}.")
-            found.append(column)
-    return found
-
-
-def check_shown(names: Sequence[str], old: Layout, new: Layout) -> None:
-    """A field of two files that are compared need be in only one."""
-    for name in names:
-        if not (find_column(name, old.show) or find_column(name, new.show)):
-            raise NoColumnError(f"There is no column {name!r} to show in either file.")

@@ -1,72 +1,106 @@
-"""Which of a file's columns plays which role, by the options given and the tree's own."""
+"""Which column plays which role, by its name and the options."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.rows.answers import COLUMNS
-from bordercase.rows.predictions import Predictions
-from bordercase.schema.options import DEFAULT_LAYOUT, Layout, find_column, require_columns
+from bordercase.schema.column_names import (
+    IN_TABLES,
+    SHAREABLE,
+    find_column,
+    find_columns,
+    nearly_shareable,
+    require_columns,
+    synonyms_of,
+)
+from bordercase.schema.options import NO_OPTIONS, ColumnOptions, ReadOptions
 
-# What each role's column is called by default, in a table and in an .npz file.
-IN_TABLES = {role: role for role in ("id", "label", "text", "image", "features")}
-IN_ARRAYS = IN_TABLES | {"id": "ids", "label": "labels", "text": "texts", "image": "images"}
-IN_ARRAYS |= {"scores": "scores", "classes": "classes"}
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a reader was asked for."""
-
-    layout: Layout
-    like: Predictions | None
-    shareable: Sequence[str]
-    cost: str | None
-    classes_suffice: bool
-    encoding: str | None = None
-    show_if_present: Sequence[str] = ()
-
-    @property
-    def known(self) -> Layout:
-        """The options of the tree's cases. Their fields are shown, however they came."""
-        if self.like is None:
-            return DEFAULT_LAYOUT
-        fields = self.like.items.fields
-        return replace(self.like.layout, show=() if fields is None else tuple(fields.columns))
+_HOLDS = {"label": "labels", "predicted": "model's decisions", "scores": "scores"}
 
 
 @dataclass(frozen=True)
 class Roles:
-    layout: Layout  # in the file's own names
-    columns: dict[str, str]
-    masks: list[str]  # a row is shareable if all of these say so
-    predicted: str | None  # a column of classes, to stand in where there are no scores
+    """The columns of a table, or the arrays of a file, in the input's own spelling."""
+
+    options: ColumnOptions = NO_OPTIONS  # those given, completed by the tree's
+    columns: Mapping[str, str] = field(default_factory=dict)  # by role
+    masks: tuple[str, ...] = ()  # a row is shareable if all of these say so
+    unused_masks: tuple[str, ...] = ()  # their names nearly say shareable
+    free: tuple[str, ...] = ()  # those that have no role and are not ignored
+    scores: tuple[str, ...] = ()  # none where predicted classes stand in
+    headers: tuple[Any, ...] | None = None  # what each score is called, if anything
+    row_keys: tuple[str, ...] = ()  # without ids: columns that tell the first rows apart
 
     @property
     def taken(self) -> list[str]:
-        return [*self.columns.values(), *self.masks, *self.layout.show]
+        """The columns that are read, but for the scores."""
+        return [*self.columns.values(), *self.masks, *self.options.show, *self.row_keys]
+
+    @property
+    def used(self) -> list[str]:
+        return list(dict.fromkeys([*self.scores, *self.taken]))
+
+    def only_for(self, roles: Collection[str]) -> list[str]:
+        """The columns that serve these roles and nothing else. Row keys stand in for ids."""
+        own = [name for role, name in self.columns.items() if role in roles]
+        uses = [*self.taken, *self.scores]
+        return [name for name in [*own, *self.row_keys * ("id" in roles)] if uses.count(name) == 1]
 
 
-def assign_roles(names: list[str], defaults: Mapping[str, str], request: Request) -> Roles:
-    layout = request.layout.completed(request.known, names)
-    scores, show = (tuple(require_columns(each, names)) for each in (layout.scores, layout.show))
-    show += tuple(filter(None, (find_column(name, names) for name in request.show_if_present)))
-    named = {role: getattr(layout, f"{role}_column", None) for role in defaults}
-    named["cost"] = request.cost
+def assign_roles(
+    names: Sequence[str],
+    options: ReadOptions,
+    own_names: Mapping[str, str] = IN_TABLES,
+    unfit: Collection[str] = (),
+) -> Roles:
+    """Each role goes to the column that an option names, else to one of its own or a usual name.
+
+    `own_names` has the roles that are looked for. The `unfit` columns get none by their name.
+    """
+    given = options.columns.completed(options.known, names)
+    scores, show = (tuple(require_columns(each, names)) for each in (given.scores, given.show))
+    show += tuple(filter(None, (find_column(name, names) for name in options.show_if_present)))
+    named = {role: getattr(given, f"{role}_column", None) for role in own_names}
+    named["cost"] = options.cost
     columns = {role: _one(name, names) for role, name in named.items() if name is not None}
-    free = [name for name in names if name not in (*columns.values(), *scores)]
-    found = {role: find_column(name, free) for role, name in defaults.items()}
+    masks = [*require_columns(options.shareable, names), find_column(SHAREABLE, names)]
+
+    spoken_for = {*columns.values(), *scores, *masks, *find_columns(options.ignore, names).values()}
+    free = [name for name in names if name not in spoken_for]
+    fit = [name for name in free if name not in unfit]
+    found = {r: _by_name(r, own, fit) for r, own in own_names.items() if r not in columns}
     columns = {role: name for role, name in found.items() if name} | columns
     if columns.get("image") in show:
         raise InputError(f"The images' paths, {columns['image']!r}, cannot be shown as a field.")
-    masks = [*require_columns(request.shareable, names), find_column("shareable", names)]
-    answers = (find_column(name, free) for name in COLUMNS if request.classes_suffice)
-    layout = replace(layout, scores=scores, show=show)
-    return Roles(layout, columns, list(filter(None, masks)), next(filter(None, answers), None))
+
+    suspect = list(filter(nearly_shareable, free))
+    others = {*columns.values(), *suspect, *show}
+    return Roles(
+        replace(given, scores=scores, show=show),
+        columns,
+        tuple(filter(None, masks)),
+        () if options.shareable else tuple(suspect),
+        tuple(name for name in free if name not in others),
+        scores,
+    )
 
 
-def _one(name: str, names: list[str]) -> str:
+def _by_name(role: str, own_name: str, columns: Sequence[str]) -> str | None:
+    if found := find_column(own_name, columns):
+        return found
+    usual = synonyms_of(role, columns)
+    if len(usual) > 1:
+        option = "--scores" if role == "scores" else f"--{role}-column"
+        raise InputError(
+            f"Each of the columns {listed(usual)} could hold the {_HOLDS[role]}. "
+            f"Name the right one with {option}, or call it {own_name!r}."
+        )
+    return usual[0] if usual else None
+
+
+def _one(name: str, names: Sequence[str]) -> str:
     found = require_columns([name], names)
     if len(found) > 1:
         raise InputError(f"One column is needed here, not {listed(found)}.")

@@ -1,11 +1,21 @@
-"""Which of a table's numeric columns add up to 1, or to 100."""
+"""Which of a table's columns hold the scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import polars as pl
 
 from bordercase.base.arrays import Array, Mask
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
+from bordercase.base.spelling import normalize_name, respelt
+from bordercase.io.table import Table
+from bordercase.schema.classes import OUTSIDE, positions_of
+from bordercase.schema.column_names import CLASS_SCORE, UNNAMED, says_logits, synonyms_of
+from bordercase.schema.nested_scores import holds_scores
+from bordercase.schema.options import ReadOptions
 from bordercase.schema.scores import PROBABILITY_ATOL
+from bordercase.schema.unsupported import FEW_ROWS
 
 # A row whose sum is further than this from 1 does not add up at all.
 FAR = 0.15
@@ -13,7 +23,79 @@ FAR = 0.15
 MOST_SOLVED = 500
 
 
-def adding_up(columns: Mapping[str, Array]) -> list[str]:
+def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -> list[str]:
+    """The score columns among the `free`, which have no other role. The first rule that finds any:
+
+    1. The columns that are named after all the tree's classes.
+    2. Those with a prefix, as in `p_cat`.
+    3. Those that add up to 1 or to 100.
+    4. A column with a usual name, as in `y_prob`, or with a list of scores in each cell.
+    5. In a data frame that was given as scores, all the numbers.
+    """
+    prefixed = [name for name in free if (found := CLASS_SCORE.fullmatch(name)) and found[2] == "_"]
+    by_class = positions_of(respelt(options.known_classes, free), free)
+    if by_class and OUTSIDE not in by_class and set(prefixed) <= {free[n] for n in by_class}:
+        return [free[n] for n in sorted(by_class)]
+    if prefixed and not (options.given_as_scores and len(prefixed) < len(free)):
+        return _of_one_kind(prefixed)
+
+    numeric = _numeric(head, free)
+    summing = _adding_up(numeric)
+    if prefixed and len(summing) < len(numeric):
+        return _of_one_kind(prefixed)
+    # In a few rows of logits, some columns add up by chance.
+    logits = options.given_as_scores and any((values < 0).any() for values in numeric.values())
+    if summing and not (logits and len(head.table) < FEW_ROWS):
+        return summing
+    # A space counts for less than an underscore: "Score card" is no class.
+    if spaced := [name for name in numeric if CLASS_SCORE.fullmatch(name)]:
+        return _of_one_kind(spaced)
+    everything = list(numeric) if options.given_as_scores else []
+    lone = _lone_columns(head, free, numeric, options.columns.kind or options.known.kind)
+    if len(lone) > 1 and not everything:
+        raise _unclear(lone)
+    return lone if len(lone) == 1 else everything
+
+
+def _of_one_kind(prefixed: list[str]) -> list[str]:
+    prefixes = {CLASS_SCORE.sub(r"\1", name).lower() for name in prefixed}
+    if len(prefixes) > 1 or "p_value" in map(normalize_name, prefixed):
+        raise _unclear(prefixed)
+    return prefixed
+
+
+def _unclear(names: list[str]) -> InputError:
+    return InputError(
+        f"It is not clear which of the columns {listed(names, 12)} are the scores. "
+        "Name them with --scores."
+    )
+
+
+def _numeric(head: Table, free: Sequence[str]) -> dict[str, Array]:
+    """The columns that are mostly numbers, with NaN for their other cells."""
+    return {
+        name: values.to_numpy()
+        for name in free
+        if not UNNAMED.fullmatch(name)
+        and head.table[name].dtype != pl.Boolean
+        and 2 * (values := head.as_numbers(name)).null_count() <= len(values)
+    }
+
+
+def _lone_columns(
+    head: Table, free: Sequence[str], numeric: Mapping[str, Array], kind: str | None
+) -> list[str]:
+    """The columns that could each hold all the scores. A `score` of 720 is some other score."""
+    usual = synonyms_of("scores", free)
+    nested = [name for name in free if holds_scores(head.table[name], named=name in usual)]
+    return nested or [
+        name
+        for name in usual
+        if name in numeric and (kind == "logits" or says_logits(name) or _are_shares(numeric[name]))
+    ]
+
+
+def _adding_up(columns: Mapping[str, Array]) -> list[str]:
     """Judged by most rows, so that a bad cell is reported as such and does not hide its column."""
     for total in (1, 100):
         names = [name for name, values in columns.items() if _are_shares(values / total)]

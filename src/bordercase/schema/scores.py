@@ -1,14 +1,15 @@
-"""From a model's raw scores to probabilities whose argmax is the model's prediction."""
+"""From a model's raw scores to probabilities."""
 
+import math
 from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError, RowError
-from bordercase.base.limits import MAX_CLASSES, check_width
+from bordercase.base.tensors import is_loaded
 from bordercase.schema.unsupported import MULTI_LABEL
 
 Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
@@ -17,18 +18,38 @@ Kind: TypeAlias = Literal["probabilities", "logits", "classes"]
 PROBABILITY_ATOL = 1e-4
 # How far a row's sum may miss 1 without visible rounding; bfloat16 needs most of it.
 SUM_SLACK = 0.0101
+# A row this near to 1 is meant as probabilities, even if it is then refused as too far off.
+NEARLY_ONE = 0.05
+# One column of logits may well lie between 0 and 1 in many rows. It is taken for probabilities
+# with a few bad cells only if the rows within outnumber the values outside by this much.
+ONE_COLUMN_ODDS = 10
 # Cells converted at a time, so that the temporaries stay in the processor's cache.
 BLOCK_CELLS = 1 << 16
 # Rows taken from a frame at a time, each time at a fixed cost for each column.
 FRAME_ROWS = 1 << 15
+# A sparse matrix is made dense up to this size, which takes 1 GB.
+MAX_DENSE_CELLS = 250_000_000
 
 
 class UnknownKindError(RowError):
     """Scores that are neither probabilities nor clearly logits."""
 
 
+class ScoreScale(NamedTuple):
+    """How the scores read."""
+
+    kind: Kind
+    total: int = 1  # what probabilities add up to: 1 or 100
+    tenths: bool = False  # they are rounded to one decimal
+    of_decision: bool = False  # the one column is the probability of the predicted class
+
+
 def as_matrix(values: Any, name: str) -> Array:
     """`values` as a floating-point matrix with a row for each row; a flat list is one column."""
+    if is_loaded(values, "scipy.sparse", "sparray") or is_loaded(
+        values, "scipy.sparse", "spmatrix"
+    ):
+        values = _dense(values, name)
     try:
         matrix = np.asarray(values)
         if matrix.dtype == object and hasattr(values, "to_list"):  # a series of lists
@@ -51,42 +72,61 @@ def as_matrix(values: Any, name: str) -> Array:
     return matrix.reshape(len(matrix), -1)
 
 
-def as_scores(values: Any) -> Array | pl.DataFrame:
-    """A frame of floats stays one, because making it a matrix would be a copy more."""
-    if isinstance(values, pl.DataFrame) and len(values):
-        first, *others = set(values.dtypes) or [pl.Null()]
-        if first in (pl.Float32, pl.Float64) and not others:
-            return values
-    return as_matrix(values, "scores")
+def _dense(sparse: Any, name: str) -> Array:
+    if math.prod(sparse.shape) > MAX_DENSE_CELLS:
+        raise InputError(
+            f"The {name} are a sparse matrix of the shape {sparse.shape}, too large to make dense. "
+            "Reduce its columns first, for example with scikit-learn's TruncatedSVD."
+        )
+    return np.asarray(sparse.astype(np.float32).toarray())
 
 
-def to_probabilities(given: Array | pl.DataFrame, kind: str | None) -> tuple[Floats, Kind]:
-    """Probabilities in a new array of two or more columns, and what the scores were taken for."""
-    if kind not in (None, "probabilities", "logits"):
-        raise InputError(f"kind must be 'probabilities' or 'logits', not {kind!r}.")
-    check_width(given.shape[1], MAX_CLASSES, "classes")
-    if kind != "logits" and (proba := _if_plain(given)) is not None:
-        return proba, "probabilities"
+def as_probabilities(first: Array) -> ScoreScale:
+    """The scale of these first rows, if they are probabilities."""
+    sums = np.sort(np.einsum("ij->i", first, dtype=np.float64))
+    total = 100 if first.shape[1] > 1 and sums[len(sums) // 2] > 10 else 1
+    with np.errstate(invalid="ignore"):
+        return ScoreScale("probabilities", total, bool(_rounded(first / total, 0.1).all()))
+
+
+def mostly_probabilities(first: Array) -> bool:
+    """Whether the first rows are probabilities, but for some bad ones.
+
+    Bad rows that repeat one value count once: that is a marker such as -1, and no model's output.
+    """
+    shares = first / as_probabilities(first).total
+    sound: Any = ((shares >= -PROBABILITY_ATOL) & (shares <= 1 + PROBABILITY_ATOL)).all(axis=1)
+    if first.shape[1] > 1:
+        sound[sound] = np.abs(shares[sound].sum(axis=1) - 1) <= NEARLY_ONE
+    odds = ONE_COLUMN_ODDS if first.shape[1] == 1 else 1
+    return bool(sound.all() or sound.sum() > odds * len(np.unique(first[~sound, 0])))
+
+
+def to_probabilities(given: Array | pl.DataFrame, scale: ScoreScale) -> Floats:
+    """Probabilities in a new array of two or more columns. Rows that misfit `scale` are refused."""
+    logits = scale.kind == "logits"
+    if not logits and scale.total == 1 and (proba := _if_plain(given)) is not None:
+        return proba
     scores = np.asarray(given)
     if scores.dtype == np.float16:
         scores = scores.astype(np.float32)
     low, high = float(scores.min()), float(scores.max())
     if not (low > -np.inf and high < np.inf):
         _refuse_non_finite(scores)
-    logits = kind == "logits" or (kind is None and low < -PROBABILITY_ATOL)
+    if not logits and (low < 0 or scores.shape[1] == 1):
+        _refuse_outside(scores, scale.total)
     if scores.shape[1] == 1:
-        if not logits:
-            _refuse_outside(scores, 1, kind)
         scores = np.hstack([np.zeros_like(scores) if logits else 1 - scores, scores])
-    total = 1 if logits else _total(scores, low, kind)
+    if not logits:
+        _check_sums(scores, scale)
 
     proba = np.empty(scores.shape, np.float32)
     for block, out in _blocks(scores, proba):
         if logits:
             _softmax(block, out)
         else:
-            _store(block, out, total, within=low >= 0 and high <= total)
-    return proba, "logits" if logits else "probabilities"
+            _store(block, out, scale.total, within=low >= 0 and high <= scale.total)
+    return proba
 
 
 def _if_plain(scores: Array | pl.DataFrame) -> Floats | None:
@@ -120,18 +160,6 @@ def _store(block: Array, out: Floats, total: int, within: bool) -> None:
         keep_winners(out, block.argmax(axis=1))
 
 
-def shift_to_threshold(proba: Floats, threshold: float) -> Floats:
-    """Shift two classes' log-odds so that the second wins where it reaches `threshold`."""
-    if isinstance(threshold, str) or not 0 < threshold < 1:
-        raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}.")
-    if proba.shape[1] != 2:
-        raise InputError(f"threshold is for two classes, but there are {proba.shape[1]}.")
-    weighted = proba * np.array([threshold, 1 - threshold])
-    shifted: Floats = (weighted / weighted.sum(axis=1, keepdims=True)).astype(np.float32)
-    keep_winners(shifted, (proba[:, 1] >= np.float32(threshold)).astype(np.intp))
-    return shifted
-
-
 def _softmax(logits: Array, out: Floats) -> None:
     winners = logits.argmax(axis=1)
     with np.errstate(over="ignore", under="ignore"):
@@ -156,25 +184,16 @@ def keep_winners(proba: Floats, winners: Ints) -> None:
         proba[lost, winners[lost]] = np.nextafter(proba[lost].max(axis=1), np.float32(2))
 
 
-def _total(scores: Array, low: float, kind: str | None) -> int:
-    """What every row adds up to, within rounding: 1 or 100."""
+def _check_sums(scores: Array, scale: ScoreScale) -> None:
     sums = np.einsum("ij->i", scores)
-    total = 100 if sums[0] > 10 else 1
-    if low < -PROBABILITY_ATOL:
-        _refuse_outside(scores, total, kind)
-    misses = np.abs(sums / total - 1)
-    if misses.max() <= SUM_SLACK:
-        return total
+    misses = np.abs(sums / scale.total - 1)
     rows = np.flatnonzero(misses > SUM_SLACK)
-    odd, allowed = scores[rows] / total, np.zeros(len(rows))
+    odd, allowed = scores[rows] / scale.total, np.zeros(len(rows))
     # Each cell that was rounded can be off by half a unit. One row alone is in tenths by chance.
-    tenths = all(_rounded(some / total, 0.1).all() for some in (scores[:100], scores))
-    for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + tenths]:
+    for unit in (1e-4, 1e-3, 1e-2, 1e-1)[: 3 + scale.tenths]:
         allowed[_rounded(odd, unit)] = min(unit * scores.shape[1] / 2, 0.5) + PROBABILITY_ATOL
-    bad = rows[misses[rows] > allowed]
-    if len(bad):
-        raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1", kind)
-    return total
+    if len(bad := rows[misses[rows] > allowed]):
+        raise _not_probabilities(bad[0], f"the scores add up to {sums[bad[0]]:.4g}, not 1")
 
 
 def _rounded(scores: Array, unit: float) -> Array:
@@ -182,15 +201,15 @@ def _rounded(scores: Array, unit: float) -> Array:
     return np.asarray((gaps < min(unit / 100, PROBABILITY_ATOL)).all(axis=1))
 
 
-def _refuse_outside(scores: Array, total: int, kind: str | None) -> None:
+def _refuse_outside(scores: Array, total: int) -> None:
     outside = np.argwhere((scores < -PROBABILITY_ATOL) | (scores > total * (1 + PROBABILITY_ATOL)))
     if len(outside):
         row, column = outside[0]
-        raise _not_probabilities(row, f"{scores[row, column]:.4g} is not a probability", kind)
+        raise _not_probabilities(row, f"{scores[row, column]:.4g} is not a probability")
 
 
-def _not_probabilities(row: int, problem: str, kind: str | None) -> RowError:
-    return (RowError if kind else UnknownKindError)(
+def _not_probabilities(row: int, problem: str) -> RowError:
+    return UnknownKindError(
         row,
         f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
         "columns were read, name them with --scores. Vote counts must be divided by their sum. "

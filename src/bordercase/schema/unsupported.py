@@ -1,7 +1,8 @@
-"""Labels that show a task other than choosing one class: multi-label, or regression."""
+"""Signs of a task other than choosing one class: multi-label data, or regression."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import listed
-from bordercase.schema.classes import OUTSIDE, Name, positions_of
+from bordercase.schema.classes import OUTSIDE, Name, label_codes, positions_of
 
 MULTI_LABEL = "Multi-label data is not supported: take one label at a time, as yes or no."
 REGRESSION = "Regression is not supported: the model must choose between classes."
@@ -19,49 +20,79 @@ MEASURED = 5
 LOOKED_AT = 200
 # Odds beyond this are certainty, even in 32 bits.
 LARGEST_LOGIT = 100
+# Fewer rows than this show a pattern by chance.
+FEW_ROWS = 10
 
 
-class AmountsError(InputError):
-    """Scores that look like a regression's, but might be logits."""
-
-
-def check_task(labels: pl.Series, codes: Ints, classes: Sequence[Name]) -> None:
-    rows = (codes == OUTSIDE).nonzero()[0]
-    outside = labels.gather(rows[:LOOKED_AT])
-    for row, label in zip(rows, outside, strict=False):
+def check_one_class_each(labels: pl.Series, codes: Ints, classes: Sequence[Name]) -> None:
+    rows = (codes == OUTSIDE).nonzero()[0][:LOOKED_AT]
+    for row, label in zip(rows, labels.gather(rows), strict=True) if len(rows) else ():
         named = [name.strip(" '\"") for name in re.split(r"[,;|]", str(label).strip("[](){}"))]
         if len(named) > 1 and OUTSIDE not in positions_of(named, classes):
             raise RowError(row, f"the label {label!r} names several classes. {MULTI_LABEL}")
-    mostly = 2 * len(rows) > labels.count()
-    if mostly and _fractions(outside) >= MEASURED and not _fractions(pl.Series(map(str, classes))):
+
+
+def check_not_measurements(labels: pl.Series, classes: Sequence[Name]) -> None:
+    outside = _mostly_outside(labels, classes)
+    if _fractions(outside) >= MEASURED and not _fractions(pl.Series(map(str, classes))):
         raise InputError(
             f"The labels are measurements, such as {listed(outside[:3])}. {REGRESSION}"
         )
 
 
-def check_lone_logits(
-    values: Array, name: object, labels: pl.Series | None, codes: Ints | None
+def check_logits(
+    first: Array, headers: Sequence[Any], labels: pl.Series | None, classes: Sequence[Name]
 ) -> None:
-    """One column that passes for logits only by having a negative value may be a regression's."""
-    sign = None
-    if re.match(r"(p|proba?)[_ ]", str(name), re.IGNORECASE):
-        sign = f"The column {name!r} has negative values, which no probability is"
-    elif (size := np.abs(values[np.isfinite(values)]).max(initial=0)) > LARGEST_LOGIT:
-        sign = f"The scores are as large as {size:.4g}"
-    elif labels is not None and codes is not None:
-        amounts = labels.filter(codes == OUTSIDE).cast(pl.Float64, strict=False).drop_nulls()
-        if 2 * len(amounts) > labels.count() and amounts.n_unique() > 2:
-            sign = f"The labels are amounts, such as {amounts[0]:g}"
-    if sign:
-        raise AmountsError(
-            f"{sign}: this looks like a regression. {REGRESSION} If the scores are logits, say "
-            "so with kind='logits' (--kind logits)."
+    """Numbers that pass for logits only by having a negative value may be something else."""
+    finite = np.where(np.isfinite(first), first, 0)
+    if first.shape[1] == 1:
+        sign = _sign_of_regression(finite, next(iter(headers), ""), labels, classes)
+        problem = sign and f"{sign}: this looks like a regression. {REGRESSION}"
+    else:
+        ordered = np.sort(finite, axis=1)
+        one_leads = len(first) >= FEW_ROWS and len(np.unique(finite.argmax(axis=1))) == 1
+        certain = one_leads and (ordered[:, -1] - ordered[:, -2]).min() > LARGEST_LOGIT
+        size = np.median(ordered[:, -1])
+        problem = (
+            f"The columns{f' {listed(headers)}' * bool(headers)} are no scores: they do not add up "
+            f"to 1, and values such as {size:.6g} are too large for logits. Name the score columns "
+            "with --scores."
+        ) * bool(certain or (headers and size > LARGEST_LOGIT))
+    if problem:
+        raise InputError(
+            f"{problem} If the scores are logits, say so with kind='logits' (--kind logits)."
         )
 
 
+def _sign_of_regression(
+    values: Array, name: object, labels: pl.Series | None, classes: Sequence[Name]
+) -> str:
+    if re.match(r"(p|proba?)[_ ]", str(name), re.IGNORECASE):
+        return f"The column {name!r} has negative values, which no probability is"
+    if (size := np.abs(values).max()) > LARGEST_LOGIT:
+        return f"The scores are as large as {size:.4g}"
+    if labels is not None:
+        amounts = _mostly_outside(labels, classes).cast(pl.Float64, strict=False).drop_nulls()
+        if amounts.n_unique() > 2:
+            return f"The labels are amounts, such as {amounts[0]:g}"
+    return ""
+
+
 def check_predicted(distinct: pl.Series) -> None:
+    """For predicted classes that come without scores."""
+    shares = distinct.cast(pl.Float64, strict=False).is_between(0, 1, closed="none")
+    if shares.any() and not shares.has_nulls():
+        raise InputError(
+            f"The predicted classes look like scores. If so, name them with --scores. {REGRESSION}"
+        )
     if _fractions(distinct) >= max(4 * MEASURED, len(distinct) / 2):
         raise InputError(f"The predictions are measurements, such as {distinct[0]}. {REGRESSION}")
+
+
+def _mostly_outside(labels: pl.Series, classes: Sequence[Name]) -> pl.Series:
+    """The labels that are no class, if most are none."""
+    outside = labels.filter(label_codes(labels, classes) == OUTSIDE)
+    return outside if 2 * len(outside) > labels.count() else outside[:0]
 
 
 def _fractions(values: pl.Series) -> int:

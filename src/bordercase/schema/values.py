@@ -12,6 +12,7 @@ from bordercase.base.formatting import counted, listed
 from bordercase.base.spelling import composed_column
 from bordercase.base.tensors import to_numpy
 from bordercase.schema.classes import plain
+from bordercase.schema.nested_scores import lists_as_matrix
 from bordercase.schema.scores import as_matrix
 from bordercase.schema.unsupported import MULTI_LABEL
 
@@ -71,12 +72,12 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
     return series.cast(pl.String) if series.dtype == pl.Categorical else series_of(series)
 
 
-def as_labels(values: Any, rows: int) -> pl.Series:
-    check_length(values, rows, "labels")
+def as_labels(values: Any, rows: int, name: str = "labels") -> pl.Series:
+    check_length(values, rows, name)
     shape = getattr(values, "shape", (rows,))
     if np.prod(shape[1:]) > 1 or (len(shape) == 1 and _is_nested(values)):
-        raise InputError(f"labels must have one value a row: a class, not a list. {MULTI_LABEL}")
-    labels = as_series(values, rows, "labels")
+        raise InputError(f"{name} must have one value a row: a class, not a list. {MULTI_LABEL}")
+    labels = as_series(values, rows, name)
     has_empty = labels.dtype == pl.String and (labels == "").any()
     return labels.replace("", None) if has_empty else labels
 
@@ -90,23 +91,10 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     ids = as_series(values, rows, "ids")
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
-    if _has_repeats(ids):
+    if ids.n_unique() < rows:
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
-
-
-def _has_repeats(ids: pl.Series) -> bool:
-    """Several times faster than counting the ids: only those whose hashes clash are counted."""
-    if ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all():
-        return False
-    hashes = ids.hash()
-    ordered = hashes.to_numpy().astype(np.uint32)  # 32 bits sort twice as fast as 64
-    ordered.sort()
-    clashing = np.zeros(1 << 16, bool)
-    clashing[ordered[1:][ordered[1:] == ordered[:-1]] & 0xFFFF] = True
-    suspects = ids.filter(pl.Series(clashing).gather(hashes & 0xFFFF))
-    return suspects.n_unique() < len(suspects)
 
 
 def ids_as_text(ids: pl.Series) -> pl.Series:
@@ -144,9 +132,7 @@ def as_cost(values: Any, rows: int) -> Array:
 
 def as_features(values: Any, rows: int) -> Array:
     if isinstance(values, pl.Series) and values.dtype == pl.List and len(values):
-        widths = values.list.len()
-        for row in widths.ne_missing(widths.mode()[0]).arg_true().head(1):
-            raise RowError(row, "its features are missing, or not as many as the others have.")
+        values = lists_as_matrix(values, "features")
     features = as_matrix(to_numpy(values), "features")
     check_length(features, rows, "features")
     finite = np.isfinite(features)

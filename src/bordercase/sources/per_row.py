@@ -3,12 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from bordercase.base.arrays import Array
-from bordercase.rows.predictions import Predictions
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
+from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
 Part = TypeVar("Part")
 Arrays: TypeAlias = tuple[Array, ...]  # each with a value, or a line of them, for each row
@@ -29,8 +28,8 @@ class PerRow:
         def step(chunk: Chunk) -> None:
             self.fill(chunk, tuple(array[chunk.place] for array in arrays))
 
-        if isinstance(self.source, Predictions):
-            list(over_chunks(step, self.source, self.doing))
+        if self.source.in_memory:
+            list(self.source.map_chunks(step, self.doing))
             return arrays
         for place, found in self.each(lambda chunk, found: (chunk.place, found), self.doing):
             for array, values in zip(arrays, found, strict=True):
@@ -43,6 +42,14 @@ class PerRow:
         vars(known)["whole"] = arrays
         return known
 
+    def at(self, rows: Any) -> "PerRow":
+        """The same job for some of the rows: a position, a slice, positions or a mask."""
+        some = self.source[rows]
+        if not self.source.in_memory:
+            return replace(self, source=some)
+        at = self.source[:].located(rows)
+        return self.of(some, tuple(array[at] for array in self.whole))
+
     def each(
         self,
         use: Callable[[Chunk, Arrays], Part],
@@ -50,12 +57,12 @@ class PerRow:
         unread: Collection[str] = IDS_AND_ITEMS,
     ) -> Iterator[Part]:
         """`use` of each chunk with its arrays. Rows in memory are one chunk."""
-        if isinstance(self.source, Predictions):
-            return iter([use(Chunk(0, self.source), self.whole)])
+        if self.source.in_memory:
+            return iter([use(Chunk(0, self.source[:]), self.whole)])
         room, fill = self.room, self.fill
 
         def step(chunk: Chunk) -> Part:
             fill(chunk, arrays := room(len(chunk.rows)))
             return use(chunk, arrays)
 
-        return over_chunks(step, self.source, doing, unread)
+        return self.source.map_chunks(step, doing, unread)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Ints, position_type
 from bordercase.base.errors import InputError
 from bordercase.base.progress import advancing
 
@@ -19,6 +21,7 @@ RUN_BYTES = 1 << 26
 BLOCKS_PER_RUN = 128
 # What Polars holds for a text, and leaves out of its estimate.
 TEXT_BYTES = 16
+RANKED_AT_ONCE = 1 << 20
 
 
 class _Block(NamedTuple):
@@ -51,6 +54,41 @@ def in_key_order(frames: Iterable[pl.DataFrame], doing: str) -> Iterator[pl.Data
             yield from _merged(runs, file, doing)
         elif held:
             yield _sorted(held)
+
+
+def reordered(
+    frames: Iterable[pl.DataFrame], positions: Ints, ascending: Ints | None, doing: str
+) -> Iterator[pl.DataFrame]:
+    """The rows at the `ascending` positions, or at all from 0 up, in the order of `positions`."""
+
+    def keyed() -> Iterator[pl.DataFrame]:
+        ranks, done = _ranks(positions, ascending), 0
+        for frame in frames:
+            yield frame.with_columns(pl.Series(KEY, ranks[done : done + len(frame)].copy()))
+            done += len(frame)
+
+    return (frame.drop(KEY) for frame in in_key_order(keyed(), doing))
+
+
+def in_blocks(frames: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """The same rows in frames of `size`, but for the last."""
+    rest = None
+    for frame in frames:
+        rest = frame if rest is None else pl.concat([rest, frame], how="vertical_relaxed")
+        while len(rest) >= size:
+            yield rest[:size]
+            rest = rest[size:]
+    if rest is not None and len(rest):
+        yield rest
+
+
+def _ranks(positions: Ints, ascending: Ints | None) -> Ints:
+    """As `argsort`, in less time and memory. Without `ascending`, they are all from 0 up."""
+    ranks = np.empty(positions.max() + 1, position_type(len(positions)))
+    for start in range(0, len(positions), RANKED_AT_ONCE):
+        own = positions[start : start + RANKED_AT_ONCE]
+        ranks[own] = np.arange(start, start + len(own))
+    return ranks if ascending is None else ranks[ascending]
 
 
 def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -10,9 +10,9 @@ import polars as pl
 
 from bordercase.base.errors import InputError
 from bordercase.io.parquet import ParquetFile, parquet_files
-from bordercase.io.table import Origin, Table, column_names
+from bordercase.io.table import Table, column_names
 from bordercase.io.table_file import joined
-from bordercase.schema.values import series_of
+from bordercase.schema.frames import frame_table
 
 # The most cells in a piece, and bytes of its files. Larger pieces cost less time and more memory.
 PIECE_CELLS, PIECE_BYTES = 1 << 22, 1 << 25
@@ -22,19 +22,22 @@ class Store(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def paths(self) -> tuple[Path, ...]: ...
+
     def pieces(self, columns: Sequence[str] | None) -> list[Any]:
         """Consecutive rows of these columns, or of all. A runner passes each on for `loaded`."""
 
     def check_unchanged(self) -> None: ...
 
 
-def loaded(piece: "Stretches | Table", unread: Collection[str] = ()) -> Table:
+def loaded(piece: "FileSlices | Table", unread: Collection[str] = ()) -> Table:
     if isinstance(piece, Table):
         return replace(piece, table=piece.table.drop(*unread))
     return piece.load(unread)
 
 
-def mark_of(piece: "Stretches | Table") -> bytes:
+def mark_of(piece: "FileSlices | Table") -> bytes:
     """Dask may compute a partition's rows in another order each time. This tells if it has."""
     if not isinstance(piece, Table) or piece.table.is_empty():
         return b""
@@ -42,15 +45,15 @@ def mark_of(piece: "Stretches | Table") -> bytes:
 
 
 @dataclass(frozen=True)
-class Stretches:
+class FileSlices:
     """A piece of Parquet files: of each, its first row there and the number of rows."""
 
-    stretches: list[tuple[ParquetFile, int, int]]
+    slices: list[tuple[ParquetFile, int, int]]
     schema: pl.Schema
 
     def load(self, unread: Collection[str]) -> Table:
         schema = pl.Schema({n: dtype for n, dtype in self.schema.items() if n not in unread})
-        whole = joined([file.read(start, rows, [*schema]) for file, start, rows in self.stretches])
+        whole = joined([file.read(start, rows, [*schema]) for file, start, rows in self.slices])
         alike = whole.table.schema == schema
         return whole if alike else replace(whole, table=whole.table.cast(schema))
 
@@ -59,7 +62,7 @@ class ParquetStore:
     """Its pieces are alike however the files are cut: they split large ones and join small ones."""
 
     def __init__(self, path: Path) -> None:
-        self.name, self.files = str(path), parquet_files(path)
+        self.name, self.paths, self.files = str(path), (path.absolute(),), parquet_files(path)
         self.stamps = self._stamps()
         self.rows = sum(file.rows for file in self.files)
         self.bytes = sum(size for size, _ in self.stamps)
@@ -74,10 +77,10 @@ class ParquetStore:
             start = 0
             while start < file.rows:
                 if not room:
-                    pieces.append(Stretches([], schema))
+                    pieces.append(FileSlices([], schema))
                     room = size
                 rows = min(room, file.rows - start)
-                pieces[-1].stretches.append((file, start, rows))
+                pieces[-1].slices.append((file, start, rows))
                 start, room = start + rows, room - rows
         return pieces
 
@@ -93,7 +96,7 @@ class ParquetStore:
 class FrameStore:
     """A Dask data frame. A piece is a partition. An index is columns, unless it numbers rows."""
 
-    name = "The Dask data frame"
+    name, paths = "The Dask data frame", ()
 
     def __init__(self, frame: Any) -> None:
         frame = frame.to_frame() if frame.ndim == 1 else frame
@@ -104,7 +107,6 @@ class FrameStore:
         levels = [name for name in frame._meta.index.names if name not in (None, *frame.columns)]
         self.frame = frame.map_partitions(_with_levels, levels) if levels else frame
         self.levels = len(levels)  # the first columns
-        self.only_numbers = all(dtype.kind == "f" for dtype in frame.dtypes)
         self.names = column_names(map(str, self.frame.columns))
 
     def pieces(self, columns: Sequence[str] | None) -> list[Any]:
@@ -130,16 +132,7 @@ def _with_levels(partition: Any, levels: list[Any]) -> Any:
 
 def _table(partition: Any, number: int, names: list[str], whole: list[str]) -> Table:
     """A gap makes floats of a partition's `whole` numbers."""
-    table = pl.DataFrame(
-        [_column(c, name) for name, (_, c) in zip(names, partition.items(), strict=True)]
-    )
-    table = table.cast({name: pl.Int64 for name in whole if table[name].dtype.is_float()})
-    table = table.with_columns(pl.selectors.categorical().cast(pl.String))
-    return Table(table, (Origin(f"partition {number}, row", range(len(table))),))
-
-
-def _column(values: Any, name: str) -> pl.Series:
-    try:
-        return pl.Series(pl.from_pandas(values)).alias(name)
-    except (TypeError, ValueError):  # Python objects of several types
-        return series_of(values).alias(name)
+    own = frame_table(partition.set_axis(names, axis=1), unit=f"partition {number}, row")
+    floats = [name for name in whole if own.table[name].dtype.is_float()]
+    table = own.table.with_columns(pl.col(floats).fill_nan(None).cast(pl.Int64))
+    return replace(own, table=table)

@@ -11,6 +11,7 @@ from bordercase.change.comparison import compare
 from bordercase.change.regions import Region
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
+from bordercase.schema.scores import ScoreScale
 from bordercase.stream.cases import Snapshot
 from bordercase.stream.kernels.edits import REASONS
 from bordercase.stream.pairs import Encoded, Given
@@ -115,7 +116,9 @@ def _regions(evidence: Evidence, order: Ints, since: int) -> tuple[Region, ...]:
         "items": frame_of(columns)[order] if columns else None,
     }
     sides = (
-        Predictions(np.float32(codes[:, None] == used), classes, **known).replace(kind="classes")
+        Predictions(np.float32(codes[:, None] == used), classes, **known).with_schema(
+            scale=ScoreScale("classes")
+        )
         for codes in (seen["served"], answers)
     )
     largest = sorted(compare(*sides).regions, key=lambda region: -region.rows)

@@ -6,7 +6,8 @@ from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.kernels.distance import as_padded, distances
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import NONE, FlatTree
-from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.rows.predictions import Chunk
+from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space

@@ -12,10 +12,9 @@ from bordercase.base.formatting import counted
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.result import PlottableResult
-from bordercase.rows.predictions import Predictions
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Chunk, Predictions, Row
 from bordercase.schema.classes import Name
-from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.sampling import lowest_keys
 
@@ -78,6 +77,10 @@ class Boundary(PlottableResult):
             "They were drawn from all the rows given, not only from the tree's cases.",
             "none": f"There is no pair to show between {classes}. {self.why_none}",
         }[self.source]
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.rows]
 
     def summary(self) -> dict[str, Any]:
         return {

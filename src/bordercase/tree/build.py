@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,10 @@ from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
 from bordercase.rows.alignment import in_name_order
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema import values as columns
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.opening import as_source, in_memory
-from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
-from bordercase.sources.watching import watched
+from bordercase.sources.opening import as_source, with_progress
+from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
 from bordercase.tree.normal import with_normal
@@ -43,7 +42,7 @@ QUALITY_ROWS, QUALITY_CELLS = 10_000, 2_500_000
 SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99
 
 
-@watched
+@with_progress
 def build_tree(
     train: Any,
     *,
@@ -77,7 +76,7 @@ def build_tree(
         raise InputError(f"method must be one of {listed(BUILDERS)}, not {method!r}.")
     seed = whole_number(seed, "seed", 0)
     rows = _with_terms(as_source(train), shareable, cost)
-    if method != "fit" and (rows.first.cost is not None or previous is not None):
+    if method != "fit" and (rows.schema.has_cost or previous is not None):
         ignored = "a cost" if previous is None else "a previous tree"
         raise InputError(f"Only method='fit' weighs {ignored}; {method!r} would ignore it.")
     builder = BUILDERS[method]
@@ -90,12 +89,12 @@ def build_tree(
     metric = Space.of(space, rows, seed)
     if held is None and metric.name != "features":
         # The tree has no use for them.
-        rows = rows.mapped(partial(Predictions.replace, feature_names=None))
+        rows = rows.mapped(partial(Predictions.with_schema, feature_names=None))
 
     shape = breadth_first(
         builder(rows.mapped(metric.lean).mapped(in_name_order), metric, budget, seed)
     )
-    cases = disclose(rows.take(shape.positions), metric)
+    cases = disclose(rows.take(shape.positions), metric, _paths(rows, held, previous))
     metric = metric.narrowed_to(cases)
     flat = metric.flat(cases, shape.parents)
     own = flat.classes
@@ -107,27 +106,41 @@ def build_tree(
     sample = draw_evenly(
         rows.mapped(metric.lean), min(QUALITY_ROWS, QUALITY_CELLS // metric.width), seed + 1
     )
+    masked = bool((available < predicted).any())
+    overruled = rows.overruled or (0 if cases.schema.has_decisions else None)
     tree = Tree(
         cases,
         shape.parents,
         metric,
         _radius(flat, metric, sample),
-        Origin(method, seed, len(rows), absent, masked=bool((available < predicted).any())),
-        evaluate(flat, metric, sample, rows.first.kind, seed),
+        Origin(method, seed, len(rows), absent, masked, overruled),
+        evaluate(flat, metric, sample, rows.schema.kind, seed),
     )
     return tree if held is None else with_normal(tree, rows, held)
 
 
 def _with_terms(source: RowSource, shareable: Any, cost: Any) -> RowSource:
     """The rows with the terms on which each may be disclosed, where those are given beside them."""
+    if shareable is None and (unused := source.schema.roles.unused_masks):
+        raise InputError(
+            f"The name {unused[0]!r} suggests that it says which rows may be disclosed, but only "
+            f"'shareable' counts by itself. If it is true for those rows, use it with --shareable "
+            f"{unused[0]} (shareable=). If it means something else, leave it out with --ignore "
+            f"{unused[0]} (ignore=; in a data frame, drop it)."
+        )
     if shareable is None and cost is None:
         return source
-    rows = in_memory(source)
+    rows = source[:]
     shareable, cost = rows.in_order(shareable=shareable, cost=cost).values()
     if shareable is not None:
         mask = columns.as_mask(shareable, len(rows))
         rows = rows.replace(shareable=mask if rows.shareable is None else mask & rows.shareable)
     return rows if cost is None else rows.replace(cost=columns.as_cost(cost, len(rows)))
+
+
+def _paths(rows: RowSource, held: Predictions | None, previous: Tree | None) -> tuple[Path, ...]:
+    sources = (rows, held, previous and previous.cases)
+    return tuple(path for each in sources if each for path in each.schema.paths)
 
 
 def _count_by_class(source: RowSource) -> Ints:
@@ -140,7 +153,7 @@ def _count_by_class(source: RowSource) -> Ints:
         groups = own, own if shareable is None else own[shareable]
         return np.array([np.bincount(group, minlength=count) for group in groups])
 
-    return np.asarray(sum(over_chunks(step, source, "Counting rows", LABELS_TOO)))
+    return np.asarray(sum(source.map_chunks(step, "Counting rows", LABELS_TOO)))
 
 
 def _budget(

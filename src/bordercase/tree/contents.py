@@ -3,7 +3,8 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from bordercase.io.images import THUMBNAIL, Picture
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.items import Item, Items
 from bordercase.rows.predictions import Predictions
-from bordercase.schema.classes import Name
-from bordercase.schema.options import Layout
+from bordercase.schema.classes import Name, positions_of
+from bordercase.schema.decisions import decided_scores
+from bordercase.schema.options import ColumnOptions
+from bordercase.schema.scores import Kind, ScoreScale
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.novelty import stored as novelty
 from bordercase.tree.quality import Evaluation
@@ -40,14 +43,17 @@ class Origin:
     rows: int
     absent: Mapping[str, str]  # for each class without a case, a key of REASONS
     masked: bool = False  # whether some rows were not shareable
+    # Training rows whose decision was not their largest score. None if the scores gave every class.
+    overruled: int | None = None
 
 
-def disclose(rows: Predictions, space: Space) -> Predictions:
+def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predictions:
     """The rows as cases: copied value by value, so that nothing leads back to any other row."""
     records = [rows.row(position) for position in range(len(rows))]
     features = space.points(rows) if space.name == "features" else None
-    entries = [{"id": row.id, "label": row.label} for row in records]
-    return _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
+    entries = [{"id": row.id, "label": row.label, "class": row.predicted} for row in records]
+    cases = _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
+    return _with_decisions(cases, entries).with_schema(paths=paths)
 
 
 def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -81,6 +87,7 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
         "radius": tree.radius,
         "absent": dict(origin.absent),
         **({"masked": True} if origin.masked else {}),
+        **({} if origin.overruled is None else {"overruled": origin.overruled}),
         "quality": tree.quality.summary(),
         "contents": entries,
         **optional,
@@ -105,7 +112,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
     cases, space = tree.cases, tree.space.stored()
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
-        for name, v in cases.layout.given().items()
+        for name, v in cases.schema.options.given().items()
     )
     scales = (
         f"{name}: centre {s['centre']:g}, scale {s['scale']:g}"
@@ -117,7 +124,7 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "rows are compared by": f"their {tree.space.name}; a case is near within {tree.radius:g}",
         "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
         "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
-        "names of the features": ", ".join(cases.feature_names or ()),
+        "names of the features": ", ".join(cases.schema.feature_names or ()),
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
@@ -128,10 +135,12 @@ def in_words(tree: "Tree") -> dict[str, str]:
     return {name: text for name, text in words.items() if text}
 
 
-def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes]) -> "Tree":
+def restored(
+    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes], path: Path
+) -> "Tree":
     """The tree of a file. It must give the same file again, so that nothing in it goes unlisted."""
     try:
-        tree = _tree_from(make, manifest, members)
+        tree = _tree_from(make, manifest, members, path)
         classes = tree.flat.classes
         parents = tree.parents[1:]
         if (
@@ -162,7 +171,7 @@ def restored(make: type["Tree"], manifest: dict[str, Any], members: Mapping[str,
 
 
 def _tree_from(
-    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes]
+    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes], path: Path
 ) -> "Tree":
     entries = manifest["contents"]
     items = [
@@ -175,7 +184,9 @@ def _tree_from(
         np.frombuffer(members[name], "<f4").reshape(len(entries), -1) if name in members else None
         for name in ("scores.f32", "features.f32")
     )
-    cases = _cases(manifest, entries, items, proba, features)
+    cases = _cases(manifest, entries, items, proba, features).with_schema(paths=(path,))
+    overruled = int(manifest["overruled"]) if "overruled" in manifest else None
+    cases = cases if overruled is None else _with_decisions(cases, entries)
     positions: dict[Name | None, int] = {e["id"]: at for at, e in enumerate(entries)} | {None: NONE}
     absent = {str(name): str(reason) for name, reason in manifest["absent"].items()}
     return make(
@@ -189,6 +200,7 @@ def _tree_from(
             int(manifest["rows"]),
             absent,
             "masked" in manifest,
+            overruled,
         ),
         Evaluation.from_summary(manifest["quality"]),
     )
@@ -199,9 +211,9 @@ def _settings(rows: Predictions) -> dict[str, Any]:
         "classes": list(rows.classes),
         "kind": rows.kind,
         "threshold": rows.threshold,
-        "has_ids": rows.has_ids,
-        "options": rows.layout.given(),
-        **({"feature_names": list(rows.feature_names)} if rows.feature_names else {}),
+        "has_ids": rows.schema.has_ids,
+        "options": rows.schema.options.given(),
+        **({"feature_names": list(rows.schema.feature_names)} if rows.schema.feature_names else {}),
     }
 
 
@@ -225,13 +237,19 @@ def _cases(
     )
     cases = cases.replace(decided=cases.decided.copy())  # kernels take only writable arrays
     cases.proba.setflags(write=False)
-    layout = Layout.of(settings["options"])
-    return cases.replace(
-        kind=str(settings["kind"]),
+    return cases.with_schema(
+        scale=ScoreScale(cast(Kind, str(settings["kind"]))),
         has_ids=bool(settings["has_ids"]),
-        layout=layout,
+        options=ColumnOptions.of(settings["options"]),
         feature_names=tuple(map(str, settings.get("feature_names", ()))) or None,
     )
+
+
+def _with_decisions(cases: Predictions, entries: Sequence[Mapping[str, Any]]) -> Predictions:
+    codes = np.array(positions_of((entry["class"] for entry in entries), cases.classes))
+    decided = decided_scores(cases.proba, cases.threshold, codes)
+    overrules = not np.array_equal(decided, cases.decided)
+    return cases.replace(decided=decided).with_schema(has_decisions=True) if overrules else cases
 
 
 def _picture(png: bytes) -> Picture:

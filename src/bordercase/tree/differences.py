@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.schema.values import series_of
 from bordercase.tree.fields import Field
 

@@ -11,9 +11,9 @@ from bordercase.base.formatting import percent
 from bordercase.kernels.top_two import CONTESTED
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
 from bordercase.result import PlottableResult
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import rows_at
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.differences import Difference, differences
 from bordercase.tree.shape import path_to
 
@@ -37,7 +37,7 @@ class Explanation(PlottableResult):
 
     @cached_property
     def row(self) -> Row:
-        return rows_at(self.batch.rows, [self.position])[0]
+        return self.batch.rows[:].row(self.position)
 
     @property
     def id(self) -> Name:
@@ -164,6 +164,10 @@ class Explanation(PlottableResult):
     @property
     def sentence(self) -> str:
         return " ".join([self.claim, *self.caveats])
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return self.batch.sources
 
     def summary(self) -> dict[str, Any]:
         alone = self._alone()

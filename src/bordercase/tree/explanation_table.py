@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
-from bordercase.sources.opening import in_memory
 from bordercase.tree.explanation import NOT_NEAR
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ def table_of(batch: "Explanations") -> pl.DataFrame:
         absent.gather(top.runner_up),
     ]
     return pl.select(
-        id=in_memory(batch.rows).ids,
+        id=batch.rows[:].ids,
         predicted=tree.class_names.gather(top.predicted),
         runner_up=tree.class_names.gather(top.runner_up),
         margin=pl.Series(top.margin),

@@ -11,14 +11,15 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
+from bordercase.base.tensors import to_numpy
 from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
 from bordercase.kernels.tree_arrays import FINAL, SUPPORT, Found
-from bordercase.result import Result
-from bordercase.rows.predictions import Predictions
+from bordercase.result import Result, overruled_notes, reading_summary
+from bordercase.rows.predictions import Chunk
 from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
-from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, Chunk, RowSource
+from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
 from bordercase.tree.explanation import Explanation
 from bordercase.tree.explanation_table import table_of
 from bordercase.tree.telling import most_telling, shortlist
@@ -40,7 +41,7 @@ class Counts(NamedTuple):
 def explain(tree: "Tree", rows: RowSource) -> "Explanations":
     explained = Explanations(tree, PerRow(rows, _room, partial(_fill, tree), "Explaining"))
     # The first pass is made now, so that bad rows are refused now.
-    _ = explained.searched.whole if isinstance(rows, Predictions) else explained.counts
+    _ = explained.searched.whole if rows.in_memory else explained.counts
     return explained
 
 
@@ -82,14 +83,11 @@ class Explanations(Result):
     @overload
     def __getitem__(self, at: slice | Array | list[int]) -> "Explanations": ...
     def __getitem__(self, at: Any) -> "Explanation | Explanations":
-        if not isinstance(self.rows, Predictions):
-            some = explain(self.tree, self.rows[at])
-            return some[0] if isinstance(at, int | np.integer) else some
-        at = self.rows.located(at)
-        if isinstance(at, int):
-            return Explanation(self, at)
-        arrays = tuple(array[at] for array in self.searched.whole)
-        return Explanations(self.tree, self.searched.of(self.rows[at], arrays))
+        one = isinstance(at := to_numpy(at), int | np.integer)
+        if one and self.rows.in_memory:
+            return Explanation(self, range(len(self))[at])
+        some = Explanations(self.tree, self.searched.at(at))
+        return Explanation(some, 0) if one else some
 
     def __iter__(self) -> Iterator[Explanation]:
         for batch in self._each(lambda _, batch: batch, "Explaining", ()):
@@ -100,7 +98,7 @@ class Explanations(Result):
         if not found:
             hint = (
                 ""
-                if self.rows.first.has_ids
+                if self.rows.schema.has_ids
                 else " These rows have no ids, and are numbered from 0."
             )
             raise InputError(f"No row has the id {row_id!r}.{hint}")
@@ -147,6 +145,22 @@ class Explanations(Result):
             f"on {self.counts.contested:,} of them, and {self.counts.far:,} lie far from the cases."
         )
 
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know of the rows' classes."""
+        tree = self.tree
+        if self.rows.schema.has_decisions or not tree.origin.overruled or tree.threshold:
+            return overruled_notes(self.rows.overruled)
+        return [
+            "These rows come without the model's decisions, so their largest scores are taken for "
+            f"them. In training that was wrong for {counted(tree.origin.overruled, 'row')}: give "
+            "the decisions as `predicted`."
+        ]
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.rows, self.tree.cases]
+
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self),
@@ -154,7 +168,8 @@ class Explanations(Result):
             **self.counts._asdict(),
             "cases": len(self.tree),
             "space": self.tree.space.name,
-            "kind": self.rows.first.kind,
+            **reading_summary(self.rows),
+            "notes": self.notes,
         }
 
     def to_polars(self) -> pl.DataFrame:
@@ -181,7 +196,7 @@ class Explanations(Result):
         unread: Collection[str] = LABELS_TOO,
     ) -> Iterator[Part]:
         """`use` of the first position, and the explanations, of each batch that is in memory."""
-        tree, job = self.tree, self.searched.of(self.rows.first, ())
+        tree, job = self.tree, self.searched.of(self.rows[:0], ())
 
         def step(chunk: Chunk, arrays: Arrays) -> Part:
             return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays)))

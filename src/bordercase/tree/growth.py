@@ -5,16 +5,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, position_type
 from bordercase.kernels.compile import subkernel
 from bordercase.kernels.distance import padded
 from bordercase.kernels.search_rule import descend
 from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import NONE, Lists, link, lists_of
-from bordercase.rows.predictions import Predictions
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.fetching import Columns, lined_up, position_type
-from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.rows.predictions import Chunk, Columns, Predictions
+from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 
@@ -50,7 +48,7 @@ def queue_by(key: Callable[[Chunk], Array], source: RowSource) -> Ints:
         return chunk.place, keys if shareable is None else np.where(shareable, keys, np.nan)
 
     keys = np.empty(len(source))
-    for place, own in over_chunks(step, source, "Ordering rows", LABELS_TOO):
+    for place, own in source.map_chunks(step, "Ordering rows", LABELS_TOO):
         keys[place] = own
     shareable = len(keys) - np.count_nonzero(np.isnan(keys))  # NaN sorts last
     return np.argsort(keys, kind="stable")[:shareable].astype(position_type(len(keys)))
@@ -64,7 +62,7 @@ def grow(source: RowSource, space: Space, queue: Ints, budget: int, feed: Feed) 
     def describe(rows: Predictions) -> Columns:
         return {"points": space.points(rows), **top_two(rows.decided)._asdict()}
 
-    for number, rows in enumerate(lined_up(source, queue, describe, SEGMENT, "Growing the tree")):
+    for number, rows in enumerate(source.fetch(queue, describe, SEGMENT, "Growing the tree")):
         positions, size = queue[number * SEGMENT :][:SEGMENT].astype(np.int64), int(tree.size[0])
         if size == most:
             break

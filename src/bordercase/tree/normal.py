@@ -6,8 +6,8 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Predictions
-from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.tree.novelty.normal import Normal
 from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.tree import Tree
@@ -32,7 +32,7 @@ def _shareable_by_class(rows: RowSource, seed: int) -> Predictions:
             strata[~chunk.rows.shareable] = classes
         return strata, random_keys(seed, chunk.start, len(strata))
 
-    width = classes if rows.first.features is None else rows.first.features.shape[1]
+    width = rows.schema.feature_count or classes
     quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
     return rows.take(
         np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0]), LABELS_TOO).positions)

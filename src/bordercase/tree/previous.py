@@ -4,9 +4,9 @@ import numpy as np
 
 from bordercase.base.errors import InputError
 from bordercase.kernels.tree_arrays import NONE
-from bordercase.rows.predictions import Predictions
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.schema.classes import positions_of
+from bordercase.schema.schema import Schema
 from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among, rows_at
 from bordercase.sources.protocol import RowSource
@@ -27,9 +27,9 @@ def find_cases(tree: Tree, rows: RowSource, training_rows: int) -> dict[int, int
     cases, ids = tree.cases, ids_as_text(tree.cases.ids)
     wanted = {text: case for case, text in enumerate(ids)}
     found = {wanted[text]: at for text, at in ids_among(rows, ids, "Finding the cases").items()}
-    if cases.has_ids and rows.first.has_ids:
+    if cases.schema.has_ids and rows.schema.has_ids:
         return found
-    kinds = _shared_items(cases, rows.first)
+    kinds = _shared_items(cases.schema, rows.schema)
     if not kinds and tree.origin.rows != training_rows:
         return {}
     now = zip(found.items(), rows_at(rows, found.values()), strict=True)
@@ -43,13 +43,13 @@ def carried_over(previous: Tree, rows: RowSource) -> Shape:
     """The part of `previous` that is among the rows, each case under its nearest such ancestor."""
     if not isinstance(previous, Tree):
         raise InputError("previous must be a tree. Open its file with load_tree.")
-    if previous.origin.masked and rows.first.shareable is None:
+    if previous.origin.masked and not rows.schema.has_mask:
         raise InputError(
             "Some rows were not shareable when the previous tree was built. Say again which are, "
             "with shareable= (--shareable)."
         )
-    cases, first = previous.cases, rows.first
-    identified = (cases.has_ids and first.has_ids) or _shared_items(cases, first)
+    before, now = previous.cases.schema, rows.schema
+    identified = (before.has_ids and now.has_ids) or _shared_items(before, now)
     if not identified and previous.origin.rows != len(rows):
         raise InputError(
             f"The previous tree's cases, from {previous.origin.rows:,} rows, cannot be found among "
@@ -64,8 +64,8 @@ def carried_over(previous: Tree, rows: RowSource) -> Shape:
     return Shape(np.array(list(found.values()), int), np.array([path[-1] for path in above], int))
 
 
-def _shared_items(cases: Predictions, rows: Predictions) -> set[str]:
-    return set(cases.items.kinds) & set(rows.items.kinds)
+def _shared_items(cases: Schema, rows: Schema) -> set[str]:
+    return set(cases.item_kinds) & set(rows.item_kinds)
 
 
 def _is_same(case: Row, row: Row, kinds: set[str]) -> bool:

@@ -1,7 +1,7 @@
 """How well a tree explains some rows, beside two baselines."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import reduce
 from types import MappingProxyType
 from typing import Any
@@ -12,8 +12,8 @@ from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import FlatTree
 from bordercase.result import Result
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import IDS_AND_ITEMS, Chunk, RowSource
+from bordercase.rows.predictions import Chunk
+from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 from bordercase.tree.baselines import BASELINES, held_back, make_baselines
 from bordercase.tree.measures import Measures, Scored, Tally, add, measures_of, tally
 from bordercase.tree.space import Space
@@ -32,6 +32,8 @@ class Evaluation(Result):
     most_confident: Measures
     random: Measures
     kind: str
+    overruled: int | None = None  # rows whose decision is not their largest score
+    sources: Sequence[RowSource] = field(default=(), compare=False)
 
     def __getattr__(self, name: str) -> Any:
         if name not in Measures.__annotations__:
@@ -51,7 +53,8 @@ class Evaluation(Result):
 
     def summary(self) -> dict[str, Any]:
         baselines = {name: asdict(self.lines[name]) for name in BASELINES}
-        return asdict(self.tree) | {"kind": self.kind, "baselines": baselines}
+        overruled = {} if self.overruled is None else {"overruled": self.overruled}
+        return asdict(self.tree) | {"kind": self.kind, **overruled, "baselines": baselines}
 
     @staticmethod
     def from_summary(summary: Mapping[str, Any]) -> "Evaluation":
@@ -62,8 +65,8 @@ class Evaluation(Result):
                     raise TypeError(f"{name} is not a number")
             return Measures(**given)
 
-        baselines = {name: measures(summary["baselines"][name]) for name in BASELINES}
-        return Evaluation(measures(summary), **baselines, kind=str(summary["kind"]))
+        most_confident, random = (measures(summary["baselines"][name]) for name in BASELINES)
+        return Evaluation(measures(summary), most_confident, random, str(summary["kind"]))
 
     def to_polars(self) -> pl.DataFrame:
         types = {
@@ -83,7 +86,8 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
         return [tally(each, scored if each is tree else half) for each in trees.values()]
 
     totals = reduce(
-        lambda a, b: list(map(add, a, b)), over_chunks(step, source, "Measuring", IDS_AND_ITEMS)
+        lambda a, b: list(map(add, a, b)), source.map_chunks(step, "Measuring", IDS_AND_ITEMS)
     )
     measured = dict(zip(trees, map(measures_of, trees.values(), totals), strict=True))
-    return Evaluation(**dict.fromkeys(BASELINES, Measures()) | measured, kind=kind)
+    most_confident, random = (measured.get(name, Measures()) for name in BASELINES)
+    return Evaluation(measured["tree"], most_confident, random, kind)

@@ -9,9 +9,8 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Predictions
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
+from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, RowSource
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # Rows are drawn evenly from bands of margin, since those near a boundary are few and matter most.
@@ -75,8 +74,8 @@ def lowest_keys(
     `draw` gives the stratum and the key of each row of a chunk.
     """
     lowest, sizes = Lowest(quotas, len(source)), np.zeros(len(quotas), np.int64)
-    for counts, *hopeful in over_chunks(
-        partial(_hopeful, draw, lowest.bars), source, "Sampling rows", unread
+    for counts, *hopeful in source.map_chunks(
+        partial(_hopeful, draw, lowest.bars), "Sampling rows", unread
     ):
         sizes += counts
         lowest.offer(*hopeful)

@@ -16,6 +16,7 @@ from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import FlatTree, Found
 from bordercase.rows.items import Items
 from bordercase.rows.predictions import Predictions
+from bordercase.schema.schema import Schema
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fields import Field, field_of, restored_field
 from bordercase.tree.sampling import draw_evenly
@@ -39,8 +40,8 @@ class Space:
     @staticmethod
     def of(name: str | None, rows: RowSource, seed: int) -> "Space":
         """The space for these training rows. By default that of their fields, if any are shown."""
-        name = name or ("scores" if rows.first.items.fields is None else "fields")
-        space = _bare(name, rows.first)
+        name = name or ("fields" if rows.schema.fields else "scores")
+        space = _bare(name, rows.schema)
         if name != "fields":
             return space
         sample = draw_evenly(rows.mapped(space.lean), SCALE_ROWS, seed, shareable_only=True)
@@ -48,7 +49,7 @@ class Space:
 
     @staticmethod
     def restored(stored: Mapping[str, Any], cases: Predictions) -> "Space":
-        space = _bare(stored["space"], cases)
+        space = _bare(stored["space"], cases.schema)
         if space.name != "fields":
             return space
         fields = (
@@ -123,14 +124,14 @@ class Space:
         return np.hstack([rows.decided, *parts], dtype=np.float32)
 
 
-def _bare(name: str, rows: Predictions) -> Space:
+def _bare(name: str, rows: Schema) -> Space:
     if name not in SPACES:
         raise InputError(f"space must be one of {listed(SPACES)}, not {name!r}.")
     if name != "features":
         return Space(name, len(rows.classes))
-    if rows.features is None:
+    if not rows.feature_count:
         raise InputError("space='features' needs features, and these rows have none.")
-    return Space(name, rows.features.shape[1])
+    return Space(name, rows.feature_count)
 
 
 def _shown(rows: Predictions) -> pl.DataFrame:

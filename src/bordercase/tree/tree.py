@@ -1,7 +1,7 @@
 """The tree, and all that can be asked of it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -13,16 +13,17 @@ from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, naming_file, whole_number
 from bordercase.base.formatting import counted
 from bordercase.base.tensors import to_numpy
+from bordercase.io.overwriting import check_apart
 from bordercase.io.write import PathLike, write_files
 from bordercase.kernels.tree_arrays import NONE, FlatTree
-from bordercase.result import PlottableResult
+from bordercase.result import PlottableResult, overruled_notes
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name, find_class
 from bordercase.schema.values import series_of
-from bordercase.sources.opening import as_source
-from bordercase.sources.watching import watched
+from bordercase.sources.opening import as_source, with_progress
+from bordercase.sources.protocol import RowSource
 from bordercase.tree import contents
-from bordercase.tree.archive import TREE_FILE
+from bordercase.tree.archive import TREE_FILE, is_tree_file
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
 from bordercase.tree.contents import Origin
 from bordercase.tree.explanations import Explanations, explain
@@ -55,18 +56,20 @@ class Tree(PlottableResult):
     def __post_init__(self) -> None:
         self.parents.setflags(write=False)
 
-    @watched
+    @with_progress
     def explain(self, rows: Any) -> Explanations:
         """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
         return explain(self, as_source(rows, self.cases))
 
-    @watched
+    @with_progress
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
         """Measure the tree on rows that it was not built on, beside two baselines."""
         rows = as_source(rows, self.cases)
-        return evaluate(self.flat, self.space, rows, rows.first.kind, whole_number(seed, "seed", 0))
+        seed = whole_number(seed, "seed", 0)
+        measured = evaluate(self.flat, self.space, rows, rows.schema.kind, seed)
+        return replace(measured, overruled=rows.overruled, sources=(rows[:0], self.cases))
 
-    @watched
+    @with_progress
     def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:
         """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
 
@@ -101,6 +104,8 @@ class Tree(PlottableResult):
 
     def save(self, path: PathLike) -> None:
         """Write the tree's file, whole or not at all."""
+        rows_read = [each for each in self.cases.schema.paths if not is_tree_file(each)]
+        check_apart([Path(path)], rows_read)  # an earlier tree may be replaced
         packed = self.to_bytes()
         write_files({Path(path): lambda file: file.write(packed)})
 
@@ -172,9 +177,11 @@ class Tree(PlottableResult):
     def notes(self) -> list[str]:
         """What a reader of the tree should be told first."""
         unmatched = self.cases.labels is not None and not self.quality.tree.labelled
-        return [
-            "No label is the name of a class, so every labelled case is marked."
-        ] * unmatched + self.gaps
+        return (
+            ["No label is the name of a class, so every labelled case is marked."] * unmatched
+            + self.gaps
+            + overruled_notes(self.origin.overruled)
+        )
 
     def why_no_case(self, position: int) -> str | None:
         """Why the class at this position has no case, or None if it has one."""
@@ -189,6 +196,10 @@ class Tree(PlottableResult):
             f"This tree discloses {len(self):,} of {counted(self.origin.rows, 'row')} to explain a "
             f"model that chooses between {len(self.classes):,} classes."
         )
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.cases]
 
     def summary(self) -> dict[str, Any]:
         """All that the tree's file holds; of an image, its size."""
@@ -209,4 +220,4 @@ class Tree(PlottableResult):
 def load_tree(path: PathLike) -> Tree:
     """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
     with naming_file(path):
-        return contents.restored(Tree, *TREE_FILE.unpack(Path(path)))
+        return contents.restored(Tree, *TREE_FILE.unpack(Path(path)), Path(path).absolute())

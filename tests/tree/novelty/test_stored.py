@@ -16,7 +16,7 @@ from bordercase.tree import contents
 from bordercase.tree.archive import TREE_FILE
 from bordercase.tree.novelty import clusters
 
-FILES = Path(__file__).parents[1] / "files"
+FILES = Path(__file__).parents[2] / "files"
 HOLDOUT = unseen.rows(1000, 2, with_features=True)
 
 

@@ -17,7 +17,7 @@ MARGIN, UNDER = 1.05, 3 * LINE_INCHES + 0.15
 
 def audit(audit: Audit, target: Any) -> Axes:
     """The worst rows side by side, each above a trusted row of either class."""
-    most, width, height = (6, 1.3, 1.3) if has_images(audit.rows.first.row(0)) else (4, 2.3, 0.9)
+    most, width, height = (6, 1.3, 1.3) if has_images(audit.rows[:1].row(0)) else (4, 2.3, 0.9)
     doubts, line = audit.queue(most), height + UNDER
     across = MARGIN + len(doubts) * (width + GAP / 2)
     canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(doubts))

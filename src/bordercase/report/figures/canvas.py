@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import percent, printable
 from bordercase.report.thumbnails import TINY
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 
 INK, FAINT, LINE, PAPER, LIT = "#1c2430", "#566173", "#b4bdca", "#f4f6f9", "#0b6b63"
 POINTS, LINE_INCHES, LETTER_INCHES = 8.5, 0.155, 0.072

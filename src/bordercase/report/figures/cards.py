@@ -5,7 +5,7 @@ from typing import Any
 
 from bordercase.base.formatting import percent
 from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 
 # In inches.
 EDGE, TITLE, GAP, CAPTION = 0.2, 0.55, 0.25, 3 * LINE_INCHES + 0.1

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from bordercase.report.figures.canvas import FAINT, Box
 from bordercase.report.figures.cards import CAPTION, EDGE, GAP, TITLE, card, has_images, titled
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 from bordercase.tree.novelty.result import Novelty
 
 # More than these cannot be read in one figure. The page has more.
@@ -23,7 +23,7 @@ class _Strip(NamedTuple):
 
 
 def novelty(flags: Novelty, target: Any) -> Axes:
-    pictured = has_images(flags.rows.first.row(0))
+    pictured = has_images(flags.rows[:1].row(0))
     (width, height), across, known = ((1.0, 1.0), 6, 2) if pictured else ((1.9, 0.85), 3, 1)
     strips = [
         _Strip(flags.verdict_on(group), group.examples(across), group.cases[:known])

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from bordercase.audit.result import Audit
 from bordercase.base.formatting import percent
 from bordercase.report.terminal.tables import plain, row_table, table_of
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 
 SHOWN_ROWS, SHOWN_PAIRS = 10, 5
 
@@ -23,6 +23,6 @@ def audit(audit: Audit) -> Iterator[RenderableType]:
         yield row_table(["id", "wrong", "suggested"], lines)
         yield table_of(["label", "suggested", "suspects"], audit.pairs[:SHOWN_PAIRS])
     yield plain(
-        f"The scores were read as {audit.rows.first.kind}. "
+        f"The scores were read as {audit.rows.schema.kind}. "
         "-o writes every row, worst first; --report writes the review queue."
     )

@@ -6,13 +6,15 @@ from rich.console import RenderableType
 
 from bordercase.base.formatting import counted
 from bordercase.report.terminal.tables import plain, row_table, table_of
+from bordercase.result import overruled_notes
 from bordercase.tree.novelty.result import Novelty
 
 SHOWN_GROUPS, SHOWN_ROWS = 8, 10
 
 
 def novelty(flags: Novelty) -> Iterator[RenderableType]:
-    yield plain(f"{flags.promise} The scores were read as {flags.rows.first.kind}.")
+    yield plain(f"{flags.promise} The scores were read as {flags.rows.schema.kind}.")
+    yield from map(plain, overruled_notes(flags.rows.overruled))
     if flags.groups:
         yield table_of(
             ["group", "rows", "the model calls them", "nearest cases", "a new class?"],

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bordercase.base.formatting import percent, printable
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Row
 
 
 def table_of(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:

@@ -8,7 +8,8 @@ from bordercase.base.formatting import counted, percent
 from bordercase.report.measures import BASELINE_NAMES, MEASURES
 from bordercase.report.outline import outline
 from bordercase.report.terminal.tables import plain, row_table, table_of, top_scores
-from bordercase.rows.row import Row
+from bordercase.result import overruled_notes
+from bordercase.rows.predictions import Row
 from bordercase.tree.boundary import Boundary
 from bordercase.tree.explanation import Explanation
 from bordercase.tree.explanations import Explanations
@@ -21,7 +22,7 @@ DEEPEST_INDENT = 8
 
 def _brief(tree: Tree) -> Iterator[RenderableType]:
     quality, cases = tree.quality.tree, tree.cases
-    held = ["ids" if cases.has_ids else "row numbers", "scores"]
+    held = ["ids" if cases.schema.has_ids else "row numbers", "scores"]
     held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
     yield plain(
         f"It agrees with the model on {percent(quality.fidelity, 2)} "
@@ -52,6 +53,7 @@ def tree(tree: Tree, brief: bool = False) -> Iterator[RenderableType]:
 
 def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
     lines = evaluation.lines
+    yield from map(plain, overruled_notes(evaluation.overruled))
     yield table_of(
         ["measure", "key", *(BASELINE_NAMES[name] for name in lines)],
         ([measure.title, measure.key, *map(measure.of, lines.values())] for measure in MEASURES),
@@ -59,6 +61,7 @@ def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
 
 
 def explanations(explained: Explanations) -> Iterator[RenderableType]:
+    yield from map(plain, explained.notes)
     shown = explained[explained.most_telling(SHOWN_ROWS)]
     yield table_of(
         ["id", "top scores", "support", "rival", "the tree"],

@@ -7,8 +7,9 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.distance import padded
 from bordercase.kernels.top_two import top_two
+from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import MISSING
-from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import BANDS, lowest_keys, margin_bands, random_keys
 from bordercase.tree.space import Space
 

@@ -7,9 +7,9 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.items import NO_ITEMS
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.sources.fetching import taker
-from bordercase.sources.protocol import Chunk, RowSource
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.sampling import lowest_keys, random_keys
 
 # The most classes in a family, and the scores that its rows keep: its own, and those of the classes
@@ -105,8 +105,7 @@ def _narrowed(rows: Predictions, columns: Ints) -> tuple[Predictions, Floats]:
     narrow = rows.replace(
         proba=scores,
         decided=scores,
-        classes=tuple(range(scores.shape[1])),
         label_codes=codes,
         items=NO_ITEMS,
-    )
+    ).with_schema(classes=tuple(range(scores.shape[1])))
     return narrow, np.sqrt(np.maximum(whole - kept, 0)).astype(np.float32)

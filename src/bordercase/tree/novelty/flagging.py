@@ -5,8 +5,8 @@ import numpy as np
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import LABELS_TOO, Chunk, RowSource
+from bordercase.rows.predictions import Chunk
+from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.tree.novelty.calibration import TAIL_ROWS, checked_rate
 from bordercase.tree.novelty.normal import Normal
 from bordercase.tree.novelty.result import Novelty
@@ -23,15 +23,15 @@ def flag(normal: Normal | None, rows: RowSource, false_alarms: float, method: st
         raise InputError(f"method must be one of {listed(normal.gauges)}, not {method!r}.")
     rate, gauge = checked_rate(false_alarms, normal.holdout_rows), normal.gauges[method]
     # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
-    normal.points(rows.first)
-    normal.known.space.points(rows.first)
+    normal.points(rows[:0])
+    normal.known.space.points(rows[:0])
 
     def step(chunk: Chunk) -> tuple[slice, Array, int]:
         return chunk.place, *gauge.p_values(chunk.rows)
 
     p_values, computed = np.empty(len(rows)), 0
-    for place, own, more in over_chunks(
-        step, rows.mapped(normal.known.lean), "Looking for new rows", LABELS_TOO
+    for place, own, more in rows.mapped(normal.known.lean).map_chunks(
+        step, "Looking for new rows", LABELS_TOO
     ):
         p_values[place], computed = own, computed + more
     return Novelty(normal, rows, p_values, rate, method, computed)

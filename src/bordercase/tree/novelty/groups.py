@@ -9,10 +9,9 @@ from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT
-from bordercase.rows.predictions import Predictions
-from bordercase.rows.row import Row
+from bordercase.rows.predictions import Columns, Predictions, Row, chunk_rows
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import Columns, lined_up, rows_at
+from bordercase.sources.fetching import rows_at
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.novelty import clusters
 from bordercase.tree.novelty.known import Known
@@ -78,9 +77,9 @@ def grouped(normal: Normal, rows: RowSource, flagged: Ints, by_chance: int) -> t
             "case": np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT]),
         }
 
-    size = lean.first.chunk_rows
-    found = [np.empty(len(flagged), each.dtype) for each in describe(lean.first).values()]
-    for n, block in enumerate(lined_up(lean, flagged, describe, size, "Grouping")):
+    size = chunk_rows(lean.schema)
+    found = [np.empty(len(flagged), each.dtype) for each in describe(lean[:0]).values()]
+    for n, block in enumerate(lean.fetch(flagged, describe, size, "Grouping")):
         for column, values in zip(found, block.values(), strict=True):
             column[n * size : (n + 1) * size] = values
     group, away, classes, nearest = found

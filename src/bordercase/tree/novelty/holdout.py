@@ -10,13 +10,12 @@ from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, listed, percent
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema.classes import OUTSIDE
 from bordercase.schema.values import ids_as_text
-from bordercase.sources.chunks import over_chunks
 from bordercase.sources.fetching import ids_among
-from bordercase.sources.opening import as_source, in_memory
-from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, Chunk, RowSource
+from bordercase.sources.opening import as_source
+from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, RowSource
 from bordercase.tree.novelty.calibration import TAIL_ROWS
 from bordercase.tree.novelty.precision import Precision, precisions_from
 
@@ -38,23 +37,23 @@ UNSEEN = (
 
 def checked_holdout(holdout: Any, source: RowSource) -> Predictions:
     """The holdout in the terms of the training rows, with features only if those have them."""
-    train = source.first
-    if len(train.classes) == 2 and train.features is None:
+    train = source.schema
+    if len(train.classes) == 2 and not train.feature_count:
         raise InputError(
             "For a model of two classes, novelty needs features: its scores are one number, which "
             "cannot tell a new kind of row from a close call. Give the training rows and the "
             "holdout their embedding as features, or leave the holdout out."
         )
     try:
-        rows = in_memory(as_source(holdout, train))
+        rows = as_source(holdout, source)[:]
     except InputError as error:
         raise InputError(f"In the holdout: {error}") from None
-    if train.features is None:
+    if not train.feature_count:
         rows = rows.replace(features=None)
-    elif rows.features is None or rows.features.shape[1] != train.features.shape[1]:
+    elif rows.schema.feature_count != train.feature_count:
         raise InputError(
-            f"The training rows have {train.features.shape[1]} features, but the holdout has "
-            f"{'none' if rows.features is None else rows.features.shape[1]}. Give both the same "
+            f"The training rows have {train.feature_count} features, but the holdout has "
+            f"{rows.schema.feature_count or 'none'}. Give both the same "
             "embedding, or neither."
         )
     if len(rows) < 2 * TAIL_ROWS:
@@ -70,7 +69,7 @@ def checked_holdout(holdout: Any, source: RowSource) -> Predictions:
 
 
 def _refuse_shared_ids(rows: Predictions, train: RowSource) -> None:
-    if rows.has_ids and train.first.has_ids:
+    if rows.schema.has_ids and train.schema.has_ids:
         ids = ids_as_text(rows.ids)
         if found := ids_among(train, ids, CHECKING):
             shared = ids.filter(ids.is_in(list(found)))
@@ -124,7 +123,7 @@ def _precision(source: RowSource) -> Precision:
         above = proba.min(where=proba > 0, initial=1) if lowest == 0 else 1
         return [lowest] * min(2, int(np.count_nonzero(proba == lowest))) + [above]
 
-    telling = np.concatenate(list(over_chunks(step, source, CHECKING, LABELS_TOO)))
+    telling = np.concatenate(list(source.map_chunks(step, CHECKING, LABELS_TOO)))
     return precisions_from(telling.astype(np.float32))[0]
 
 
@@ -144,7 +143,7 @@ def _fingerprints(rows: RowSource, precision: Precision) -> Array:
             return chunk.place, _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
 
     prints = np.empty(len(rows), np.uint64)
-    for place, own in over_chunks(step, rows, CHECKING, LABELS_TOO):
+    for place, own in rows.map_chunks(step, CHECKING, LABELS_TOO):
         prints[place] = own
     return prints
 
@@ -155,10 +154,10 @@ def _refuse_disorder(rows: Predictions, train: RowSource) -> None:
         return np.array([np.count_nonzero(predicted == codes), np.count_nonzero(codes >= 0)])
 
     def agreement(some: RowSource) -> float:
-        agreeing, labelled = np.sum(list(over_chunks(step, some, CHECKING, IDS_AND_ITEMS)), axis=0)
+        agreeing, labelled = np.sum(list(some.map_chunks(step, CHECKING, IDS_AND_ITEMS)), axis=0)
         return float(agreeing / labelled) if labelled >= 2 * TAIL_ROWS else np.nan
 
-    if rows.labels is None or train.first.labels is None:
+    if rows.labels is None or not train.schema.has_labels:
         return
     if (own := agreement(rows)) < AGREEMENT * (usual := agreement(train)):
         raise InputError(
@@ -178,7 +177,7 @@ def _refuse_unseen_classes(rows: Predictions, train: RowSource) -> None:
     def step(chunk: Chunk) -> pl.Series:
         return chunk.rows.label_column.cast(pl.String).unique()
 
-    known = pl.concat(over_chunks(step, train, CHECKING, IDS_AND_ITEMS))
+    known = pl.concat(train.map_chunks(step, CHECKING, IDS_AND_ITEMS))
     unseen = outside.filter(~outside.is_in(known.implode()))
     if len(unseen):
         raise InputError(

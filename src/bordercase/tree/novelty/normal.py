@@ -6,9 +6,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.tree_arrays import FINAL
-from bordercase.rows.predictions import Predictions
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.protocol import Chunk
+from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.tree.novelty.calibration import Calibration
 from bordercase.tree.novelty.centres import Centres
 from bordercase.tree.novelty.known import Known, Strangeness
@@ -31,7 +29,7 @@ class Gauge:
         def step(chunk: Chunk) -> list[Strangeness]:
             return [method.strangeness(each.applied(chunk.rows), each) for each in precisions]
 
-        by_precision = zip(*over_chunks(step, holdout, "Calibrating"), strict=True)
+        by_precision = zip(*holdout.map_chunks(step, "Calibrating"), strict=True)
         calibrations = {}
         for precision, parts in zip(precisions, by_precision, strict=True):
             scores = np.concatenate([part.scores for part in parts])
@@ -85,7 +83,7 @@ class Normal:
         for_centres = (EXACT,) if features else precisions
         for_nodes = (EXACT,) if known.space.name == "features" else precisions
         centres = Centres.learnt(shareable, for_centres, seed)
-        reached = np.concatenate(list(over_chunks(ends, holdout, "Calibrating")))
+        reached = np.concatenate(list(holdout.map_chunks(ends, "Calibrating")))
         nodes = Nodes.learnt(known, shareable, reached)
         gauges = {
             "centres": Gauge.calibrated(centres, holdout, for_centres),

@@ -11,7 +11,7 @@ import numpy as np
 
 from bordercase.base.arrays import Floats
 from bordercase.rows.predictions import Predictions
-from bordercase.schema.scores import shift_to_threshold
+from bordercase.schema.decisions import decided_scores
 
 # A probability of one unit can come out as this share of it, once its row is made to add up to 1.
 SHRUNK = 0.8
@@ -41,8 +41,8 @@ class Precision(NamedTuple):
         proba = self.rounded(rows.proba)
         if proba is rows.proba:
             return rows
-        decided = proba if rows.threshold is None else shift_to_threshold(proba, rows.threshold)
-        return rows.replace(proba=proba, decided=decided)
+        decisions = rows.decided.argmax(axis=1) if rows.schema.has_decisions else None
+        return rows.replace(proba=proba, decided=decided_scores(proba, rows.threshold, decisions))
 
 
 def _decimals(*counts: int) -> Iterator[Precision]:

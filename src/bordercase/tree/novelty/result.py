@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, position_type
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
-from bordercase.result import PlottableResult
-from bordercase.rows.row import Row
+from bordercase.result import PlottableResult, reading_summary
+from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.values import series_of
-from bordercase.sources.chunks import over_chunks
-from bordercase.sources.fetching import position_type, rows_at
-from bordercase.sources.protocol import ALL_BUT_IDS, Chunk, RowSource
+from bordercase.sources.fetching import rows_at
+from bordercase.sources.protocol import ALL_BUT_IDS, RowSource
 from bordercase.tree.novelty.calibration import CONFIDENCE, most_false_alarms, upper_bound
 from bordercase.tree.novelty.groups import Group, grouped
 from bordercase.tree.novelty.normal import Normal
@@ -144,6 +143,10 @@ class Novelty(PlottableResult):
             return f"{answer} Of the flagged rows, {alike}: perhaps a new class."
         return answer
 
+    @property
+    def sources(self) -> list[RowSource]:
+        return [self.rows, self.normal.known.cases]
+
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self),
@@ -156,7 +159,7 @@ class Novelty(PlottableResult):
             "holdout_rows": self.normal.holdout_rows,
             "method": self.method,
             "uses": self.uses,
-            "kind": self.rows.first.kind,
+            **reading_summary(self.rows),
             "distances_saved": self.distances_saved,
             "groups": [group.summary() for group in self.groups],
         }
@@ -169,7 +172,7 @@ class Novelty(PlottableResult):
             return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
 
         classes, numbers = series_of(self.rows.classes), self.group_numbers
-        for place, ids, predicted in over_chunks(step, self.rows, "Writing", ALL_BUT_IDS):
+        for place, ids, predicted in self.rows.map_chunks(step, "Writing", ALL_BUT_IDS):
             yield pl.DataFrame(
                 {
                     "id": ids,

@@ -1,0 +1,78 @@
+"""The arguments of `Predictions`, as cells and a schema like those of a file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bordercase.base.errors import InputError
+from bordercase.base.tensors import to_numpy
+from bordercase.io.table import column_names
+from bordercase.rows.decoding import decode
+from bordercase.rows.pandas_index import index_of, with_index
+from bordercase.schema.cells import Cells, table_cells
+from bordercase.schema.column_names import nearly_shareable
+from bordercase.schema.frames import as_frame, frame_table
+from bordercase.schema.inference import infer_schema
+from bordercase.schema.options import ReadOptions
+from bordercase.schema.profile import Profile
+from bordercase.schema.recognition import FIRST_ROWS, recognise
+from bordercase.schema.roles import Roles
+from bordercase.schema.scores import as_matrix
+from bordercase.schema.values import as_labels
+
+
+def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """`per_row` has the other arguments that have a value for each row."""
+    scores = _with_masks_as_columns(scores)
+    frame = as_frame(values := to_numpy(scores))
+    if frame is not None:
+        options = replace(options, given_as_scores=True)
+        cells, roles = _frame_cells(frame, options)
+    else:
+        cells, roles = array_cells(values, options), Roles(options.columns)
+    if per_row.get("ids") is None and cells.ids is not None:  # the column comes before the index
+        per_row = {**per_row, "ids": cells.ids}
+    index, given = with_index(scores, per_row)
+    for name in ("labels", "predicted"):
+        given[name] = None if given[name] is None else as_labels(given[name], cells.rows, name)
+    cells = cells._replace(**{name: value for name, value in given.items() if value is not None})
+    schema = infer_schema(cells, Profile.of(cells), roles, options)
+    return decode(cells, schema) | {"index": index}
+
+
+def array_cells(values: Any, options: ReadOptions) -> Cells:
+    """An array of scores; or, where those suffice, a flat list of predicted classes."""
+    if options.classes_suffice and options.classes is None and _is_classes(values):
+        return Cells(len(values), predicted=as_labels(values, len(values), "predicted"))
+    matrix = as_matrix(values, "scores")
+    return Cells(len(matrix), matrix)
+
+
+def _is_classes(values: Any) -> bool:
+    """Whether `values` are names or whole numbers, and so no column of scores."""
+    flat = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if flat.ndim != 1 or not len(flat) or np.ndim(flat[0]):
+        return False
+    column = as_labels(values, len(flat)).drop_nulls()
+    return not column.dtype.is_float() or bool((column == column.round()).all())
+
+
+def _frame_cells(frame: Any, options: ReadOptions) -> tuple[Cells, Roles]:
+    if not len(frame) or not len(frame.columns):
+        raise InputError(f"There are no {'columns' if len(frame) else 'rows'} in the scores.")
+    headers = dict(zip(column_names(map(str, frame.columns)), frame.columns, strict=True))
+    head = frame_table(frame.head(FIRST_ROWS))
+    roles = recognise(head, options, headers)
+    table = head if len(frame) <= FIRST_ROWS else frame_table(frame, roles.used)
+    return table_cells(table, roles), roles
+
+
+def _with_masks_as_columns(scores: Any) -> Any:
+    """What says which rows may be shared does so as a level of a pandas index too."""
+    index = index_of(scores)
+    if index is None or not hasattr(scores, "columns"):
+        return scores
+    levels = [n for n in index.names if nearly_shareable(str(n)) and n not in scores.columns]
+    return scores.assign(**{n: index.get_level_values(n) for n in levels}) if levels else scores
