@@ -26,6 +26,7 @@ def reading(_: Sets) -> Iterator[Line]:
         ("a.csv", "integer ids", numbers.write_csv),
         ("a.csv", "shuffled text ids", shuffled.write_csv),
         ("a.csv", "the same, quoted", partial(shuffled.write_csv, quote_style="non_numeric")),
+        ("a.csv", "the same, empty last cells", shuffled.with_columns(note=None).write_csv),
         ("a.parquet", "integer ids", numbers.write_parquet),
         ("a.parquet", "shuffled text ids", shuffled.write_parquet),
         ("a.parquet", "the same, 64-bit scores", doubles.write_parquet),

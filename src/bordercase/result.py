@@ -10,8 +10,14 @@ import polars as pl
 from bordercase.base.formatting import counted, printable
 from bordercase.base.progress import progress_bar
 from bordercase.base.registry import provider
-from bordercase.io.overwriting import check_apart, check_spares_images
-from bordercase.io.write import PathLike, table_writer, text_writer, write_files
+from bordercase.io.write import (
+    PathLike,
+    check_apart,
+    check_spares_images,
+    table_writer,
+    text_writer,
+    write_files,
+)
 from bordercase.sources.protocol import RowSource
 
 if TYPE_CHECKING:

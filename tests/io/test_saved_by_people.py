@@ -183,8 +183,7 @@ def test_odd_names_do_not_mislead_the_reader(tmp_path, text):
 
 
 @pytest.mark.parametrize("rows", ["1,0\n1,0,a,b\n", "1,0,a,\n1,0\n"])
-def test_a_short_row_and_a_long_one_do_not_cancel_out(tmp_path, monkeypatch, rows):
-    monkeypatch.setattr("bordercase.io.csv.PROBE_ROWS", 1)
+def test_a_short_row_and_a_long_one_do_not_cancel_out(tmp_path, rows):
     with pytest.raises(bc.InputError, match="line 3: it has"):
         read(tmp_path, "p_a,p_b,label\n1,0,a\n" + rows)
 

@@ -38,3 +38,18 @@ def test_csv_cells_are_never_formulas_but_numbers_are_left_alone(tmp_path):
     written = pl.read_csv(tmp_path / "a.csv", infer_schema=False)
     assert written["id"].to_list() == [f"'{cell}" for cell in risky] + safe
     assert written["path"].unique().sort().to_list() == ["'-1 > -2", "'=a > b"]
+
+
+def test_parquet_parts_are_joined_in_order_and_leave_nothing_behind(tmp_path):
+    def parts(fault):
+        yield from (pl.DataFrame({"n": [n], "note": None if n else "x"}) for n in range(12))
+        if fault:
+            raise fault
+
+    path = tmp_path / "a.parquet"
+    with pytest.raises(KeyboardInterrupt):
+        write_files({path: table_writer(parts(KeyboardInterrupt), path)})
+    assert list(tmp_path.iterdir()) == []
+    write_files({path: table_writer(parts(None), path)})
+    assert list(tmp_path.iterdir()) == [path]
+    assert pl.read_parquet(path).rows() == [(0, "x"), *((n, None) for n in range(1, 12))]

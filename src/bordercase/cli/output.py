@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.base.progress import progress_bar
-from bordercase.io.overwriting import check_apart
 from bordercase.io.write import (
     Writer,
+    check_apart,
     check_destination,
     check_table_name,
     table_writer,

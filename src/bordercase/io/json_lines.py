@@ -1,9 +1,10 @@
-"""JSON Lines: an object on each line, whose keys may come and go."""
+"""JSON Lines: an object on each line, whose keys may come and go, or a list on each line."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,40 @@ import polars as pl
 
 from bordercase.base.errors import InputError, PlaceError
 from bordercase.base.limits import MAX_COLUMNS, check_width
-from bordercase.io.table import Origin, Table, with_clean_names
-from bordercase.io.text import Block, Job, count_lines
+from bordercase.io.table import Origin, Table, json_text, with_clean_names
+from bordercase.io.text import Block, count_lines
 
 # A block's table may have this many cells for each of its bytes: few, unless most keys are new.
 CELLS_PER_BYTE = 20
+# Objects inside a line stay text if a field for each of their keys would have this many cells for
+# each value, as with counts of words.
+CELLS_PER_VALUE = 10
+# The one column of a file whose lines are lists.
+LIST_COLUMN = "scores"
+SCALARS = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 
 
-def json_jobs(blocks: Iterator[Block]) -> Iterator[Job]:
-    return (partial(_parse, block) for block in blocks)
+def json_parts(blocks: Iterator[Block]) -> Iterator[Table]:
+    """The first line says whether all are objects or lists. Rows come before a later error."""
+    first = next(blocks)
+    lists = first.text.lstrip().startswith(b"[")
+    for block in chain([first], blocks):
+        if not lists and (part := _parse_with_polars(block)):
+            yield part
+            continue
+        part, fault = _parse_by_line(block, lists)
+        yield part
+        if fault:
+            raise fault
 
 
-def _parse(block: Block) -> tuple[Table, InputError | None]:
+def _parse_with_polars(block: Block) -> Table | None:
     lines = range(block.line, block.line + count_lines(block.text))
     with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
         table = _regular(block.text)
         if table is not None and len(table) == len(lines):
-            return Table(with_clean_names(table), (Origin("line", lines),)), None
-    return _line_by_line(block)
+            return Table(with_clean_names(table), (Origin("line", lines),))
+    return None
 
 
 def _regular(text: bytes) -> pl.DataFrame | None:
@@ -56,16 +73,17 @@ def _regular(text: bytes) -> pl.DataFrame | None:
     return typed if all(typed[name].cast(pl.String).equals(table[name]) for name in whole) else None
 
 
-def _line_by_line(block: Block) -> tuple[Table, InputError | None]:
-    objects, fault = {}, None
+def _parse_by_line(block: Block, lists: bool) -> tuple[Table, InputError | None]:
+    """The rows up to the first fault, and the fault."""
+    objects, fault, noun = {}, None, "list" if lists else "object"
     for line, text in enumerate(block.text.split(b"\n"), block.line):
         if not text.strip():
             continue
         try:
-            objects[line] = _object(text)
+            objects[line] = _row(text, lists)
         except (ValueError, RecursionError) as error:
-            problem = f"it is not a JSON object ({getattr(error, 'msg', error)})."
-            fault = PlaceError(f"line {line}", f"{problem} Write one whole object on each line.")
+            problem = f"it is not a JSON {noun} ({getattr(error, 'msg', error)})."
+            fault = PlaceError(f"line {line}", f"{problem} Write one whole {noun} on each line.")
             break
     keys = dict.fromkeys(key for each in objects.values() for key in each)
     most = min(MAX_COLUMNS, CELLS_PER_BYTE * len(block.text) // max(len(objects), 1) + 1000)
@@ -77,24 +95,52 @@ def _line_by_line(block: Block) -> tuple[Table, InputError | None]:
     return Table(table, (Origin("line", np.fromiter(objects, np.intp)),)), fault
 
 
-def _object(text: bytes) -> dict[str, Any]:
-    value = json.loads(text.decode())
-    if not isinstance(value, dict):
-        raise ValueError("it does not start with {")
+def _row(text: bytes, lists: bool) -> dict[str, Any]:
+    value: Any = json.loads(text.decode())
+    if not isinstance(value, list if lists else dict):
+        raise ValueError(f"it does not start with {'[' if lists else '{'}")
     if b"\\ud" in text.lower():
         json.dumps(value, ensure_ascii=False).encode()  # half a surrogate pair is no text
-    return value
+    return {LIST_COLUMN: value} if lists else dict(value)
 
 
 def _column(values: list[Any]) -> pl.Series:
-    """Values of one type keep it. A mix becomes text."""
-    kinds = {type(value) for value in values if value is not None}
+    """Values of one type keep it, and so do the lists and objects that may hold scores or
+    features. Anything else becomes text.
+    """
+    filled = [value for value in values if value is not None]
+    kinds = set(map(type, filled))
     with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-        if kinds == {int, float} and all(v == float(v) for v in values if type(v) is int):
-            return pl.Series(values, dtype=pl.Float64)
-        if kinds == {list} and all(isinstance(n, int | float) for v in values for n in v or ()):
-            return pl.Series(values, dtype=pl.List(pl.Float64))
-        if len(kinds) <= 1 and not kinds & {list, dict}:
-            return pl.Series(values)
-    spelt = partial(json.dumps, ensure_ascii=False)
-    return pl.Series([v if v is None or isinstance(v, str) else spelt(v) for v in values])
+        if kinds == {list}:
+            items = list(chain.from_iterable(filled))
+            if all(isinstance(item, int | float) for item in items):
+                return pl.Series(values, dtype=pl.List(pl.Float64))
+            return pl.Series(values, dtype=pl.List(_struct_type(items)))
+        if kinds == {dict}:
+            struct = _struct_type(filled)
+            if all(field.dtype.is_numeric() for field in struct.fields):
+                return pl.Series(values, dtype=struct)
+        else:
+            return pl.Series(values, dtype=_scalar_type(filled) if len(kinds) > 1 else None)
+    return pl.Series(map(json_text, values), dtype=pl.String)
+
+
+def _struct_type(objects: list[Any]) -> pl.Struct:
+    """Raises TypeError unless they are objects with much the same keys, and one type for each."""
+    values = defaultdict(list)
+    for each in objects:
+        for key, value in dict.items(each):
+            values[key].append(value)
+    if not 0 < len(values) * len(objects) <= CELLS_PER_VALUE * sum(map(len, objects)):
+        raise TypeError
+    return pl.Struct({key: _scalar_type(own) for key, own in values.items()})
+
+
+def _scalar_type(values: list[Any]) -> type[pl.DataType]:
+    """Raises TypeError unless one type holds them all exactly."""
+    kinds = set(map(type, values)) - {type(None)} or {float}
+    if kinds == {int, float} and all(v == float(v) for v in values if type(v) is int):
+        return pl.Float64
+    if len(kinds) > 1 or not kinds <= SCALARS.keys():
+        raise TypeError
+    return SCALARS[kinds.pop()]

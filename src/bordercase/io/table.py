@@ -1,10 +1,16 @@
-"""A table, or a part of one, that knows where in its file each row came from."""
+"""A table, or a part of one, that knows where in its file each row came from.
 
-from collections import Counter
+The checks at the end find lines of a typed table that are no rows: a title, units or totals.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,10 +20,19 @@ from bordercase.base.errors import InputError, PlaceError, RowError
 from bordercase.base.formatting import listed
 from bordercase.base.limits import MAX_COLUMNS, check_width
 from bordercase.base.spelling import composed, composed_column
+from bordercase.base.threads import in_parallel
 
+# The rows from which it is decided what the columns hold.
+FIRST_ROWS = 1000
 EMPTY = "There are no rows: the file is empty."
 ONLY_HEADER = "There are no rows, only a header."
 THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|average|avg|mean|overall|all)\W*",
+    re.IGNORECASE,
+)
+# With fewer rows above it, a row may equal their sum by chance.
+LEAST_SUMMED = 4
 
 
 class Origin(NamedTuple):
@@ -35,7 +50,6 @@ class Table:
     origins: tuple[Origin, ...]
     header_place: str | None = None  # only where people type the cells, and so may pad them
     decimal_comma: bool = False  # whether even 1,234 is known to be a fraction
-    unpadded: bool = False  # known to be ASCII without spaces, which saves trimming it
 
     def place_of(self, row: int) -> str:
         for unit, numbers in self.origins:
@@ -69,14 +83,14 @@ class Table:
     def trimmed(self, name: str) -> pl.Series:
         """A column, without the spaces that pad the cells of a CSV file or a sheet."""
         column = self.table[name]
-        if self.header_place is None or column.dtype != pl.String or self.unpadded:
+        if self.header_place is None or column.dtype != pl.String:
             return column
         trimmed = pl.first().str.strip_chars().replace("", None)
         return column.to_frame().lazy().select(trimmed).collect().to_series()  # on all cores
 
     def as_words(self, name: str) -> pl.Series:
         """A trimmed column whose accents are composed, so that equal words compare as equal."""
-        return self.table[name] if self.unpadded else composed_column(self.trimmed(name))
+        return composed_column(self.trimmed(name))
 
     def as_numbers(self, name: str) -> pl.Series:
         """A column as Float64, null where a cell is empty or no number. 85% is 0.85."""
@@ -86,13 +100,16 @@ class Table:
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(name)
         text = column.cast(pl.String)
-        plain = text.cast(pl.Float64, strict=False)
+        pointed = text.str.replace(",", ".", literal=True) if self.decimal_comma else text
+        plain = pointed.cast(pl.Float64, strict=False)
         return plain if plain.null_count() == text.null_count() else self._typed_numbers(text)
 
     def scores(self, names: Sequence[str]) -> pl.DataFrame:
         """The columns as numbers. The first cell that is none is an error."""
         cells = self.table[list(names)].get_columns()
-        columns = [c if c.dtype.is_float() else self.as_numbers(c.name) for c in cells]
+        unparsed = [column.name for column in cells if not column.dtype.is_float()]
+        parsed = dict(zip(unparsed, in_parallel(self.as_numbers, unparsed), strict=True))
+        columns = [parsed.get(column.name, column) for column in cells]
         gaps = [(c.is_null().arg_true()[0], n) for n, c in enumerate(columns) if c.has_nulls()]
         if not gaps:
             return pl.DataFrame(columns)
@@ -121,6 +138,52 @@ class Table:
         return numbers if fractions.any() else numbers.set(unclear, None)
 
 
+def joined(parts: list[Table]) -> Table:
+    """Consecutive parts as one table. A column that a part lacks is empty there."""
+    parts = [part for part in parts if len(part.table)] or parts[:1]
+    tables = [part.table for part in parts]
+    if len(parts) > 1 and parts[0].header_place is None:  # typed cells are never nested
+        tables = _with_mixed_nesting_as_text(tables)
+    try:
+        table = pl.concat(tables, how="diagonal_relaxed", rechunk=False)
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).splitlines()[0]
+        raise InputError(f"A column changes its type on the way: {problem}.") from None
+    origins = tuple(origin for part in parts for origin in part.origins)
+    return replace(parts[0], table=table, origins=origins)
+
+
+def _with_mixed_nesting_as_text(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """A key of JSON Lines may hold objects in one part, and lists or words in another."""
+    nestings = defaultdict(set)
+    for column in chain.from_iterable(tables):
+        if column.dtype != pl.Null:
+            nestings[column.name].add(_nesting(column.dtype))
+    mixed = {name for name, found in nestings.items() if len(found) > 1}
+    if not mixed:
+        return tables
+    return [table.with_columns(_as_json(c) for c in table if c.name in mixed) for table in tables]
+
+
+def _nesting(dtype: Any) -> str:
+    if isinstance(dtype, pl.List | pl.Array):
+        return f"list of {_nesting(dtype.inner)}"
+    return "object" if isinstance(dtype, pl.Struct) else "value"
+
+
+def _as_json(column: pl.Series) -> pl.Series:
+    if not column.dtype.is_nested():
+        return column
+    return pl.Series(column.name, map(json_text, column.to_list()), pl.String)
+
+
+def json_text(value: Any) -> str | None:
+    """A text stays as it is, and any other value is spelt as JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
 def column_names(header: Iterable[str | None]) -> list[str]:
     names = [composed(name or "").strip() or f"column {n + 1}" for n, name in enumerate(header)]
     check_width(len(names), MAX_COLUMNS, "columns")
@@ -141,3 +204,43 @@ def check_header(cells: Sequence[str | None], place: str) -> None:
         raise PlaceError(
             place, f"{filled[0][:60]!r} looks like a title. Delete what stands above the header."
         )
+
+
+def title_hint(file: Table) -> str:
+    """For an error about missing columns, which a title causes by standing in for the header."""
+    if file.header_place is None:
+        return ""
+    return f" The header was read from {file.header_place}: delete any title or notes before it."
+
+
+def check_units(file: Table, scores: Sequence[str]) -> None:
+    top = file.head(2)
+    if file.header_place is None or len(file.table) < 2 or not scores:
+        return
+    first, second = zip(*(top.as_numbers(name).is_null() for name in scores[:20]), strict=True)
+    if all(first) and not any(second) and (len(scores) > 1 or top.trimmed(scores[0])[0]):
+        cell = top.trimmed(scores[0])[0]
+        problem = f"{cell[:60]!r} is not a number" if cell else "the cell is empty"
+        raise PlaceError(
+            f"{file.place_of(0)}, column {scores[0]}",
+            f"{problem}. If this is a row of units or a second header, delete it.",
+        )
+
+
+def check_totals(file: Table, scores: Sequence[str]) -> None:
+    """A last row that sums or averages the others could pass for logits or probabilities."""
+    above = len(file.table) - 1
+    if file.header_place is None or above < 2 or not scores:
+        return
+    cells = file.table.row(-1)
+    word = next((c for c in cells if isinstance(c, str) and TOTAL.fullmatch(c.strip())), None)
+    bottom = file.take(range(max(0, above - 100), above + 1))  # enough to show a decimal comma
+    last = np.array([bottom.as_numbers(name)[-1] for name in scores[:20]], float)
+    if word is None and (above < LEAST_SUMMED or len(scores) < 2 or abs(last.sum() - 1) < 0.5):
+        return
+    sums = np.array([file.as_numbers(name)[:-1].sum() for name in scores[:20]])
+    summed = np.allclose(last, sums, rtol=1e-3, atol=0.006)
+    averaged = np.allclose(last, sums / above, rtol=1e-3, atol=0.006)
+    if summed or (word and (averaged or np.isnan(last).all())):
+        called = f"{word.strip()!r}" if word else "this"
+        raise PlaceError(file.place_of(above), f"{called} looks like a totals row. Delete it.")

@@ -5,26 +5,25 @@ import gzip
 import io
 import select
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias, cast
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
 from bordercase.base.errors import InputError, PlaceError
 from bordercase.base.limits import MAX_CELL_BYTES, TOO_LONG, check_unpacked
-from bordercase.io.bits import count_where
-from bordercase.io.table import Table
 
 # Larger blocks cost less to hand to Polars, and fall out of the processor's cache.
 BLOCK_BYTES = 1 << 22
 # A file is decoded in smaller chunks, which stay in the cache.
 CHUNK_BYTES = 1 << 18
-# Blocks of a file that are parsed while the next is read.
-AHEAD = 4
+# A gzip file that unpacks to more than this many times its size is measured before more is parsed.
+# Tables seldom do, and measuring takes as long as unpacking.
+USUAL_RATIO = 20
+GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 # A pipe that gave this much at once is given this long to fill again.
 BUSY_BYTES, BUSY_SECONDS = 4096, 0.002
 NEWLINE = ord("\n")
@@ -32,29 +31,54 @@ NEWLINE = ord("\n")
 MARK = "bordercase.mark"
 codecs.register_error(MARK, lambda error: ("\ud800", cast(UnicodeDecodeError, error).end))
 
-# Parses one block: its good rows, and the fault that ends them, if there is one.
-Job: TypeAlias = Callable[[], tuple[Table, InputError | None]]
-
 
 class Block(NamedTuple):
+    """Consecutive lines of a text."""
+
     text: bytes  # UTF-8, with \n after every line
     line: int  # the number of the first
 
+    @property
+    def first_line(self) -> bytes:
+        return self.text[: self.text.index(b"\n")]
+
+    def split(self, at: int) -> tuple["Block", "Block"]:
+        """The lines before the byte `at`, which starts one, and those from it on."""
+        before = self.text[:at]
+        return Block(before, self.line), Block(self.text[at:], self.line + count_lines(before))
+
+    def followed_by(self, other: "Block") -> "Block":
+        return Block(self.text + other.text, self.line) if self.text else other
+
 
 def file_chunks(path: Path) -> Iterator[bytes]:
+    """The bytes of a file, unpacked if its name ends in .gz."""
     size = min(CHUNK_BYTES, BLOCK_BYTES)
     with path.open("rb") as file:
         if path.suffix.lower() != ".gz":
             yield from iter(lambda: file.read(size), b"")
             return
-        packed = path.stat().st_size
+        measured = False
         try:
             with gzip.open(file) as unpacked:
                 while chunk := unpacked.read(size):
-                    check_unpacked(max(unpacked.tell(), _stated_size(file, packed)), packed)
+                    if not measured and unpacked.tell() > USUAL_RATIO * file.tell():
+                        _check_unpacked_size(path)
+                        measured = True
                     yield chunk
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        except GZIP_ERRORS as error:
             raise InputError(f"It is damaged, or not a gzip file: {error}.") from None
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """By unpacking it and keeping nothing: the size that a gzip file states is its last member's.
+
+    Damage is left for the reader to find, after the rows before it.
+    """
+    packed = path.stat().st_size
+    with suppress(*GZIP_ERRORS), gzip.open(path) as unpacked:
+        while unpacked.read(CHUNK_BYTES):
+            check_unpacked(unpacked.tell(), packed)
 
 
 def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
@@ -93,7 +117,11 @@ def blocks_of(chunks: Iterable[bytes], encoding: str | None, live: bool) -> Iter
 
 
 def count_lines(text: bytes) -> int:
-    return count_where(text, np.equal, NEWLINE)  # bytes.count is slower
+    return count_byte(text, NEWLINE)
+
+
+def count_byte(text: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte))  # bytes.count is slower
 
 
 def check_length(size: int, line: int) -> None:
@@ -107,29 +135,6 @@ def not_text(line: int, encoding: str | None = None) -> PlaceError:
         f"this is not {encoding or 'UTF-8'} text. Name the file's encoding with --encoding "
         "(encoding=), such as cp1252 or utf-16.",
     )
-
-
-def parts_from(jobs: Iterator[Job], live: bool) -> Iterator[Table]:
-    """The jobs' rows in order, up to the first fault. A live source is never read ahead."""
-    for part, fault in (job() for job in jobs) if live else _run_ahead(jobs):
-        yield part
-        if fault:
-            raise fault
-
-
-def _run_ahead(jobs: Iterator[Job]) -> Iterator[tuple[Table, InputError | None]]:
-    running: deque[Future[tuple[Table, InputError | None]]] = deque()
-    with ThreadPoolExecutor(AHEAD) as pool:
-        while True:
-            try:
-                running.append(pool.submit(next(jobs)))
-            except (StopIteration, InputError) as end:
-                yield from (each.result() for each in running)
-                if isinstance(end, InputError):
-                    raise
-                return
-            if len(running) > AHEAD:
-                yield running.popleft().result()
 
 
 def _has_more(stream: BinaryIO) -> bool:
@@ -154,12 +159,3 @@ def _decoded(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
         except UnicodeEncodeError as error:  # at the mark
             yield error.object[: error.start].encode()
             raise
-
-
-def _stated_size(file: BinaryIO, packed: int) -> int:
-    """The size in a gzip file's last four bytes, unless it is more than gzip can pack."""
-    at = file.tell()
-    file.seek(-4, io.SEEK_END)
-    size = int.from_bytes(file.read(4), "little")
-    file.seek(at)
-    return size if size <= 1032 * packed else 0

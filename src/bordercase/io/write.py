@@ -1,15 +1,18 @@
-"""Output files: whole or not at all."""
+"""Output files: whole or not at all, and never in the place of an input.
+
+The commands import this at their start, so the formats and their libraries are imported late.
+"""
 
 import os
 import secrets
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from stat import S_ISREG
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from bordercase.base.errors import InputError
 
@@ -66,16 +69,68 @@ def check_table_name(path: Path) -> None:
         raise InputError(f"{path}: a table's name must end in {' or '.join(TABLE_SUFFIXES)}.")
 
 
+def check_apart(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """No output may take the place of an input or another output, under any of its names."""
+    from bordercase.io.parquet import is_part, part_files
+
+    folders = [path for path in inputs if os.path.isdir(path) and part_files(path)]  # noqa: PTH112
+    taken = [*inputs, *(part for folder in folders for part in part_files(folder))]
+    for path in outputs:
+        if any(_same(path, other) for other in taken):
+            raise InputError(f"{path} is already an input or an output. Choose another name.")
+        for folder in folders:
+            if is_part(path.resolve(), folder.resolve()):
+                raise InputError(
+                    f"{path} would become a part of the input {folder}. Put it elsewhere."
+                )
+        taken.append(path)
+
+
+def check_spares_images(outputs: Sequence[Path], images: Any) -> None:
+    if images is None or images.dtype != object:
+        return
+    for path in filter(Path.exists, outputs):
+        # Asking the disk about every image is slow. Only an image can be one under another name.
+        names = "" if _is_image(path) else (path.name, path.resolve().name)
+        files = {each for each in images if isinstance(each, str) and each.endswith(names)}
+        if any(_same(path, Path(file)) for file in files):
+            raise InputError(f"{path} is an image of the input's rows. Choose another name.")
+
+
+def _is_image(path: Path) -> bool:
+    from PIL import Image
+
+    from bordercase.io.images import FILE_FORMATS
+
+    try:
+        Image.open(path, formats=FILE_FORMATS).close()
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def _same(path: Path, other: Path) -> bool:
+    try:
+        return path.samefile(other)
+    except (OSError, ValueError):
+        return "\0" not in str(other) and os.path.realpath(path) == os.path.realpath(other)
+
+
 def text_writer(text: str) -> Writer:
     return lambda file: file.write(text.encode())
 
 
 def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:
     """Writes a table, given in one part or more, as CSV or Parquet by the suffix of `path`."""
-    from bordercase.io.table_writing import write_csv, write_parquet
+    from bordercase.io.csv import write_csv
+    from bordercase.io.parquet import write_parquet
 
     check_table_name(path)
-    return partial(write_parquet if path.suffix.lower() == ".parquet" else write_csv, iter(parts))
+    if path.suffix.lower() == ".parquet":
+        return partial(write_parquet, parts, scratch=path.resolve().parent)
+    return partial(write_csv, parts)
 
 
 @contextmanager

@@ -11,12 +11,10 @@ import polars as pl
 
 from bordercase.base.errors import InputError, PlaceError, RowError, naming_file
 from bordercase.base.formatting import counted, listed
-from bordercase.io.csv import PROBE_ROWS
 from bordercase.io.images import SUFFIXES
 from bordercase.io.npz import open_arrays
-from bordercase.io.odd_rows import check_totals, check_units
-from bordercase.io.table import ONLY_HEADER, Table
-from bordercase.io.table_file import read_table
+from bordercase.io.read import read_table
+from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
 from bordercase.models.onnx_inputs import Port
 from bordercase.schema.column_names import IN_ARRAYS, IN_TABLES, UNNAMED, require_columns
 from bordercase.schema.options import ReadOptions
@@ -109,7 +107,7 @@ def _from_table(
         raise InputError(ONLY_HEADER)
     roles = assign_roles(file.table.columns, request, _own(IN_TABLES))
     names = _input_names(file.table.columns, roles, ports, named)
-    numeric = [name for name in names if file.head(PROBE_ROWS).as_numbers(name).count()]
+    numeric = [name for name in names if file.head(FIRST_ROWS).as_numbers(name).count()]
     check_units(file, numeric)
     check_totals(file, numeric)
     kept = _kept({name: file.trimmed(name) for name in roles.taken}, roles, folder)

@@ -11,9 +11,8 @@ import polars as pl
 
 from bordercase.base.errors import RowError, naming_file
 from bordercase.base.formatting import counted, listed
-from bordercase.io.escaped import escaped
-from bordercase.io.overwriting import check_spares_images
-from bordercase.io.write import Writer, table_writer
+from bordercase.io.csv import escaped
+from bordercase.io.write import Writer, check_spares_images, table_writer
 from bordercase.models.input_file import InputFile, read_inputs
 from bordercase.models.onnx_file import Onnx
 from bordercase.models.onnx_inputs import Pixels

@@ -8,7 +8,7 @@ import numpy as np
 
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import to_numpy
-from bordercase.io.table import column_names
+from bordercase.io.table import FIRST_ROWS, column_names
 from bordercase.rows.decoding import decode
 from bordercase.rows.pandas_index import index_of, with_index
 from bordercase.schema.cells import Cells, table_cells
@@ -17,7 +17,7 @@ from bordercase.schema.frames import as_frame, frame_table
 from bordercase.schema.inference import infer_schema
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
-from bordercase.schema.recognition import FIRST_ROWS, recognise
+from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import Roles
 from bordercase.schema.scores import as_matrix
 from bordercase.schema.values import as_labels

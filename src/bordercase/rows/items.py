@@ -11,8 +11,7 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import to_numpy
-from bordercase.io.brightness import Brightness
-from bordercase.io.images import SUFFIXES, Picture, brightness_of, picture_of
+from bordercase.io.images import SUFFIXES, Brightness, Picture, brightness_of, picture_of
 from bordercase.schema.classes import Name, plain
 from bordercase.schema.values import as_series, check_length, series_of
 

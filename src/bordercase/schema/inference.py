@@ -13,6 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.limits import MAX_CLASSES, check_width
 from bordercase.base.spelling import normalize_name, respelt
+from bordercase.io.table import FIRST_ROWS
 from bordercase.schema import unsupported
 from bordercase.schema.cells import Cells
 from bordercase.schema.class_naming import check_order, class_names, names_a_class, negative_first
@@ -29,7 +30,6 @@ from bordercase.schema.column_names import says_logits
 from bordercase.schema.decisions import cutoff_between
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Interval, Profile
-from bordercase.schema.recognition import FIRST_ROWS
 from bordercase.schema.roles import Roles
 from bordercase.schema.schema import Schema
 from bordercase.schema.scores import (

@@ -11,8 +11,7 @@ from bordercase.base.errors import InputError, PlaceError
 from bordercase.base.formatting import listed
 from bordercase.base.limits import MAX_CLASSES, check_width
 from bordercase.base.spelling import respelt
-from bordercase.io.odd_rows import title_hint
-from bordercase.io.table import Table
+from bordercase.io.table import Table, title_hint
 from bordercase.schema.cells import table_scores
 from bordercase.schema.class_naming import class_names, names_a_class
 from bordercase.schema.classes import OUTSIDE, label_codes
@@ -28,8 +27,6 @@ from bordercase.schema.roles import Roles, assign_roles
 from bordercase.schema.score_detection import find_score_columns
 from bordercase.schema.values import as_labels
 
-# The rows from which it is decided what the columns hold.
-FIRST_ROWS = 1000
 # Columns without a role that are tried as row keys. An id stands near the front.
 KEYS_TRIED = 50
 

@@ -13,16 +13,15 @@ import numpy as np
 from bordercase.base.errors import InputError, naming_file
 from bordercase.base.progress import progress_bar
 from bordercase.base.threads import Runner, in_parallel
-from bordercase.io.folder import is_parquet
-from bordercase.io.table import ONLY_HEADER, Table
-from bordercase.io.table_file import joined
+from bordercase.io.parquet import is_parquet
+from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, joined
 from bordercase.rows.alignment import aligned_to, from_scores
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.cells import table_cells
 from bordercase.schema.column_names import find_column
 from bordercase.schema.inference import infer_schema
 from bordercase.schema.options import ReadOptions
-from bordercase.schema.recognition import FIRST_ROWS, recognise
+from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import assign_roles
 from bordercase.sources.cluster import Cluster
 from bordercase.sources.parts import Parts, decode_piece

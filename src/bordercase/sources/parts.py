@@ -14,8 +14,7 @@ from bordercase.base.errors import InputError, naming_file
 from bordercase.base.formatting import counted
 from bordercase.base.progress import advancing
 from bordercase.base.threads import Runner
-from bordercase.io.table import Table
-from bordercase.io.table_file import joined
+from bordercase.io.table import Table, joined
 from bordercase.rows.decoding import decode
 from bordercase.rows.predictions import Chunk, Columns, Predictions, chunk_rows
 from bordercase.schema.cells import table_cells

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bordercase.base.errors import InputError, RowError, naming_file
 from bordercase.base.formatting import listed
 from bordercase.io.npz import open_arrays
-from bordercase.io.odd_rows import check_totals, check_units
-from bordercase.io.table import ONLY_HEADER, Table
-from bordercase.io.table_file import read_table
+from bordercase.io.read import read_table
+from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
 from bordercase.io.write import PathLike
 from bordercase.rows.arguments import array_cells
 from bordercase.rows.decoding import decode
@@ -21,7 +21,7 @@ from bordercase.schema.column_names import IN_ARRAYS
 from bordercase.schema.inference import infer_schema
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
-from bordercase.schema.recognition import FIRST_ROWS, recognise
+from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import Roles, assign_roles
 
 ARRAY_SUFFIXES = (".npz", ".npy")
@@ -90,7 +90,7 @@ def naming_cells(table: Table, roles: Roles) -> Iterator[None]:
 
 
 def _read_table(path: Path, options: ReadOptions) -> Predictions:
-    table = read_table(path, options.encoding)
+    table = read_table(path, options.encoding, partial(_score_columns, options=options))
     if table.table.is_empty():
         raise InputError(ONLY_HEADER)
     roles = recognise(table.head(FIRST_ROWS), options)
@@ -98,6 +98,16 @@ def _read_table(path: Path, options: ReadOptions) -> Predictions:
     check_totals(table, roles.scores)
     with naming_cells(table, roles):
         return _decoded(table_cells(table, roles), roles, options, path)
+
+
+def _score_columns(head: Table, options: ReadOptions) -> list[str]:
+    """The columns of a text file that can be parsed as numbers while it is read."""
+    try:
+        roles = recognise(head, options)
+    except InputError:  # it comes again once the table is read, unless a broken line explains it
+        return []
+    taken = set(roles.taken)
+    return [name for name in roles.scores if name not in taken]
 
 
 def _read_arrays(path: Path, options: ReadOptions) -> Predictions:

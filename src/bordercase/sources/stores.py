@@ -10,8 +10,7 @@ import polars as pl
 
 from bordercase.base.errors import InputError
 from bordercase.io.parquet import ParquetFile, parquet_files
-from bordercase.io.table import Table, column_names
-from bordercase.io.table_file import joined
+from bordercase.io.table import Table, column_names, joined
 from bordercase.schema.frames import frame_table
 
 # The most cells in a piece, and bytes of its files. Larger pieces cost less time and more memory.

@@ -9,7 +9,7 @@ import polars as pl
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.spelling import is_gap
-from bordercase.io.table_file import Table
+from bordercase.io.table import Table
 from bordercase.schema.column_names import find_column, require_columns
 from bordercase.stream.codebook import Codebook
 from bordercase.stream.shapes import Column, Columns, as_column, is_id

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from bordercase.base.errors import InputError, RowError, naming_file
 from bordercase.base.progress import advancing, watched_by
-from bordercase.io.table_parts import read_parts
+from bordercase.io.read import read_parts
 from bordercase.stream import state
 from bordercase.stream.cells import Roles, Rows, check_columns, rows_in
 from bordercase.stream.checkpoints import Checkpoints

@@ -13,8 +13,7 @@ from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, naming_file, whole_number
 from bordercase.base.formatting import counted
 from bordercase.base.tensors import to_numpy
-from bordercase.io.overwriting import check_apart
-from bordercase.io.write import PathLike, write_files
+from bordercase.io.write import PathLike, check_apart, write_files
 from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.result import PlottableResult, overruled_notes
 from bordercase.rows.predictions import Predictions

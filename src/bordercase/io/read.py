@@ -1,4 +1,4 @@
-"""A table of any format as consecutive parts."""
+"""A table of any format: whole, or as consecutive parts."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -6,19 +6,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bordercase.base.errors import InputError
-from bordercase.io.csv import Numeric, delimited_jobs
-from bordercase.io.folder import is_parquet
-from bordercase.io.json_lines import json_jobs
-from bordercase.io.parquet import parquet_parts
-from bordercase.io.table import EMPTY, Table
-from bordercase.io.text import (
-    Block,
-    arrived_chunks,
-    blocks_of,
-    count_lines,
-    file_chunks,
-    parts_from,
-)
+from bordercase.io.csv import Numeric, csv_parts
+from bordercase.io.json_lines import json_parts
+from bordercase.io.parquet import is_parquet, parquet_parts
+from bordercase.io.table import EMPTY, Table, joined
+from bordercase.io.text import Block, arrived_chunks, blocks_of, file_chunks
 from bordercase.io.xlsx import read_sheet
 
 DELIMITED = (".csv", ".tsv")
@@ -29,19 +21,22 @@ FORMATS = (
 )
 
 
-def read_parts(
-    source: Path | BinaryIO, encoding: str | None = None, numeric: Numeric | None = None
-) -> Iterator[Table]:
+def read_table(path: Path, encoding: str | None = None, numeric: Numeric | None = None) -> Table:
+    """A file or a folder, whole. Its errors name the line. `errors.naming_file` adds the file."""
+    return joined(list(_all_parts(path, encoding, numeric, whole=True)))
+
+
+def read_parts(source: Path | BinaryIO, encoding: str | None = None) -> Iterator[Table]:
     """The rows of a file, a folder or a stream, in bounded memory. No part is empty.
 
     A stream is CSV, or JSON Lines if it starts with `{`, and its records come as they arrive. All
     rows before a broken line come before its error. `errors.naming_file` adds the source's name.
     """
-    return (part for part in all_parts(source, encoding, numeric) if len(part.table))
+    return (part for part in _all_parts(source, encoding, None, whole=False) if len(part.table))
 
 
-def all_parts(
-    source: Path | BinaryIO, encoding: str | None, numeric: Numeric | None, whole: bool = False
+def _all_parts(
+    source: Path | BinaryIO, encoding: str | None, numeric: Numeric | None, whole: bool
 ) -> Iterator[Table]:
     """With the empty parts, which still have columns. `whole` says that memory is no concern."""
     if not isinstance(source, Path):
@@ -62,18 +57,18 @@ def all_parts(
 def _text_parts(
     chunks: Iterator[bytes], encoding: str | None, numeric: Numeric | None, suffix: str | None
 ) -> Iterator[Table]:
+    """A stream has no suffix."""
     blocks = blocks_of(chunks, encoding, live=suffix is None)
     first = _first_filled(blocks)
     is_json = suffix in JSON_LINES if suffix else first.text.lstrip().startswith(b"{")
     blocks = chain([first], blocks)
-    jobs = json_jobs(blocks) if is_json else delimited_jobs(blocks, numeric)
-    return parts_from(jobs, live=suffix is None)
+    return json_parts(blocks) if is_json else csv_parts(blocks, numeric)
 
 
 def _first_filled(blocks: Iterator[Block]) -> Block:
     """The first block, from its first line that is not blank."""
-    for text, line in blocks:
-        if filled := text.lstrip(b" \t\n,;"):
-            start = text.rfind(b"\n", 0, len(text) - len(filled)) + 1
-            return Block(text[start:], line + count_lines(text[:start]))
+    for block in blocks:
+        if filled := block.text.lstrip(b" \t\n,;"):
+            start = block.text.rfind(b"\n", 0, len(block.text) - len(filled)) + 1
+            return block.split(start)[1]
     raise InputError(EMPTY)
