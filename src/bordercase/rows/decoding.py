@@ -9,7 +9,6 @@ import polars as pl
 from bordercase.base.arrays import Floats, Ints
 from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import listed
-from bordercase.base.spelling import respelt
 from bordercase.rows.items import NO_ITEMS, Items, as_fields, as_images, as_items, as_texts
 from bordercase.schema import values
 from bordercase.schema.cells import Cells
@@ -56,9 +55,7 @@ def decode(cells: Cells, schema: Schema, ids_checked: bool = False) -> dict[str,
 
 def _decisions(predicted: pl.Series, schema: Schema) -> Ints:
     column = schema.roles.columns.get("predicted")
-    codes = label_codes(predicted, schema.classes)
-    if (codes == OUTSIDE).any():  # the header may spell a class CAT, and the decisions cat
-        codes = label_codes(predicted, respelt(schema.classes, predicted.drop_nulls().unique()))
+    codes = label_codes(predicted, schema.decided_as)
     for row in np.flatnonzero(codes == OUTSIDE)[:1].tolist():
         problem = f"the predicted class {predicted[row]!r} is none of {listed(schema.classes)}."
         remedy = "Correct it, or leave the column out (--ignore)." if column else "Give its name."

@@ -70,11 +70,12 @@ def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOpti
     if headers and not roles.options.scores and options.classes is None:
         _refuse_stray_column(first, headers, respelt(classes, profile.labels), profile.labels)
 
-    no, yes = _spans(profile, classes, scale, width)
+    decided_as = _decided_as(classes, headers, list(profile.decisions))
+    no, yes = _spans(profile, decided_as, scale, width)
     if anonymous and scale.kind == "probabilities":
         if not (profile.decisions or options.known_classes) and options.classes is None:
             _refuse_top_score_alone(first, profile, headers[0])
-        scale = scale._replace(of_decision=_is_top_score(cells, classes, no, yes, headers[0]))
+        scale = scale._replace(of_decision=_is_top_score(cells, decided_as, no, yes, headers[0]))
     threshold = options.threshold
     if threshold is None and not scale.of_decision:
         threshold = cutoff_between(no.high, yes.low)
@@ -92,6 +93,7 @@ def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOpti
         scale=scale,
         one_column=width == 1,
         threshold=threshold,
+        decided_as=decided_as,
         roles=roles,
         options=replace(roles.options, scores=scores, kind=kept_kind),
         has_decisions=cells.predicted is not None,
@@ -106,7 +108,14 @@ def _of_decisions_alone(profile: Profile, roles: Roles) -> Schema:
         raise InputError(f"There are over {MAX_CLASSES:,} predicted classes. Is the column right?")
     classes = as_classes(distinct, len(distinct))
     scale = ScoreScale("classes")
-    return Schema(classes=classes, named=True, scale=scale, roles=roles, options=roles.options)
+    return Schema(
+        classes=classes,
+        decided_as=classes,
+        named=True,
+        scale=scale,
+        roles=roles,
+        options=roles.options,
+    )
 
 
 def _as_the_tree_read_them(roles: Roles, options: ReadOptions) -> ReadOptions:
@@ -198,7 +207,7 @@ def _refuse_stray_column(
     unlabelled = ~np.isin(np.arange(len(classes)), positions_of(labels, classes))
     if labels and 2 * unlabelled.sum() < len(unlabelled):
         negative = (first < 0).any(axis=0)
-        leads = 2 * np.bincount(first.argmax(axis=1), minlength=len(classes)) > len(first)
+        leads = (first == first.max(axis=1, keepdims=True)).mean(axis=0) > 0.5
         signs = unlabelled & (signs | leads | (~negative & negative.any()))
     if signs.any() and (len(first) >= FEW_ROWS or (labels and (signs & whole).any())):
         raise InputError(
@@ -206,6 +215,17 @@ def _refuse_stray_column(
             "else: it is unlike the others. Name the score columns with --scores (in a data "
             "frame, drop it or give classes=)."
         )
+
+
+def _decided_as(
+    classes: tuple[Name, ...], headers: Sequence[Any], decisions: list[Name]
+) -> tuple[Name, ...]:
+    """What the decisions call each class: its name, or its column's if the classes were renamed."""
+    if OUTSIDE not in positions_of(decisions, classes):
+        return classes
+    own = class_names(headers, decisions) if headers else None
+    spellings = (tuple(respelt(names, decisions)) for names in (classes, own or classes))
+    return min(spellings, key=lambda names: positions_of(decisions, names).count(OUTSIDE))
 
 
 def _spans(
@@ -221,7 +241,7 @@ def _spans(
             return (1 + math.tanh(lead / 2)) / 2
         return lead if width == 1 else round((1 + lead / scale.total) / 2, 12)
 
-    places = positions_of(respelt(profile.decisions, classes), classes)
+    places = positions_of(profile.decisions, classes)
     for at, span in zip(places, profile.decisions.values(), strict=True):
         if at != OUTSIDE and span.low <= span.high:
             spans[at] = spans[at].joined(Interval(*map(probability, span)))
@@ -250,7 +270,8 @@ def _is_top_score(
     if never_low or 2 * np.count_nonzero(scores > 0.5) > len(scores):
         raise InputError(
             f"The column {header!r} is mostly high where {classes[0]!r} is predicted. It could be "
-            f"the score of one class, or {TOP_SCORE}. Give one class's score as p_CLASS."
+            f"the score of one class, or {TOP_SCORE}. Give one class's score as p_CLASS, or "
+            "leave the column out (--ignore)."
         )
     return False
 

@@ -95,9 +95,10 @@ def _classes_stand_in(
     head: Table, roles: Roles, decisions: Sequence[str], options: ReadOptions
 ) -> bool:
     """Beside decisions of three classes or more, one column of scores can only be a confidence."""
-    if not options.classes_suffice or len(roles.headers or ()) != 1:
+    if not (options.classes_suffice and decisions) or len(roles.headers or ()) != 1:
         return False
-    many = any(head.table[name].drop_nulls().n_unique() > 2 for name in decisions)
+    columns = [*decisions, roles.columns.get("label")]
+    many = any(head.table[name].drop_nulls().n_unique() > 2 for name in filter(None, columns))
     return many and not names_a_class(roles.scores[0], ())
 
 

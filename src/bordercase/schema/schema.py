@@ -18,7 +18,8 @@ class Schema:
     scale: ScoreScale
     one_column: bool = False  # the scores came as those of the second class alone
     threshold: float | None = None
-    label_spellings: dict[str, str] = field(default_factory=dict)
+    label_spellings: dict[str, str] = field(default_factory=dict)  # as 1 for 1.0
+    decided_as: tuple[Name, ...] = ()  # what the input's decisions call each class
 
     roles: Roles = field(default_factory=Roles)
     options: ColumnOptions = NO_OPTIONS  # for reading more rows like these

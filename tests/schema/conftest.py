@@ -1,0 +1,1 @@
+from doors import door  # noqa: F401
