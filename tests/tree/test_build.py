@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import bordercase as bc
 from bordercase.kernels.top_two import top_two
+from bordercase.sources.sampling import random_keys
 from bordercase.tree import growth
 from bordercase.tree.build import BUILDERS
 from bordercase.tree.fit.probes import draw_probes
 from bordercase.tree.max_margin import fit_planes
-from bordercase.tree.sampling import random_keys
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import NEIGHBOURS
 

@@ -21,7 +21,7 @@ from bordercase.rows.predictions import Chunk
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.per_row import PerRow
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import lowest_keys, random_keys
+from bordercase.sources.sampling import lowest_keys, random_keys
 
 # The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of
 # rare pairs of classes; the fit passes over them some dozens of times.

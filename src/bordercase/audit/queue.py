@@ -12,7 +12,7 @@ from bordercase.schema.classes import Name
 from bordercase.sources.fetching import rows_at
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import Lowest
+from bordercase.sources.sampling import BottomK
 
 # A trusted row's label is at most this likely to be wrong, and the model agrees with it.
 TRUSTED = 0.1
@@ -66,7 +66,7 @@ class Shortlist:
             own = Judged(chunk, *arrays)
             return _worst(own, most), _safest(own, quotas)
 
-        doubted, safest = np.empty(0, DOUBTED), Lowest(quotas, len(judged.source))
+        doubted, safest = np.empty(0, DOUBTED), BottomK(quotas)
         for worst, safe in judged.each(step, "Ranking the labels"):
             both = np.concatenate([doubted, worst])
             doubted = both[np.argsort(both["key"], kind="stable")[:most]]
@@ -106,7 +106,7 @@ def _worst(judged: Judged, most: int) -> Array:
 
 
 def _safest(judged: Judged, quotas: Ints) -> tuple[Ints, Ints, Array]:
-    doubt, safest = probability_of(judged.odds), Lowest(quotas, len(judged.odds))
+    doubt, safest = probability_of(judged.odds), BottomK(quotas)
     at = np.flatnonzero(~judged.disagrees & (doubt <= TRUSTED))
     safest.offer(judged.chunk.start + at, codes_of(judged.chunk.rows)[at], doubt[at])
     return safest.kept()

@@ -8,7 +8,7 @@ from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.rows.predictions import Chunk
 from bordercase.sources.protocol import LABELS_TOO, RowSource
-from bordercase.tree.sampling import lowest_keys, random_keys
+from bordercase.sources.sampling import lowest_keys, random_keys
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
 

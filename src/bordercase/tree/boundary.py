@@ -15,8 +15,8 @@ from bordercase.result import PlottableResult
 from bordercase.rows.predictions import Chunk, Predictions, Row
 from bordercase.schema.classes import Name
 from bordercase.sources.protocol import RowSource
+from bordercase.sources.sampling import lowest_keys
 from bordercase.tree.differences import Difference, differences
-from bordercase.tree.sampling import lowest_keys
 
 if TYPE_CHECKING:
     from bordercase.tree.tree import Tree

@@ -18,6 +18,7 @@ from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema import values as columns
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.protocol import LABELS_TOO, RowSource
+from bordercase.sources.sampling import draw_evenly
 from bordercase.tree.contents import Origin, disclose
 from bordercase.tree.fit.search import fit
 from bordercase.tree.normal import with_normal
@@ -25,7 +26,6 @@ from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain
 from bordercase.tree.previous import carried_over
 from bordercase.tree.quality import evaluate
-from bordercase.tree.sampling import draw_evenly
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import stitch

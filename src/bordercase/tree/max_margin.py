@@ -10,7 +10,7 @@ from bordercase.base.threads import in_parallel
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import draw_by_margin
+from bordercase.sources.sampling import draw_by_margin
 from bordercase.tree.space import Space
 
 # Rows that the planes are fitted on. Those near a boundary, which decide a plane, come first.

@@ -8,8 +8,8 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.sources.protocol import LABELS_TOO, RowSource
+from bordercase.sources.sampling import lowest_keys, random_keys
 from bordercase.tree.novelty.normal import Normal
-from bordercase.tree.sampling import lowest_keys, random_keys
 from bordercase.tree.tree import Tree
 
 # Rows of each class that are averaged: as many as fit in CELLS numbers, within these bounds. More

@@ -2,8 +2,8 @@
 
 from bordercase.kernels.compile import kernel
 from bordercase.sources.protocol import RowSource
+from bordercase.sources.sampling import random_keys
 from bordercase.tree.growth import Growing, Segment, grow, offer, queue_by
-from bordercase.tree.sampling import random_keys
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 

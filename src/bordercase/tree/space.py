@@ -18,8 +18,8 @@ from bordercase.rows.items import Items
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.schema import Schema
 from bordercase.sources.protocol import RowSource
+from bordercase.sources.sampling import draw_evenly
 from bordercase.tree.fields import Field, field_of, restored_field
-from bordercase.tree.sampling import draw_evenly
 
 SPACES = ("scores", "features", "fields")
 # The distance between two rows that are scored alike and differ in every field. More makes cases

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.tree.sampling import Lowest
+from bordercase.sources.sampling import BottomK
 
 
 def shortlist(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
     """Of some consecutive rows, all that could be among the `most` most telling of a longer run."""
     rows, chosen = np.arange(len(keys)), []
     for strata, quota in ((np.zeros_like(classes), most), (classes, 1)):
-        lowest = Lowest(np.full(strata.max(initial=0) + 1, quota), len(keys))
+        lowest = BottomK(np.full(strata.max(initial=0) + 1, quota))
         lowest.offer(rows, strata, keys)
         chosen.append(lowest.kept()[0])
     at = np.union1d(*chosen)

@@ -10,7 +10,7 @@ from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import MISSING
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import BANDS, lowest_keys, margin_bands, random_keys
+from bordercase.sources.sampling import BANDS, lowest_keys, margin_bands, random_keys
 from bordercase.tree.space import Space
 
 # A row's standing: the model gets it right (or it has no label), wrong, or it may not be shared.

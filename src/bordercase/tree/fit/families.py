@@ -10,7 +10,7 @@ from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.sources.fetching import taker
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import lowest_keys, random_keys
+from bordercase.sources.sampling import lowest_keys, random_keys
 
 # The most classes in a family, and the scores that its rows keep: its own, and those of the classes
 # next to it. More of either misses fewer rivals, and makes the search slower.

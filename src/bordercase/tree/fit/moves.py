@@ -5,10 +5,10 @@ from bordercase.kernels.compile import subkernel
 from bordercase.kernels.distance import FAR
 from bordercase.kernels.simd import lowest_bit, squared_distance
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
+from bordercase.sources.sampling import GOLDEN, uniform
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.draft import PARENT, ROW, Draft, place
 from bordercase.tree.fit.ledger import MISSES, Ledger
-from bordercase.tree.sampling import GOLDEN, uniform
 
 # How often each move is tried: ADD while a slot is free; else the others, and a rotation.
 ADD, SWAP, REMOVE, REHANG = 0.5, 0.55, 0.15, 0.22

@@ -10,7 +10,7 @@ from bordercase.kernels.top_two import CONTESTED, top_two
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.sampling import draw_by_margin
+from bordercase.sources.sampling import draw_by_margin
 from bordercase.tree.space import Space
 
 # A model is surer of its training rows than of later ones. So its logits are divided by a

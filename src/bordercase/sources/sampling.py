@@ -1,4 +1,8 @@
-"""Random samples of a row source that do not depend on how it is chunked."""
+"""Random samples of a row source that do not depend on how it is chunked.
+
+Each row gets a key from its position and the seed, and the lowest keys are kept: this is
+bottom-k sampling.
+"""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -18,7 +22,7 @@ BAND_BOUNDS = (0.1, 0.25, 0.5, 0.9)
 BANDS = len(BAND_BOUNDS) + 1
 
 
-class Sample(NamedTuple):
+class StratifiedSample(NamedTuple):
     """The rows that were drawn, by stratum and then by key."""
 
     positions: Ints
@@ -38,29 +42,45 @@ def random_keys(seed: int, start: int, rows: int) -> Array:
     return keys
 
 
-class Lowest:
-    """In each stratum, the rows with the lowest keys of those offered so far."""
+class BottomK:
+    """In each stratum, the `quotas[stratum]` rows with the lowest keys of those offered so far.
 
-    def __init__(self, quotas: Ints, rows: int) -> None:
-        self.starts = np.concatenate([[0], np.cumsum(np.minimum(quotas, rows))])
-        self.keys, self.positions = np.empty(self.starts[-1]), np.empty(self.starts[-1], np.int64)
-        self.offered = np.zeros(len(quotas), np.int64)
-        # A key above its stratum's bar has no chance. A bar only ever falls.
-        self.bars = np.where(quotas > 0, np.inf, -np.inf)
+    Of two rows with the same key, the one with the lower position is kept.
+    """
+
+    def __init__(self, quotas: Ints) -> None:
+        self.quotas = quotas
+        # A row whose key is above its stratum's limit cannot be kept. A limit only ever falls.
+        self.limits = np.where(quotas > 0, np.inf, -np.inf)
+        self._parts: list[tuple[Ints, Ints, Array]] = [(*np.empty((2, 0), np.int64), np.empty(0))]
+        self._waiting = 0
 
     def offer(self, positions: Ints, strata: Ints, keys: Array) -> None:
-        """Of rows with the same stratum and key, the earlier must be offered first."""
-        held = self.starts, self.keys, self.positions, self.offered, self.bars
-        _offer(positions, strata.astype(np.int32, copy=False), keys, held)
+        self._parts.append((positions, strata, keys))
+        self._waiting += len(keys)
+        # Merging costs as much as there are rows kept, so it waits for as many new ones.
+        if self._waiting > len(self._parts[0][0]):
+            self.kept()
 
     def kept(self) -> tuple[Ints, Ints, Array]:
         """Their positions, strata and keys, by stratum and then by key."""
-        held = np.minimum(self.offered, np.diff(self.starts))
-        strata = np.repeat(np.arange(len(held)), held)
-        firsts = np.repeat(np.cumsum(held) - held, held)
-        slots = self.starts[strata] + np.arange(len(strata)) - firsts
-        slots = slots[np.lexsort((self.positions[slots], self.keys[slots], strata))]
-        return self.positions[slots], strata, self.keys[slots]
+        positions, strata, keys = map(np.concatenate, zip(*self._parts, strict=True))
+        self._lower_limits(strata, keys)
+        rows = np.flatnonzero(keys <= self.limits[strata])
+        rows = rows[np.lexsort((positions[rows], keys[rows], strata[rows]))]
+        ranks = np.arange(len(rows)) - np.searchsorted(strata[rows], strata[rows])
+        rows = rows[ranks < self.quotas[strata[rows]]]
+        self._parts, self._waiting = [(positions[rows], strata[rows], keys[rows])], 0
+        return self._parts[0]
+
+    def _lower_limits(self, strata: Ints, keys: Array) -> None:
+        """Partitioning finds a stratum's k-th lowest key much sooner than sorting all rows does."""
+        sizes = np.bincount(strata, minlength=len(self.quotas))
+        narrow = strata.astype(np.min_scalar_type(len(sizes)))  # NumPy radix-sorts small integers
+        grouped, starts = keys[np.argsort(narrow, kind="stable")], np.cumsum(sizes) - sizes
+        for stratum in np.flatnonzero((sizes > self.quotas) & (self.quotas > 0)):
+            own, last = grouped[starts[stratum] :][: sizes[stratum]], self.quotas[stratum] - 1
+            self.limits[stratum] = np.partition(own, last)[last]
 
 
 def lowest_keys(
@@ -68,27 +88,27 @@ def lowest_keys(
     draw: Callable[[Chunk], tuple[Ints, Array]],
     quotas: Ints,
     unread: Collection[str] = IDS_AND_ITEMS,
-) -> Sample:
+) -> StratifiedSample:
     """In each stratum, the `quotas[stratum]` rows with the lowest keys.
 
     `draw` gives the stratum and the key of each row of a chunk.
     """
-    lowest, sizes = Lowest(quotas, len(source)), np.zeros(len(quotas), np.int64)
-    for counts, *hopeful in source.map_chunks(
-        partial(_hopeful, draw, lowest.bars), "Sampling rows", unread
+    lowest, sizes = BottomK(quotas), np.zeros(len(quotas), np.int64)
+    for counts, *contenders in source.map_chunks(
+        partial(_contenders, draw, lowest.limits), "Sampling rows", unread
     ):
         sizes += counts
-        lowest.offer(*hopeful)
-    return Sample(*lowest.kept()[:2], sizes)
+        lowest.offer(*contenders)
+    return StratifiedSample(*lowest.kept()[:2], sizes)
 
 
-def _hopeful(
-    draw: Callable[[Chunk], tuple[Ints, Array]], bars: Array, chunk: Chunk
+def _contenders(
+    draw: Callable[[Chunk], tuple[Ints, Array]], limits: Array, chunk: Chunk
 ) -> tuple[Ints, Ints, Ints, Array]:
-    """The size of each stratum, and the rows within the bars as they stood at any earlier time."""
+    """The size of each stratum, and the rows within the limits. Outdated limits only pass more."""
     strata, keys = draw(chunk)
-    sizes, rows = np.zeros(len(bars), np.int64), np.empty(len(keys), np.int64)
-    rows = rows[: _within(strata.astype(np.int32, copy=False), keys, bars, sizes, rows)]
+    sizes, rows = np.zeros(len(limits), np.int64), np.empty(len(keys), np.int64)
+    rows = rows[: _within(strata.astype(np.int32, copy=False), keys, limits, sizes, rows)]
     return sizes, chunk.start + rows, strata[rows], keys[rows]
 
 
@@ -148,47 +168,10 @@ def _fill_keys(seed: np.uint64, start: int, keys: Array) -> None:
 
 
 @kernel
-def _within(strata: Ints, keys: Array, bars: Array, sizes: Ints, rows: Ints) -> int:
+def _within(strata: Ints, keys: Array, limits: Array, sizes: Ints, rows: Ints) -> int:
     count = 0
     for i in range(len(keys)):
         sizes[strata[i]] += 1
         rows[count] = i
-        count += keys[i] <= bars[strata[i]]
+        count += keys[i] <= limits[strata[i]]
     return count
-
-
-@kernel
-def _offer(
-    rows: Ints, strata: Ints, new: Array, held: tuple[Ints, Array, Ints, Ints, Array]
-) -> None:
-    """Each stratum's slots are a heap with the highest key on top, which a lower key replaces.
-
-    Of two rows with the same key, the earlier counts as the lower.
-    """
-    starts, keys, positions, sizes, bars = held
-    for i in range(len(new)):
-        stratum = strata[i]
-        base, room = starts[stratum], starts[stratum + 1] - starts[stratum]
-        at = sizes[stratum]
-        sizes[stratum] += 1
-        if at < room:
-            while at > 0 and keys[base + (at - 1) // 2] <= new[i]:
-                above = base + (at - 1) // 2
-                keys[base + at], positions[base + at] = keys[above], positions[above]
-                at = above - base
-        elif room > 0 and new[i] < keys[base]:
-            at = 0
-            while 2 * at + 1 < room:
-                below = 2 * at + 1
-                left, right = base + below, base + min(below + 1, room - 1)
-                if (keys[right], positions[right]) > (keys[left], positions[left]):
-                    below += 1
-                if keys[base + below] <= new[i]:
-                    break
-                keys[base + at], positions[base + at] = keys[base + below], positions[base + below]
-                at = below
-        else:
-            continue
-        keys[base + at], positions[base + at] = new[i], rows[i]
-        if sizes[stratum] >= room:
-            bars[stratum] = keys[base]

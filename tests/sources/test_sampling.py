@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from bordercase.tree.sampling import lowest_keys, random_keys
+from bordercase.sources.sampling import lowest_keys, random_keys
 
 ROWS = samples.rows(200)
 
