@@ -55,10 +55,10 @@ __all__ = list(_HOMES)
 
 register(
     from_model="bordercase.models.scoring:from_model",
-    page="bordercase.report.html:page",
-    notebook_view="bordercase.report.html:notebook_view",
-    markdown="bordercase.report.markdown:summary_of",
-    view_of="bordercase.report:view_of",
+    page="bordercase.report.pages:page",
+    notebook_view="bordercase.report.pages:notebook_view",
+    markdown="bordercase.report.pages:markdown",
+    plot="bordercase.report.figures:plot",
 )
 
 

@@ -29,6 +29,7 @@ class Result(ABC):
     """An immutable answer that can be read as a sentence, as JSON, as a table or as a page."""
 
     title: ClassVar[str]  # of its page
+    view: ClassVar[str]  # the name under which `report` has its page, terminal tables and figure
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -45,8 +46,13 @@ class Result(ABC):
 
     @property
     def sources(self) -> Sequence[RowSource]:
-        """The rows that it was made from. Their files are never written over."""
+        """The rows that it answers for, then any others. Their files are never written over."""
         return ()
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know beside the answer. Every view of the result shows these."""
+        return overruled_notes(self.sources[0].overruled) if self.sources else []
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
         """The result's table in one part or more. A large one is never in memory at once."""
@@ -92,7 +98,7 @@ class PlottableResult(Result):
 
     def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
         """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
-        axes: Axes = provider("view_of")(self, "figures")(self, fig if ax is None else ax)
+        axes: Axes = provider("plot")(self, fig if ax is None else ax)
         return axes
 
 

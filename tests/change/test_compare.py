@@ -157,7 +157,7 @@ def test_without_labels_the_largest_region_comes_first_and_no_gate_on_worse_pass
         (200, "unlabelled"),
         (60, "unlabelled"),
     ]
-    assert "paired by position" in result.notes()[0]
+    assert "paired by position" in result.notes[0]
     assert (len(result.failures(max_changed=0.04)), len(result.failures(max_changed=0.05))) == (
         1,
         0,

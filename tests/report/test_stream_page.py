@@ -4,7 +4,7 @@ import pytest
 from streams import halves, untidy
 
 import bordercase as bc
-from bordercase.report.maps import GREY, map_pictures
+from bordercase.report.stream_charts import GREY, map_pictures
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\x$"
 

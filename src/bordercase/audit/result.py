@@ -50,6 +50,7 @@ class Audit(PlottableResult):
     """Which labels are probably wrong. Its arrays are in the rows' order, its table worst first."""
 
     title = "The labels, audited"
+    view = "audit"
 
     judged: PerRow
     census: Census

@@ -72,6 +72,7 @@ class Comparison(MarkdownResult):
     """How a new model differs from an old one, region by region, with a verdict."""
 
     title = "What changed in the model"
+    view = "comparison"
 
     pairing: Pairing
     regions: tuple[Region, ...]  # worst first
@@ -164,8 +165,16 @@ class Comparison(MarkdownResult):
             return f"Mixed: {BETTER} overall ({totals}), but {harm}."
         return f"Worse: {harm}. In all, {changed} ({totals})."
 
-    def notes(self, with_ids: bool = True) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         """What a reader should know of how the two sides were matched."""
+        return self._notes(with_ids=True)
+
+    @property
+    def notes_without_ids(self) -> list[str]:
+        return self._notes(with_ids=False)
+
+    def _notes(self, with_ids: bool) -> list[str]:
         pairing, notes = self.pairing, []
         if pairing.by_position:
             notes.append("The rows have no ids on both sides, so they were paired by position.")
@@ -240,7 +249,7 @@ class Comparison(MarkdownResult):
             "kind": {"old": pairing.old.schema.kind, "new": pairing.new.schema.kind},
             "overruled": {"old": pairing.old.overruled, "new": pairing.new.overruled},
             "training": self.training and self.training.ids_by_change(),
-            "notes": self.notes() + [self.training_note] * bool(self.training),
+            "notes": self.notes + [self.training_note] * bool(self.training),
         }
 
     def to_polars(self) -> pl.DataFrame:

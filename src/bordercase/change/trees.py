@@ -100,6 +100,7 @@ class TreeComparison(MarkdownResult):
     """What became of a tree's cases and boundaries. It holds the two trees' cases and no more."""
 
     title = "What changed in the tree"
+    view = "tree_comparison"
 
     old: Tree
     new: Tree
@@ -130,6 +131,7 @@ class TreeComparison(MarkdownResult):
     def dropped_classes(self) -> list[Name]:
         return _lacking(self.old, self.new)
 
+    @property
     def notes(self) -> list[str]:
         notes = class_notes(self.added_classes, self.dropped_classes)
         if not (self.old.cases.schema.has_ids and self.new.cases.schema.has_ids):
@@ -156,7 +158,7 @@ class TreeComparison(MarkdownResult):
                 ],
                 "added_classes": self.added_classes,
                 "dropped_classes": self.dropped_classes,
-                "notes": self.notes(),
+                "notes": self.notes,
             }
         )
 

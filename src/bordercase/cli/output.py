@@ -79,7 +79,7 @@ class Outputs:
 
             text = "\n".join(
                 [
-                    for_terminal(result, **{"brief": True} if self.tree else {}),
+                    for_terminal(result, "built_tree" if self.tree else None),
                     *(f"Wrote {printable(str(p))}" for p in writers),
                 ]
             )

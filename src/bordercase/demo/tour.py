@@ -21,7 +21,7 @@ from bordercase.demo.sample import read_sample
 from bordercase.demo.step import Setting
 from bordercase.demo.streaming import streaming
 from bordercase.io.write import Writer, text_writer, write_files
-from bordercase.report.html import index_page
+from bordercase.report.pages import index_page
 
 STEPS = (explaining, retraining, novelty, audit)
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."

@@ -93,6 +93,7 @@ class Difference(PlottableResult):
     """Two models' difference. Each share comes with its 95% interval."""
 
     title = "The difference between two models"
+    view = "difference"
 
     old: Any
     new: Any

@@ -56,6 +56,7 @@ class Run(PlottableResult):
     """Each row was predicted before its label was seen. No prediction counts as a wrong one."""
 
     title = "A model on a stream"
+    view = "run"
 
     cases: int | None  # the candidate's, at the end
     features: dict[str, str] | None  # each a "number" or a "category"

@@ -46,6 +46,7 @@ class Update(PlottableResult):
     """`print` it for a few sentences. A monitor's oldest updates keep only their counts."""
 
     title = "An update of the served model"
+    view = "update"
     MEANINGS = REASONS
 
     number: int  # from 1

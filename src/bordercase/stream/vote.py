@@ -43,6 +43,7 @@ class Vote(Result):
     """The cases that voted on a row."""
 
     title = "The cases behind a prediction"
+    view = "vote"
 
     predicted: Name | None
     voters: tuple[tuple[Case, float], ...]  # each with its share of the vote, the largest first

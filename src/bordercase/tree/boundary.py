@@ -42,6 +42,7 @@ class Boundary(PlottableResult):
     """
 
     title = "What separates two classes"
+    view = "boundary"
 
     a: Name
     b: Name

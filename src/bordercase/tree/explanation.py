@@ -31,6 +31,7 @@ class Explanation(PlottableResult):
     """Why the model gave one row its class: the nearest case for, and the nearest against."""
 
     title = "Why this prediction"
+    view = "explanation"
 
     batch: "Explanations"
     position: int
@@ -164,6 +165,10 @@ class Explanation(PlottableResult):
     @property
     def sentence(self) -> str:
         return " ".join([self.claim, *self.caveats])
+
+    @property
+    def notes(self) -> list[str]:
+        return self._alone().notes
 
     @property
     def sources(self) -> list[RowSource]:

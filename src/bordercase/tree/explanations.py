@@ -59,6 +59,7 @@ class Explanations(Result):
     """One explanation for each row. Indexes, slices and iterates like a sequence."""
 
     title = "The predictions, explained"
+    view = "explanations"
 
     tree: "Tree"
     searched: PerRow

@@ -11,7 +11,7 @@ import polars as pl
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import FlatTree
-from bordercase.result import Result
+from bordercase.result import Result, overruled_notes
 from bordercase.rows.predictions import Chunk
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 from bordercase.tree.baselines import BASELINES, held_back, make_baselines
@@ -27,6 +27,7 @@ class Evaluation(Result):
     """
 
     title = "How well the tree explains the model"
+    view = "evaluation"
 
     tree: Measures
     most_confident: Measures
@@ -50,6 +51,10 @@ class Evaluation(Result):
             f"With {counted(self.tree.cases, 'case')}, the tree agrees with the model on "
             f"{percent(self.tree.fidelity, 2)} of {counted(self.tree.rows, 'row')}."
         )
+
+    @property
+    def notes(self) -> list[str]:
+        return overruled_notes(self.overruled)
 
     def summary(self) -> dict[str, Any]:
         baselines = {name: asdict(self.lines[name]) for name in BASELINES}

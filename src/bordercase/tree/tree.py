@@ -43,6 +43,7 @@ class Tree(PlottableResult):
     """A few real training rows, joined by edges that each cross from one class to another."""
 
     title = "The cases that explain this model"
+    view = "tree"
 
     cases: Predictions  # root first
     parents: Ints

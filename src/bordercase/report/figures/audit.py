@@ -1,14 +1,28 @@
 """The figure of an audit."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from bordercase.audit.queue import Doubt
-from bordercase.audit.result import Audit
 from bordercase.base.formatting import percent
-from bordercase.report.figures.canvas import FAINT, LINE_INCHES, LIT, Box, Canvas
-from bordercase.report.figures.cards import EDGE, GAP, TITLE, has_images, titled
+from bordercase.report.figures.canvas import (
+    EDGE,
+    FAINT,
+    GAP,
+    LINE_INCHES,
+    LIT,
+    TITLE,
+    Box,
+    Canvas,
+    has_images,
+    titled,
+)
+
+if TYPE_CHECKING:
+    from bordercase.audit.queue import Doubt
+    from bordercase.audit.result import Audit
 
 ROLES = ("In doubt", "A trusted row of its label", "A trusted row of the suggested class")
 # In inches: the column of the roles, and the lines under an item.

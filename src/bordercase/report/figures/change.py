@@ -1,14 +1,25 @@
 """Figures of comparisons."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from bordercase.change.comparison import Comparison
-from bordercase.change.evidence import UNCLEAR, UNLABELLED
-from bordercase.change.trees import TreeComparison
-from bordercase.report.figures.canvas import FAINT, Box
-from bordercase.report.figures.cards import CAPTION, EDGE, TITLE, card, has_images, titled
+from bordercase.report.figures.canvas import (
+    CAPTION,
+    EDGE,
+    FAINT,
+    TITLE,
+    Box,
+    card,
+    has_images,
+    titled,
+)
+
+if TYPE_CHECKING:
+    from bordercase.change.comparison import Comparison
+    from bordercase.change.trees import TreeComparison
 
 MOST_REGIONS, MOST_CASES = 12, 8
 LINE, NAMES, BARS = 0.3, 2.9, 2.0
@@ -33,14 +44,14 @@ def comparison(result: Comparison, target: Any) -> Axes:
             canvas.bar(Box(middle, y - 0.04, length, LINE - 0.08), colour)
             canvas.write(Box(middle + length + 0.06 * sign, y, 1, LINE), [f"{count:,}"], ha=align)
     for n, region in enumerate(regions, 1):
-        clear, y = region.verdict not in (UNCLEAR, UNLABELLED), top + n * LINE
+        clear, y = region.verdict in ("better", "worse"), top + n * LINE
         canvas.write(Box(EDGE, y, NAMES, LINE / 2), [region.name], fold=False)
         if clear:
             canvas.write(Box(middle + BARS + 0.5, y, 1, LINE), [region.verdict], weight="bold")
     return canvas.axes
 
 
-def treecomparison(result: TreeComparison, target: Any) -> Axes:
+def tree_comparison(result: TreeComparison, target: Any) -> Axes:
     """A row of cases for each kind of change."""
     groups = {
         status: fates

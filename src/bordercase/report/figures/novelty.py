@@ -1,14 +1,27 @@
 """The figure of flagged rows: the largest groups, each beside its nearest known case."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from bordercase.report.figures.canvas import FAINT, Box
-from bordercase.report.figures.cards import CAPTION, EDGE, GAP, TITLE, card, has_images, titled
+from bordercase.report.figures.canvas import (
+    CAPTION,
+    EDGE,
+    FAINT,
+    GAP,
+    TITLE,
+    Box,
+    card,
+    has_images,
+    titled,
+)
 from bordercase.rows.predictions import Row
-from bordercase.tree.novelty.result import Novelty
+
+if TYPE_CHECKING:
+    from bordercase.tree.novelty.result import Novelty
 
 # More than these cannot be read in one figure. The page has more.
 MOST_GROUPS = 3

@@ -1,19 +1,33 @@
 """A stream's figures: the errors over time, and two models side by side."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from bordercase.base.formatting import percent
-from bordercase.report.figures.canvas import FAINT, INK, LINE, LIT, Box, axes_in
-from bordercase.report.figures.cards import EDGE, GAP, TITLE, titled
-from bordercase.report.maps import map_pictures
-from bordercase.stream.difference import Difference
-from bordercase.stream.run import Run
-from bordercase.stream.update import Update
+from bordercase.report.figures.canvas import (
+    EDGE,
+    FAINT,
+    GAP,
+    INK,
+    LINE,
+    LIT,
+    TITLE,
+    Box,
+    axes_in,
+    titled,
+)
+from bordercase.report.stream_charts import map_pictures
+
+if TYPE_CHECKING:
+    from bordercase.stream.difference import Difference
+    from bordercase.stream.run import Run
+    from bordercase.stream.update import Update
 
 SERVED = "#b85c00"
 # In inches.

@@ -1,25 +1,29 @@
 """Figures of a tree, an explanation and a boundary."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
 from bordercase.base.formatting import counted, percent
-from bordercase.report.figures.canvas import Box
-from bordercase.report.figures.cards import (
+from bordercase.report.figures.canvas import (
     CAPTION,
     EDGE,
     GAP,
     TITLE,
+    Box,
     caption,
     card,
     has_images,
     titled,
 )
-from bordercase.report.outline import outline
-from bordercase.tree.boundary import Boundary
-from bordercase.tree.explanation import Explanation
-from bordercase.tree.tree import Tree
+from bordercase.report.tree_layout import outline
+
+if TYPE_CHECKING:
+    from bordercase.tree.boundary import Boundary
+    from bordercase.tree.explanation import Explanation
+    from bordercase.tree.tree import Tree
 
 # More than these cannot be read in one figure. The pages have them all.
 MOST_CASES, MOST_PAIRS, MOST_STEPS = 60, 10, 6

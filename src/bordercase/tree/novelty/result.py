@@ -26,6 +26,7 @@ class Novelty(PlottableResult):
     """A p-value and a flag for each row, and the flagged rows in groups."""
 
     title = "Rows unlike those the model knows"
+    view = "novelty"
 
     normal: Normal
     rows: RowSource

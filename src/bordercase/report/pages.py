@@ -1,7 +1,7 @@
-"""Results as pages and notebook views.
+"""Results as HTML pages, notebook views and Markdown, from the templates.
 
-A result's body is the template named after its class: `Tree` has templates/tree.html.
-Styles that only one body needs go in a .css file of the same name.
+The view "audit" is templates/audit.html, with any styles of its own in audit.css. A view's
+Markdown is the .md file of its name.
 """
 
 import re
@@ -14,32 +14,27 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bordercase.base.formatting import counted, p_value, percent, points, printable
-from bordercase.report.chart import Chart
-from bordercase.report.maps import map_pictures
-from bordercase.report.measures import BASELINE_NAMES, MEASURES
-from bordercase.report.outline import outline
+from bordercase.report.stream_charts import ErrorChart, map_pictures
 from bordercase.report.thumbnails import thumbnail
+from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, outline
 from bordercase.result import Result
 
 
 def page(result: Result) -> str:
-    return _render("page.html", **_about(result), prefix="bc")
+    return _render("page.html", view=result.view, title=result.title, result=result, prefix="bc")
 
 
 def notebook_view(result: Result) -> str:
     """The page's body and styles. Its ids are its own, so a notebook may hold many."""
-    return _render("view.html", **_about(result), prefix=f"bc{secrets.token_hex(4)}")
+    prefix = f"bc{secrets.token_hex(4)}"
+    return _render("view.html", view=result.view, title=result.title, result=result, prefix=prefix)
 
 
 def index_page(steps: Iterable[Any], credit: str) -> str:
     """A page of links. Each step has a text `about` it, and its results as `pages` by file name."""
     return _render(
-        "page.html", body="index", title="A tour", prefix="bc", steps=steps, credit=credit
+        "page.html", view="index", title="A tour", prefix="bc", steps=steps, credit=credit
     )
-
-
-def _about(result: Result) -> dict[str, Any]:
-    return {"body": type(result).__name__.lower(), "title": result.title, "result": result}
 
 
 def _render(template: str, **values: Any) -> str:
@@ -66,7 +61,7 @@ def environment() -> Environment:
         number="{:,}".format,
     )
     made.globals.update(
-        chart_of=Chart,
+        chart_of=ErrorChart,
         map_pictures=map_pictures,
         outline=outline,
         thumbnail=thumbnail,
@@ -102,3 +97,24 @@ def _within(limit: int, render: Any, values: Iterable[Any]) -> list[tuple[Any, M
             break
         kept.append((value, markup))
     return kept
+
+
+def markdown(result: Result) -> str:
+    return _markdown_environment().get_template(f"{result.view}.md").render(result=result)
+
+
+@cache
+def _markdown_environment() -> Environment:
+    return environment().overlay(
+        autoescape=False, finalize=_escape_markdown, cache_size=10, keep_trailing_newline=True
+    )
+
+
+def _escape_markdown(value: object) -> str:
+    """Markup, links and mentions are spelt so that they show as typed and do nothing."""
+    text = re.sub(
+        r"[\\`*\[\]<>&|~$!#]|(?<![^\W_])_|_(?![^\W_])",
+        lambda c: f"&#{ord(c[0])};",
+        printable(str(value)),
+    )
+    return re.sub(r"(@|://|www\.)", r"\1&#8203;", text)
