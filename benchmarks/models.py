@@ -9,9 +9,11 @@ import pandas as pd
 import torch
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 from transformers import pipeline
 
 import bordercase as bc
@@ -33,6 +35,11 @@ def pairs():
         model.fit(some, labels)
         yield type(model).__name__, model, frame, model.predict_proba
 
+    words = np.array([f"word{number}" for number in range(2000)])
+    notes = [" ".join(random.choice(words, 12)) for _ in range(20_000)]
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(notes[:3000], labels)
+    yield "TF-IDF pipeline", model, notes, model.predict_proba
+
     file = to_onnx(LogisticRegression().fit(some, labels), some[:1]).SerializeToString()
     session = onnxruntime.InferenceSession(file)
     yield "ONNX, list of dicts", session, table, lambda rows: session.run(None, {"X": rows})
@@ -43,7 +50,8 @@ def pairs():
     loop = torch.no_grad()(lambda batches: torch.cat([network(images) for images, _ in batches]))
     yield "PyTorch CNN", network, loader, loop
 
-    texts = ["It was good, then dull. " * int(n) for n in random.integers(1, 6, 48)]
+    vocabulary = ["it", "was", "good", "then", "dull"]
+    texts = [" ".join(random.choice(vocabulary, length)) for length in random.integers(5, 30, 96)]
     sentiment = pipeline("text-classification", SENTIMENT)
     yield "DistilBERT pipeline", sentiment, texts, lambda rows: sentiment(rows, top_k=None)
 
@@ -54,11 +62,23 @@ def seconds(call, *arguments):
     return time.perf_counter() - start
 
 
+def first_row(inputs):
+    if isinstance(inputs, DataLoader):
+        return DataLoader(Subset(inputs.dataset, [0]))
+    return inputs[:1]
+
+
+def best_of(turns, model, inputs, own):
+    """The seconds of the model's own call, and of `from_model`."""
+    runs = [
+        (seconds(own, inputs), seconds(bc.Predictions.from_model, model, inputs))
+        for _ in range(turns)
+    ]
+    return np.min(runs, axis=0)
+
+
 if __name__ == "__main__":
     for name, model, inputs, own in pairs():
-        runs = [
-            (seconds(own, inputs), seconds(bc.Predictions.from_model, model, inputs))
-            for _ in range(3)
-        ]
-        alone, whole = np.min(runs, axis=0)
-        print(f"| {name} | {alone:.3f} s | {whole:.3f} s |")
+        many = [f"{each:.3f} s" for each in best_of(3, model, inputs, own)]
+        one = [f"{1000 * each:.2f} ms" for each in best_of(30, model, first_row(inputs), own)]
+        print("|", " | ".join([name, *many, *one]), "|")

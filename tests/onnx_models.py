@@ -9,8 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-needed("onnxruntime")
-onnx, skl2onnx = needed("onnx"), needed("skl2onnx")
+onnxruntime, onnx, skl2onnx = map(needed, ["onnxruntime", "onnx", "skl2onnx"])
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(3, size=90)
 LABELS = np.array(["+", "b", "c"])[TRUTH]

@@ -54,7 +54,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 register(
-    from_model="bordercase.models.scoring:from_model",
+    from_model="bordercase.models.from_model:from_model",
     page="bordercase.report.pages:page",
     notebook_view="bordercase.report.pages:notebook_view",
     markdown="bordercase.report.pages:markdown",

@@ -4,11 +4,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from onnx_models import INPUTS, LABELS, PEOPLE, converted, of_colours, of_people
+from onnx_models import INPUTS, LABELS, PEOPLE, TRUTH, converted, of_colours, of_people
 from PIL import Image
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import bordercase as bc
 
@@ -41,13 +42,54 @@ def test_the_file_keeps_what_is_known_of_the_rows_and_the_other_commands_take_it
         assert run(f"{command} {name} --json")["rows"] == 90
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.npz"])
+def test_the_other_commands_see_the_models_own_decisions(run, name):
+    rare = (TRUTH == 0) & (np.arange(90) % 2 == 0)
+    model = SVC(probability=True, class_weight="balanced", random_state=0).fit(INPUTS, rare * 1)
+    Path("svc.onnx").write_bytes(converted(model, INPUTS, zipmap=False))
+    run(f"predict svc.onnx in.csv -o {name} --classes ham,=spam")
+    rows = bc.read_predictions(name)
+    assert rows.predicted.to_list() == [["ham", "=spam"][n] for n in model.predict(INPUTS)]
+    assert rows.overruled
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.npz"])
+@pytest.mark.parametrize("source", ["near.csv", "near.npz"])
+def test_a_column_that_nearly_says_shareable_is_kept_for_build_to_refuse(run, source, name):
+    allowed = np.arange(90) < 60
+    pl.DataFrame(INPUTS).with_columns(is_sharable=allowed).write_csv("near.csv")
+    np.savez("near.npz", inputs=INPUTS, is_sharable=allowed)
+    run(f"predict m.onnx {source} -o {name}")
+    assert "'is_sharable'" in run(f"build {name} -o t.cases", status=2)
+    assert list(bc.read_predictions(name, shareable="is_sharable").shareable) == list(allowed)
+
+
+@pytest.mark.parametrize("names", [["x", "y", "z"], ["y", "target", "chargeable"]])
+def test_features_are_not_taken_for_labels_or_masks_by_their_names(run, names):
+    pl.DataFrame(INPUTS, names).write_csv("named.csv")
+    run("predict m.onnx named.csv -o out.csv")
+    rows = bc.read_predictions("out.csv")
+    assert rows.proba == pytest.approx(MODEL.predict_proba(INPUTS), abs=1e-5)
+    assert rows.labels is None
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.npz"])
+def test_numbered_classes_can_still_be_named_later(run, name):
+    run(f"predict colours.onnx photos -o {name}")
+    assert bc.read_predictions(name, classes=COLOURS).predicted.to_list() == sorted(COLOURS)
+    tree = bc.build_tree(bc.Predictions(np.eye(3), COLOURS))
+    assert tree.explain(bc.read_predictions(name, like=tree.cases))[0].predicted == "blue"
+
+
 def test_named_inputs_come_from_csv_and_a_tree_says_which_fields_to_keep(run):
     model, file = of_people()
     Path("people.onnx").write_bytes(file)
     PEOPLE.assign(name="Ann").to_csv("people.csv")
     bc.build_tree(bc.Predictions.from_model(model, PEOPLE, show=["town"])).save("t.cases")
     run("predict people.onnx people.csv -o out.csv --tree t.cases")
-    assert pl.read_csv("out.csv").columns == ["town", "p_+", "p_b", "p_c"]
+    written = ["town", "predicted", "p_+", "p_b", "p_c", "bordercase_escaped"]
+    assert pl.read_csv("out.csv").columns == written
     assert bc.read_predictions("out.csv").proba == pytest.approx(
         model.predict_proba(PEOPLE), abs=1e-5
     )
@@ -119,6 +161,7 @@ def test_images_are_normalised_as_asked_and_numbered_classes_are_the_trees(run):
         ("m.onnx in.csv -o out.csv --inputs column_0,text,id", "line 2, column text: '@a' is not"),
         ("m.onnx in.csv -o out.csv --id-column text", "line 3: duplicate id"),
         ("m.onnx in.csv -o out.csv --tree model.cases", "other classes than the tree"),
+        ("m.onnx old.csv -o out.csv --show predicted", "'predicted' cannot be kept"),
         ("m.onnx in.csv new.csv -o out.csv", "all be images"),
         ("m.onnx photos -o out.csv", "takes 3 values a row"),
         ("colours.onnx gone.png -o out.csv", "gone.png"),
@@ -128,6 +171,7 @@ def test_images_are_normalised_as_asked_and_numbered_classes_are_the_trees(run):
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(run, line, cause):
+    Path("old.csv").write_text("a,b,c,predicted\n1,2,3,b\n")
     assert cause in run(f"predict {line}", status=2)
     assert not Path("out.csv").exists()
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_wine
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -55,3 +55,16 @@ def test_it_takes_texts_if_its_estimator_does():
     fitted = BoundaryTreeClassifier(make_pipeline(CountVectorizer(), LogisticRegression()))
     assert fitted.fit(texts, labels).predict(["an apple"]).tolist() == ["fruit"]
     assert fitted.tree_.cases.row(0).item.text in texts
+
+
+def test_it_follows_its_estimators_own_decisions():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(400, 2))
+    labels = np.where(inputs[:, 0] + random.normal(size=400) > 0, "yes", "no")
+    inner = FixedThresholdClassifier(LinearSVC(), threshold=0.5)
+    fitted = BoundaryTreeClassifier(inner).fit(inputs, labels)
+    own = fitted.estimator_.predict(inputs)
+    assert np.mean(own != fitted.estimator_.estimator_.predict(inputs)) > 0.2
+    assert fitted.explain(inputs).to_polars()["predicted"].to_list() == list(own)
+    assert np.mean(fitted.predict(inputs) == own) > 0.98
+    assert (fitted.classes_[fitted.predict_proba(inputs).argmax(1)] == fitted.predict(inputs)).all()

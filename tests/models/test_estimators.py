@@ -27,7 +27,7 @@ NAMES, SEVERAL = np.array(["w", "x", "y", "z"]), (INPUTS > 0).astype(int)
 
 
 def classes_of(rows):
-    return [rows.row(n).predicted for n in range(len(rows))]
+    return rows.predicted.to_list()
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -144,6 +144,14 @@ def test_a_booster_and_its_classifier_give_what_they_predict(library, objective,
     for inputs in [FRAME.iloc[:, ::-1], INPUTS, *forms]:
         assert classes_of(from_model(booster, inputs, batch_size=150)) == expected
     assert classes_of(from_model(model, FRAME.iloc[:, ::-1])) == list(model.predict(FRAME))
+
+
+def test_an_early_stopped_booster_answers_with_its_best_round():
+    model = needed("xgboost").XGBClassifier(early_stopping_rounds=8, learning_rate=1, n_jobs=1)
+    model.fit(INPUTS[:200], TRUTH[:200], eval_set=[(INPUTS[200:], TRUTH[200:])], verbose=False)
+    booster = model.get_booster()
+    assert booster.best_iteration + 1 < booster.num_boosted_rounds()
+    assert from_model(booster, INPUTS).proba == pytest.approx(model.predict_proba(INPUTS), abs=1e-6)
 
 
 def test_a_regressors_predict_is_no_function_of_logits():

@@ -56,11 +56,11 @@ def predict(
     std: Annotated[str | None, Option(metavar="R,G,B", help="Divides them after that.")] = None,
     json: Json = False,
 ) -> None:
-    """Run an ONNX model, and write its scores as a file that the other commands read."""
-    from bordercase.models import predicting
-    from bordercase.models.onnx_file import Onnx
-    from bordercase.models.onnx_inputs import Pixels
-    from bordercase.models.scorer import Wanted
+    """Run an ONNX model, and write its scores and decisions for the other commands."""
+    from bordercase.models import predictions_file
+    from bordercase.models.onnx import OnnxScorer
+    from bordercase.models.onnx_inputs import PixelScaling
+    from bordercase.models.scorer import ScorerOptions
     from bordercase.schema.options import ColumnOptions, ReadOptions
 
     Outputs((model, tree, *inputs), json, None, tree=output)
@@ -74,11 +74,10 @@ def predict(
     )
     with progress_bar():
         like = bc.load_tree(tree).cases if tree else None
-        request = ReadOptions.of(like=like, encoding=encoding, **layout.given())
-        scorer = Onnx(model, Wanted(named, features, scores), Pixels.of(white, mean, std))
-        done = predicting.predict(
-            scorer, inputs, request, columns or (), output, like, classes=named, kind=kind
-        )
+        reading = ReadOptions.of(like=like, encoding=encoding, **layout.given())
+        pixels = PixelScaling.of(white, mean, std)
+        scorer = OnnxScorer(model, ScorerOptions(named, features, scores, kind), pixels)
+        done = predictions_file.predict(scorer, inputs, reading, columns or (), output, like)
     write_files({output: done.writer()})
     story = "\n".join(map(printable, [*done.notes(), f"Wrote {output}"]))
     say(json_text.dumps(done.summary()) if json else story)

@@ -73,7 +73,7 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         return np.asarray(self.classes_[self.tree_.flat.classes[cases]])
 
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's probabilities for that case."""
+        """The estimator's probabilities for that case, shifted to agree with its decision."""
         cases = self._final_cases(X)
         proba = self.tree_.cases.decided[cases].astype(np.float64)
         return np.asarray(proba / proba.sum(axis=1, keepdims=True))

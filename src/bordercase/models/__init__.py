@@ -1,1 +1,5 @@
-"""Scores from a model: a file for each kind of model, and the steps that all share."""
+"""Scores and decisions from a model of any framework.
+
+`scorer` has the interface, and each framework has a file that implements it. `from_model` picks
+one, runs it over the `inputs`, and holds its scores against its own `decisions`.
+"""

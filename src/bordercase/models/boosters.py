@@ -7,55 +7,68 @@ from typing import Any
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, to_numpy
-from bordercase.models.batches import columns_named
-from bordercase.models.estimators import AGAINST_THE_REST, ESTIMATOR_BATCH
-from bordercase.models.outputs import answer_of
-from bordercase.models.scorer import Answer, Scorer, multi_label, regression
+from bordercase.models.inputs import select_columns
+from bordercase.models.outputs import ModelOutput, as_output, multi_label_error, regression_error
+from bordercase.models.scikit_learn import ESTIMATOR_BATCH, ONE_VS_REST
+from bordercase.models.scorer import Scorer, ScorerOptions
 
 XGBOOST_PROBABILITIES = ("binary:logistic", "reg:logistic", "multi:softprob")
 XGBOOST_LOGITS = ("binary:logitraw", "multi:softmax")
-LIGHTGBM_PROBABILITIES = ("binary", "multiclass", "cross_entropy", *AGAINST_THE_REST)
+LIGHTGBM_PROBABILITIES = ("binary", "multiclass", "cross_entropy", *ONE_VS_REST)
 
 
-class XGBoostBooster(Scorer):
+class XGBoostScorer(Scorer):
     batch_size = ESTIMATOR_BATCH
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, options: ScorerOptions) -> None:
+        super().__init__(model, options)
         learner = json.loads(model.save_config())["learner"]
-        self.model, self.objective = model, learner["objective"]["name"]
+        self.objective = learner["objective"]["name"]
         if self.objective not in XGBOOST_PROBABILITIES + XGBOOST_LOGITS:
             raise _no_classifier(self.objective)
         if int(learner["learner_model_param"].get("num_target", 1)) > 1:
-            raise multi_label("the booster was trained on several targets")
+            raise multi_label_error("the booster was trained on several targets")
+        # After early stopping, a booster still holds the rounds that came after its best one.
+        # A linear booster has no rounds to leave out. 0 stands for all.
+        best, linear = (
+            model.attr("best_iteration"),
+            learner["gradient_booster"]["name"] == "gblinear",
+        )
+        self.rounds = (
+            0 if best is None or linear else min(int(best) + 1, model.num_boosted_rounds())
+        )
 
-    def answer(self, batch: Any) -> Answer:
+    def score(self, batch: Any) -> ModelOutput:
         if not is_loaded(batch, "xgboost", "DMatrix"):
             names = self.model.feature_names
             batch = import_module("xgboost").DMatrix(
-                columns_named(to_numpy(batch), names or ()),
+                select_columns(to_numpy(batch), names or ()),
                 feature_names=None if hasattr(batch, "columns") else names,
                 enable_categorical=True,
             )
-        return answer_of(self.model.predict(batch, output_margin=self.objective in XGBOOST_LOGITS))
+        logits = self.objective in XGBOOST_LOGITS
+        return as_output(
+            self.model.predict(batch, output_margin=logits, iteration_range=(0, self.rounds))
+        )
 
     def kind_of(self, scores: Array) -> str | None:
         return "logits" if self.objective in XGBOOST_LOGITS else None
 
 
-class LightGBMBooster(Scorer):
+class LightGBMScorer(Scorer):
     batch_size = ESTIMATOR_BATCH
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, options: ScorerOptions) -> None:
+        super().__init__(model, options)
         self.objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
         if self.objective not in LIGHTGBM_PROBABILITIES:
             raise _no_classifier(self.objective)
 
-    def answer(self, batch: Any) -> Answer:
-        scores = self.model.predict(columns_named(to_numpy(batch), self.model.feature_name()))
-        if self.objective in AGAINST_THE_REST:
+    def score(self, batch: Any) -> ModelOutput:
+        scores = self.model.predict(select_columns(to_numpy(batch), self.model.feature_name()))
+        if self.objective in ONE_VS_REST:
             scores /= scores.sum(axis=1, keepdims=True)
-        return answer_of(scores)
+        return as_output(scores)
 
 
 def _no_classifier(objective: str) -> InputError:
@@ -64,4 +77,4 @@ def _no_classifier(objective: str) -> InputError:
             f"A booster with the objective {objective!r} gives no probabilities of classes. "
             "Pass a function from a batch of inputs to their scores."
         )
-    return regression(f"the booster's objective is {objective!r}")
+    return regression_error(f"the booster's objective is {objective!r}")

@@ -15,11 +15,18 @@ from bordercase.io.images import SUFFIXES
 from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
 from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
-from bordercase.models.onnx_inputs import Port
-from bordercase.schema.column_names import IN_ARRAYS, IN_TABLES, UNNAMED, require_columns
+from bordercase.models.onnx_inputs import InputSpec
+from bordercase.schema.column_names import (
+    IN_ARRAYS,
+    IN_TABLES,
+    UNNAMED,
+    find_column,
+    require_columns,
+    synonyms_of,
+)
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.roles import Roles, assign_roles
-from bordercase.schema.values import as_ids, as_mask
+from bordercase.schema.values import as_ids, as_mask, as_series
 from bordercase.sources.reading import ARRAY_SUFFIXES
 
 
@@ -44,20 +51,20 @@ class InputFile(NamedTuple):
 
 
 def read_inputs(
-    paths: Sequence[Path], ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
+    paths: Sequence[Path], specs: Sequence[InputSpec], options: ReadOptions, named: Sequence[str]
 ) -> InputFile:
     """`named` are the columns or arrays to give the model, where it does not name them itself."""
     path, file = paths[0], None
     with naming_file(path):
         try:
             if images := _image_files(paths):
-                return _from_images(images, ports[0])
+                return _from_images(images, specs[0])
             if len(paths) > 1:
                 raise InputError("It is one of several inputs, which must then all be images.")
             if path.suffix.lower() in ARRAY_SUFFIXES:
-                return _from_arrays(path, ports, request, named)
-            file = read_table(path, request.encoding)
-            return _from_table(file, path.parent, ports, request, named)
+                return _from_arrays(path, specs, options, named)
+            file = read_table(path, options.encoding)
+            return _from_table(file, path.parent, specs, options, named)
         except RowError as error:
             place = file.place_of(error.row) if file else f"row {error.row}"
             raise error.placed(place, error.column) from None
@@ -77,84 +84,107 @@ def _image_files(paths: Sequence[Path]) -> dict[str, Path]:
     return files
 
 
-def _from_images(files: Mapping[str, Path], port: Port) -> InputFile:
+def _from_images(files: Mapping[str, Path], spec: InputSpec) -> InputFile:
     paths = list(files.values())
     kept = {"id": pl.Series(list(files)), "image": pl.Series([str(path) for path in paths])}
     return InputFile(
-        {port.name: paths}, kept, "the images", pl.Series([path.parent.name for path in paths])
+        {spec.name: paths}, kept, "the images", pl.Series([path.parent.name for path in paths])
     )
 
 
 def _from_arrays(
-    path: Path, ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
+    path: Path, specs: Sequence[InputSpec], options: ReadOptions, named: Sequence[str]
 ) -> InputFile:
     with open_arrays(path) as arrays:
-        roles = assign_roles(list(arrays), request, _own(IN_ARRAYS))
-        lone = len(arrays) == len(ports) == 1
-        names = list(arrays) if lone else _input_names(list(arrays), roles, ports, named)
-        if len(names) > len(ports):
+        roles = _roles(list(arrays), options, IN_ARRAYS)
+        lone = len(arrays) == len(specs) == 1
+        names = list(arrays) if lone else _input_names(list(arrays), roles, specs, named)
+        if len(names) > len(specs):
             raise InputError(f"Its arrays are {listed(names)}. Name the model's with --inputs.")
-        cells = {name: arrays[name]() for name in {*roles.taken, *names}}
-    inputs = {port.name: cells[name] for port, name in zip(ports, names, strict=True)}
+        cells = {name: arrays[name]() for name in {*roles.taken, *roles.unused_masks, *names}}
+    inputs = {spec.name: cells[name] for spec, name in zip(specs, names, strict=True)}
     read = "the array" if len(arrays) == 1 else listed(names)
     return InputFile(inputs, _kept(cells, roles, path.parent), read)
 
 
 def _from_table(
-    file: Table, folder: Path, ports: Sequence[Port], request: ReadOptions, named: Sequence[str]
+    file: Table,
+    folder: Path,
+    specs: Sequence[InputSpec],
+    options: ReadOptions,
+    named: Sequence[str],
 ) -> InputFile:
     if file.table.is_empty():
         raise InputError(ONLY_HEADER)
-    roles = assign_roles(file.table.columns, request, _own(IN_TABLES))
-    names = _input_names(file.table.columns, roles, ports, named)
+    roles = _roles(file.table.columns, options, IN_TABLES)
+    names = _input_names(file.table.columns, roles, specs, named)
     numeric = [name for name in names if file.head(FIRST_ROWS).as_numbers(name).count()]
     check_units(file, numeric)
     check_totals(file, numeric)
-    kept = _kept({name: file.trimmed(name) for name in roles.taken}, roles, folder)
-    width = ports[0].shape[0] if len(ports[0].shape) == 1 else None
-    if len(names) > len(ports) and width not in (None, len(names)):
+    cells = {name: file.trimmed(name) for name in (*roles.taken, *roles.unused_masks)}
+    kept, width = _kept(cells, roles, folder), specs[0].width
+    if len(names) > len(specs) and width not in (None, len(names)):
         raise InputError(
             f"The model takes {counted(width or 0, 'value')} a row, but there are "
             f"{len(names)} columns: {listed(names, 12)}. Name them, in order, with --inputs."
         )
 
-    def values(name: str, port: Port) -> Any:
+    def values(name: str, spec: InputSpec) -> Any:
         if name == roles.columns.get("image"):
             return [path and Path(path) for path in kept["image"]]
         column = file.trimmed(name)
-        return column if port.takes_text or column.dtype.is_nested() else _numbers(file, name)
+        return column if spec.takes_text or column.dtype.is_nested() else _numbers(file, name)
 
-    if len(names) == len(ports):
-        inputs = {port.name: values(name, port) for port, name in zip(ports, names, strict=True)}
+    if len(names) == len(specs):
+        inputs = {spec.name: values(name, spec) for spec, name in zip(specs, names, strict=True)}
     else:
-        inputs = {ports[0].name: pl.DataFrame([values(name, ports[0]) for name in names])}
+        inputs = {specs[0].name: pl.DataFrame([values(name, specs[0]) for name in names])}
     return InputFile(
         inputs, kept, listed(names, 12), table=replace(file, table=file.table[numeric])
     )
 
 
+def _roles(names: list[str], options: ReadOptions, own_names: Mapping[str, str]) -> Roles:
+    """Among inputs, `y` or `target` may be a feature, and the model gives the decisions."""
+    wanted = {role: name for role, name in own_names.items() if role not in ("predicted", "scores")}
+    others = {*synonyms_of("label", names)} - {find_column(own_names["label"], names)}
+    roles = assign_roles(names, options, wanted, unfit=others)
+    if find_column("predicted", roles.options.show):
+        raise InputError("The column 'predicted' cannot be kept: the model's decisions go there.")
+    return roles
+
+
 def _input_names(
-    names: list[str], roles: Roles, ports: Sequence[Port], named: Sequence[str]
+    names: list[str], roles: Roles, specs: Sequence[InputSpec], named: Sequence[str]
 ) -> list[str]:
     """A column for each of the model's inputs, or several for its only one."""
-    found = [port.column_among(names) for port in ports]
+    found = [spec.column_among(names) for spec in specs]
     if named:
         found = require_columns(named, names)
-    elif len(ports) == 1 and None in found:
-        [port], spoken_for = ports, {*roles.columns.values(), *roles.masks}
-        free = [name for name in names if name not in spoken_for and not UNNAMED.fullmatch(name)]
-        role = "text" if port.takes_text else "image" if len(port.shape) > 1 else ""
-        several_texts = port.takes_text and set(port.shape) - {1, None}
-        lone = None if several_texts else roles.columns.get(role)
-        last = roles.columns.get("features") or roles.columns.get("image")
-        found = [lone] if lone else free or [last]
-    if None in found or (len(ports) > 1 and len(found) != len(ports)):
-        absent = [port.name for port in ports if port.column_among(names) is None]
+    elif len(specs) == 1:
+        found = _lone_input_names(names, roles, specs[0])
+    if None in found or (len(specs) > 1 and len(found) != len(specs)):
+        absent = [spec.name for spec in specs if spec.column_among(names) is None]
         raise InputError(
-            f"It has no column for the model's {listed(absent or [p.name for p in ports])}, only "
+            f"It has no column for the model's {listed(absent or [p.name for p in specs])}, only "
             f"{listed(names, 12)}. Name one for each of the model's inputs with --inputs."
         )
     return found
+
+
+def _lone_input_names(names: list[str], roles: Roles, spec: InputSpec) -> list[Any]:
+    """The column of the input's name or kind, or else all that have no other role."""
+    spoken_for = {*roles.columns.values(), *roles.masks}
+    free = [name for name in names if name not in spoken_for and not UNNAMED.fullmatch(name)]
+    role = "text" if spec.takes_text else "image" if len(spec.shape) > 1 else ""
+    several_texts = spec.takes_text and set(spec.shape) - {1, None}
+    lone = spec.column_among(names) or (None if several_texts else roles.columns.get(role))
+    # If the model needs every column, it gets one called X too, or one that nearly says shareable.
+    if len(free) != spec.width:
+        free = [name for name in free if name not in roles.unused_masks]
+    if lone and not 1 < len(free) == spec.width:
+        return [lone]
+    return free or [roles.columns.get("features") or roles.columns.get("image")]
 
 
 def _numbers(file: Table, name: str) -> pl.Series:
@@ -182,9 +212,6 @@ def _kept(cells: Mapping[str, Any], roles: Roles, folder: Path) -> dict[str, Any
         kept["image"] = pl.Series(paths, dtype=pl.String)
     for name in roles.masks:
         kept["shareable"] = as_mask(cells[name], len(cells[name]))
-    return {name: cells[name] for name in roles.options.show} | kept
-
-
-def _own(names: Mapping[str, str]) -> dict[str, str]:
-    """The roles that inputs can have. The decisions are the model's to give."""
-    return {role: name for role, name in names.items() if role not in ("predicted", "scores")}
+    # `build` must see a column whose name nearly says shareable, to ask what it means.
+    doubtful = {name: as_series(cells[name], len(cells[name]), name) for name in roles.unused_masks}
+    return {name: cells[name] for name in roles.options.show} | doubtful | kept

@@ -1,70 +1,97 @@
-"""What every kind of model is turned into."""
+"""The interface behind which every framework's model stands, and its form for a plain function."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
-from bordercase.schema.scores import SUM_SLACK
+from bordercase.models.inputs import InputBatch
+from bordercase.models.outputs import ModelOutput, as_output, concatenated, select_output
+from bordercase.rows.pandas_index import in_order, index_of, is_numbering
 
 
-class Wanted(NamedTuple):
-    """What a user said of the model."""
+class ScorerOptions(NamedTuple):
+    """What the user said about a model."""
 
     classes: Any = None
     layer: Any = None  # that gives the features
     output: Any = None  # that holds the scores
-
-
-class Answer(NamedTuple):
-    """A model's answer to some rows."""
-
-    scores: Array
-    names: list[Any] | None = None  # of the columns
-    features: Array | None = None
-    predicted: Array | None = None  # the classes, where the model states them too
+    kind: str | None = None
+    needs_decisions: bool = True  # not where the user gives a threshold or the decisions
 
 
 class Scorer(ABC):
-    """A model that answers batches. Each kind of model overrides what is special to it."""
+    """A model that gives scores and decisions for a batch. It is made once and called often."""
 
-    classes: Any = None
-    threshold: float | None = None
+    classes: Any = None  # the model's own, in the order of its scores
     batch_size: int | None = None  # None leaves it to the inputs
+    # What `score` must be called within, such as PyTorch's eval mode.
     running: Callable[[], AbstractContextManager[Any]] = nullcontext
 
+    def __init__(self, model: Any, options: ScorerOptions) -> None:
+        self.model, self.options = model, options
+
     @abstractmethod
-    def answer(self, batch: Any) -> Answer:
-        """The scores of one batch."""
+    def score(self, batch: Any) -> ModelOutput:
+        """The model's output for one batch."""
 
     def kind_of(self, scores: Array) -> str | None:
         """What all its scores are, or None if their values must tell."""
         return None
 
-    def finished(self, whole: Answer) -> Answer:
-        """The answer to all rows, with what only all of them together can tell."""
-        return whole
+    def finish(self, output: ModelOutput) -> ModelOutput:
+        """The output for all rows, with what only all of them together can tell."""
+        return output
+
+    def score_all(
+        self, batches: Iterable[InputBatch], advance: Callable[[float], None] = lambda rows: None
+    ) -> ModelOutput:
+        """The checked output for all batches. `advance` is told how many rows each one had."""
+        outputs: list[ModelOutput] = []
+        with self.running():
+            for inputs, rows in batches:
+                output = self.score(inputs)
+                outputs.append(_in_columns_of(outputs[0] if outputs else output, output, rows))
+                advance(rows)
+            if not outputs:
+                raise InputError("There are no rows in the inputs.")
+            whole = concatenated(outputs)
+            kind = self.options.kind or self.kind_of(whole.scores)
+        return self.finish(whole._replace(classes=self.classes, kind=kind))
 
 
-def beyond_probabilities(scores: Array) -> bool:
-    return bool(((scores < -1e-3) | (scores > 1 + 1e-3)).any())
+class FunctionScorer(Scorer):
+    """Any callable from a batch of inputs to their scores."""
+
+    def __init__(self, model: Any, options: ScorerOptions) -> None:
+        super().__init__(model, options)
+        self.classes = getattr(getattr(model, "__self__", model), "classes_", None)
+        self.gives_logits = False
+
+    def score(self, batch: Any) -> ModelOutput:
+        outputs = self.model(batch)
+        self.gives_logits = self.options.output is None and hasattr(outputs, "logits")
+        scores, index = select_output(outputs, self.options.output), index_of(batch)
+        if index is not None and (own := index_of(scores)) is not None and not is_numbering(own):
+            scores = in_order(scores, index, "the model's output")
+        return as_output(scores)
+
+    def kind_of(self, scores: Array) -> str | None:
+        return "logits" if self.gives_logits else None
 
 
-def add_up(scores: Array) -> bool:
-    return scores.shape[1] > 1 and bool((abs(scores.sum(axis=1) - 1) <= SUM_SLACK).all())
-
-
-def regression(sign: str) -> InputError:
-    return InputError(
-        f"This is a regression model: {sign}. Only classifiers can be explained, which give "
-        "each row a score for each class."
-    )
-
-
-def multi_label(sign: str) -> InputError:
-    return InputError(
-        f"This is a multi-label model: {sign}. Explain one label at a time, by passing that "
-        "label's column of scores to Predictions."
-    )
+def _in_columns_of(first: ModelOutput, output: ModelOutput, rows: int) -> ModelOutput:
+    """With scores of its own, since a model may write the next batch's into the same array."""
+    if output.scores.shape != (rows, first.scores.shape[1]):
+        raise InputError(
+            f"The model gave scores of the shape {output.scores.shape} for {rows} inputs. "
+            "It must give one row of scores for each input, all equally long."
+        )
+    if output.columns == first.columns:
+        return output._replace(scores=output.scores.copy())
+    own, wanted = output.columns or [], first.columns or []
+    if set(own) != set(wanted):
+        raise InputError("The model names other classes in one batch than in another.")
+    return output._replace(scores=output.scores[:, [own.index(name) for name in wanted]])

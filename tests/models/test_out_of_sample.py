@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from libraries import needed
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -11,6 +12,7 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import bordercase as bc
@@ -50,6 +52,26 @@ def test_a_class_of_one_row_and_a_row_without_a_label_are_scored():
     assert rows.classes == ("fruit", "stone", "water")
     assert rows.row(20).probabilities["stone"] == 0
     assert rows.row(21).predicted == "fruit"
+
+
+@pytest.mark.parametrize("names", [[0, 1, 2], [0, 1, 2, 3], ["a", "b", "c"]])
+@pytest.mark.parametrize("piped", [False, True])
+def test_xgboost_scores_a_class_of_one_row_though_it_takes_no_gap_in_its_labels(names, piped):
+    model = needed("xgboost").XGBClassifier(n_estimators=3, n_jobs=1).fit(INPUTS, TRUTH)
+    model = make_pipeline(StandardScaler(), model) if piped else model
+    common = [names[0], *names[2:]]
+    labels = [names[1], *(common[truth % len(common)] for truth in TRUTH[1:])]
+    rows = from_model(model, INPUTS, labels=labels, cv=3)
+    assert rows.classes == tuple(names)
+    assert rows.row(0).probabilities[names[1]] == 0
+    assert np.mean([rows.row(n).predicted == labels[n] for n in range(600)]) > 0.95
+
+
+def test_class_weights_name_the_labels_themselves():
+    model = LogisticRegression(class_weight={"a": 1, "b": 1, "c": 30})
+    rows = from_model(model, INPUTS, labels=LABELS, cv=KFold(2))
+    expected = model.fit(INPUTS[300:], LABELS[300:]).predict_proba(INPUTS[:300])
+    assert rows.proba[:300] == pytest.approx(expected, abs=1e-4)
 
 
 def test_splits_by_group_are_taken():

@@ -13,9 +13,10 @@ from bordercase.base.errors import RowError, naming_file
 from bordercase.base.formatting import counted, listed
 from bordercase.io.csv import escaped
 from bordercase.io.write import Writer, check_spares_images, table_writer
+from bordercase.models.from_model import from_model
 from bordercase.models.input_file import InputFile, read_inputs
-from bordercase.models.onnx_file import Onnx
-from bordercase.models.onnx_inputs import Pixels
+from bordercase.models.onnx import OnnxScorer
+from bordercase.models.onnx_inputs import PixelScaling
 from bordercase.rows.alignment import aligned_to
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import label_codes
@@ -25,10 +26,12 @@ from bordercase.schema.values import as_series, check_length
 
 
 @dataclass(frozen=True)
-class Predicted:
+class PredictionsFile:
+    """The scored rows, and what else of their input goes into the file."""
+
     rows: Predictions
     file: InputFile
-    model: Onnx
+    model: OnnxScorer
     path: Path  # of the predictions file
 
     def summary(self) -> dict[str, Any]:
@@ -38,7 +41,7 @@ class Predicted:
 
     def notes(self) -> list[str]:
         rows, opened = self.rows, any(isinstance(v, list) for v in self.file.inputs.values())
-        pixels = self.model.pixels or (Pixels() if opened else None)
+        pixels = self.model.pixels or (PixelScaling() if opened else None)
         notes = [
             f"Scored {counted(len(rows), 'row')} for the classes {listed(rows.classes)}. "
             f"The model took {self.file.read}, and gave {rows.kind}."
@@ -57,6 +60,8 @@ class Predicted:
 
     def writer(self) -> Writer:
         kept, rows = self._kept(), self.rows
+        if rows.schema.has_decisions:  # else the scores decide, at whatever threshold reads them
+            kept["predicted"] = rows.predicted
         if isinstance(kept.get("image"), pl.Series):
             folder = self.path.resolve().parent
             paths = (
@@ -88,20 +93,19 @@ class Predicted:
 
 
 def predict(
-    model: Onnx,
+    model: OnnxScorer,
     paths: Sequence[Path],
-    request: ReadOptions,
+    options: ReadOptions,
     columns: Sequence[str],
     path: Path,
     like: Predictions | None,
-    **options: Any,
-) -> Predicted:
-    """`options` are those of `Predictions.from_model`."""
-    file = read_inputs(paths, model.ports, request, columns)
+) -> PredictionsFile:
+    """Score the inputs at `paths`, for a file at `path`. `like` are a tree's cases."""
+    file = read_inputs(paths, model.specs, options, columns)
     if isinstance(images := file.kept.get("image"), pl.Series):
         check_spares_images([path], images.to_numpy())
     try:
-        rows = Predictions.from_model(model, file.inputs, items=None, **options)
+        rows = from_model(model, file.inputs, items=None, classes=model.options.classes)
     except RowError as error:
         with naming_file(paths[0]):
             raise file.unscored(error) from None
@@ -109,7 +113,9 @@ def predict(
         file.kept["features"] = rows.features
     for name, values in file.kept.items():
         check_length(values, len(rows), name)
-    return Predicted(rows if like is None else aligned_to(rows, like.schema), file, model, path)
+    return PredictionsFile(
+        rows if like is None else aligned_to(rows, like.schema), file, model, path
+    )
 
 
 def _is_flat(values: Any) -> bool:
@@ -122,6 +128,6 @@ def _array(values: Any) -> Any:
         return values
     if values.dtype.is_nested():
         return np.array(values.to_list())
-    if values.dtype.is_numeric():
+    if values.dtype.is_numeric() or (values.dtype == pl.Boolean and not values.has_nulls()):
         return values.to_numpy()
     return np.array(values.cast(pl.String).fill_null("").to_list(), str)

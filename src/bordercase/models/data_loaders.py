@@ -11,14 +11,13 @@ import numpy as np
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, is_tensor, to_numpy
-from bordercase.models.batches import HEAVY_BATCH, Batch, Feed, row_count
-from bordercase.models.input_items import items_among
-from bordercase.models.scorer import multi_label
+from bordercase.models.inputs import HEAVY_BATCH, Batches, InputBatch, items_among, row_count
+from bordercase.models.outputs import multi_label_error
 
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
 
 
-class Arguments(tuple[Any, ...]):
+class PositionalInputs(tuple[Any, ...]):
     """A batch for a model that takes several arguments."""
 
 
@@ -48,7 +47,7 @@ def required_arguments(model: Any) -> list[str]:
     return [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
-class LoaderFeed(Feed):
+class LoaderBatches(Batches):
     """A loader's rows, without its shuffling and without `drop_last`."""
 
     def __init__(self, inputs: Any, batch_size: int | None, model: Any, keep_items: bool) -> None:
@@ -60,9 +59,18 @@ class LoaderFeed(Feed):
         self.batch_size = batch_size or given.batch_size or HEAVY_BATCH
         batched = given.batch_sampler is not None  # if not, the data set gives whole batches
         streamed = isinstance(self.dataset, data.IterableDataset)
-        order = None if streamed else _order(given, data) if batched else list(given.sampler)
+        order = (
+            None
+            if streamed
+            else _sampled_positions(given, data)
+            if batched
+            else list(given.sampler)
+        )
         self.positions = order if batched else None
         self.rows = None if self.positions is None else len(self.positions)
+        # Where a sampler picks some rows, their positions in the data set are their ids.
+        self.ids = self.positions if isinstance(self.positions, list) else None
+        self.classes = _classes_of(self.dataset)
         self.loader = data.DataLoader(
             self.dataset,
             self.batch_size if batched else None,
@@ -74,55 +82,52 @@ class LoaderFeed(Feed):
             generator=import_module("torch").Generator(),  # or it would draw from the global one
         )
         self.arguments, self.keep_items = max(1, len(required_arguments(model))), keep_items
-        self.targets: list[Any] = []
-        self.kept: list[Any] = []
+        self.seen_targets: list[Any] = []
+        self.kept_items: list[Any] = []
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[InputBatch]:
         for batch in self.loader:
             inputs, targets = _split(batch, self.arguments)
             if targets is not None:
-                self.targets.append(np.array(to_numpy(targets)))
+                self.seen_targets.append(np.array(to_numpy(targets)))
             items = items_among(_first(inputs)) if self.keep_items else None
             if items is not None and (self.positions is None or isinstance(items[0], str)):
-                self.kept.extend(to_numpy(items.clone() if is_tensor(items) else items))
+                self.kept_items.extend(to_numpy(items.clone() if is_tensor(items) else items))
             else:
                 self.keep_items = items is not None
-            yield Batch(inputs, row_count(_first(inputs)))
+            yield InputBatch(inputs, row_count(_first(inputs)))
 
     def items(self) -> Any:
         """Images are fetched again when they are shown, so that the set need not fit in memory."""
-        if self.kept or not self.keep_items:
-            return self.kept or None
+        if self.kept_items or not self.keep_items:
+            return self.kept_items or None
         fetch = partial(_image, self.dataset, self.collate, self.arguments)
         return [partial(fetch, position) for position in self.positions or ()]
 
-    def labels(self) -> Array | None:
+    def targets(self) -> Array | None:
         """What the data set gives beside each input. A one-hot or soft target is its class."""
-        if not self.targets:
+        if not self.seen_targets:
             return None
-        targets = np.concatenate(self.targets)
+        targets = np.concatenate(self.seen_targets)
         targets = targets.reshape(len(targets), -1)
         if targets.shape[1] == 1:
             return targets[:, 0]
         if targets.dtype.kind not in "biuf" or not np.allclose(targets.sum(axis=1), 1, atol=0.01):
-            raise multi_label("its data set has several targets a row (or it is a regression)")
+            raise multi_label_error(
+                "its data set has several targets a row (or it is a regression)"
+            )
         return np.asarray(targets.argmax(axis=1))
 
-    def ids(self) -> list[Any] | None:
-        """Where a sampler picks some rows, their positions in the data set."""
-        if self.positions is None or isinstance(self.positions, range):
-            return None
-        return list(self.positions)
 
-    def classes(self) -> Any:
-        """The names that torchvision's data sets have, also through a Subset."""
-        dataset = self.dataset
-        while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):
-            dataset = dataset.dataset
-        return getattr(dataset, "classes", None)
+def _classes_of(dataset: Any) -> Any:
+    """The names that torchvision's data sets have, also through a Subset."""
+    while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):
+        dataset = dataset.dataset
+    return getattr(dataset, "classes", None)
 
 
-def _order(loader: Any, data: Any) -> Any:
+def _sampled_positions(loader: Any, data: Any) -> Any:
+    """Each row that a loader draws, once: a range if those are all rows, else a list."""
     sampler = getattr(loader.batch_sampler, "sampler", None)
     if isinstance(
         sampler, data.SequentialSampler | data.RandomSampler | data.WeightedRandomSampler
@@ -146,11 +151,13 @@ def _split(batch: Any, arguments: int) -> tuple[Any, Any]:
     inputs, rest = batch[:arguments], batch[arguments:]
     if len(inputs) < arguments:
         raise InputError(f"The model takes {arguments} inputs, but a batch has {len(inputs)}.")
-    return inputs[0] if arguments == 1 else Arguments(inputs), rest[0] if rest else None
+    return inputs[0] if arguments == 1 else PositionalInputs(inputs), rest[0] if rest else None
 
 
 def _first(inputs: Any) -> Any:
-    several = isinstance(inputs, Arguments) or (isinstance(inputs, list) and is_tensor(inputs[0]))
+    several = isinstance(inputs, PositionalInputs) or (
+        isinstance(inputs, list) and is_tensor(inputs[0])
+    )
     return inputs[0] if several else inputs
 
 

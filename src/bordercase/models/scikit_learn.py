@@ -1,0 +1,171 @@
+"""scikit-learn's estimators, and whatever else has `predict_proba` or `decision_function`."""
+
+import sys
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from bordercase.base.arrays import Array
+from bordercase.base.errors import InputError
+from bordercase.base.tensors import is_loaded, to_numpy
+from bordercase.models.decisions import is_among
+from bordercase.models.inputs import select_columns
+from bordercase.models.outputs import (
+    ModelOutput,
+    as_output,
+    multi_label_error,
+    regression_error,
+    sum_to_one,
+)
+from bordercase.models.scorer import Scorer, ScorerOptions
+
+# A forest pays for each call with a pass over all its trees, so batches are large.
+ESTIMATOR_BATCH = 32_768
+# LightGBM's objectives that score each class against the rest. Their scores don't add up to 1.
+ONE_VS_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
+
+
+def is_estimator(model: Any) -> bool:
+    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return scores or (hasattr(model, "get_params") and not callable(model))
+
+
+def check_no_regressor(model: Any) -> None:
+    if _estimator_type(model) == "regressor":
+        raise regression_error(f"a {type(_innermost(model)).__name__} predicts numbers")
+
+
+def check_classifier(model: Any) -> None:
+    check_no_regressor(model)
+    if hasattr(model, "predict_proba"):
+        return
+    if not hasattr(model, "decision_function") or _estimator_type(model) not in (
+        "classifier",
+        None,
+    ):
+        raise InputError(
+            f"A {type(_innermost(model)).__name__} gives no scores for classes. Pass a classifier "
+            "that has predict_proba or decision_function."
+        )
+
+
+class EstimatorScorer(Scorer):
+    batch_size = ESTIMATOR_BATCH
+
+    def __init__(self, model: Any, options: ScorerOptions, method: str = "predict_proba") -> None:
+        check_classifier(model)
+        super().__init__(model, options)
+        self.transformers, self.classifier = _split_pipeline(model)
+        self.inner, self.classes = _innermost(model), getattr(model, "classes_", None)
+        self.has_proba = method == "predict_proba" and hasattr(model, method)
+        self.input_columns = getattr(model, "feature_names_in_", ())
+        # Only `predict` tells the margins of several labels from those of several classes.
+        self.predicts = hasattr(model, "predict") and (
+            options.needs_decisions or not self.has_proba
+        )
+        if isinstance(self.classes, list) and np.ndim(self.classes[0]):
+            raise self._multi_label()
+        if self.classes is not None and len(self.classes) == 1:
+            raise InputError("The model was fitted to one class, so it has no choice to explain.")
+
+    def score(self, batch: Any) -> ModelOutput:
+        batch = select_columns(to_numpy(batch), self.input_columns)
+        try:
+            for transformer in self.transformers:
+                batch = transformer.transform(batch)
+            if not self.predicts:
+                return self._scores(batch)
+            # A model may change its input in place, and the second call must see the same.
+            output = self._scores(batch.copy() if hasattr(batch, "copy") else batch)
+            predicted = self.classifier.predict(batch)
+        except InputError:
+            raise
+        except ValueError as error:
+            if not is_loaded(error, "sklearn.exceptions", "NotFittedError"):
+                raise InputError(f"The model cannot score these inputs: {error}") from error
+            raise InputError("The model is not fitted. Fit it, or pass cv= and labels=.") from None
+        return output._replace(decisions=self._decisions(predicted, output.scores))
+
+    def kind_of(self, scores: Array) -> str | None:
+        return None if self.has_proba else "logits"
+
+    def _scores(self, batch: Any) -> ModelOutput:
+        if not self.has_proba:
+            return as_output(self._margins(batch))
+        scores = self.classifier.predict_proba(batch)
+        if isinstance(scores, list) and np.ndim(scores[0]) == 2:
+            raise self._multi_label()
+        if getattr(self.inner, "objective_", None) in ONE_VS_REST:
+            scores = scores / scores.sum(axis=1, keepdims=True)
+        return as_output(scores)
+
+    def _margins(self, batch: Any) -> Array:
+        margins = np.asarray(self.classifier.decision_function(batch))
+        if margins.ndim == 1:
+            return np.column_stack([np.zeros_like(margins), margins])
+        if getattr(self.inner, "decision_function_shape", None) == "ovo":
+            return _votes(margins, len(self.classes))
+        return margins
+
+    def _decisions(self, predicted: Any, scores: Array) -> Array | None:
+        """One class for each row, or None where `predict` only gives the scores once more."""
+        values = predicted.toarray() if hasattr(predicted, "toarray") else to_numpy(predicted)
+        values = np.array(values)
+        if values.shape[:1] != (len(scores),):
+            raise InputError(
+                f"The model's predict gave the shape {values.shape} for {len(scores)} inputs. "
+                "It must give one class for each input."
+            )
+        if values.dtype.kind == "f" and self._are_scores(values):
+            return None
+        if values.size == len(scores):
+            return values.ravel()
+        if not sum_to_one(scores):
+            raise self._multi_label()
+        return None  # a row of flags for one choice, as from XGBoost's softprob on two classes
+
+    def _are_scores(self, values: Array) -> bool:
+        fractions = np.unique(values[values != values.round()]).tolist()
+        return bool(fractions) and not is_among(fractions, self.classes)
+
+    def _multi_label(self) -> InputError:
+        return multi_label_error(f"this {type(self.inner).__name__} was fitted to several targets")
+
+
+def _estimator_type(model: Any) -> Any:
+    try:
+        return model.__sklearn_tags__().estimator_type
+    except AttributeError:  # also from a mixin without BaseEstimator
+        return None
+
+
+def _split_pipeline(model: Any) -> tuple[list[Any], Any]:
+    """A pipeline's transformers and its last step, so that scores and decisions share their work.
+
+    A subclass of Pipeline may predict in its own way, and stays whole.
+    """
+    if type(model) is not getattr(sys.modules.get("sklearn.pipeline"), "Pipeline", None):
+        return [], model
+    *transformers, last = (step for _, step in model.steps)
+    return [step for step in transformers if step not in (None, "passthrough")], last
+
+
+def _innermost(model: Any) -> Any:
+    """The estimator that gives the scores in a pipeline, a search or another wrapper."""
+    if hasattr(model, "steps"):
+        return _innermost(model.steps[-1][1])
+    wrapped = ("best_estimator_", "final_estimator_", "estimator_")
+    found = [getattr(model, name) for name in wrapped if hasattr(model, name)]
+    ensemble = hasattr(model, "estimators_") and not hasattr(model, "final_estimator_")
+    return _innermost(found[0]) if found and not ensemble else model
+
+
+def _votes(duels: Array, classes: int) -> Array:
+    """One-against-one margins as each class's votes, plus less than a third for their sum."""
+    first, second = (
+        np.eye(classes)[list(side)] for side in zip(*combinations(range(classes), 2), strict=True)
+    )
+    margins = duels @ (first - second)
+    votes = (duels >= 0) @ first + (duels < 0) @ second
+    return np.asarray(votes + margins / (3 * (np.abs(margins) + 1)))
