@@ -117,7 +117,7 @@ def memory(_: Sets) -> Iterator[Line]:
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             yield {
                 "rows": f"{monitor.rows:,}",
-                "updates": len(monitor.history),
+                "updates": len(monitor.state.history),
                 "peak MB": f"{peak:.0f}",
             }
 

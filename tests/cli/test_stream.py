@@ -11,7 +11,7 @@ import pytest
 from streams import halves, untidy
 
 import bordercase as bc
-from bordercase.stream import feed
+from bordercase.stream.state import session
 
 X, Y = halves(3000, swap=2000)
 TABLE = X.with_columns(label=Y)
@@ -146,10 +146,10 @@ def test_bad_options_are_named(run, line, message):
 
 def test_work_that_fails_halfway_is_never_saved(run, monkeypatch):
     TABLE.write_csv("s.csv")
-    monkeypatch.setattr(feed, "SLICE", 1000)
-    append = feed.Journal.append
+    monkeypatch.setattr(session, "BATCH_ROWS", 1000)
+    append = session.Journal.append
     monkeypatch.setattr(
-        feed.Journal, "append", lambda self, t: append(self, t) if t.first < 2000 else 1 / 0
+        session.Journal, "append", lambda self, t: append(self, t) if t.first < 2000 else 1 / 0
     )
     with pytest.raises(ZeroDivisionError):
         run("stream s.csv --state state")

@@ -8,7 +8,7 @@ from streams import halves, late_error, row_by_row, untidy
 
 import bordercase as bc
 from bordercase.stream import CaseLearner, Snapshot
-from bordercase.stream.codebook import SPARE_TEXTS
+from bordercase.stream.learner.encoding import SPARE_CATEGORIES
 
 POLICIES = ["adaptive", "iblstreams"]
 
@@ -35,23 +35,23 @@ def test_the_voters_are_those_of_a_slow_twin(cases, width, levels, seed):
     X[rng.random(X.shape) < 0.1] = np.nan
     learner = CaseLearner(cases)
     learner.run(X, rng.integers(3, size=len(X)))
-    query, slots, rule = rng.integers(levels, size=width), learner.slots, learner.base.rule[0]
+    query, slots, rule = rng.integers(levels, size=width), learner.slots, learner.arrays.voting[0]
     keys = np.full(len(slots), rule["blur"])
-    for name, place in learner.codebook.places.items():
-        centre, spread, weight = list(learner.base.axes[place])[:3]
+    for name, place in learner.encoder.positions.items():
+        centre, spread, weight = list(learner.arrays.features[place])[:3]
         held, spread = learner.values[slots, place], spread or 1e-12
         gaps = np.square((held - query[name]) / spread)
         keys += weight * np.minimum(
             25, np.where(np.isnan(held), 1 + ((query[name] - centre) / spread) ** 2, gaps)
         )
-    ages = 10 + learner.rows - learner.base.rows[slots]
-    assert learner.base.fade[slots] == pytest.approx(
+    ages = 10 + learner.rows - learner.arrays.rows[slots]
+    assert learner.arrays.age_factors[slots] == pytest.approx(
         ages ** rule["recency"], rel=0.07 * (1 + rule["recency"])
     )
-    keys *= learner.base.fade[slots]
+    keys *= learner.arrays.age_factors[slots]
     votes = np.sort(keys)[: rule["voters"]] ** -rule["sharpness"]
     vote = learner.explain_one(query)
-    by_row = dict(zip(learner.base.rows[slots], keys, strict=True))
+    by_row = dict(zip(learner.arrays.rows[slots], keys, strict=True))
     assert [by_row[case.row] for case in vote.cases] == pytest.approx(
         np.sort(keys)[: len(votes)], rel=1e-4
     )
@@ -153,9 +153,9 @@ def test_a_snapshot_stays_as_it_was():
 
 
 def test_texts_that_no_case_holds_are_forgotten():
-    learner, rows = CaseLearner(50), SPARE_TEXTS + 1000
+    learner, rows = CaseLearner(50), SPARE_CATEGORIES + 1000
     learner.run({"note": [f"note {n}" for n in range(rows)]}, np.arange(rows) % 2)
-    assert len(learner.codebook.texts) == 50
+    assert len(learner.encoder.categories) == 50
     cases = learner.to_polars()
     assert cases["note"].to_list() == [f"note {row}" for row in cases["row"]]
 
@@ -178,7 +178,7 @@ def test_bad_rows_are_refused_whole(X, y, message):
     learner.learn_one({"a": 0}, "first")
     with pytest.raises(bc.InputError, match=message):
         learner.run(X, y)
-    assert (learner.rows, learner.codebook.names) == (1, ["a"])
+    assert (learner.rows, learner.encoder.names) == (1, ["a"])
     assert learner.predict_proba_one({"a": 0}) == {"first": 1}
 
 

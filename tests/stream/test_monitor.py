@@ -9,7 +9,7 @@ from streams import halves, row_by_row, untidy
 
 import bordercase as bc
 from bordercase.stream import CaseLearner, Monitor
-from bordercase.stream.kernels.betting import WARM_UP, new_watch, weigh_row
+from bordercase.stream.monitor.sequential_test import WARM_UP, new_test, observe
 
 X, Y = halves(5000, swap=4000)
 
@@ -101,11 +101,11 @@ def test_the_edits_are_the_symmetric_difference_with_the_learners_reasons(drifte
 @pytest.mark.parametrize("disagreement", [0.02, 0.5])
 def test_equal_models_raise_an_alarm_no_more_often_than_patience_says(disagreement):
     rng, patience, alarms = np.random.default_rng(0), 500, 0
-    watch, chances = new_watch(patience, 10, WARM_UP), [disagreement / 2] * 2 + [1 - disagreement]
+    test, chances = new_test(patience, 10, WARM_UP), [disagreement / 2] * 2 + [1 - disagreement]
     for outcome in rng.choice(3, 60_000, p=chances).tolist():
-        if weigh_row(watch, 0, int(outcome == 0), int(outcome == 1)):
+        if observe(test, 0, int(outcome == 0), int(outcome == 1)):
             alarms += 1
-            watch.bets.fill(0)
+            test.bets.fill(0)
     assert 30 < alarms <= 1.1 * 60_000 / patience
 
 

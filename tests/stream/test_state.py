@@ -6,7 +6,7 @@ import pytest
 from streams import untidy
 
 import bordercase as bc
-from bordercase.stream import CaseLearner, Monitor, load_monitor, state
+from bordercase.stream import CaseLearner, Monitor, load_monitor
 
 XS, YS = untidy()
 FILES = Path(__file__).parents[1] / "files"
@@ -60,12 +60,12 @@ def test_a_file_with_indexes_out_of_range_never_reaches_a_kernel(saved, array):
     monitor, path = saved
     learner = monitor.candidate
     arrays = {
-        "free": learner.memory.free,
-        "held_labels": learner.base.labels,
-        "used": learner.base.rule["used"],
+        "free": learner.learning.free_slots,
+        "held_labels": learner.arrays.labels,
+        "used": learner.arrays.voting["slots_used"],
     }
     arrays[array][0] = 10**6
-    path.write_bytes(state.packed(monitor))
+    monitor.save(path)
     with pytest.raises(bc.InputError, match="do not fit together"):
         load_monitor(path)
 

@@ -11,7 +11,8 @@ from bordercase.cli.options import Json, Report, Table, reading_option
 from bordercase.cli.output import Outputs, say
 
 if TYPE_CHECKING:
-    from bordercase.stream.run import Run
+    from bordercase.stream.learner.run import Run
+    from bordercase.stream.monitor.update import Update
 
 INTERRUPTED = 130
 
@@ -68,15 +69,15 @@ def stream(
 ) -> None:
     """Learn on a stream behind a stable model, and explain each update."""
     from bordercase.report.terminal import as_it_happens
-    from bordercase.stream.feed import Session
+    from bordercase.stream.state.session import StreamSession
 
     piped = str(file) == "-"
     outputs = Outputs((None if piped else file,), json, report, output, state=state)
     options = {"max_cases": max_cases, "policy": policy, "min_difference": min_difference}
     options |= {"patience": patience, "min_gap": min_gap, "label_column": label_column}
-    session = Session(state, options | {"ignore": ignore, "categorical": categorical})
+    session = StreamSession(state, options | {"ignore": ignore, "categorical": categorical})
 
-    def on_rows(run: "Run") -> None:
+    def on_rows(run: "Run[Update]") -> None:
         if piped:
             for line in as_it_happens(run, predictions=not (output or json)):
                 say(line, sys.stderr if json else sys.stdout)

@@ -5,8 +5,8 @@ from typing import Any
 
 from river import base
 
-from bordercase.stream.learner import CaseLearner
-from bordercase.stream.vote import Vote
+from bordercase.stream.learner.case_learner import CaseLearner
+from bordercase.stream.learner.vote import Vote
 
 
 class CaseClassifier(base.Classifier):

@@ -12,8 +12,9 @@ from bordercase.base.arrays import Array
 from bordercase.report.thumbnails import data_uri
 
 if TYPE_CHECKING:
-    from bordercase.stream.difference import Map
-    from bordercase.stream.run import Run
+    from bordercase.stream.learner.run import Run
+    from bordercase.stream.monitor.difference import DecisionMap
+    from bordercase.stream.monitor.update import Update
 
 PIXELS = 384
 # The classes' colours come round again after these.
@@ -41,7 +42,7 @@ class Pictures(NamedTuple):
     legend: list[tuple[Any, str]]  # the classes that are drawn, with their colours
 
 
-def map_pictures(models: "Map", edits: Sequence[Any] = ()) -> Pictures:
+def map_pictures(models: "DecisionMap", edits: Sequence[Any] = ()) -> Pictures:
     """Three pictures: before, after, and where the models differ."""
     old, new = models.old, models.new
     panels = []
@@ -80,7 +81,7 @@ def _painted(cells: Any) -> Image.Image:
     return image.resize((PIXELS, PIXELS), Image.Resampling.NEAREST)
 
 
-def _pixels(models: "Map", points: Any) -> Any:
+def _pixels(models: "DecisionMap", points: Any) -> Any:
     low, high = np.transpose(models.spans)
     shares = (np.asarray(points, float) - low) / (high - low)
     return (PIXELS - 1) * np.column_stack([shares[:, 0], 1 - shares[:, 1]])
@@ -89,7 +90,7 @@ def _pixels(models: "Map", points: Any) -> Any:
 class ErrorChart:
     """The geometry of the error chart, in percent of its width and height."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: "Run[Update]") -> None:
         curve, self.first, self.rows = run.curve, run.first_row, max(1, run.rows)
         highest = max([0.04, *(r for r in (*curve.served, *curve.candidate) if not math.isnan(r))])
         rise, stride = _round_step(highest / 5), max(1, round(_round_step(self.rows / 5)))

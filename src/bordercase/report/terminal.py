@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from bordercase.audit.result import Audit
     from bordercase.change.comparison import Comparison
     from bordercase.change.trees import TreeComparison
-    from bordercase.stream.run import Run
+    from bordercase.stream.learner.run import Run
+    from bordercase.stream.monitor.update import Update
     from bordercase.tree.boundary import Boundary
     from bordercase.tree.explanation import Explanation
     from bordercase.tree.explanations import Explanations
@@ -215,7 +216,7 @@ def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
         )
 
 
-def run(result: Run) -> Iterator[RenderableType]:
+def run(result: Run[Update]) -> Iterator[RenderableType]:
     updates = result.updates or ()
     for kind, heading in {"number": "Numbers", "category": "Categories"}.items():
         if names := [name for name, own in (result.features or {}).items() if own == kind]:
@@ -238,7 +239,7 @@ def run(result: Run) -> Iterator[RenderableType]:
     yield plain(f"{'These are the last updates. ' * (len(updates) > SHOWN)}--report explains each.")
 
 
-def as_it_happens(result: Run, predictions: bool) -> Iterator[str]:
+def as_it_happens(result: Run[Update], predictions: bool) -> Iterator[str]:
     """The updates, and perhaps what was served for the rows without a label, in their order."""
     lines = [(update.row, str(update)) for update in result.updates or ()]
     if predictions and result.labelled < result.rows:

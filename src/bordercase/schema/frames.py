@@ -10,6 +10,7 @@ import polars as pl
 
 from bordercase.base.errors import InputError
 from bordercase.io.table import Origin, Table, column_names
+from bordercase.schema.named_columns import dicts_as_columns
 from bordercase.schema.values import series_of
 
 
@@ -23,8 +24,7 @@ def as_frame(scores: Any) -> Any:
         return None
     first = next(iter(scores[:1]), None)
     if isinstance(first, Mapping):
-        keys = dict.fromkeys(key for row in scores for key in row)
-        return as_frame({key: [row.get(key) for row in scores] for key in keys})
+        return as_frame(dicts_as_columns(scores))
     return _column(scores, "scores").to_frame() if _is_pairs(first) else None
 
 

@@ -46,7 +46,7 @@ def _roles(head: Table, options: ReadOptions, headers: Mapping[str, Any]) -> Rol
     decisions = [*filter(None, [find_column("predicted", names)]), *synonyms_of("predicted", names)]
     doubtful = {*synonyms_of("label", names), *decisions} - {find_column("label", names)}
     sure = assign_roles(names, options, unfit=unfit | doubtful)
-    aside = {name for name in doubtful if not _has_fractions(head, name)}
+    aside = {name for name in doubtful if not has_fractions(head, name)}
     free = [name for name in sure.free if name not in aside]
     scores = sure.scores or tuple(find_score_columns(head, free, options))
     sure = replace(sure, scores=scores, headers=_headers(head, scores, headers))
@@ -78,7 +78,7 @@ def _of_another_type(head: Table, options: ReadOptions) -> set[str]:
     """Columns that have a role's own name, and cannot play it. A class may be called `text`."""
     own = {role: find_column(name, head.table.columns) for role, name in IN_TABLES.items()}
     unfit = {name for name in own.values() if name and options.given_as_scores}
-    unfit = {name for name in unfit if _has_fractions(head, name)}
+    unfit = {name for name in unfit if has_fractions(head, name)}
     if own["features"] and not head.table[own["features"]].dtype.is_nested():
         unfit.add(own["features"])  # only a column of lists is an embedding
     return unfit
@@ -162,10 +162,10 @@ def _row_keys(head: Table, roles: Roles) -> tuple[str, ...]:
         for name in dict.fromkeys(others[:KEYS_TRIED])
         if ((column := head.table[name]).dtype == pl.String or column.dtype.is_numeric())
         and column.n_unique() == len(column) > 1
-        and not _has_fractions(head, name)
+        and not has_fractions(head, name)
     )
 
 
-def _has_fractions(head: Table, name: str) -> bool:
+def has_fractions(head: Table, name: str) -> bool:
     numbers = head.as_numbers(name).fill_nan(None)
     return bool((numbers != numbers.round()).any())

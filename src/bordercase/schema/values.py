@@ -1,7 +1,9 @@
 """What users give with one value a row (ids, labels, masks, costs), checked and made uniform."""
 
 from collections.abc import Iterable, Sized
-from typing import Any
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,13 +13,17 @@ from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import counted, listed
 from bordercase.base.spelling import composed_column
 from bordercase.base.tensors import to_numpy
-from bordercase.schema.classes import plain
+from bordercase.schema.classes import Name, plain
 from bordercase.schema.nested_scores import lists_as_matrix
 from bordercase.schema.scores import as_matrix
 from bordercase.schema.unsupported import MULTI_LABEL
 
 YES = ("true", "t", "yes", "y", "1", "1.0")
 NO = ("false", "f", "no", "n", "0", "0.0", "")
+NUMBERS = (float, int, Real, np.bool_, Decimal)  # the first two are the quickest to test for
+
+# Numbers as an array, anything else as a list.
+Column: TypeAlias = Array | list[Any]
 
 
 def check_length(values: Any, rows: int, name: str) -> None:
@@ -70,6 +76,47 @@ def as_series(values: Any, rows: int, name: str) -> pl.Series:
     if series.dtype.is_integer() or series.dtype in (pl.String, pl.Boolean):
         return series
     return series.cast(pl.String) if series.dtype == pl.Categorical else series_of(series)
+
+
+def as_value(value: Any) -> Name | None:
+    """One label or category as a plain value; None if it is missing or an empty text."""
+    if _is_several(value):
+        raise InputError(f"{value!r:.40} is several values, where one is needed.")
+    name = plain(to_numpy(value))
+    return None if name == "" else name
+
+
+def is_present(value: Any) -> bool:
+    return _is_several(value) or as_value(value) is not None
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, NUMBERS) and not isinstance(value, np.timedelta64)
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, list | dict | set) or getattr(value, "ndim", 0) > 0
+
+
+def as_column(values: Any) -> Column:
+    """Unlike in `as_series`, each cell keeps its type and its bits, whatever the others hold."""
+    if isinstance(values, list | tuple):
+        return list(values)
+    if isinstance(values, pl.Series) and not values.dtype.is_numeric():
+        return values.to_list()
+    array = np.asarray(to_numpy(values))
+    if array.ndim != 1:
+        raise InputError(f"A column has one value for each row, not the shape {array.shape}.")
+    # NumPy would drop a mask. Of integers with gaps it makes floats, which lose digits.
+    if np.ma.isMA(values) or (array.dtype.kind == "f" and _holds_integers(values)):
+        return list(values)
+    return array if array.dtype.kind in "biuf" else list(array)
+
+
+def _holds_integers(values: Any) -> bool:
+    if isinstance(values, pl.Series):
+        return values.dtype.is_integer()
+    return getattr(getattr(values, "dtype", None), "kind", None) in ("i", "u")
 
 
 def as_labels(values: Any, rows: int, name: str = "labels") -> pl.Series:

@@ -25,9 +25,9 @@ from bordercase.report.figures.canvas import (
 from bordercase.report.stream_charts import map_pictures
 
 if TYPE_CHECKING:
-    from bordercase.stream.difference import Difference
-    from bordercase.stream.run import Run
-    from bordercase.stream.update import Update
+    from bordercase.stream.learner.run import Run
+    from bordercase.stream.monitor.difference import Difference
+    from bordercase.stream.monitor.update import Update
 
 SERVED = "#b85c00"
 # In inches.
@@ -35,7 +35,7 @@ PANEL, LINE_HEIGHT, ENTRY = 2.5, 0.22, 1.3
 MOST_ENTRIES, MOST_BARS = 18, 8
 
 
-def run(result: Run, target: Any) -> Axes:
+def run(result: Run[Update], target: Any) -> Axes:
     axes, curve = axes_in(target, 8, 3.4, margins=True), result.curve
     if result.updates is not None:
         rows = [update.row for update in result.updates]

@@ -1,1 +1,0 @@
-"""The compiled work on each row: voting, tuning, editing and betting."""

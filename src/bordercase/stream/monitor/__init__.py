@@ -1,0 +1,1 @@
+"""A frozen model that is served, the test that replaces it, and the account of each update."""

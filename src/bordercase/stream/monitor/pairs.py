@@ -1,0 +1,271 @@
+"""A served reference and a learning candidate, with the rows that they saw last."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Ints
+from bordercase.base.errors import InputError
+from bordercase.kernels.compile import inlined, kernel
+from bordercase.schema.classes import MISSING
+from bordercase.schema.label_encoder import LabelEncoder
+from bordercase.schema.named_columns import (
+    Columns,
+    columns_as_dicts,
+    dicts_as_columns,
+    is_id,
+    named_row,
+)
+from bordercase.schema.values import is_present
+from bordercase.stream.learner.arrays import (
+    EMPTY,
+    CaseArrays,
+    LearnerArrays,
+    Scratch,
+    scratch_for,
+    with_columns,
+)
+from bordercase.stream.learner.case_base import CaseBase, Snapshot
+from bordercase.stream.learner.case_learner import CaseLearner, labelled_columns
+from bordercase.stream.learner.edits import INCONSISTENT, OLD
+from bordercase.stream.learner.encoding import FeatureEncoder
+from bordercase.stream.learner.neighbors import NO_ROW, search, vote
+from bordercase.stream.learner.training import learn_row
+from bordercase.stream.monitor.sequential_test import SequentialTest, observe
+
+# The axes of `CasePair.removals`: the frozen model, and what is noted for each of its slots.
+SERVED, PROPOSED = range(2)
+ROW, REASON = range(2)
+
+
+class EncodedRows(NamedTuple):
+    """Rows of a `CasePair`."""
+
+    values: Array
+    encoder: FeatureEncoder
+
+    def columns(self) -> Columns:
+        return self.encoder.decode(self.values)
+
+
+class RawRows(NamedTuple):
+    """Rows of a `RiverPair`, as the user gave them."""
+
+    values: list[Any]
+
+    def columns(self) -> Columns:
+        return dicts_as_columns([{"text": x} if isinstance(x, str) else x for x in self.values])
+
+
+RecentRows: TypeAlias = EncodedRows | RawRows
+
+
+class ModelPair(Protocol):
+    """All that a monitor does with its two models."""
+
+    reference: Any
+    candidate: Any
+    classes: LabelEncoder
+
+    def predict_one(self, x: Any) -> Any:
+        """The reference's answer."""
+
+    def encode_one(self, x: Any, y: Any) -> tuple[Any, Ints]:
+        """One row and its label, as `serve` takes them."""
+
+    def encode(self, X: Any, y: Any) -> tuple[Any, Ints]:
+        """Likewise for many rows."""
+
+    def serve(
+        self, test: SequentialTest, rows: Any, labels: Ints, answers: Ints
+    ) -> tuple[int, bool]:
+        """Fill in both models' `answers`, teach the candidate and run the test, row by row.
+
+        Returns the rows done, and whether the last of them raised the alarm.
+        """
+
+    def rows_at(self, places: Ints) -> RecentRows:
+        """Recent rows, by their places in the ring `test.seen`."""
+
+    def predict_codes(self, model: Any, rows: Any, numbers: Ints) -> Ints:
+        """A model's classes for recent rows. A row that is a case does not vote on itself."""
+
+    def propose(self) -> tuple[Any, Ints | None]:
+        """The model that would be served next, and its `UpdateEvidence.edits`."""
+
+    def install(self, proposed: Any) -> None:
+        """Serve the model that was proposed last."""
+
+    def prune(self) -> None:
+        """Forget what no case and no recent row needs. Call it only when all rows are served."""
+
+
+def frozen_copy(model: Any) -> Any:
+    """A copy of a model that later learning leaves alone."""
+    model = getattr(model, "case_learner", model)
+    if isinstance(model, CaseBase):
+        return model if isinstance(model, Snapshot) else model.snapshot()
+    if not hasattr(model, "predict_one"):
+        raise InputError(f"A {type(model).__name__} has no predict_one, as river's models have.")
+    return deepcopy(model)
+
+
+class CasePair:
+    """A `CaseLearner` and a snapshot of it, served by one kernel."""
+
+    def __init__(self, learner: CaseLearner, window: int) -> None:
+        self.candidate, self.classes = learner, learner.classes
+        self.encode_one, self.encode = learner.encode_one, learner.encode
+        self.recent = np.empty((window, 0))
+        # For each case of a frozen model: its row, and why the candidate has removed it since.
+        self.removals = np.zeros((2, 2, len(learner.arrays.rows)), np.int64)
+        self.install(self._tracked_snapshot())
+
+    def predict_one(self, x: Any) -> Any:
+        return self.reference.predict_one(x)
+
+    def serve(
+        self, test: SequentialTest, rows: Array, labels: Ints, answers: Ints
+    ) -> tuple[int, bool]:
+        cases, learning = self.candidate.arrays, self.candidate.learning
+        if self.candidate.rows != test.status["rows"][0]:
+            raise InputError("The learner was given rows behind its monitor's back.")
+        if rows.shape[1] > self.recent.shape[1]:
+            self.recent = with_columns(self.recent, len(cases.features) - self.recent.shape[1])
+        models = self.reference.arrays, cases, learning, scratch_for(cases)
+        return _serve_rows(*models, test, self.recent, self.removals, rows, labels, answers)
+
+    def rows_at(self, places: Ints) -> EncodedRows:
+        values = self.recent.take(places, axis=0)
+        return EncodedRows(values, self.candidate.encoder.copy_for(values))
+
+    def predict_codes(self, model: CaseBase, rows: EncodedRows, numbers: Ints) -> Ints:
+        return model.predict_codes(rows.values, numbers)
+
+    def propose(self) -> tuple[Snapshot, Ints]:
+        new = self._tracked_snapshot()
+        rows = np.array([self.reference.arrays.rows, new.arrays.rows])
+        edits = np.array([self.removals[SERVED, REASON], new.reasons], np.int8)
+        edits[(rows[0] == rows[1]) | (rows == EMPTY)] = -1
+        return new, edits
+
+    def install(self, proposed: Snapshot) -> None:
+        self.reference, self.removals[SERVED] = proposed, self.removals[PROPOSED]
+
+    def prune(self) -> None:
+        self.candidate.encoder.prune(self.candidate.values, self.recent)
+
+    def _tracked_snapshot(self) -> Snapshot:
+        snapshot = self.candidate.snapshot()
+        self.removals[PROPOSED, ROW], self.removals[PROPOSED, REASON] = snapshot.arrays.rows, OLD
+        return snapshot
+
+
+@kernel
+def _serve_rows(
+    reference: CaseArrays,
+    cases: CaseArrays,
+    learning: LearnerArrays,
+    scratch: Scratch,
+    test: SequentialTest,
+    recent: Array,
+    removals: Ints,
+    rows: Array,
+    labels: Ints,
+    answers: Ints,
+) -> tuple[int, bool]:
+    for i in range(len(rows)):
+        served = vote(reference, scratch, search(reference, scratch, rows[i], NO_ROW))
+        candidate = learn_row(cases, learning, scratch, rows[i], labels[i])
+        answers[i, 0], answers[i, 1] = served, candidate
+        _note_removals(learning, test, removals)
+        for j in range(rows.shape[1]):
+            recent[test.status[0].rows % len(recent), j] = rows[i, j]
+        if observe(test, labels[i], served, candidate):
+            return i + 1, True
+    return len(rows), False
+
+
+@inlined
+def _note_removals(learning: LearnerArrays, test: SequentialTest, removals: Ints) -> None:
+    status = test.status[0]
+    for number in range(status.edits_read, learning.counters[0].edits):
+        edit = learning.edit_log[number % len(learning.edit_log)]
+        for model in range(len(removals)):
+            if edit.reason >= INCONSISTENT and removals[model, ROW, edit.slot] == edit.case:
+                removals[model, REASON, edit.slot] = edit.reason
+    status.edits_read = learning.counters[0].edits
+
+
+class RiverPair:
+    """Any model with `learn_one` and `predict_one`, and a deep copy of it."""
+
+    def __init__(self, model: Any, window: int) -> None:
+        if not hasattr(model, "learn_one"):
+            raise InputError(
+                f"A monitor takes a CaseLearner or a river classifier, not {type(model).__name__}."
+            )
+        self.candidate, self.reference, self.classes = model, frozen_copy(model), LabelEncoder()
+        self.recent: list[Any] = [None] * window
+        self.names: list[Any] = []
+
+    def predict_one(self, x: Any) -> Any:
+        return self.reference.predict_one(_without_id(self._row(x)))
+
+    def encode_one(self, x: Any, y: Any) -> tuple[Any, Ints]:
+        row = self._row(x)
+        self.names = self.names or ([] if isinstance(x, str) else [*named_row(x, ())])
+        return [row], np.array([self.classes.encode_one(y)], np.int32)
+
+    def encode(self, X: Any, y: Any) -> tuple[Any, Ints]:
+        if isinstance(X, list) and all(isinstance(x, str | Mapping) for x in X):
+            return list(map(self._row, X)), self.classes.encode(y, len(X))
+        columns, labels = labelled_columns(X, y, self.names, self.classes)
+        self.names = [*columns]
+        return columns_as_dicts(columns, len(labels)), labels
+
+    def serve(
+        self, test: SequentialTest, rows: list[Any], labels: Ints, answers: Ints
+    ) -> tuple[int, bool]:
+        for i, row in enumerate(rows):
+            x, label = _without_id(row), int(labels[i])
+            served = answers[i, 0] = self._answer(self.reference, x)
+            candidate = answers[i, 1] = self._answer(self.candidate, x)
+            if label != MISSING:
+                self.candidate.learn_one(x, self.classes.names[label])
+            self.recent[test.status["rows"][0] % len(self.recent)] = row
+            if observe(test, label, served, candidate):
+                return i + 1, True
+        return len(rows), False
+
+    def rows_at(self, places: Ints) -> RawRows:
+        return RawRows([self.recent[place] for place in places])
+
+    def predict_codes(self, model: Any, rows: RawRows, numbers: Ints) -> Ints:
+        return np.array([self._answer(model, _without_id(row)) for row in rows.values], np.int32)
+
+    def propose(self) -> tuple[Any, None]:
+        return frozen_copy(self.candidate), None
+
+    def install(self, proposed: Any) -> None:
+        self.reference = proposed
+
+    def prune(self) -> None:
+        """It holds nothing but the recent rows."""
+
+    def _row(self, x: Any) -> Any:
+        if isinstance(x, str):
+            return x
+        return {name: v for name, v in named_row(x, self.names).items() if is_present(v)}
+
+    def _answer(self, model: Any, x: Any) -> int:
+        """River's binary models answer True or False, though their labels may be 1 and 0."""
+        answer, known = model.predict_one(x), self.classes.names
+        whole = isinstance(answer, bool) and known and type(known[0]) is int
+        return self.classes.encode_one(int(answer) if whole else answer)
+
+
+def _without_id(row: Any) -> Any:
+    return row if isinstance(row, str) else {k: v for k, v in row.items() if not is_id(k)}
