@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -31,6 +32,7 @@ def is_gap(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().is_in(gaps).fill_null(False)
 
 
+@lru_cache(maxsize=1 << 16, typed=True)  # a wide table's names are looked up again and again
 def normalize_name(name: object) -> str:
     """One spelling for `ankle_boot`, `Ankle Boot` and `ANKLE-BOOT`. A minus sign stays."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", composed(str(name)).strip().casefold())
@@ -39,6 +41,8 @@ def normalize_name(name: object) -> str:
 def respelt(names: Iterable[Any], known: Iterable[Any]) -> list[Any]:
     """`names`, each as `known` spells it, where just one of each side is loosely that name."""
     names, known = list(names), list(known)
+    if not (names and known):
+        return names
     times = Counter(map(normalize_name, names)), Counter(spelt := list(map(normalize_name, known)))
     sole = {
         key: name

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import to_numpy
 from bordercase.io.table import FIRST_ROWS, column_names
 from bordercase.rows.decoding import decode
 from bordercase.rows.pandas_index import index_of, with_index
 from bordercase.schema.cells import Cells, table_cells
-from bordercase.schema.column_names import nearly_shareable
+from bordercase.schema.column_names import may_have_a_role, nearly_shareable
 from bordercase.schema.frames import as_frame, frame_table
 from bordercase.schema.inference import infer_schema
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
 from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import Roles
-from bordercase.schema.scores import as_matrix
+from bordercase.schema.scores import as_matrix, mostly_probabilities
 from bordercase.schema.values import as_labels
 
 
@@ -35,9 +36,10 @@ def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) ->
     if per_row.get("ids") is None and cells.ids is not None:  # the column comes before the index
         per_row = {**per_row, "ids": cells.ids}
     index, given = with_index(scores, per_row)
-    for name in ("labels", "predicted"):
-        given[name] = None if given[name] is None else as_labels(given[name], cells.rows, name)
-    cells = cells._replace(**{name: value for name, value in given.items() if value is not None})
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in sorted(given.keys() & {"labels", "predicted"}):
+        given[name] = as_labels(given[name], cells.rows, name)
+    cells = cells._replace(**given)
     schema = infer_schema(cells, Profile.of(cells), roles, options)
     return decode(cells, schema) | {"index": index}
 
@@ -62,11 +64,30 @@ def _is_classes(values: Any) -> bool:
 def _frame_cells(frame: Any, options: ReadOptions) -> tuple[Cells, Roles]:
     if not len(frame) or not len(frame.columns):
         raise InputError(f"There are no {'columns' if len(frame) else 'rows'} in the scores.")
+    if (matrix := _nothing_but_probabilities(frame)) is not None:
+        names = tuple(map(str, frame.columns))
+        return Cells(len(frame), matrix), Roles(
+            options.columns, scores=names, headers=(*frame.columns,)
+        )
     headers = dict(zip(column_names(map(str, frame.columns)), frame.columns, strict=True))
     head = frame_table(frame.head(FIRST_ROWS))
     roles = recognise(head, options, headers)
     table = head if len(frame) <= FIRST_ROWS else frame_table(frame, roles.used)
     return table_cells(table, roles), roles
+
+
+def _nothing_but_probabilities(frame: Any) -> Array | None:
+    """Most frames are that. Seeing it at once spares them a look at each column, which is slow."""
+    if any(may_have_a_role(str(name)) for name in frame.columns) or len(frame.columns) < 2:
+        return None
+    if not all(
+        str(dtype) in ("float32", "float64", "Float32", "Float64") for dtype in set(frame.dtypes)
+    ):
+        return None
+    matrix = np.asarray(frame.to_numpy())
+    return (
+        matrix if matrix.dtype.kind == "f" and mostly_probabilities(matrix[:FIRST_ROWS]) else None
+    )
 
 
 def _with_masks_as_columns(scores: Any) -> Any:

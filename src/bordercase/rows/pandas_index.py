@@ -40,8 +40,9 @@ def with_index(lead: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, An
 
     The index gives the ids, unless there are others or it only numbers the rows.
     """
-    given = {name: options.get(name) for name in PER_ROW}
-    index, columns = aligned(given, index_of(lead), given["ids"])
+    given = {name: options[name] for name in PER_ROW if options.get(name) is not None}
+    index, columns = aligned(given, index_of(lead), given.get("ids"))
+    columns = dict.fromkeys(PER_ROW) | columns
     if columns["ids"] is None and index is not None and not is_numbering(index):
         columns["ids"] = _as_ids(index)
     elif is_loaded(columns["ids"], "pandas", "Index"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
@@ -31,6 +32,7 @@ SYNONYMS = {
         *("y_prob", "y_proba", "y_pred_proba", "pred_proba", "predict_proba", "logit", "logits"),
     ),
 }
+_ROLE_NAMES = {*IN_TABLES, *SYNONYMS["label"], *SYNONYMS["predicted"]}
 # One class's score, as in `p_cat`. The groups are the prefix, the gap and the class.
 CLASS_SCORE = re.compile(r"(p|prob|proba|score|logit)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
 # What a column without a name is called here and by pandas: an index, and never a class.
@@ -82,14 +84,24 @@ def synonyms_of(role: str, columns: Sequence[str]) -> list[str]:
     return [name for name in columns if normalize_name(name) in SYNONYMS.get(role, ())]
 
 
+def may_have_a_role(name: str) -> bool:
+    """Whether a column of this name could be something other than one class's score."""
+    return (
+        normalize_name(name) in _ROLE_NAMES
+        or nearly_shareable(name)
+        or bool(UNNAMED.fullmatch(name))
+    )
+
+
 def says_logits(name: object) -> bool:
-    return bool(re.match(r"logits?(_|$)", normalize_name(name)))
+    return normalize_name(name).split("_")[0] in ("logit", "logits")
 
 
+@lru_cache(maxsize=1 << 16)
 def nearly_shareable(name: str) -> bool:
     """Whether a column's name suggests that it says which rows may be disclosed."""
     letters = re.sub("[^a-z]", "", name.lower())
-    if "sh" not in letters and "abl" not in letters:  # spares wide tables the comparison
+    if len(set(letters) & set(SHAREABLE)) < 5:  # spares wide tables the comparison
         return False
     return bool(_SHARING.search(letters)) or (
         SequenceMatcher(None, letters, SHAREABLE).ratio() >= _MISSPELT

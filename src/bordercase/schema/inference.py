@@ -1,16 +1,13 @@
 """Deciding the schema, from the columns' roles, the first rows and a profile of all rows."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
-from bordercase.base.formatting import listed
 from bordercase.base.limits import MAX_CLASSES, check_width
 from bordercase.base.spelling import normalize_name, respelt
 from bordercase.io.table import FIRST_ROWS
@@ -22,28 +19,29 @@ from bordercase.schema.classes import (
     Name,
     as_classes,
     distinct_labels,
-    label_codes,
     label_spellings,
     positions_of,
 )
 from bordercase.schema.column_names import says_logits
 from bordercase.schema.decisions import cutoff_between
 from bordercase.schema.options import ReadOptions
-from bordercase.schema.profile import Interval, Profile
+from bordercase.schema.profile import Profile
 from bordercase.schema.roles import Roles
 from bordercase.schema.schema import Schema
+from bordercase.schema.score_detection import refuse_stray_column
 from bordercase.schema.scores import (
     PROBABILITY_ATOL,
-    SUM_SLACK,
     ScoreScale,
     as_probabilities,
     mostly_probabilities,
-    to_probabilities,
 )
-from bordercase.schema.unsupported import FEW_ROWS
+from bordercase.schema.two_classes import (
+    anonymous_classes,
+    decided_intervals,
+    is_top_score,
+    refuse_top_score_alone,
+)
 from bordercase.schema.values import series_of
-
-TOP_SCORE = "the score of each row's predicted class"
 
 
 def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOptions) -> Schema:
@@ -68,14 +66,14 @@ def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOpti
     if scale.kind == "logits" and not (declared or options.known.kind == "logits"):
         unsupported.check_logits(first, headers, labels, classes)
     if headers and not roles.options.scores and options.classes is None:
-        _refuse_stray_column(first, headers, respelt(classes, profile.labels), profile.labels)
+        refuse_stray_column(first, headers, respelt(classes, profile.labels), profile.labels)
 
     decided_as = _decided_as(classes, headers, list(profile.decisions))
-    no, yes = _spans(profile, decided_as, scale, width)
+    no, yes = decided_intervals(profile, decided_as, scale, width)
     if anonymous and scale.kind == "probabilities":
         if not (profile.decisions or options.known_classes) and options.classes is None:
-            _refuse_top_score_alone(first, profile, headers[0])
-        scale = scale._replace(of_decision=_is_top_score(cells, decided_as, no, yes, headers[0]))
+            refuse_top_score_alone(first, profile, headers[0])
+        scale = scale._replace(of_decision=is_top_score(cells, decided_as, no, yes, headers[0]))
     threshold = options.threshold
     if threshold is None and not scale.of_decision:
         threshold = cutoff_between(no.high, yes.low)
@@ -155,29 +153,8 @@ def _classes(
         usable = numbers and positions_of(numbers, (0, 1)) != [0, 1]
         return tuple(numbers if numbers and usable else range(count)), False
     if anonymous:
-        own = list(_of_anonymous_score(headers[0], own, seen, profile, known))
-    return as_classes(own if known else respelt(own, profile.labels), count), True
-
-
-def _of_anonymous_score(
-    header: Any, default: list[Any], seen: list[Name], profile: Profile, known: Sequence[Name]
-) -> Sequence[Any]:
-    """The two classes of a column such as `y_prob`, the positive one second."""
-    if len(seen) > 2 or len(known) > 2:
-        raise InputError(
-            f"The column {header!r} is one score, and there are the classes "
-            f"{listed(known if len(known) > 2 else seen)}. If it is {TOP_SCORE}, that is too "
-            "little: give the scores of all classes."
-        )
-    if known or len(seen) < 2 or negative_first(seen):
-        binary = seen and OUTSIDE not in positions_of(seen, (0, 1))
-        return known or (["0", "1"] if binary and len(seen) < 2 else default)
-    if len(profile.decisions) == 2:  # the rows decided for the positive class have higher scores
-        return sorted(profile.decisions, key=lambda name: sum(profile.decisions[name]))
-    raise InputError(
-        f"The column {header!r} could be the score of {seen[0]!r} or of {seen[1]!r}. Name its "
-        f"class second, as in --classes {seen[0]},{seen[1]} (classes=), or call it p_CLASS."
-    )
+        own = list(anonymous_classes(headers[0], own, seen, profile, known))
+    return as_classes(respelt(own, () if known else profile.labels), count), True
 
 
 def _scale(first: Array, lowest: float, declared: str | None, tree_kind: str | None) -> ScoreScale:
@@ -191,30 +168,7 @@ def _scale(first: Array, lowest: float, declared: str | None, tree_kind: str | N
             "The tree was built from logits, and this one column could hold logits or "
             "probabilities. Say which with kind= (--kind)."
         )
-    to_probabilities(first, scale := as_probabilities(first))  # says what is wrong with them
-    return scale
-
-
-def _refuse_stray_column(
-    first: Array, headers: Sequence[Any], classes: Sequence[Name], labels: Sequence[Name]
-) -> None:
-    """A column such as `score_rank` has the prefix of the scores, and is no class."""
-    if first.shape[1] < 3 or not np.isfinite(first).all() or mostly_probabilities(first):
-        return
-    spoils_sums = (np.abs(first.sum(axis=1, keepdims=True) - first - 1) <= SUM_SLACK).all(axis=0)
-    whole = (first == first.round()).all(axis=0)
-    signs = spoils_sums | (whole & (np.ptp(first, axis=0) > 0) & (2 * whole.sum() < len(whole)))
-    unlabelled = ~np.isin(np.arange(len(classes)), positions_of(labels, classes))
-    if labels and 2 * unlabelled.sum() < len(unlabelled):
-        negative = (first < 0).any(axis=0)
-        leads = (first == first.max(axis=1, keepdims=True)).mean(axis=0) > 0.5
-        signs = unlabelled & (signs | leads | (~negative & negative.any()))
-    if signs.any() and (len(first) >= FEW_ROWS or (labels and (signs & whole).any())):
-        raise InputError(
-            f"The column {headers[int(signs.argmax())]!r} could be a class's score, or something "
-            "else: it is unlike the others. Name the score columns with --scores (in a data "
-            "frame, drop it or give classes=)."
-        )
+    return as_probabilities(first)
 
 
 def _decided_as(
@@ -228,57 +182,9 @@ def _decided_as(
     return min(spellings, key=lambda names: positions_of(decisions, names).count(OUTSIDE))
 
 
-def _spans(
-    profile: Profile, classes: Sequence[Name], scale: ScoreScale, width: int
-) -> list[Interval]:
-    """The second class's probabilities in the rows decided for the first class, and the second."""
-    spans = [Interval(), Interval()]
-    if len(classes) != 2:
-        return spans
-
-    def probability(lead: float) -> float:
-        if scale.kind == "logits":
-            return (1 + math.tanh(lead / 2)) / 2
-        return lead if width == 1 else round((1 + lead / scale.total) / 2, 12)
-
-    places = positions_of(profile.decisions, classes)
-    for at, span in zip(places, profile.decisions.values(), strict=True):
-        if at != OUTSIDE and span.low <= span.high:
-            spans[at] = spans[at].joined(Interval(*map(probability, span)))
-    return spans
-
-
-def _refuse_top_score_alone(first: Array, profile: Profile, header: Any) -> None:
-    if len(first) >= FEW_ROWS and len(profile.labels) == 2 and profile.lowest_score >= 0.5:
-        raise InputError(
-            f"The column {header!r} is never below 0.5. If it is {TOP_SCORE}, add those classes as "
-            "a column `predicted`. If it is the score of one class, name that second in --classes."
-        )
-
-
-def _is_top_score(
-    cells: Cells, classes: Sequence[Name], no: Interval, yes: Interval, header: Any
-) -> bool:
-    """Whether a column that names no class is the score of the predicted one, not the second."""
-    if cells.predicted is None or cells.scores is None or no.high <= 0.5:
-        return False
-    a_cutoff_fits, never_low = no.high <= yes.low, min(no.low, yes.low) >= 0.5
-    if a_cutoff_fits != never_low:
-        return never_low
-    first: pl.Series = cells.predicted.head(FIRST_ROWS)
-    scores = np.asarray(cells.scores[:FIRST_ROWS])[label_codes(first, classes) == 0]
-    if never_low or 2 * np.count_nonzero(scores > 0.5) > len(scores):
-        raise InputError(
-            f"The column {header!r} is mostly high where {classes[0]!r} is predicted. It could be "
-            f"the score of one class, or {TOP_SCORE}. Give one class's score as p_CLASS, or "
-            "leave the column out (--ignore)."
-        )
-    return False
-
-
 def _with_spellings(schema: Schema, profile: Profile, options: ReadOptions) -> Schema:
     """Classes and fields are spelt as the tree spells them, and labels as their class is."""
-    if not (options.known_classes or profile.labels or schema.roles.options.show):
+    if not (schema.named or profile.labels or schema.roles.options.show):
         return schema
     classes, known = schema.classes, options.known_classes
     if known and known != classes:

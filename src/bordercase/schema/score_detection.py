@@ -1,6 +1,7 @@
 """Which of a table's columns hold the scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,11 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.spelling import normalize_name, respelt
 from bordercase.io.table import Table
-from bordercase.schema.classes import OUTSIDE, positions_of
+from bordercase.schema.classes import OUTSIDE, Name, positions_of
 from bordercase.schema.column_names import CLASS_SCORE, UNNAMED, says_logits, synonyms_of
 from bordercase.schema.nested_scores import holds_scores
 from bordercase.schema.options import ReadOptions
-from bordercase.schema.scores import PROBABILITY_ATOL
+from bordercase.schema.scores import PROBABILITY_ATOL, SUM_SLACK, mostly_probabilities
 from bordercase.schema.unsupported import FEW_ROWS
 
 # A row whose sum is further than this from 1 does not add up at all.
@@ -27,22 +28,23 @@ def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -
     """The score columns among the `free`, which have no other role. The first rule that finds any:
 
     1. The columns that are named after all the tree's classes.
-    2. Those with a prefix, as in `p_cat`.
-    3. Those that add up to 1 or to 100.
-    4. A column with a usual name, as in `y_prob`, or with a list of scores in each cell.
-    5. In a data frame that was given as scores, all the numbers.
+    2. In a data frame that was given as scores, all of them, if they add up.
+    3. Those with a prefix, as in `p_cat`.
+    4. Those that add up to 1 or to 100.
+    5. A column with a usual name, as in `y_prob`, or with a list of scores in each cell.
+    6. In a data frame that was given as scores, all the numbers.
     """
     prefixed = [name for name in free if (found := CLASS_SCORE.fullmatch(name)) and found[2] == "_"]
     by_class = positions_of(respelt(options.known_classes, free), free)
     if by_class and OUTSIDE not in by_class and set(prefixed) <= {free[n] for n in by_class}:
         return [free[n] for n in sorted(by_class)]
-    if prefixed and not (options.given_as_scores and len(prefixed) < len(free)):
+    if options.given_as_scores and _all_add_up(head, free):
+        return list(free)
+    if prefixed:
         return _of_one_kind(prefixed)
 
     numeric = _numeric(head, free)
     summing = _adding_up(numeric)
-    if prefixed and len(summing) < len(numeric):
-        return _of_one_kind(prefixed)
     # In a few rows of logits, some columns add up by chance.
     logits = options.given_as_scores and any((values < 0).any() for values in numeric.values())
     if summing and not (logits and len(head.table) < FEW_ROWS):
@@ -57,6 +59,28 @@ def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -
     return lone if len(lone) == 1 else everything
 
 
+def refuse_stray_column(
+    first: Array, headers: Sequence[Any], classes: Sequence[Name], labels: Sequence[Name]
+) -> None:
+    """A column such as `score_rank` has the prefix of the scores, and is no class."""
+    if first.shape[1] < 3 or not np.isfinite(first).all() or mostly_probabilities(first):
+        return
+    spoils_sums = (np.abs(first.sum(axis=1, keepdims=True) - first - 1) <= SUM_SLACK).all(axis=0)
+    whole = (first == first.round()).all(axis=0)
+    signs = spoils_sums | (whole & (np.ptp(first, axis=0) > 0) & (2 * whole.sum() < len(whole)))
+    unlabelled = ~np.isin(np.arange(len(classes)), positions_of(labels, classes))
+    if labels and 2 * unlabelled.sum() < len(unlabelled):
+        negative = (first < 0).any(axis=0)
+        leads = (first == first.max(axis=1, keepdims=True)).mean(axis=0) > 0.5
+        signs = unlabelled & (signs | leads | (~negative & negative.any()))
+    if signs.any() and (len(first) >= FEW_ROWS or (labels and (signs & whole).any())):
+        raise InputError(
+            f"The column {headers[int(signs.argmax())]!r} could be a class's score, or something "
+            "else: it is unlike the others. Name the score columns with --scores (in a data "
+            "frame, drop it or give classes=)."
+        )
+
+
 def _of_one_kind(prefixed: list[str]) -> list[str]:
     prefixes = {CLASS_SCORE.sub(r"\1", name).lower() for name in prefixed}
     if len(prefixes) > 1 or "p_value" in map(normalize_name, prefixed):
@@ -69,6 +93,12 @@ def _unclear(names: list[str]) -> InputError:
         f"It is not clear which of the columns {listed(names, 12)} are the scores. "
         "Name them with --scores."
     )
+
+
+def _all_add_up(head: Table, names: Sequence[str]) -> bool:
+    columns = head.table[list(names)]
+    floats = len(names) > 1 and all(dtype.is_float() for dtype in columns.dtypes)
+    return floats and mostly_probabilities(columns.to_numpy())
 
 
 def _numeric(head: Table, free: Sequence[str]) -> dict[str, Array]:

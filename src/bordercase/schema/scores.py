@@ -83,10 +83,24 @@ def _dense(sparse: Any, name: str) -> Array:
 
 def as_probabilities(first: Array) -> ScoreScale:
     """The scale of these first rows, if they are probabilities."""
-    sums = np.sort(np.einsum("ij->i", first, dtype=np.float64))
-    total = 100 if first.shape[1] > 1 and sums[len(sums) // 2] > 10 else 1
+    return ScoreScale("probabilities", _total(first), _in_tenths(first))
+
+
+def _total(first: Array) -> int:
+    return (
+        100
+        if first.shape[1] > 1 and 2 * np.count_nonzero(np.einsum("ij->i", first) > 10) > len(first)
+        else 1
+    )
+
+
+def _in_tenths(first: Array) -> bool:
+    """Mostly the first cell settles it."""
+    tenths = float(first[0, 0]) * 10
+    if not (math.isfinite(tenths) and abs(tenths - round(tenths)) < 100 * PROBABILITY_ATOL):
+        return False
     with np.errstate(invalid="ignore"):
-        return ScoreScale("probabilities", total, bool(_rounded(first / total, 0.1).all()))
+        return bool(_rounded(first / _total(first), 0.1).all())
 
 
 def mostly_probabilities(first: Array) -> bool:
@@ -94,7 +108,7 @@ def mostly_probabilities(first: Array) -> bool:
 
     Bad rows that repeat one value count once: that is a marker such as -1, and no model's output.
     """
-    shares = first / as_probabilities(first).total
+    shares = first / _total(first)
     sound: Any = ((shares >= -PROBABILITY_ATOL) & (shares <= 1 + PROBABILITY_ATOL)).all(axis=1)
     if first.shape[1] > 1:
         sound[sound] = np.abs(shares[sound].sum(axis=1) - 1) <= NEARLY_ONE

@@ -49,19 +49,26 @@ def check_logits(
         sign = _sign_of_regression(finite, next(iter(headers), ""), labels, classes)
         problem = sign and f"{sign}: this looks like a regression. {REGRESSION}"
     else:
-        ordered = np.sort(finite, axis=1)
-        one_leads = len(first) >= FEW_ROWS and len(np.unique(finite.argmax(axis=1))) == 1
-        certain = one_leads and (ordered[:, -1] - ordered[:, -2]).min() > LARGEST_LOGIT
-        size = np.median(ordered[:, -1])
-        problem = (
-            f"The columns{f' {listed(headers)}' * bool(headers)} are no scores: they do not add up "
-            f"to 1, and values such as {size:.6g} are too large for logits. Name the score columns "
-            "with --scores."
-        ) * bool(certain or (headers and size > LARGEST_LOGIT))
+        problem = _sign_of_measurements(finite, headers)
     if problem:
         raise InputError(
             f"{problem} If the scores are logits, say so with kind='logits' (--kind logits)."
         )
+
+
+def _sign_of_measurements(values: Array, headers: Sequence[Any]) -> str:
+    """A bare array of large values may be an SVM's, unless one column dwarfs the others."""
+    tops = values.max(axis=1)
+    if 2 * np.count_nonzero(tops > LARGEST_LOGIT) <= len(tops):
+        return ""
+    leads = values[:, [values[0].argmax()]] - np.delete(values, values[0].argmax(), axis=1)
+    if not headers and (len(values) < FEW_ROWS or leads.min() <= LARGEST_LOGIT):
+        return ""
+    return (
+        f"The columns{f' {listed(headers)}' * bool(headers)} are no scores: they do not add up to "
+        f"1, and values such as {np.median(tops):.6g} are too large for logits. Name the score "
+        "columns with --scores."
+    )
 
 
 def _sign_of_regression(

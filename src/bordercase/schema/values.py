@@ -138,7 +138,8 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     ids = as_series(values, rows, "ids")
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
-    if ids.n_unique() < rows:
+    ascending = ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all()
+    if not ascending and ids.n_unique() < rows:
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
