@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from bordercase.sources.reading import read_predictions as read_predictions
     from bordercase.tree.boundary import Boundary as Boundary
     from bordercase.tree.build import build_tree as build_tree
-    from bordercase.tree.explanation import Explanation as Explanation
+    from bordercase.tree.evaluation import Evaluation as Evaluation
+    from bordercase.tree.explanations import Explanation as Explanation
     from bordercase.tree.explanations import Explanations as Explanations
     from bordercase.tree.novelty.result import Novelty as Novelty
-    from bordercase.tree.quality import Evaluation as Evaluation
     from bordercase.tree.tree import Tree as Tree
     from bordercase.tree.tree import load_tree as load_tree
 
@@ -34,8 +34,8 @@ _HOMES = {
     "Audit": "audit.result",
     "Boundary": "tree.boundary",
     "Comparison": "change.comparison",
-    "Evaluation": "tree.quality",
-    "Explanation": "tree.explanation",
+    "Evaluation": "tree.evaluation",
+    "Explanation": "tree.explanations",
     "Explanations": "tree.explanations",
     "InputError": "base.errors",
     "Novelty": "tree.novelty.result",

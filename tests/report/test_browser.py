@@ -91,7 +91,7 @@ def test_an_explanation_shows_three_rows_abreast_and_its_path(visit, results, sc
 
 def test_a_path_of_a_batch_can_be_followed_in_the_tree(visit, results):
     batch = results["images"]["batch"]
-    page, positions = visit(batch), batch.most_telling(100, each_class=True)
+    page, positions = visit(batch), batch.display_order(100, each_class=True)
     for n in (0, 50):
         entry = page.locator(".bc-entry").nth(n)
         entry.get_by_text("Its path: ").click()

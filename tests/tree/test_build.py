@@ -12,12 +12,11 @@ from hypothesis import strategies as st
 import bordercase as bc
 from bordercase.kernels.top_two import top_two
 from bordercase.sources.sampling import random_keys
-from bordercase.tree import growth
+from bordercase.tree import plain
 from bordercase.tree.build import BUILDERS
 from bordercase.tree.fit.probes import draw_probes
-from bordercase.tree.max_margin import fit_planes
 from bordercase.tree.space import Space
-from bordercase.tree.stitch import NEIGHBOURS
+from bordercase.tree.stitch import NEIGHBOURS, fit_planes
 
 METHODS = list(BUILDERS)
 each_method = pytest.mark.parametrize("method", METHODS)
@@ -51,7 +50,7 @@ def test_any_scores_give_a_tree_that_keeps_its_promises(method, scores, spare, s
 
 
 def test_plain_is_the_boundary_tree_of_a_random_order(monkeypatch):
-    monkeypatch.setattr(growth, "SEGMENT", 16)
+    monkeypatch.setattr(plain, "SEGMENT", 16)
     rows = samples.rows(400)
     expected = naive.Grown(rows.proba, rows.proba.argmax(axis=1))
     for row in np.argsort(random_keys(3, 0, 400)):

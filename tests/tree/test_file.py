@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 import bordercase as bc
-from bordercase.tree import contents
-from bordercase.tree.archive import TREE_FILE
+from bordercase.tree import file_format
+from bordercase.tree.file_format import TREE_FILE
 
 FILES = Path(__file__).parents[1] / "files"
 
@@ -173,7 +173,7 @@ def test_another_kind_of_file_is_named_as_such(reload, other):
     ],
 )
 def test_a_sealed_file_that_is_no_tree_is_refused(reload, small, forge):
-    manifest, members = contents.stored(small)
+    manifest, members = file_format.serialize(small, small.quality, small.detector)
     forge(manifest, members)
     with pytest.raises(bc.InputError, match="not a valid tree"):
         reload(TREE_FILE.pack(manifest, members))

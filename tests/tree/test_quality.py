@@ -8,8 +8,7 @@ from sklearn.metrics import f1_score
 
 import bordercase as bc
 from bordercase.rows.predictions import Chunk
-from bordercase.tree.baselines import held_back, make_baselines
-from bordercase.tree.quality import evaluate
+from bordercase.tree.evaluation import evaluate, held_back, make_baselines
 
 
 def test_the_measures_are_those_of_the_manual(train, new):

@@ -8,7 +8,7 @@ import bordercase as bc
 from bordercase.base.progress import progress_bar
 from bordercase.cli.options import Json, Report, Table, reads_rows
 from bordercase.cli.output import Outputs
-from bordercase.tree.archive import is_tree_file
+from bordercase.tree.file_format import is_tree_file
 
 GATE_TRIPPED = 1
 TrainFile = Annotated[

@@ -22,10 +22,9 @@ if TYPE_CHECKING:
     from bordercase.stream.learner.run import Run
     from bordercase.stream.monitor.update import Update
     from bordercase.tree.boundary import Boundary
-    from bordercase.tree.explanation import Explanation
-    from bordercase.tree.explanations import Explanations
+    from bordercase.tree.evaluation import Evaluation
+    from bordercase.tree.explanations import Explanation, Explanations
     from bordercase.tree.novelty.result import Novelty
-    from bordercase.tree.quality import Evaluation
     from bordercase.tree.tree import Tree
 
 # Into a pipe, a table is as wide as it needs, up to this.
@@ -84,7 +83,7 @@ def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
 
 
 def explanations(explained: Explanations) -> Iterator[RenderableType]:
-    shown = explained[explained.most_telling(SHOWN)]
+    shown = explained[explained.display_order(SHOWN)]
     yield table_of(
         ["id", "top scores", "support", "rival", "the tree"],
         (

@@ -52,7 +52,8 @@ class BottomK:
         self.quotas = quotas
         # A row whose key is above its stratum's limit cannot be kept. A limit only ever falls.
         self.limits = np.where(quotas > 0, np.inf, -np.inf)
-        self._parts: list[tuple[Ints, Ints, Array]] = [(*np.empty((2, 0), np.int64), np.empty(0))]
+        nothing = np.empty(0, np.int64)
+        self._parts: list[tuple[Ints, Ints, Array]] = [(nothing, nothing, np.empty(0))]
         self._waiting = 0
 
     def offer(self, positions: Ints, strata: Ints, keys: Array) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 import polars as pl
@@ -16,21 +16,19 @@ from bordercase.rows.predictions import Chunk, Predictions, Row
 from bordercase.schema.classes import Name
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import lowest_keys
-from bordercase.tree.differences import Difference, differences
-
-if TYPE_CHECKING:
-    from bordercase.tree.tree import Tree
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.fields import FieldDifference, differences
 
 # For each pair that is wanted, this many rows a side are matched. More gives closer pairs, further
 # from the boundary.
 ROWS_PER_PAIR = 3
 
 
-class Pair(NamedTuple):
+class BoundaryPair(NamedTuple):
     a: Row
     b: Row
     distance: float
-    fields: list[Difference]  # in which the two differ, most first
+    fields: list[FieldDifference]  # in which the two differ, most first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +44,7 @@ class Boundary(PlottableResult):
 
     a: Name
     b: Name
-    pairs: tuple[Pair, ...]
+    pairs: tuple[BoundaryPair, ...]
     source: Literal["edges", "closest", "rows", "none"]
     rows: Predictions  # that the pairs' rows belong to
     why_none: str = ""
@@ -58,14 +56,14 @@ class Boundary(PlottableResult):
     def size(self) -> int:
         return len(self.pairs)
 
-    def __iter__(self) -> Iterator[Pair]:
+    def __iter__(self) -> Iterator[BoundaryPair]:
         return iter(self.pairs)
 
     @overload
-    def __getitem__(self, at: int) -> Pair: ...
+    def __getitem__(self, at: int) -> BoundaryPair: ...
     @overload
     def __getitem__(self, at: slice) -> "Boundary": ...
-    def __getitem__(self, at: int | slice) -> "Pair | Boundary":
+    def __getitem__(self, at: int | slice) -> "BoundaryPair | Boundary":
         return replace(self, pairs=self.pairs[at]) if isinstance(at, slice) else self.pairs[at]
 
     @property
@@ -101,28 +99,30 @@ class Boundary(PlottableResult):
         return pl.DataFrame(sides | {"distance": lengths, "source": sources})
 
 
-def boundary_of_cases(tree: "Tree", a: int, b: int) -> Boundary:
+def boundary_of_cases(tree: CaseTree, a: int, b: int) -> Boundary:
     classes, points = tree.flat.classes, tree.flat.points
     names = tree.classes[a], tree.classes[b]
-    why_none = tree.why_no_case(a) or tree.why_no_case(b)
+    why_none = tree.why_no_case[a] or tree.why_no_case[b]
     if why_none:
         return Boundary(*names, (), "none", tree.cases, why_none)
     edges = np.array([np.arange(1, len(tree)), tree.parents[1:]]).T
     edges = np.concatenate([edges, edges[:, ::-1]])
     edges = edges[(classes[edges] == (a, b)).all(axis=1)]
     if len(edges):
-        return Boundary(*names, _along(tree, tree.cases, points, edges), "edges", tree.cases)
+        return Boundary(
+            *names, _ordered_pairs(tree, tree.cases, points, edges), "edges", tree.cases
+        )
     return closest_cases(tree, a, b, 1)
 
 
-def closest_cases(tree: "Tree", a: int, b: int, most: int) -> Boundary:
+def closest_cases(tree: CaseTree, a: int, b: int, most: int) -> Boundary:
     points = tree.flat.points
     left, right = (np.flatnonzero(tree.flat.classes == c) for c in (a, b))
-    pairs = _along(tree, tree.cases, points, _matched(points, left, right, most))
+    pairs = _ordered_pairs(tree, tree.cases, points, _greedy_matching(points, left, right, most))
     return Boundary(tree.classes[a], tree.classes[b], pairs, "closest", tree.cases)
 
 
-def boundary_of_rows(tree: "Tree", a: int, b: int, source: RowSource, most: int) -> Boundary:
+def boundary_of_rows(tree: CaseTree, a: int, b: int, source: RowSource, most: int) -> Boundary:
     """The rows nearest to the boundary on either side, whatever their labels, paired up."""
 
     def draw(chunk: Chunk) -> tuple[Ints, Array]:
@@ -141,11 +141,14 @@ def boundary_of_rows(tree: "Tree", a: int, b: int, source: RowSource, most: int)
             )
     points = tree.space.points(rows)
     return Boundary(
-        *names, _along(tree, rows, points, _matched(points, sides[0], sides[1], most)), "rows", rows
+        *names,
+        _ordered_pairs(tree, rows, points, _greedy_matching(points, sides[0], sides[1], most)),
+        "rows",
+        rows,
     )
 
 
-def _matched(points: Floats, left: Ints, right: Ints, most: int) -> Ints:
+def _greedy_matching(points: Floats, left: Ints, right: Ints, most: int) -> Ints:
     """The closest pair, then the closest of those that are left, and so on."""
     apart, pairs = distances(points[left], points[right]), []
     for _ in range(min(most, *apart.shape)):
@@ -155,15 +158,17 @@ def _matched(points: Floats, left: Ints, right: Ints, most: int) -> Ints:
     return np.array(pairs)
 
 
-def _along(tree: "Tree", rows: Predictions, points: Floats, pairs: Ints) -> tuple[Pair, ...]:
+def _ordered_pairs(
+    tree: CaseTree, rows: Predictions, points: Floats, pairs: Ints
+) -> tuple[BoundaryPair, ...]:
     """The pairs in order along the line on which their midpoints spread most."""
     pairs = pairs[np.argsort(pairs.sum(axis=1), kind="stable")]
     middles = points[pairs].mean(axis=1, dtype=np.float64)
     direction = np.linalg.svd(middles - middles.mean(axis=0), full_matrices=False)[2][0]
     direction *= np.sign(direction[np.abs(direction).argmax()])
 
-    def pair(i: int, j: int) -> Pair:
+    def pair(i: int, j: int) -> BoundaryPair:
         a, b, distance = rows.row(i), rows.row(j), np.linalg.norm(points[i] - points[j])
-        return Pair(a, b, float(distance), differences(tree.fields, a, [b]))
+        return BoundaryPair(a, b, float(distance), differences(tree.fields, a, [b]))
 
     return tuple(pair(i, j) for i, j in pairs[np.argsort(middles @ direction, kind="stable")])

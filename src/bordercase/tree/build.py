@@ -1,6 +1,6 @@
 """Building a tree from a model's outputs on its training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,20 +16,22 @@ from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
 from bordercase.rows.alignment import in_name_order
 from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema import values as columns
+from bordercase.schema.classes import Name
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.sources.sampling import draw_evenly
-from bordercase.tree.contents import Origin, disclose
+from bordercase.tree.case_tree import BuildInfo, CaseTree
+from bordercase.tree.evaluation import evaluate
+from bordercase.tree.file_format import disclose
 from bordercase.tree.fit.search import fit
-from bordercase.tree.normal import with_normal
+from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain
 from bordercase.tree.previous import carried_over
-from bordercase.tree.quality import evaluate
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import stitch
-from bordercase.tree.tree import Tree
+from bordercase.tree.tree import Tree, complete_tree
 
 Builder = Callable[[RowSource, Space, int, int], Shape]
 BUILDERS: dict[str, Builder] = {"fit": fit, "stitch": stitch, "plain": plain}
@@ -97,26 +99,18 @@ def build_tree(
     cases = disclose(rows.take(shape.positions), metric, _paths(rows, held, previous))
     metric = metric.narrowed_to(cases)
     flat = metric.flat(cases, shape.parents)
-    own = flat.classes
 
-    reasons = np.select(
-        [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"
-    )
-    absent = {str(name): str(reasons[c]) for c, name in enumerate(cases.classes) if c not in own}
     sample = draw_evenly(
         rows.mapped(metric.lean), min(QUALITY_ROWS, QUALITY_CELLS // metric.width), seed + 1
     )
+    absent = _absent_classes(cases.classes, flat.classes, predicted, available)
     masked = bool((available < predicted).any())
     overruled = rows.overruled or (0 if cases.schema.has_decisions else None)
-    tree = Tree(
-        cases,
-        shape.parents,
-        metric,
-        _radius(flat, metric, sample),
-        Origin(method, seed, len(rows), absent, masked, overruled),
-        evaluate(flat, metric, sample, rows.schema.kind, seed),
-    )
-    return tree if held is None else with_normal(tree, rows, held)
+    origin = BuildInfo(method, seed, len(rows), absent, masked, overruled)
+    tree = CaseTree(cases, shape.parents, metric, _radius(flat, metric, sample), origin)
+    quality = evaluate(flat, metric, sample, rows.schema.kind, seed)
+    detector = None if held is None else NoveltyDetector.fit(tree, rows, held)
+    return complete_tree(tree, quality, detector)
 
 
 def _with_terms(source: RowSource, shareable: Any, cost: Any) -> RowSource:
@@ -176,6 +170,16 @@ def _budget(
             f"case. Raise max_cases (--max-cases) to at least {classes}."
         )
     return int(max_cases)
+
+
+def _absent_classes(
+    classes: Sequence[Name], with_case: Ints, predicted: Ints, available: Ints
+) -> dict[str, str]:
+    """For each class without a case, a key of `WHY_ABSENT`."""
+    reasons = np.select(
+        [predicted == 0, available == 0], ["never predicted", "not shareable"], "not chosen"
+    )
+    return {str(name): str(reasons[c]) for c, name in enumerate(classes) if c not in with_case}
 
 
 def _radius(tree: FlatTree, space: Space, rows: Predictions) -> float:

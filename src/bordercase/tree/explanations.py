@@ -1,9 +1,12 @@
-"""The explanations of many rows, as parallel arrays."""
+"""Explaining rows: each one's support, rival and descent.
+
+`Explanations` holds the arrays and all the rules. An `Explanation` is a view of one of its rows.
+"""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 import polars as pl
@@ -13,23 +16,25 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.base.tensors import to_numpy
 from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
-from bordercase.kernels.tree_arrays import FINAL, SUPPORT, Found
-from bordercase.result import Result, overruled_notes, reading_summary
-from bordercase.rows.predictions import Chunk
+from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT, Found
+from bordercase.result import PlottableResult, Result, overruled_notes, reading_summary
+from bordercase.rows.predictions import Chunk, Row
+from bordercase.schema.classes import Name
 from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
-from bordercase.tree.explanation import Explanation
-from bordercase.tree.explanation_table import table_of
-from bordercase.tree.telling import most_telling, shortlist
-
-if TYPE_CHECKING:
-    from bordercase.tree.tree import Tree
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.display_ranking import rank_shortlists, shortlist
+from bordercase.tree.fields import FieldDifference, differences
+from bordercase.tree.shape import path_to
 
 Part = TypeVar("Part")
-# Lists of the most telling rows up to this long share one pass over the rows.
+# Calls of `display_order` for up to this many rows share one pass over the rows.
 USUAL_LIST = 100
+# A third class is shown from this probability on.
+NOTABLE = 0.1
+NOT_NEAR = "No case is near this row in its class."
 
 
 class Counts(NamedTuple):
@@ -38,18 +43,26 @@ class Counts(NamedTuple):
     far: int
 
 
-def explain(tree: "Tree", rows: RowSource) -> "Explanations":
-    explained = Explanations(tree, PerRow(rows, _room, partial(_fill, tree), "Explaining"))
+class RowFlags(NamedTuple):
+    agrees: Mask
+    contested: Mask
+    far: Mask
+
+
+def explain(tree: CaseTree, rows: RowSource) -> "Explanations":
+    explained = Explanations(
+        tree, PerRow(rows, _allocate, partial(_search_chunk, tree), "Explaining")
+    )
     # The first pass is made now, so that bad rows are refused now.
     _ = explained.searched.whole if rows.in_memory else explained.counts
     return explained
 
 
-def _room(rows: int) -> Arrays:
+def _allocate(rows: int) -> Arrays:
     return *TopTwo.room(rows), *Found.room(rows)
 
 
-def _fill(tree: "Tree", chunk: Chunk, into: Arrays) -> None:
+def _search_chunk(tree: CaseTree, chunk: Chunk, into: Arrays) -> None:
     top = top_two(chunk.rows.decided, TopTwo(*into[:-1]))
     tree.space.search(tree.flat, chunk.rows, top, Found(into[-1]))
 
@@ -61,7 +74,7 @@ class Explanations(Result):
     title = "The predictions, explained"
     view = "explanations"
 
-    tree: "Tree"
+    tree: CaseTree
     searched: PerRow
 
     @property
@@ -80,7 +93,7 @@ class Explanations(Result):
         return len(self.rows)
 
     @overload
-    def __getitem__(self, at: int) -> Explanation: ...
+    def __getitem__(self, at: int) -> "Explanation": ...
     @overload
     def __getitem__(self, at: slice | Array | list[int]) -> "Explanations": ...
     def __getitem__(self, at: Any) -> "Explanation | Explanations":
@@ -90,11 +103,11 @@ class Explanations(Result):
         some = Explanations(self.tree, self.searched.at(at))
         return Explanation(some, 0) if one else some
 
-    def __iter__(self) -> Iterator[Explanation]:
+    def __iter__(self) -> Iterator["Explanation"]:
         for batch in self._each(lambda _, batch: batch, "Explaining", ()):
             yield from (Explanation(batch, position) for position in range(len(batch)))
 
-    def by_id(self, row_id: object) -> Explanation:
+    def by_id(self, row_id: object) -> "Explanation":
         found = ids_among(self.rows, ids_as_text(series_of([row_id])), "Finding the row")
         if not found:
             hint = (
@@ -108,21 +121,22 @@ class Explanations(Result):
     @property
     def agrees(self) -> Mask:
         """Where the descent ends at a case of the model's class."""
-        return np.asarray(self.tree.flat.classes[self.found.cases[FINAL]] == self.top.predicted)
+        return self._flags().agrees
 
     @property
     def far(self) -> Mask:
         """Where no case of the row's class is near it."""
-        return np.asarray(self.found.distances[SUPPORT] > self.tree.radius)
+        return self._flags().far
 
     @property
     def contested(self) -> Mask:
-        return self.top.margin < CONTESTED
+        return self._flags().contested
 
     @cached_property
     def counts(self) -> Counts:
         def count(_: int, own: Explanations) -> list[int]:
-            return [int(np.count_nonzero(mask)) for mask in (~own.agrees, own.contested, own.far)]
+            agrees, contested, far = own._flags()
+            return [int(np.count_nonzero(mask)) for mask in (~agrees, contested, far)]
 
         return Counts(*map(sum, zip(*self._each(count, "Explaining"), strict=True)))
 
@@ -130,13 +144,13 @@ class Explanations(Result):
     def fidelity(self) -> float | None:
         return (len(self) - self.counts.disagreements) / len(self) if len(self) else None
 
-    def most_telling(self, most: int, each_class: bool = False) -> Ints:
+    def display_order(self, most: int, each_class: bool = False) -> Ints:
         """Positions of the rows to look at first: where the tree disagrees, then the contested.
 
         With `each_class`, up to half of the places go to the first row of each class.
         """
         listed = self._usual_shortlist if most <= USUAL_LIST else self._shortlist(most)
-        return most_telling(listed, most, each_class)
+        return rank_shortlists(listed, most, each_class)
 
     @property
     def sentence(self) -> str:
@@ -177,7 +191,22 @@ class Explanations(Result):
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
-        return self._each(lambda _, batch: table_of(batch), "Writing", ALL_BUT_IDS)
+        return self._each(lambda _, batch: _table_of(batch), "Writing", ALL_BUT_IDS)
+
+    def _flags(self, at: int | slice = slice(None)) -> RowFlags:
+        """For one row, or for all."""
+        return RowFlags(
+            agrees=self.tree.flat.classes[self.found.cases[FINAL, at]] == self.top.predicted[at],
+            contested=self.top.margin[at] < CONTESTED,
+            far=self.found.distances[SUPPORT, at] > self.tree.radius,
+        )
+
+    def _case_notes(self, at: int | slice = slice(None)) -> tuple[list[str | None], list[Ints]]:
+        """Sentences on a missing or far case, and which one each row's support and rival get."""
+        sentences = [*self.tree.why_no_case, NOT_NEAR]
+        not_near = self._flags(at).far & (self.found.cases[SUPPORT, at] != NONE)
+        of_support = np.where(not_near, len(sentences) - 1, self.top.predicted[at])
+        return sentences, [of_support, self.top.runner_up[at]]
 
     @cached_property
     def _usual_shortlist(self) -> pl.DataFrame:
@@ -196,10 +225,195 @@ class Explanations(Result):
         doing: str,
         unread: Collection[str] = LABELS_TOO,
     ) -> Iterator[Part]:
-        """`use` of the first position, and the explanations, of each batch that is in memory."""
+        """For each chunk of rows, `use(its first position, its explanations)`."""
         tree, job = self.tree, self.searched.of(self.rows[:0], ())
 
         def step(chunk: Chunk, arrays: Arrays) -> Part:
             return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays)))
 
         return self.searched.each(step, doing, unread)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(PlottableResult):
+    """Why the model gave one row its class: the nearest case for, and the nearest against."""
+
+    title = "Why this prediction"
+    view = "explanation"
+
+    batch: Explanations
+    position: int
+
+    @cached_property
+    def row(self) -> Row:
+        return self.batch.rows[:].row(self.position)
+
+    @property
+    def id(self) -> Name:
+        return self.row.id
+
+    @property
+    def predicted(self) -> Name:
+        return self.batch.tree.classes[int(self.batch.top.predicted[self.position])]
+
+    @property
+    def runner_up(self) -> Name:
+        return self.batch.tree.classes[int(self.batch.top.runner_up[self.position])]
+
+    @property
+    def margin(self) -> float:
+        return float(self.batch.top.margin[self.position])
+
+    @property
+    def contested(self) -> bool:
+        return bool(self.batch._flags(self.position).contested)
+
+    @property
+    def support(self) -> Row | None:
+        """The nearest case of the predicted class, if that has one."""
+        return self._case(SUPPORT)
+
+    @property
+    def rival(self) -> Row | None:
+        """The nearest case of the runner-up class, if that has one."""
+        return self._case(RIVAL)
+
+    @property
+    def final(self) -> Row:
+        """The case where the descent ends."""
+        return self.batch.tree.cases.row(self.batch.found.cases[FINAL, self.position])
+
+    @property
+    def support_id(self) -> Name | None:
+        return None if self.support is None else self.support.id
+
+    @property
+    def rival_id(self) -> Name | None:
+        return None if self.rival is None else self.rival.id
+
+    @property
+    def final_id(self) -> Name:
+        return self.final.id
+
+    @property
+    def support_distance(self) -> float | None:
+        distance = float(self.batch.found.distances[SUPPORT, self.position])
+        return distance if distance < np.inf else None
+
+    @property
+    def steps(self) -> list[Row]:
+        """The cases of the descent, from the root to the final one."""
+        tree = self.batch.tree
+        return [tree.cases.row(case) for case in path_to(tree.parents, self.final.position)]
+
+    @property
+    def path(self) -> list[Name]:
+        return [case.id for case in self.steps]
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.batch._flags(self.position).agrees)
+
+    @property
+    def far(self) -> bool:
+        return bool(self.batch._flags(self.position).far)
+
+    @property
+    def leading(self) -> list[Name]:
+        """The classes whose probabilities matter here: the top two, and any close behind."""
+        return [
+            name for n, (name, share) in enumerate(self.row.top(4)) if n < 2 or share >= NOTABLE
+        ]
+
+    @cached_property
+    def fields(self) -> list[FieldDifference]:
+        """How the row's fields differ from those of its support and its rival, most first."""
+        cases = [case for case in (self.support, self.rival) if case]
+        return differences(self.batch.tree.fields, self.row, cases)
+
+    @property
+    def claim(self) -> str:
+        """The prediction and its two cases, in one sentence."""
+        tree, shares = self.batch.tree, [share for _, share in self.row.top(2)]
+        decimals = next((n for n in range(4) if abs(shares[0] - shares[1]) >= 0.01 / 10**n), 1)
+        first, second = (percent(share, decimals) for share in shares)
+        decided = (
+            "" if tree.threshold is None else f" at its threshold of {100 * tree.threshold:g}%"
+        )
+        claim = (
+            f"The model calls row {self.id} “{self.predicted}” ({first}) "
+            f"rather than “{self.runner_up}” ({second}){decided}"
+        )
+        cases = []
+        if self.support_id == self.id and self.support_distance == 0:
+            cases.append("it is itself a case of the tree")
+        elif self.support and not self.far:
+            cases.append(f"it {tree.space.likeness} case {self.support_id}")
+        elif self.support:
+            cases.append(f"its nearest “{self.predicted}” is case {self.support_id}")
+        if self.rival:
+            cases.append(f"the nearest “{self.runner_up}” is case {self.rival_id}")
+        return f"{claim}: {', and '.join(cases)}." if cases else f"{claim}."
+
+    @property
+    def caveats(self) -> list[str]:
+        """What weakens this explanation, a sentence each."""
+        sentences, chosen = self.batch._case_notes(self.position)
+        caveats = [sentences[each] for each in chosen]
+        if not self.agrees:
+            caveats.append(f"The tree disagrees: its path ends at “{self.final.predicted}”.")
+        return [caveat for caveat in caveats if caveat]
+
+    @property
+    def sentence(self) -> str:
+        return " ".join([self.claim, *self.caveats])
+
+    @property
+    def notes(self) -> list[str]:
+        return self._alone().notes
+
+    @property
+    def sources(self) -> list[RowSource]:
+        return self.batch.sources
+
+    def summary(self) -> dict[str, Any]:
+        alone = self._alone()
+        return (
+            alone.summary()
+            | alone.to_polars().row(0, named=True)
+            | {"contested": self.contested, "sentence": self.sentence}
+        )
+
+    def to_polars(self) -> pl.DataFrame:
+        return self._alone().to_polars()
+
+    def _alone(self) -> Explanations:
+        return self.batch[self.position : self.position + 1]
+
+    def _case(self, role: int) -> Row | None:
+        case = self.batch.found.cases[role, self.position]
+        return None if case == NONE else self.batch.tree.cases.row(case)
+
+
+def _table_of(batch: Explanations) -> pl.DataFrame:
+    tree, top, cases = batch.tree, batch.top, np.ascontiguousarray(batch.found.cases)
+    case_ids = tree.cases.ids.extend_constant(None, 1)  # so that NONE, the last, is null
+    away = [pl.Series(each).replace(np.inf, None) for each in batch.found.distances.copy()]
+    flags, (sentences, chosen) = batch._flags(), batch._case_notes()
+    notes = [pl.Series(sentences, dtype=pl.String).gather(each) for each in chosen]
+    return pl.select(
+        id=batch.rows[:].ids,
+        predicted=tree.class_names.gather(top.predicted),
+        runner_up=tree.class_names.gather(top.runner_up),
+        margin=pl.Series(top.margin),
+        support_id=case_ids.gather(cases[SUPPORT]),
+        support_distance=away[SUPPORT],
+        rival_id=case_ids.gather(cases[RIVAL]),
+        final_id=case_ids.gather(cases[FINAL]),
+        agrees=pl.Series(flags.agrees),
+        path=tree.paths.gather(cases[FINAL]),
+        rival_distance=away[RIVAL],
+        final_distance=away[FINAL],
+        far=pl.Series(flags.far),
+        note=pl.concat_str(notes, separator=" ", ignore_nulls=True).replace("", None),
+    )

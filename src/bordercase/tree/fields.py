@@ -1,8 +1,8 @@
 """Table fields as coordinates, so that two rows differ by at most 1 in each field."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,8 @@ import polars as pl
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
+from bordercase.rows.predictions import Row
+from bordercase.schema.values import series_of
 
 # The commonest values of a field that the search for cases tells apart.
 MOST_VALUES = 32
@@ -125,3 +127,22 @@ def as_text(column: pl.Series) -> pl.Series:
 def as_number(column: pl.Series) -> pl.Series:
     values = column.cast(pl.Float64, strict=False)
     return values.set(~values.is_finite().fill_null(True), None)
+
+
+class FieldDifference(NamedTuple):
+    name: str
+    differs: tuple[bool, ...]  # for each of the other rows
+    size: float  # from 0 to 1, summed over them
+
+
+def differences(fields: Sequence[Field], row: Row, others: Sequence[Row]) -> list[FieldDifference]:
+    """The fields that all the rows have, those that differ most first."""
+    found = []
+    for field in fields:
+        if others and all(field.name in (each.item.fields or ()) for each in (row, *others)):
+            values = series_of((each.item.fields or {})[field.name] for each in (row, *others))
+            gaps = field.gaps(values)
+            found.append(
+                FieldDifference(field.name, tuple((gaps > 0).tolist()), float(np.sum(gaps)))
+            )
+    return sorted(found, key=lambda difference: -difference.size)

@@ -39,18 +39,18 @@ class Measures:
 Tally = dict[str, Array]
 
 
-class Scored(NamedTuple):
+class MeasuredRows(NamedTuple):
     """Rows as the measures need them."""
 
     points: Floats
     top: TopTwo
     label_codes: Ints
 
-    def where(self, mask: Array) -> "Scored":
-        return Scored(self.points[mask], self.top.select(mask), self.label_codes[mask])
+    def where(self, mask: Array) -> "MeasuredRows":
+        return MeasuredRows(self.points[mask], self.top.select(mask), self.label_codes[mask])
 
 
-def tally(tree: FlatTree, rows: Scored) -> Tally:
+def tally(tree: FlatTree, rows: MeasuredRows) -> Tally:
     top, labels, class_count = rows.top, rows.label_codes, len(tree.members.first)
     found = search(tree, rows.points, top)
     reached = tree.classes[found.cases[FINAL]]

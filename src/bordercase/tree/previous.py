@@ -10,15 +10,15 @@ from bordercase.schema.schema import Schema
 from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among, rows_at
 from bordercase.sources.protocol import RowSource
+from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.fields import as_text
 from bordercase.tree.shape import Shape, path_to
-from bordercase.tree.tree import Tree
 
 # Labels and coarse items match by chance in shuffled rows, so this share of them must match.
 BEYOND_CHANCE = 0.8
 
 
-def find_cases(tree: Tree, rows: RowSource, training_rows: int) -> dict[int, int]:
+def find_cases(tree: CaseTree, rows: RowSource, training_rows: int) -> dict[int, int]:
     """For each case that is among `rows`, its position there.
 
     A row's number is not its identity. Without real ids, a case must match its stored item too;
@@ -39,9 +39,9 @@ def find_cases(tree: Tree, rows: RowSource, training_rows: int) -> dict[int, int
     return same if (kinds and distinct) or len(same) >= BEYOND_CHANCE * len(found) else {}
 
 
-def carried_over(previous: Tree, rows: RowSource) -> Shape:
+def carried_over(previous: CaseTree, rows: RowSource) -> Shape:
     """The part of `previous` that is among the rows, each case under its nearest such ancestor."""
-    if not isinstance(previous, Tree):
+    if not isinstance(previous, CaseTree):
         raise InputError("previous must be a tree. Open its file with load_tree.")
     if previous.origin.masked and not rows.schema.has_mask:
         raise InputError(

@@ -68,11 +68,14 @@ class Space:
         return replace(self, fields=tuple(fields))
 
     def lean(self, rows: Predictions) -> Predictions:
-        """The rows without what this space ignores, so that sampling them copies no images."""
-        return rows.replace(
-            features=rows.features if self.name == "features" else None,
-            items=Items(fields=rows.items.fields if self.name == "fields" else None),
-        )
+        """The rows with only what this space reads, so that sampling them copies little."""
+        rows = self.without_items(rows)
+        return rows if self.name == "features" else rows.replace(features=None)
+
+    def without_items(self, rows: Predictions) -> Predictions:
+        """Like `lean`, but features stay, since novelty reads them in any space."""
+        fields = rows.items.fields if self.name == "fields" else None
+        return rows.replace(items=Items(fields=fields))
 
     @property
     def width(self) -> int:

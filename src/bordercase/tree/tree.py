@@ -1,60 +1,41 @@
-"""The tree, and all that can be asked of it."""
+"""The public `Tree`, with a method for each job, and `load_tree`."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, naming_file, whole_number
 from bordercase.base.formatting import counted
 from bordercase.base.tensors import to_numpy
 from bordercase.io.write import PathLike, check_apart, write_files
-from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.result import PlottableResult, overruled_notes
-from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name, find_class
-from bordercase.schema.values import series_of
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.protocol import RowSource
-from bordercase.tree import contents
-from bordercase.tree.archive import TREE_FILE, is_tree_file
+from bordercase.tree import file_format
 from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
-from bordercase.tree.contents import Origin
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.evaluation import Evaluation, evaluate
 from bordercase.tree.explanations import Explanations, explain
-from bordercase.tree.fields import Field, field_of
-from bordercase.tree.novelty.flagging import flag
-from bordercase.tree.novelty.known import Known
-from bordercase.tree.novelty.normal import Normal
-from bordercase.tree.novelty.result import Novelty
-from bordercase.tree.quality import Evaluation, evaluate
-from bordercase.tree.shape import path_to
-from bordercase.tree.space import Space
+from bordercase.tree.file_format import is_tree_file
+from bordercase.tree.novelty.detector import NoveltyDetector
+from bordercase.tree.novelty.result import Novelty, flag
 
 MAX_PAIRS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree(PlottableResult):
+class Tree(CaseTree, PlottableResult):
     """A few real training rows, joined by edges that each cross from one class to another."""
 
     title = "The cases that explain this model"
     view = "tree"
 
-    cases: Predictions  # root first
-    parents: Ints
-    space: Space
-    radius: float  # beyond this distance, a case is not near a row
-    origin: Origin
     quality: Evaluation  # on the training rows, or a sample of them
-    normal: Normal | None = None  # what `novelty` needs, if the tree was built with a holdout
-
-    def __post_init__(self) -> None:
-        self.parents.setflags(write=False)
+    detector: NoveltyDetector | None = None  # only if the tree was built with a holdout
 
     @with_progress
     def explain(self, rows: Any) -> Explanations:
@@ -76,7 +57,7 @@ class Tree(PlottableResult):
         Of rows that are like the holdout's, a share of at most `false_alarms` is flagged on
         average. `method` is "centres", or the paper's "node".
         """
-        return flag(self.normal, as_source(rows, self.cases), false_alarms, method)
+        return flag(self.detector, as_source(rows, self.cases), false_alarms, method)
 
     def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
         """What separates two classes: the tree's edges between them.
@@ -110,53 +91,7 @@ class Tree(PlottableResult):
         write_files({Path(path): lambda file: file.write(packed)})
 
     def to_bytes(self) -> bytes:
-        return TREE_FILE.pack(*contents.stored(self))
-
-    def __len__(self) -> int:
-        return len(self.parents)
-
-    @property
-    def classes(self) -> tuple[Name, ...]:
-        return self.cases.classes
-
-    @property
-    def threshold(self) -> float | None:
-        return self.cases.threshold
-
-    @cached_property
-    def flat(self) -> FlatTree:
-        return self.space.flat(self.cases, self.parents)
-
-    @property
-    def known(self) -> Known:
-        return Known(self.cases, self.flat, self.space, self.origin.rows)
-
-    @cached_property
-    def class_names(self) -> pl.Series:
-        return series_of(self.classes)
-
-    @cached_property
-    def paths(self) -> pl.Series:
-        """For each case, the ids from the root down to it."""
-        ids = self.cases.ids.to_list()
-        paths = [[ids[step] for step in path_to(self.parents, case)] for case in range(len(self))]
-        return pl.Series(paths, dtype=pl.List(self.cases.ids.dtype))
-
-    @cached_property
-    def neighbours(self) -> dict[int, dict[int, int]]:
-        """By class positions, the edges that join each class to each other; the most first."""
-        own = self.flat.classes.tolist()
-        edges = [(own[case], own[self.parents[case]]) for case in range(1, len(self))]
-        joined: dict[int, dict[int, int]] = {a: {} for a in sorted(set(own))}
-        for (a, b), count in Counter(sorted(edges + [edge[::-1] for edge in edges])).most_common():
-            joined[a][b] = count
-        return joined
-
-    @cached_property
-    def fields(self) -> tuple[Field, ...]:
-        """How the cases' fields are compared, in whatever space the tree is."""
-        shown = self.cases.items.fields
-        return self.space.fields or (() if shown is None else tuple(map(field_of, shown)))
+        return file_format.pack(*file_format.serialize(self, self.quality, self.detector))
 
     @property
     def mistakes(self) -> int:
@@ -166,12 +101,12 @@ class Tree(PlottableResult):
     @property
     def settings(self) -> dict[str, str]:
         """In words, what the file holds beside the cases and the tree's figures."""
-        return contents.in_words(self)
+        return file_format.settings_in_words(self, self.detector)
 
-    @cached_property
+    @property
     def gaps(self) -> list[str]:
         """A sentence for each class that has no case."""
-        return [why for why in map(self.why_no_case, range(len(self.classes))) if why]
+        return [why for why in self.why_no_case if why]
 
     @property
     def notes(self) -> list[str]:
@@ -182,13 +117,6 @@ class Tree(PlottableResult):
             + self.gaps
             + overruled_notes(self.origin.overruled)
         )
-
-    def why_no_case(self, position: int) -> str | None:
-        """Why the class at this position has no case, or None if it has one."""
-        if self.flat.members.first[position] != NONE:
-            return None
-        name = self.classes[position]
-        return f"The tree has no “{name}” case: {contents.REASONS[self.origin.absent[str(name)]]}."
 
     @property
     def sentence(self) -> str:
@@ -203,7 +131,7 @@ class Tree(PlottableResult):
 
     def summary(self) -> dict[str, Any]:
         """All that the tree's file holds; of an image, its size."""
-        return contents.listed_whole(self)
+        return file_format.listing(self, self.quality, self.detector)
 
     def to_polars(self) -> pl.DataFrame:
         ids = self.cases.ids
@@ -217,7 +145,12 @@ class Tree(PlottableResult):
         )
 
 
+def complete_tree(cases: CaseTree, quality: Evaluation, detector: NoveltyDetector | None) -> Tree:
+    given = {field.name: getattr(cases, field.name) for field in fields(CaseTree)}
+    return Tree(**given, quality=quality, detector=detector)
+
+
 def load_tree(path: PathLike) -> Tree:
     """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
     with naming_file(path):
-        return contents.restored(Tree, *TREE_FILE.unpack(Path(path)), Path(path).absolute())
+        return complete_tree(*file_format.load(Path(path)))

@@ -29,7 +29,7 @@ def test_one_clipped_score_in_a_row_does_not_inflate_the_rate():
 
 def test_a_shuffled_part_of_a_forests_training_rows_is_no_holdout():
     proba, _ = scored(RandomForestClassifier(30, random_state=0), 3, 3)
-    assert tree_of(proba[:3000], proba[3000:4500]).normal.holdout_rows == 1500
+    assert tree_of(proba[:3000], proba[3000:4500]).detector.holdout_rows == 1500
     with pytest.raises(bc.InputError, match="repeats the training set"):
         tree_of(proba[:3000], proba[np.random.default_rng(0).permutation(3000)[:1500]])
 

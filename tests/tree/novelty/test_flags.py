@@ -12,8 +12,8 @@ import bordercase as bc
 from bordercase.cli import main
 from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
-from bordercase.tree.novelty import clusters
-from bordercase.tree.novelty.precision import EXACT
+from bordercase.tree.novelty import kmeans
+from bordercase.tree.novelty.rounding_detection import EXACT
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["scores", "features"])
@@ -59,7 +59,7 @@ def test_false_alarms_alone_are_not_called_a_new_class(made):
 def test_the_distances_saved_are_those_to_other_rows_than_the_centres(made):
     tree, rows = made
     new = rows(500, 3)
-    per_class = np.bincount(tree.normal.centres.classes)
+    per_class = np.bincount(tree.detector.centres.classes)
     at_least = per_class[new.proba.argmax(axis=1)].mean() / 15_000
     assert at_least - 1e-9 <= 1 - tree.novelty(new).distances_saved < 2 * at_least
 
@@ -98,28 +98,28 @@ def test_the_node_method_is_the_distance_from_the_usual_shares_around_the_final_
     trained, held = (tree.explain(each).found.cases[FINAL] for each in (train, holdout))
     expected = []
     for point, case in zip(holdout.proba[:60], held[:60], strict=True):
-        others = train.proba[clusters.distinct(train.proba)][
-            trained[clusters.distinct(train.proba)] == case
+        others = train.proba[kmeans.distinct(train.proba)][
+            trained[kmeans.distinct(train.proba)] == case
         ]
         others = others if len(others) >= 20 else tree.cases.proba[[case]]
         usual = np.mean([shares(other, case) for other in others], axis=0)
         expected.append(np.linalg.norm(shares(point, case) - usual))
-    nodes = tree.normal.nodes
-    np.testing.assert_allclose(nodes.strangeness(holdout[:60], EXACT).scores, expected, atol=1e-5)
+    nodes = tree.detector.nodes
+    np.testing.assert_allclose(nodes.nonconformity(holdout[:60], EXACT).scores, expected, atol=1e-5)
     assert 1 < nodes.pool_count < len(tree)
     assert np.bincount(nodes.pools[held]).min() >= 150
 
 
 def test_the_distance_is_the_mean_over_a_class_s_folds_of_that_to_the_nearest_centre():
     train, holdout = (unseen.rows(n, n, with_features=True) for n in (14_400, 100))
-    centres = unseen.build(train, holdout).normal.centres
+    centres = unseen.build(train, holdout).detector.centres
     assert 0 < len(set(centres.classes[centres.folds == 1])) < 6  # only some are large enough
     expected = []
     for point, own in zip(holdout.features, holdout.proba.argmax(axis=1), strict=True):
         away = np.linalg.norm(centres.averages - point / np.linalg.norm(point), axis=1)
         folds = [away[(centres.classes == own) & (centres.folds == fold)] for fold in range(4)]
         expected.append(np.mean([each.min() for each in folds if len(each)]))
-    np.testing.assert_allclose(centres.strangeness(holdout, EXACT).scores, expected, rtol=1e-4)
+    np.testing.assert_allclose(centres.nonconformity(holdout, EXACT).scores, expected, rtol=1e-4)
 
 
 def test_the_nearest_centre_is_that_of_a_plain_search():
@@ -127,8 +127,8 @@ def test_the_nearest_centre_is_that_of_a_plain_search():
     centres, points = (rng.normal(size=(n, 11)).astype(np.float32) for n in (30, 100))
     owners, classes = rng.integers(3, size=30), rng.integers(3, size=100)
     away = np.linalg.norm(points[:, None] - centres, axis=2)
-    assert (clusters.nearest(centres, points).centres == away.argmin(axis=1)).all()
-    found = clusters.nearest_of_class(clusters.by_class(centres, owners, 3), points, classes)
+    assert (kmeans.assign_to_any(centres, points).centres == away.argmin(axis=1)).all()
+    found = kmeans.CentreIndex.of(centres, owners, 3).assign(points, classes)
     own = np.where(owners == classes[:, None], away, np.inf)
     np.testing.assert_allclose(found.distances, own.min(axis=1), rtol=1e-5)
 

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import bordercase as bc
 from bordercase.tree.novelty.calibration import Calibration, upper_bound
-from bordercase.tree.novelty.precision import EXACT
+from bordercase.tree.novelty.rounding_detection import EXACT
 
 both_methods = pytest.mark.parametrize("method", ["centres", "node"])
 # 1%, and three standard errors of a holdout and a query of these sizes.
@@ -46,9 +46,9 @@ def test_logits_at_build_time_and_any_form_at_query_time(from_logits, form, meth
 
 
 def test_those_forms_would_break_the_promise_if_taken_for_exact(from_logits):
-    gauge = from_logits.normal.gauges["centres"]
+    calibrated = from_logits.detector.methods["centres"]
     rounded = bc.Predictions(unseen.proba(QUERY, 3).round(4))
-    assert (gauge._at(EXACT, rounded)[0] <= 0.01).mean() > 2 * ALLOWED
+    assert (calibrated._at(EXACT, rounded)[0] <= 0.01).mean() > 2 * ALLOWED
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_coarse_holdout_vouches_for_finer_rows_by_rounding_them_alike(form, pr
     tree = unseen.build(unseen.proba(2000, 1), SAVED[form](unseen.proba(HOLDOUT, 2)))
     assert tree.novelty(unseen.proba(QUERY, 3)).novel.mean() <= ALLOWED
     assert tree.novelty(SAVED[form](unseen.proba(QUERY, 3))).novel.mean() <= ALLOWED
-    assert tree.normal.precision.name == precision
+    assert tree.detector.precision.name == precision
 
 
 @both_methods

@@ -70,7 +70,7 @@ def test_scores_of_few_values_coincide_without_being_copies(in_order):
         cast = np.random.default_rng(seed).multinomial(3, samples.model(2000, seed=seed)[0]) / 3
         return cast[np.argsort(cast.argmax(axis=1), kind="stable")] if in_order else cast
 
-    assert unseen.build(votes(1), votes(2)).normal.holdout_rows == 2000
+    assert unseen.build(votes(1), votes(2)).detector.holdout_rows == 2000
     with refused("repeats the training set"):
         unseen.build(votes(1), votes(1)[500:])
 
@@ -86,7 +86,7 @@ def test_shared_ids_count_but_row_numbers_do_not():
     train = unseen.rows(1500, 1, ids=range(1500))
     with refused("shares 1 id with the training rows: '1499'"):
         unseen.build(train, unseen.rows(1000, 2, ids=[str(n) for n in range(1499, 2499)]))
-    assert unseen.build(train, HOLDOUT).normal.holdout_rows == 1000
+    assert unseen.build(train, HOLDOUT).detector.holdout_rows == 1000
 
 
 def test_a_holdout_with_an_unseen_class():

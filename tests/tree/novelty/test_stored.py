@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import bordercase as bc
 from bordercase.kernels.distance import at_unit_length
-from bordercase.tree import contents
-from bordercase.tree.archive import TREE_FILE
-from bordercase.tree.novelty import clusters
+from bordercase.tree import file_format
+from bordercase.tree.file_format import TREE_FILE
+from bordercase.tree.novelty import kmeans
 
 FILES = Path(__file__).parents[2] / "files"
 HOLDOUT = unseen.rows(1000, 2, with_features=True)
@@ -52,7 +52,7 @@ def test_save_and_load_change_nothing(reload, space):
 def test_no_cluster_has_fewer_than_twenty_rows_or_two_classes(size, quota, seed):
     points = np.random.default_rng(seed).standard_cauchy((2 * size, 3)).astype(np.float32)
     classes = np.arange(2 * size) % 2
-    members = clusters.k_means(points, classes, np.array([quota, quota]), 20, seed)
+    members = kmeans.k_means(points, classes, np.array([quota, quota]), 20, seed)
     assert np.bincount(members).min() >= 20
     assert set(members[::2]).isdisjoint(members[1::2])
 
@@ -93,7 +93,9 @@ def test_all_that_the_part_holds_is_listed(calibrated):
             return sum(map(len, arrays)) + numbers(list(value.values()))
         return sum(map(numbers, value)) if isinstance(value, list) else 0
 
-    member = contents.stored(calibrated)[1]["novelty.f32"]
+    member = file_format.serialize(calibrated, calibrated.quality, calibrated.detector)[1][
+        "novelty.f32"
+    ]
     assert 4 * numbers(calibrated.summary()["novelty"]) == len(member)
     assert "distinct shareable training rows" in calibrated.to_html()
     assert "1,000 holdout rows" in calibrated.settings["novelty calibration"]
@@ -115,7 +117,7 @@ def test_all_that_the_part_holds_is_listed(calibrated):
     ],
 )
 def test_a_part_that_does_not_fit_is_refused(reload, calibrated, forge):
-    manifest, members = contents.stored(calibrated)
+    manifest, members = file_format.serialize(calibrated, calibrated.quality, calibrated.detector)
     forge(manifest["novelty"], members)
     with pytest.raises(bc.InputError, match="not a valid tree"):
         reload(TREE_FILE.pack(manifest, members))

@@ -22,7 +22,7 @@ from bordercase.report.tree_layout import outline
 
 if TYPE_CHECKING:
     from bordercase.tree.boundary import Boundary
-    from bordercase.tree.explanation import Explanation
+    from bordercase.tree.explanations import Explanation
     from bordercase.tree.tree import Tree
 
 # More than these cannot be read in one figure. The pages have them all.

@@ -1,1 +1,1 @@
-"""Summaries of what is normal for a model, and conformal p-values against them."""
+"""Novelty detection: nonconformity scores, turned into conformal p-values by a holdout."""

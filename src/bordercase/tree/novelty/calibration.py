@@ -22,8 +22,16 @@ TIE = 2e-5
 CONFIDENCE = 0.95
 
 
+class Nonconformity(NamedTuple):
+    """What a method makes of some rows."""
+
+    scores: Floats  # the higher, the more unusual the row
+    pools: Ints  # a row is compared with the holdout rows of its pool
+    distances: int  # how many were computed
+
+
 class Calibration(NamedTuple):
-    """The scores of some holdout rows, the strangest first."""
+    """The nonconformity scores of some holdout rows, the highest first."""
 
     rows: int
     scores: Floats

@@ -6,14 +6,14 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
-from bordercase.kernels.distance import at_unit_length
+from bordercase.kernels.distance import as_padded, at_unit_length
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import NONE, FlatTree
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
-from bordercase.tree.novelty import clusters
-from bordercase.tree.novelty.clusters import FEWEST_ROWS
-from bordercase.tree.novelty.known import Strangeness
-from bordercase.tree.novelty.precision import Precision
+from bordercase.tree.novelty import kmeans
+from bordercase.tree.novelty.calibration import Nonconformity
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS, CentreIndex
+from bordercase.tree.novelty.rounding_detection import Precision
 
 # More centres follow a class more closely, but its oddest rows then get their own, and
 # these pass unseen classes as known. CELLS bounds the file for very many classes.
@@ -39,20 +39,20 @@ class Centres:
     folds: Ints
     sizes: Ints  # the distinct rows behind each average
     weights: dict[str, float]  # of doubt beside distance, by the name of the precision
-    _searchable: dict[tuple[Precision, int], FlatTree] = field(default_factory=dict, init=False)
+    _indexes: dict[Precision, CentreIndex] = field(default_factory=dict, init=False)
 
     # The second pool is for the classes without a centre, whose rows would otherwise be the only
     # ones ever flagged.
     pool_count = 2
 
     @staticmethod
-    def learnt(rows: Predictions, precisions: tuple[Precision, ...], seed: int) -> "Centres":
+    def fit(rows: Predictions, precisions: tuple[Precision, ...], seed: int) -> "Centres":
         """From shareable training rows."""
         own, features, class_count = precisions[0], rows.features is not None, len(rows.classes)
         rounded = own.applied(rows)
         values = _logs(rounded, own) if rows.features is None else at_unit_length(rows.features)
         points, classes = values if features else _direction(values), _classes(rounded)
-        kept = clusters.distinct(points)
+        kept = kmeans.distinct(points)
         counts = np.bincount(classes[kept], minlength=class_count)
         kept = kept[counts[classes[kept]] >= FEWEST_ROWS]
         if features and not len(kept):
@@ -64,7 +64,7 @@ class Centres:
         room = CELLS // (class_count * points.shape[1])
         members, folds = _clustered(points[kept], classes[kept], room, seed)
         _, first, sizes = np.unique(members, return_index=True, return_counts=True)
-        averages = clusters.means(values[kept], members)
+        averages = kmeans.means(values[kept], members)
         centres = Centres(features, averages, classes[kept][first], folds[first], sizes, {})
         if features:
             return centres
@@ -82,13 +82,13 @@ class Centres:
             )
         return at_unit_length(rows.features)
 
-    def spots(self, precision: Precision) -> Floats:
+    def as_points(self, precision: Precision) -> Floats:
         """The centres as points. One set of averages serves every precision, floored like it."""
         if self.of_features:
             return self.averages
         return _direction(np.maximum(self.averages, np.float32(np.log(precision.floor))))
 
-    def strangeness(self, rows: Predictions, precision: Precision) -> Strangeness:
+    def nonconformity(self, rows: Predictions, precision: Precision) -> Nonconformity:
         if self.of_features:
             return self._distances(self.points(rows, precision), rows, _classes(rows), precision)
         away, doubt = self._away_and_doubt(rows, precision)
@@ -96,38 +96,34 @@ class Centres:
 
     def _away_and_doubt(
         self, rows: Predictions, precision: Precision
-    ) -> tuple[Strangeness, Floats]:
+    ) -> tuple[Nonconformity, Floats]:
         logs, classes = _logs(rows, precision), _classes(rows)
         return self._distances(_direction(logs), rows, classes, precision), _doubt(logs, classes)
 
     def _distances(
         self, points: Floats, rows: Predictions, classes: Ints, precision: Precision
-    ) -> Strangeness:
+    ) -> Nonconformity:
         if not len(self.averages):
-            return Strangeness(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
+            return Nonconformity(np.zeros(len(rows), np.float32), np.ones(len(rows), np.int8), 0)
         total, found = np.zeros((2, len(rows)), np.float32)
+        index, points = self._index(precision, len(rows.classes)), as_padded(points)
         for fold in range(self.folds.max() + 1):
-            own = classes * FOLDS + fold
-            centre, distance = clusters.nearest_of_class(
-                self._flat(precision, len(rows.classes) * FOLDS), points, own
-            )
+            centre, distance = index.assign(points, classes * FOLDS + fold)
             total += np.where(centre == NONE, 0, distance)
             found += centre != NONE
         away: Floats = (total / np.maximum(found, 1)).astype(np.float32)
         tried = np.bincount(self.classes, minlength=len(rows.classes))[classes]
         if (lost := tried == 0).any():
-            anyone = np.zeros(lost.sum(), np.int32)
-            everywhere = self._flat(precision, 1)
-            away[lost] = clusters.nearest_of_class(everywhere, points[lost], anyone).distances
+            away[lost] = kmeans.assign_to_any(index.centres, points[lost]).distances
             tried[lost] = len(self.averages)
-        return Strangeness(away, lost.astype(np.int8), int(tried.sum()))
+        return Nonconformity(away, lost.astype(np.int8), int(tried.sum()))
 
-    def _flat(self, precision: Precision, count: int) -> FlatTree:
-        """The centres, ready to be searched: in `count` lists by class and fold, or all in one."""
-        if (key := (precision, count)) not in self._searchable:
-            owners = (self.classes * FOLDS + self.folds) % count
-            self._searchable[key] = clusters.by_class(self.spots(precision), owners, count)
-        return self._searchable[key]
+    def _index(self, precision: Precision, class_count: int) -> CentreIndex:
+        """Each fold of each class is searched as a class of its own."""
+        if precision not in self._indexes:
+            owners, points = self.classes * FOLDS + self.folds, self.as_points(precision)
+            self._indexes[precision] = CentreIndex.of(points, owners, class_count * FOLDS)
+        return self._indexes[precision]
 
     def _weight(self, rows: Predictions, precision: Precision) -> float:
         if not len(rows):
@@ -143,7 +139,7 @@ def _clustered(points: Floats, classes: Ints, room: int, seed: int) -> tuple[Int
     folds = np.random.default_rng(seed + 1).integers(dealt[classes])
     owners = classes * FOLDS + folds
     quotas = np.minimum(np.bincount(owners) // ROWS_PER_CENTRE, room).clip(1, PER_CLASS)
-    return clusters.k_means(points, owners, quotas, FEWEST_ROWS, seed), folds
+    return kmeans.k_means(points, owners, quotas, FEWEST_ROWS, seed), folds
 
 
 def _classes(rows: Predictions) -> Ints:

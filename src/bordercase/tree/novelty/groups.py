@@ -13,9 +13,9 @@ from bordercase.rows.predictions import Columns, Predictions, Row, chunk_rows
 from bordercase.schema.classes import Name
 from bordercase.sources.fetching import rows_at
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.novelty import clusters
-from bordercase.tree.novelty.known import Known
-from bordercase.tree.novelty.normal import Normal
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.novelty import kmeans
+from bordercase.tree.novelty.detector import NoveltyDetector
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
 PIECES, SAMPLE_ROWS = 40, 5000
@@ -28,7 +28,7 @@ NEAREST_CASES = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Group:
+class NovelGroup:
     """Flagged rows that are alike."""
 
     number: int  # from 1, the largest first
@@ -56,20 +56,22 @@ class Group:
         }
 
     def __repr__(self) -> str:
-        return f"Group({self.number}, rows={len(self)}, beyond_chance={self.beyond_chance})"
+        return f"NovelGroup({self.number}, rows={len(self)}, beyond_chance={self.beyond_chance})"
 
 
-def grouped(normal: Normal, rows: RowSource, flagged: Ints, by_chance: int) -> tuple[Group, ...]:
+def grouped(
+    detector: NoveltyDetector, rows: RowSource, flagged: Ints, by_chance: int
+) -> tuple[NovelGroup, ...]:
     """The groups among the `flagged` positions. Some rows belong to none."""
     if len(flagged) < SMALLEST:
         return ()
-    reach, lean = _reach(normal), rows.mapped(normal.known.lean)
+    reach, lean = _reach(detector), rows.mapped(detector.tree.space.without_items)
     sample = np.random.default_rng(0).permutation(flagged)[:SAMPLE_ROWS]
-    middles, owners = _joined_pieces(normal.points(lean.take(sample)), reach)
+    middles, owners = _joined_pieces(detector.points(lean.take(sample)), reach)
 
     def describe(some: Predictions) -> Columns:
-        piece, away = clusters.nearest(middles, normal.points(some))
-        cases = normal.known.search(some)[1].cases
+        piece, away = kmeans.assign_to_any(middles, detector.points(some))
+        cases = detector.tree.search(some).cases
         return {
             "group": np.where(away <= reach, owners[piece], NONE).astype(np.int8),
             "away": away,
@@ -83,29 +85,31 @@ def grouped(normal: Normal, rows: RowSource, flagged: Ints, by_chance: int) -> t
         for column, values in zip(found, block.values(), strict=True):
             column[n * size : (n + 1) * size] = values
     group, away, classes, nearest = found
-    groups: list[Group] = []
+    groups: list[NovelGroup] = []
     for owner, size in _commonest(group[group != NONE]):
         if size >= SMALLEST:
             own = group == owner
             positions = flagged[own][np.argsort(away[own], kind="stable")]
             called = [(rows.classes[c], count) for c, count in _commonest(classes[own])]
-            cases = _cases_for(normal.known, nearest[own])
-            groups.append(Group(len(groups) + 1, rows, positions, called, cases, size > by_chance))
+            cases = _cases_for(detector.tree, nearest[own])
+            groups.append(
+                NovelGroup(len(groups) + 1, rows, positions, called, cases, size > by_chance)
+            )
     return tuple(groups)
 
 
-def _cases_for(known: Known, nearest: Ints) -> list[Row]:
+def _cases_for(tree: CaseTree, nearest: Ints) -> list[Row]:
     """The commonest of the rows' nearest cases; of different classes, as far as there are any."""
     ranked = np.array([case for case, _ in _commonest(nearest)])
-    firsts = np.unique(known.flat.classes[ranked], return_index=True)[1]
+    firsts = np.unique(tree.flat.classes[ranked], return_index=True)[1]
     order = np.argsort(~np.isin(np.arange(len(ranked)), firsts), kind="stable")
-    return [known.cases.row(case) for case in ranked[order[:NEAREST_CASES]]]
+    return [tree.cases.row(case) for case in ranked[order[:NEAREST_CASES]]]
 
 
-def _reach(normal: Normal) -> float:
+def _reach(detector: NoveltyDetector) -> float:
     """Rows are alike if they are about as near to each other as neighbouring known classes."""
-    centres = normal.centres
-    middles = clusters.means(centres.spots(normal.precision), centres.classes)
+    centres = detector.centres
+    middles = kmeans.means(centres.as_points(detector.precision), centres.classes)
     if len(middles) < 2:
         return REACH / 2  # the points are of length 1
     between = np.sort(distances(middles, middles), axis=1)[:, 1]
@@ -115,8 +119,8 @@ def _reach(normal: Normal) -> float:
 def _joined_pieces(points: Floats, reach: float) -> tuple[Floats, Ints]:
     """The middles of small clusters, and the group of each: average linkage, weighted by size."""
     quota = np.array([min(PIECES, len(points))])
-    pieces = clusters.k_means(points, np.zeros(len(points), np.int32), quota, 1, seed=0)
-    middles, sizes = clusters.means(points, pieces), np.bincount(pieces).astype(float)
+    pieces = kmeans.k_means(points, np.zeros(len(points), np.int32), quota, 1, seed=0)
+    middles, sizes = kmeans.means(points, pieces), np.bincount(pieces).astype(float)
     apart, owners = distances(middles, middles).astype(float), np.arange(len(middles))
     np.fill_diagonal(apart, np.inf)
     while apart.min() <= reach:

@@ -17,7 +17,7 @@ from bordercase.sources.fetching import ids_among
 from bordercase.sources.opening import as_source
 from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, RowSource
 from bordercase.tree.novelty.calibration import TAIL_ROWS
-from bordercase.tree.novelty.precision import Precision, precisions_from
+from bordercase.tree.novelty.rounding_detection import Precision, precisions_from
 
 # The share of a holdout that may equal training rows, beyond what chance explains. Data sets have
 # some duplicates; this many could take a rate of 1% to 1.05%.

@@ -14,38 +14,38 @@ from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
 from bordercase.kernels.tree_arrays import FINAL, NONE, FlatTree
 from bordercase.rows.predictions import Predictions
-from bordercase.tree.novelty.calibration import TAIL_ROWS
-from bordercase.tree.novelty.clusters import FEWEST_ROWS, distinct
-from bordercase.tree.novelty.known import Known, Strangeness
-from bordercase.tree.novelty.precision import Precision
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.novelty.calibration import TAIL_ROWS, Nonconformity
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct
+from bordercase.tree.novelty.rounding_detection import Precision
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    known: Known
+    tree: CaseTree
     averages: dict[int, Floats]  # by case; one that too few rows reach stands for itself
     sizes: Ints  # for each case, the distinct rows behind its average, or 0
     pools: Ints  # of each case
 
     @staticmethod
-    def learnt(known: Known, rows: Predictions, ends: Ints) -> "Nodes":
+    def fit(tree: CaseTree, rows: Predictions, ends: Ints) -> "Nodes":
         """From shareable training rows, and the cases where the holdout's descents end."""
-        points, found = known.search(rows)
+        points, found = tree.space.points(rows), tree.search(rows)
         kept = distinct(points)
-        averages, sizes = {}, np.zeros(len(known.cases), np.int64)
+        averages, sizes = {}, np.zeros(len(tree.cases), np.int64)
         for case, members in _by_case(found.cases[FINAL][kept]):
             if len(members) >= FEWEST_ROWS:
-                shares = _shares(known.flat, case, points[kept[members]])
+                shares = _shares(tree.flat, case, points[kept[members]])
                 averages[case] = shares.mean(axis=0, dtype=np.float64).astype(np.float32)
                 sizes[case] = len(members)
-        return Nodes(known, averages, sizes, _pooled(known.flat.parents, ends))
+        return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, ends))
 
     @property
     def pool_count(self) -> int:
         return int(self.pools.max()) + 1
 
-    def strangeness(self, rows: Predictions, precision: Precision) -> Strangeness:
-        flat, (points, found) = self.known.flat, self.known.search(rows)
+    def nonconformity(self, rows: Predictions, precision: Precision) -> Nonconformity:
+        flat, points, found = self.tree.flat, self.tree.space.points(rows), self.tree.search(rows)
         scores, computed = np.empty(len(rows), np.float32), 0
         for case, members in _by_case(found.cases[FINAL]):
             shares = _shares(flat, case, points[members])
@@ -53,7 +53,7 @@ class Nodes:
             usual = self.averages[case] if self.sizes[case] else _shares(flat, case, itself)[0]
             scores[members] = np.linalg.norm(shares - usual, axis=1)
             computed += len(members) * (_descent_length(flat, case) + len(usual) + 1)
-        return Strangeness(scores, self.pools[found.cases[FINAL]], computed)
+        return Nonconformity(scores, self.pools[found.cases[FINAL]], computed)
 
 
 def around(parents: Ints, case: int) -> Ints:

@@ -1,4 +1,4 @@
-"""Which rows are unlike those that a model knows."""
+"""Flagging rows as novel, and the result."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,16 +9,23 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints, Mask, position_type
-from bordercase.base.formatting import counted, percent
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted, listed, percent
 from bordercase.kernels.top_two import top_two
 from bordercase.result import PlottableResult, reading_summary
 from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.values import series_of
 from bordercase.sources.fetching import rows_at
-from bordercase.sources.protocol import ALL_BUT_IDS, RowSource
-from bordercase.tree.novelty.calibration import CONFIDENCE, most_false_alarms, upper_bound
-from bordercase.tree.novelty.groups import Group, grouped
-from bordercase.tree.novelty.normal import Normal
+from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
+from bordercase.tree.novelty.calibration import (
+    CONFIDENCE,
+    TAIL_ROWS,
+    checked_rate,
+    most_false_alarms,
+    upper_bound,
+)
+from bordercase.tree.novelty.detector import NoveltyDetector
+from bordercase.tree.novelty.groups import NovelGroup, grouped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +35,7 @@ class Novelty(PlottableResult):
     title = "Rows unlike those the model knows"
     view = "novelty"
 
-    normal: Normal
+    detector: NoveltyDetector
     rows: RowSource
     p_values: Array  # the share of known rows that are at least as strange
     false_alarms: float
@@ -52,9 +59,9 @@ class Novelty(PlottableResult):
         return positions[np.argsort(self.p_values[positions], kind="stable")]
 
     @cached_property
-    def groups(self) -> tuple[Group, ...]:
+    def groups(self) -> tuple[NovelGroup, ...]:
         """Flagged rows that are alike, the largest group first."""
-        return grouped(self.normal, self.rows, self.flagged, self.most_false_alarms)
+        return grouped(self.detector, self.rows, self.flagged, self.most_false_alarms)
 
     @cached_property
     def group_numbers(self) -> Ints:
@@ -75,7 +82,7 @@ class Novelty(PlottableResult):
     @property
     def false_alarms_bound(self) -> float:
         """The true rate is below this, unless the holdout was one of the unluckiest 1 in 20."""
-        return upper_bound(self.false_alarms, self.normal.holdout_rows)
+        return upper_bound(self.false_alarms, self.detector.holdout_rows)
 
     @property
     def expected_false_alarms(self) -> float:
@@ -85,7 +92,7 @@ class Novelty(PlottableResult):
     @property
     def most_false_alarms(self) -> int:
         """More flags than this are not explained by chance."""
-        return most_false_alarms(self.false_alarms, self.normal.holdout_rows, len(self))
+        return most_false_alarms(self.false_alarms, self.detector.holdout_rows, len(self))
 
     @property
     def beyond_chance(self) -> bool:
@@ -95,18 +102,18 @@ class Novelty(PlottableResult):
     def uses(self) -> str:
         """What the p-values rest on: scores, features or fields."""
         if self.method == "node":
-            return self.normal.known.space.name
-        return "features" if self.normal.centres.of_features else "scores"
+            return self.detector.tree.space.name
+        return "features" if self.detector.centres.of_features else "scores"
 
     @property
     def likeness(self) -> str:
         """What a group's rows have in common. Alike in their scores is not alike to the eye."""
-        return "look alike" if self.normal.centres.of_features else "are scored alike"
+        return "look alike" if self.detector.centres.of_features else "are scored alike"
 
     @property
     def distances_saved(self) -> float:
         """The share of distance computations saved, against a search of all training rows."""
-        return 1 - self.distances / (len(self) * self.normal.known.training_rows)
+        return 1 - self.distances / (len(self) * self.detector.tree.origin.rows)
 
     @property
     def expected_in_words(self) -> str:
@@ -118,11 +125,11 @@ class Novelty(PlottableResult):
         return (
             f"Judged by their {self.uses}, {100 * self.false_alarms:.3g}% of ordinary rows are "
             "flagged in error, or fewer. As that rests on "
-            f"{counted(self.normal.holdout_rows, 'row')} held out from training, it may be up to "
+            f"{counted(self.detector.holdout_rows, 'row')} held out from training, it may be up to "
             f"{percent(self.false_alarms_bound, 2)} (with {CONFIDENCE:.0%} confidence)."
         )
 
-    def verdict_on(self, group: Group) -> str:
+    def verdict_on(self, group: NovelGroup) -> str:
         start = f"These {len(group):,} {self.likeness}"
         if group.beyond_chance:
             return f"{start}: perhaps a new class."
@@ -146,7 +153,7 @@ class Novelty(PlottableResult):
 
     @property
     def sources(self) -> list[RowSource]:
-        return [self.rows, self.normal.known.cases]
+        return [self.rows, self.detector.tree.cases]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -157,7 +164,7 @@ class Novelty(PlottableResult):
             "expected_false_alarms": self.expected_false_alarms,
             "most_false_alarms": self.most_false_alarms,
             "beyond_chance": self.beyond_chance,
-            "holdout_rows": self.normal.holdout_rows,
+            "holdout_rows": self.detector.holdout_rows,
             "method": self.method,
             "uses": self.uses,
             **reading_summary(self.rows),
@@ -183,3 +190,30 @@ class Novelty(PlottableResult):
                     "group": pl.Series(numbers[place], dtype=pl.Int32).replace(0, None),
                 }
             )
+
+
+def flag(
+    detector: NoveltyDetector | None, rows: RowSource, false_alarms: float, method: str
+) -> Novelty:
+    if detector is None:
+        raise InputError(
+            "This tree was built without a holdout, so it can promise no false-alarm rate. Build "
+            "it again with holdout= (--holdout FILE): rows of known classes that the model was not "
+            f"trained on, at least {100 * TAIL_ROWS:,} for a rate of 1%."
+        )
+    if not isinstance(method, str) or method not in detector.methods:
+        raise InputError(f"method must be one of {listed(detector.methods)}, not {method!r}.")
+    rate, calibrated = checked_rate(false_alarms, detector.holdout_rows), detector.methods[method]
+    # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
+    detector.points(rows[:0])
+    detector.tree.space.points(rows[:0])
+
+    def step(chunk: Chunk) -> tuple[slice, Array, int]:
+        return chunk.place, *calibrated.p_values(chunk.rows)
+
+    p_values, computed = np.empty(len(rows)), 0
+    for place, own, more in rows.mapped(detector.tree.space.without_items).map_chunks(
+        step, "Looking for new rows", LABELS_TOO
+    ):
+        p_values[place], computed = own, computed + more
+    return Novelty(detector, rows, p_values, rate, method, computed)

@@ -7,18 +7,23 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats
 from bordercase.base.formatting import counted
-from bordercase.tree.novelty.calibration import TAIL_ROWS, Calibration, lowest_rate, ranks
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.novelty.calibration import (
+    TAIL_ROWS,
+    Calibration,
+    lowest_rate,
+    ranks,
+)
 from bordercase.tree.novelty.centres import FOLDS, Centres
-from bordercase.tree.novelty.clusters import FEWEST_ROWS
-from bordercase.tree.novelty.known import Known
+from bordercase.tree.novelty.detector import CalibratedMethod, NoveltyDetector
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS
 from bordercase.tree.novelty.nodes import Nodes, around
-from bordercase.tree.novelty.normal import Gauge, Normal
-from bordercase.tree.novelty.precision import Precision
+from bordercase.tree.novelty.rounding_detection import Precision
 
 MEMBER = "novelty.f32"
 
 
-def stored(normal: Normal) -> tuple[dict[str, Any], bytes]:
+def serialize(detector: NoveltyDetector) -> tuple[dict[str, Any], bytes]:
     """The entry gives the length of each array; the member has them in the entry's order."""
     arrays = []
 
@@ -26,14 +31,14 @@ def stored(normal: Normal) -> tuple[dict[str, Any], bytes]:
         arrays.append(values.astype("<f4").tobytes())
         return len(values)
 
-    return described(normal, set_aside), b"".join(arrays)
+    return describe(detector, set_aside), b"".join(arrays)
 
 
-def described(normal: Normal, written: Callable[[Array], Any]) -> dict[str, Any]:
+def describe(detector: NoveltyDetector, written: Callable[[Array], Any]) -> dict[str, Any]:
     """All that is held, with each array as `written` gives it."""
-    centres, nodes = normal.centres, normal.nodes
+    centres, nodes = detector.centres, detector.nodes
     return {
-        "holdout_rows": normal.holdout_rows,
+        "holdout_rows": detector.holdout_rows,
         "uses": "features" if centres.of_features else "scores",
         "centres": [
             {"class": int(own), "fold": int(fold), "rows": int(size), "average": written(average)}
@@ -51,19 +56,19 @@ def described(normal: Normal, written: Callable[[Array], Any]) -> dict[str, Any]
             name: [
                 precision._asdict()
                 | {"pools": [{"rows": each.rows, "scores": written(each.scores)} for each in pools]}
-                for precision, pools in gauge.calibrations.items()
+                for precision, pools in calibrated.calibrations.items()
             ]
-            for name, gauge in normal.gauges.items()
+            for name, calibrated in detector.methods.items()
         },
     }
 
 
-def in_words(normal: Normal | None) -> dict[str, str]:
-    if normal is None:
+def in_words(detector: NoveltyDetector | None) -> dict[str, str]:
+    if detector is None:
         return {}
-    centres, nodes = normal.centres, normal.nodes
+    centres, nodes = detector.centres, detector.nodes
     sizes = [*centres.sizes, *nodes.sizes[nodes.sizes > 0]]
-    kept = [each for gauge in normal.gauges.values() for each in gauge.calibrations.values()]
+    kept = [each for method in detector.methods.values() for each in method.calibrations.values()]
     return {
         "novelty averages": (
             f"{counted(len(centres.sizes), 'average')} of "
@@ -73,13 +78,13 @@ def in_words(normal: Normal | None) -> dict[str, str]:
         ),
         "novelty calibration": (
             f"{sum(len(each.scores) for pools in kept for each in pools):,} sorted scores of "
-            f"strangeness from {counted(normal.holdout_rows, 'holdout row')}, without their ids; "
-            f"enough for false-alarm rates from {lowest_rate(normal.holdout_rows):g}"
+            f"strangeness from {counted(detector.holdout_rows, 'holdout row')}, without their ids; "
+            f"enough for false-alarm rates from {lowest_rate(detector.holdout_rows):g}"
         ),
     }
 
 
-def restored(entry: Mapping[str, Any], member: bytes, known: Known) -> Normal:
+def deserialize(entry: Mapping[str, Any], member: bytes, tree: CaseTree) -> NoveltyDetector:
     """Raises ValueError, or the error of a bad key or type, unless the part fits the tree."""
     rest = np.frombuffer(member, "<f4").astype(np.float32)
     _require(np.isfinite(rest).all(), "a number is not finite")
@@ -90,25 +95,25 @@ def restored(entry: Mapping[str, Any], member: bytes, known: Known) -> Normal:
         values, rest = rest[:length], rest[length:]
         return values
 
-    centres, nodes = _centres(entry, take, known), _nodes(entry, take, known)
+    centres, nodes = _centres(entry, take, tree), _nodes(entry, take, tree)
     rows = int(entry["holdout_rows"])
     _require(2 * TAIL_ROWS <= rows < 2**53, "the holdout's size is out of range")
-    methods: dict[str, Centres | Nodes] = {"centres": centres, "node": nodes}
-    gauges = {
-        name: _gauge(method, entry["calibration"][name], take, rows)
-        for name, method in methods.items()
+    uncalibrated: dict[str, Centres | Nodes] = {"centres": centres, "node": nodes}
+    methods = {
+        name: _calibrated(method, entry["calibration"][name], take, rows)
+        for name, method in uncalibrated.items()
     }
-    weighed = [] if centres.of_features else [each.name for each in gauges["centres"].calibrations]
+    weighed = [] if centres.of_features else [each.name for each in methods["centres"].calibrations]
     _require(list(centres.weights) == weighed, "a precision has no weight")
-    return Normal(rows, centres, nodes, gauges)
+    return NoveltyDetector(rows, centres, nodes, methods)
 
 
 Take = Callable[[int, int], Floats]
 
 
-def _centres(entry: Mapping[str, Any], take: Take, known: Known) -> Centres:
+def _centres(entry: Mapping[str, Any], take: Take, tree: CaseTree) -> Centres:
     listed, features = entry["centres"], entry["uses"] == "features"
-    count = len(known.cases.classes)
+    count = len(tree.cases.classes)
     width = listed[0]["average"] if features else count
     averages = np.array([take(each["average"], width) for each in listed], np.float32)
     classes, folds, sizes = (
@@ -120,18 +125,18 @@ def _centres(entry: Mapping[str, Any], take: Take, known: Known) -> Centres:
     return Centres(features, averages.reshape(len(listed), width), classes, folds, sizes, weights)
 
 
-def _nodes(entry: Mapping[str, Any], take: Take, known: Known) -> Nodes:
-    parents = known.flat.parents
+def _nodes(entry: Mapping[str, Any], take: Take, tree: CaseTree) -> Nodes:
+    parents = tree.flat.parents
     averages, sizes, pools = {}, np.zeros(len(parents), int), np.array(entry["pools"], int)
     for each in entry["nodes"]:
         case = range(len(parents)).index(each["case"])
         averages[case] = take(each["average"], len(around(parents, case)))
         sizes[case] = each["rows"]
     _require(pools.shape == parents.shape and pools.min() >= 0, "a case has no pool")
-    return Nodes(known, averages, sizes, pools)
+    return Nodes(tree, averages, sizes, pools)
 
 
-def _gauge(method: Centres | Nodes, entries: Any, take: Take, rows: int) -> Gauge:
+def _calibrated(method: Centres | Nodes, entries: Any, take: Take, rows: int) -> CalibratedMethod:
     calibrations = {}
     for entry in entries:
         precision = Precision(str(entry["name"]), float(entry["unit"]), float(entry["floor"]))
@@ -145,7 +150,7 @@ def _gauge(method: Centres | Nodes, entries: Any, take: Take, rows: int) -> Gaug
         )
         _require(all((np.diff(each.scores) <= 0).all() for each in pools), "scores are not sorted")
     _require(calibrations, "a method has no scores")
-    return Gauge(method, calibrations)
+    return CalibratedMethod(method, calibrations)
 
 
 def _require(holds: object, otherwise: str) -> None:

@@ -1,15 +1,15 @@
-"""What a tree holds, and how that is laid out in its file."""
+"""Writing and reading the tree's file, which docs/tree-file.md specifies."""
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
 from bordercase.base.arrays import Floats
 from bordercase.base.errors import InputError
+from bordercase.io.archive import MIB, Archive
 from bordercase.io.images import THUMBNAIL, Picture
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.items import Item, Items
@@ -18,33 +18,25 @@ from bordercase.schema.classes import Name, positions_of
 from bordercase.schema.decisions import decided_scores
 from bordercase.schema.options import ColumnOptions
 from bordercase.schema.scores import Kind, ScoreScale
-from bordercase.tree.archive import TREE_FILE
-from bordercase.tree.novelty import stored as novelty
-from bordercase.tree.quality import Evaluation
+from bordercase.tree.case_tree import BuildInfo, CaseTree
+from bordercase.tree.evaluation import Evaluation
+from bordercase.tree.novelty import serialization as novelty
+from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.space import Space
 
-if TYPE_CHECKING:
-    from bordercase.tree.tree import Tree
-
-REASONS = {
-    "never predicted": "the model predicted that class for no training row",
-    "not shareable": "no training row of that class may be shared",
-    "not chosen": "the builder kept no row of that class",
-}
+TREE_FILE = Archive(
+    noun="tree",
+    version=1,
+    made_by="build",
+    advice="Ask for the file again, or build the tree anew.",
+    max_bytes=512 * MIB,
+    max_manifest_bytes=64 * MIB,
+)
 PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How a tree came about."""
-
-    method: str
-    seed: int
-    rows: int
-    absent: Mapping[str, str]  # for each class without a case, a key of REASONS
-    masked: bool = False  # whether some rows were not shareable
-    # Training rows whose decision was not their largest score. None if the scores gave every class.
-    overruled: int | None = None
+def is_tree_file(path: Path) -> bool:
+    return path.is_file() and (path.suffix == ".cases" or TREE_FILE.begins(path))
 
 
 def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predictions:
@@ -56,7 +48,13 @@ def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predic
     return _with_decisions(cases, entries).with_schema(paths=paths)
 
 
-def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
+def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
+    return TREE_FILE.pack(manifest, members)
+
+
+def serialize(
+    tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
+) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest and the binary members of the tree's file."""
     cases, origin = tree.cases, tree.origin
     members = {"scores.f32": cases.proba.astype("<f4", copy=False).tobytes()}
@@ -77,8 +75,8 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
         others = {"text": case.item.text, "fields": case.item.fields}
         entries.append(entry | {name: value for name, value in others.items() if value is not None})
     optional = {}
-    if tree.normal:
-        optional["novelty"], members[novelty.MEMBER] = novelty.stored(tree.normal)
+    if detector:
+        optional["novelty"], members[novelty.MEMBER] = novelty.serialize(detector)
     return _settings(cases) | {
         "rows": origin.rows,
         "method": origin.method,
@@ -88,27 +86,30 @@ def stored(tree: "Tree") -> tuple[dict[str, Any], dict[str, bytes]]:
         "absent": dict(origin.absent),
         **({"masked": True} if origin.masked else {}),
         **({} if origin.overruled is None else {"overruled": origin.overruled}),
-        "quality": tree.quality.summary(),
+        "quality": quality.summary(),
         "contents": entries,
         **optional,
     }, members
 
 
-def listed_whole(tree: "Tree") -> dict[str, Any]:
+def listing(
+    tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
+) -> dict[str, Any]:
     """The manifest, with each case's scores and features written out."""
-    manifest, _ = stored(tree)
+    manifest, _ = serialize(tree, quality, detector)
     for position, entry in enumerate(manifest["contents"]):
         entry["scores"] = tree.cases.proba[position].tolist()
         if tree.cases.features is not None:
             entry["features"] = tree.cases.features[position].tolist()
         if image := tree.cases.row(position).item.image:
             entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
-    if tree.normal:
-        manifest["novelty"] = novelty.described(tree.normal, np.ndarray.tolist)
+    if detector:
+        manifest["novelty"] = novelty.describe(detector, np.ndarray.tolist)
     return {"cases": len(tree), "rows": tree.origin.rows, "version": TREE_FILE.version} | manifest
 
 
-def in_words(tree: "Tree") -> dict[str, str]:
+def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[str, str]:
+    """What the file holds beside the cases and the quality figures, for people to read."""
     cases, space = tree.cases, tree.space.stored()
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
@@ -129,34 +130,22 @@ def in_words(tree: "Tree") -> dict[str, str]:
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
         "rough scales of fields": "; ".join(scales),
-        **novelty.in_words(tree.normal),
+        **novelty.in_words(detector),
         "format": f"version {TREE_FILE.version}",
     }
     return {name: text for name, text in words.items() if text}
 
 
-def restored(
-    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes], path: Path
-) -> "Tree":
-    """The tree of a file. It must give the same file again, so that nothing in it goes unlisted."""
+def load(path: Path) -> tuple[CaseTree, Evaluation, NoveltyDetector | None]:
+    """The contents must serialize to the same file again, so that nothing in it goes unlisted."""
+    manifest, members = TREE_FILE.unpack(path)
     try:
-        tree = _tree_from(make, manifest, members, path)
-        classes = tree.flat.classes
-        parents = tree.parents[1:]
-        if (
-            tree.parents[0] != NONE
-            or (np.diff(parents, prepend=0) < 0).any()
-            or (parents > np.arange(len(parents))).any()
-        ):
-            raise ValueError("its cases are not a tree in breadth-first order")
-        if (classes[1:] == classes[parents]).any():
-            raise ValueError("an edge joins two cases of one class")
-        for position in range(len(tree.classes)):
-            tree.why_no_case(position)
+        tree = _tree_from(manifest, members, path.absolute())
+        _check_structure(tree)
+        quality, detector = Evaluation.from_summary(manifest["quality"]), None
         if "novelty" in manifest:
-            normal = novelty.restored(manifest["novelty"], members[novelty.MEMBER], tree.known)
-            tree = replace(tree, normal=normal)
-        if stored(tree) != (manifest, members):
+            detector = novelty.deserialize(manifest["novelty"], members[novelty.MEMBER], tree)
+        if serialize(tree, quality, detector) != (manifest, members):
             raise ValueError("it holds more, or other things, than a tree does")
     except (
         ValueError,
@@ -167,12 +156,23 @@ def restored(
         struct.error,
     ) as error:
         raise InputError(f"It is not a valid tree ({error!r}). {TREE_FILE.advice}") from None
-    return tree
+    return tree, quality, detector
 
 
-def _tree_from(
-    make: type["Tree"], manifest: dict[str, Any], members: Mapping[str, bytes], path: Path
-) -> "Tree":
+def _check_structure(tree: CaseTree) -> None:
+    classes, parents = tree.flat.classes, tree.parents[1:]
+    if (
+        tree.parents[0] != NONE
+        or (np.diff(parents, prepend=0) < 0).any()
+        or (parents > np.arange(len(parents))).any()
+    ):
+        raise ValueError("its cases are not a tree in breadth-first order")
+    if (classes[1:] == classes[parents]).any():
+        raise ValueError("an edge joins two cases of one class")
+    _ = tree.why_no_case  # a KeyError, unless each class without a case has a known reason
+
+
+def _tree_from(manifest: dict[str, Any], members: Mapping[str, bytes], path: Path) -> CaseTree:
     entries = manifest["contents"]
     items = [
         Item(
@@ -189,12 +189,12 @@ def _tree_from(
     cases = cases if overruled is None else _with_decisions(cases, entries)
     positions: dict[Name | None, int] = {e["id"]: at for at, e in enumerate(entries)} | {None: NONE}
     absent = {str(name): str(reason) for name, reason in manifest["absent"].items()}
-    return make(
+    return CaseTree(
         cases,
         np.array([positions[entry["parent_id"]] for entry in entries], np.int32),
         Space.restored(manifest, cases),
         float(manifest["radius"]),
-        Origin(
+        BuildInfo(
             str(manifest["method"]),
             int(manifest["seed"]),
             int(manifest["rows"]),
@@ -202,7 +202,6 @@ def _tree_from(
             "masked" in manifest,
             overruled,
         ),
-        Evaluation.from_summary(manifest["quality"]),
     )
 
 

@@ -6,17 +6,24 @@ from functools import reduce
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, percent
+from bordercase.kernels.distance import as_padded, distances
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import FlatTree
+from bordercase.kernels.tree_arrays import NONE, FlatTree
 from bordercase.result import Result, overruled_notes
 from bordercase.rows.predictions import Chunk
-from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
-from bordercase.tree.baselines import BASELINES, held_back, make_baselines
-from bordercase.tree.measures import Measures, Scored, Tally, add, measures_of, tally
+from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, RowSource
+from bordercase.sources.sampling import lowest_keys, random_keys
+from bordercase.tree.measures import MeasuredRows, Measures, Tally, add, measures_of, tally
+from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
+
+# Two trees that anyone could make, to set a tree's measures beside.
+BASELINES = ("most_confident", "random")
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,7 +93,7 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
 
     def step(chunk: Chunk) -> list[Tally]:
         rows = chunk.rows
-        scored = Scored(space.points(rows), top_two(rows.decided), rows.code_column)
+        scored = MeasuredRows(space.points(rows), top_two(rows.decided), rows.code_column)
         half = scored.where(held_back(chunk, seed))
         return [tally(each, scored if each is tree else half) for each in trees.values()]
 
@@ -96,3 +103,54 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
     measured = dict(zip(trees, map(measures_of, trees.values(), totals), strict=True))
     most_confident, random = (measured.get(name, Measures()) for name in BASELINES)
     return Evaluation(measured["tree"], most_confident, random, kind)
+
+
+def held_back(chunk: Chunk, seed: int) -> Mask:
+    """The half of the rows that baselines are measured on, and not made from.
+
+    One of each two neighbouring rows, by a coin, so that even two rows give two halves.
+    """
+    positions = np.arange(chunk.start, chunk.start + len(chunk.rows))
+    coins = random_keys(seed + 1, chunk.start // 2, len(positions) // 2 + 1) < 0.5
+    return np.asarray(coins[positions // 2 - chunk.start // 2] ^ (positions % 2 == 1))
+
+
+def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dict[str, FlatTree]:
+    """The most confident row of each class, and `size` random rows. Nothing from a single row."""
+    if len(source) < 2:
+        return {}
+    count = len(source.classes)
+
+    def by_confidence(chunk: Chunk) -> tuple[Ints, Array]:
+        top = top_two(chunk.rows.decided)
+        return np.where(held_back(chunk, seed), count, top.predicted), -top.margin.astype(float)
+
+    def by_chance(chunk: Chunk) -> tuple[Ints, Array]:
+        return held_back(chunk, seed).astype(np.int32), random_keys(
+            seed, chunk.start, len(chunk.rows)
+        )
+
+    trees = {}
+    draws = [(by_confidence, [1] * count + [0]), (by_chance, [size, 0])]
+    for name, (draw, quotas) in zip(BASELINES, draws, strict=True):
+        rows = source.take(lowest_keys(source, draw, np.array(quotas), LABELS_TOO).positions)
+        points, classes = space.points(rows), top_two(rows.decided).predicted
+        star = Shape(np.arange(len(rows)), np.array([NONE] + [0] * (len(rows) - 1)))
+        shape = breadth_first(_attach_to_nearest(points, classes) if name == "random" else star)
+        trees[name] = space.flat(rows.take(shape.positions), shape.parents)
+    return trees
+
+
+def _attach_to_nearest(points: Floats, classes: Ints) -> Shape:
+    """Each row under the nearest earlier row of another class."""
+    second = int((classes != classes[0]).argmax())
+    if not second:
+        return Shape(np.array([0]), np.array([NONE]))
+    order = np.array([0, second, *(row for row in range(1, len(points)) if row != second)])
+    points, classes, parents = as_padded(points[order]), classes[order], []
+    for rows in np.array_split(np.arange(len(order)), len(order) // 256 + 1):
+        end = rows[-1] + 1
+        barred = (classes[rows, None] == classes[:end]) | (rows[:, None] <= np.arange(end))
+        away = distances(points[:end], points[rows]).T
+        parents.append(np.where(barred, np.inf, away).argmin(axis=1))
+    return Shape(order, np.concatenate([[NONE], np.concatenate(parents)[1:]]))

@@ -2,8 +2,16 @@ import numpy as np
 import pytest
 import samples
 
-from bordercase.tree.novelty.origins import CLEAR, FINEST_GRID, PAIR, TRIO, possible
-from bordercase.tree.novelty.precision import CLIPPED, PRECISIONS, SHRUNK
+from bordercase.tree.novelty.rounding_detection import (
+    CLEAR,
+    CLIPPED,
+    FINEST_GRID,
+    PAIR,
+    PRECISIONS,
+    SHRUNK,
+    TRIO,
+    possible_rows,
+)
 
 
 def slow_twin(proba, precision):
@@ -27,7 +35,7 @@ def test_a_row_fits_the_precisions_of_a_slow_twin_and_always_its_own(saved):
     sharpness = np.geomspace(0.2, 6, 1500)[:, None]
     exact = samples.softmax(np.log(samples.model(1500)[0]) * sharpness).astype(np.float32)
     proba = np.vstack([saved.rounded(exact), np.maximum(exact, np.float32(1e-7))])
-    found = dict(zip(PRECISIONS[1:], possible(proba, PRECISIONS[1:]), strict=True))
+    found = dict(zip(PRECISIONS[1:], possible_rows(proba, PRECISIONS[1:]), strict=True))
     for precision, rows in found.items():
         assert rows.tolist() == slow_twin(proba, precision).tolist()
     if saved.unit > FINEST_GRID:

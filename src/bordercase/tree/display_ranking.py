@@ -1,4 +1,4 @@
-"""The rows to look at first: those with the lowest keys, and perhaps the lowest of each class."""
+"""Which rows to show first: those with the lowest keys, and the lowest of each class."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from bordercase.sources.sampling import BottomK
 
 
 def shortlist(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
-    """Of some consecutive rows, all that could be among the `most` most telling of a longer run."""
+    """The rows of one chunk that could be among the first `most` of all chunks."""
     rows, chosen = np.arange(len(keys)), []
     for strata, quota in ((np.zeros_like(classes), most), (classes, 1)):
         lowest = BottomK(np.full(strata.max(initial=0) + 1, quota))
@@ -18,7 +18,8 @@ def shortlist(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame
     return pl.DataFrame({"at": start + at, "key": keys[at], "class": classes[at]})
 
 
-def most_telling(shortlists: pl.DataFrame, most: int, each_class: bool) -> Ints:
+def rank_shortlists(shortlists: pl.DataFrame, most: int, each_class: bool) -> Ints:
+    """The positions of the first `most` rows, from the shortlists of all chunks."""
     ranked = shortlists.sort("key", "at")
     leaders = ranked.unique("class", keep="first", maintain_order=True).head(most // 2 * each_class)
     chosen = pl.concat([leaders, ranked.head(most)]).unique("at", maintain_order=True)

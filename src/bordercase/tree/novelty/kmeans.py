@@ -1,13 +1,14 @@
-"""Points around their nearest centres, and the rule that an average must hide its rows."""
+"""k-means within each class, in which no cluster is so small that its mean gives a row away."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.search import flat_tree, search
-from bordercase.kernels.top_two import TopTwo
-from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
+from bordercase.kernels.compile import kernel
+from bordercase.kernels.distance import FAR, as_padded
+from bordercase.kernels.search_rule import nearest
+from bordercase.kernels.tree_arrays import Lists, lists_of
 
 # Every average that a tree keeps is over at least this many distinct shareable rows.
 FEWEST_ROWS = 20
@@ -18,26 +19,39 @@ ROUNDS = 12
 CELL, DIRECTIONS = 0.02, 8
 
 
-class Nearest(NamedTuple):
-    centres: Ints  # NONE where the class has none
+class Assignment(NamedTuple):
+    centres: Ints  # NONE where the point's class has none
     distances: Floats
 
 
-def by_class(centres: Floats, classes: Ints, class_count: int) -> FlatTree:
-    """Centres as the tree's search takes them: joined by no edge, so that nothing descends."""
-    unreachable = np.arange(len(centres))
-    return flat_tree(centres, classes.astype(np.int32), unreachable, class_count + 1)
+class CentreIndex(NamedTuple):
+    """Centres, ready for finding the nearest one of a point's class."""
+
+    centres: Floats  # padded
+    by_class: Lists
+
+    @staticmethod
+    def of(centres: Floats, classes: Ints, class_count: int) -> "CentreIndex":
+        return CentreIndex(as_padded(centres), lists_of(classes, class_count))
+
+    def assign(self, points: Floats, classes: Ints) -> Assignment:
+        found = Assignment(np.empty(len(points), np.int32), np.empty(len(points), np.float32))
+        _assign(self, as_padded(points), classes.astype(np.int32, copy=False), found)
+        return found
 
 
-def nearest_of_class(centres: FlatTree, points: Floats, classes: Ints) -> Nearest:
-    nobody = np.full(len(points), len(centres.members.first) - 1, np.int32)
-    found = search(centres, points, TopTwo(classes.astype(np.int32), nobody, points[:, 0]))
-    return Nearest(found.cases[SUPPORT], found.distances[SUPPORT])
+@kernel
+def _assign(index: CentreIndex, points: Floats, classes: Ints, found: Assignment) -> None:
+    """A loop, since a matrix product rounds a row differently in chunks of different sizes."""
+    for i in range(len(points)):
+        centre, squared, _ = nearest(points, i, index.centres, index.by_class, classes[i], FAR)
+        found.centres[i], found.distances[i] = centre, np.sqrt(squared)
 
 
-def nearest(centres: Floats, points: Floats) -> Nearest:
-    alike = by_class(centres, np.zeros(len(centres), np.int32), 1)
-    return nearest_of_class(alike, points, np.zeros(len(points), np.int32))
+def assign_to_any(centres: Floats, points: Floats) -> Assignment:
+    """Each point's nearest centre, of whatever class."""
+    index = CentreIndex.of(centres, np.zeros(len(centres), np.int32), 1)
+    return index.assign(points, np.zeros(len(points), np.int32))
 
 
 def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int) -> Ints:
@@ -50,7 +64,7 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
     first = order[place < quotas[classes[order]]]
     centres, owners, rounds = points[first], classes[first], 0
     while True:
-        found = nearest_of_class(by_class(centres, owners, len(quotas)), points, classes).centres
+        found = CentreIndex.of(centres, owners, len(quotas)).assign(points, classes).centres
         used, clusters, sizes = np.unique(found, return_inverse=True, return_counts=True)
         small, rounds = np.flatnonzero(sizes < fewest), rounds + 1
         if rounds >= ROUNDS and not len(small):

@@ -1,0 +1,113 @@
+"""The cases of a tree, its edges and its space: what every job on a tree reads.
+
+The jobs (explaining, boundaries, novelty, the file) take a `CaseTree`. The public `Tree` extends it
+with a method for each job, so that no job has to import `Tree`.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from bordercase.base.arrays import Ints
+from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import NONE, FlatTree, Found
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import Name
+from bordercase.schema.values import series_of
+from bordercase.tree.fields import Field, field_of
+from bordercase.tree.shape import path_to
+from bordercase.tree.space import Space
+
+# Why a class may have no case. The keys are stored in the tree's file.
+WHY_ABSENT = {
+    "never predicted": "the model predicted that class for no training row",
+    "not shareable": "no training row of that class may be shared",
+    "not chosen": "the builder kept no row of that class",
+}
+
+
+@dataclass(frozen=True)
+class BuildInfo:
+    """How a tree was built, and from how many rows."""
+
+    method: str
+    seed: int
+    rows: int
+    absent: Mapping[str, str]  # for each class without a case, a key of WHY_ABSENT
+    masked: bool = False  # whether some rows were not shareable
+    # Training rows whose decision was not their largest score. None if no decisions were given.
+    overruled: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CaseTree:
+    cases: Predictions  # in breadth-first order, the root first
+    parents: Ints
+    space: Space
+    radius: float  # beyond this distance, a case is not near a row
+    origin: BuildInfo
+
+    def __post_init__(self) -> None:
+        self.parents.setflags(write=False)
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return self.cases.classes
+
+    @property
+    def threshold(self) -> float | None:
+        return self.cases.threshold
+
+    @cached_property
+    def flat(self) -> FlatTree:
+        return self.space.flat(self.cases, self.parents)
+
+    def search(self, rows: Predictions) -> Found:
+        """Each row's support, rival and final case."""
+        return self.space.search(self.flat, rows, top_two(rows.decided))
+
+    @cached_property
+    def class_names(self) -> pl.Series:
+        return series_of(self.classes)
+
+    @cached_property
+    def paths(self) -> pl.Series:
+        """For each case, the ids from the root down to it."""
+        ids = self.cases.ids.to_list()
+        paths = [[ids[step] for step in path_to(self.parents, case)] for case in range(len(self))]
+        return pl.Series(paths, dtype=pl.List(self.cases.ids.dtype))
+
+    @cached_property
+    def neighbours(self) -> dict[int, dict[int, int]]:
+        """For each class's position, the classes that edges join it to, with the edges' number.
+
+        The class with the most edges comes first.
+        """
+        own = self.flat.classes.tolist()
+        edges = [(own[case], own[self.parents[case]]) for case in range(1, len(self))]
+        joined: dict[int, dict[int, int]] = {a: {} for a in sorted(set(own))}
+        for (a, b), count in Counter(sorted(edges + [edge[::-1] for edge in edges])).most_common():
+            joined[a][b] = count
+        return joined
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """How the cases' fields are compared, in whatever space the tree is."""
+        shown = self.cases.items.fields
+        return self.space.fields or (() if shown is None else tuple(map(field_of, shown)))
+
+    @cached_property
+    def why_no_case(self) -> list[str | None]:
+        """For each class, a sentence on why it has no case, or None if it has one."""
+        return [
+            f"The tree has no “{name}” case: {WHY_ABSENT[self.origin.absent[str(name)]]}."
+            if self.flat.members.first[position] == NONE
+            else None
+            for position, name in enumerate(self.classes)
+        ]
