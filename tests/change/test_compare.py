@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import bordercase as bc
-from bordercase.change import evidence
+from bordercase.change import significance
 
 
 def story(*groups):
@@ -88,8 +88,10 @@ def test_equally_good_models_seldom_raise_an_alarm(shares):
 
 def test_the_intervals_cover_the_truth():
     draws = np.random.default_rng(0).multinomial(400, [0.03, 0.01, 0.96], 2000).tolist()
-    gains = [evidence.gain_with_interval(fixed, broken, 400) for fixed, broken, _ in draws]
-    shares = [evidence.share_with_interval(fixed + broken, 400) for fixed, broken, _ in draws]
+    gains = [
+        significance.accuracy_change_interval(fixed, broken, 400) for fixed, broken, _ in draws
+    ]
+    shares = [significance.wilson_interval(fixed + broken, 400) for fixed, broken, _ in draws]
     assert 0.94 < np.mean([low <= 0.02 <= high for _, low, high in gains]) < 0.98
     assert 0.94 < np.mean([low <= 0.04 <= high for _, low, high in shares]) < 0.98
 

@@ -3,20 +3,20 @@
 import numpy as np
 
 from bordercase.base.arrays import Array, Ints, Mask
-from bordercase.change.evidence import LEVEL, sign_test
+from bordercase.change.significance import ALPHA, sign_test
 
-# Fewer rows than this cannot show a gap; more than SAMPLE show it no better.
-FEWEST, SAMPLE = 32, 1000
+# Fewer rows than this cannot show a gap; more than MAX_SAMPLE show it no better.
+MIN_ROWS, MAX_SAMPLE = 32, 1000
 # How often a cluster is split again, at most.
 DEPTH = 3
 # The gap between two clusters must be at most this full, beside the emptier cluster's centre.
-EMPTY = 0.25
+MAX_GAP_DENSITY = 0.25
 ROUNDS = 10
 
 
 def distinct_clusters(features: Array, rows: Ints, depth: int = DEPTH) -> list[Ints]:
     """`rows` in one part, or in several."""
-    side = _split(features, rows) if len(rows) >= FEWEST and depth else None
+    side = _split(features, rows) if len(rows) >= MIN_ROWS and depth else None
     if side is None:
         return [rows]
     return [
@@ -32,7 +32,7 @@ def _split(features: Array, rows: Ints) -> Mask | None:
     Any cloud can be cut in two, and in many dimensions the rows that chose the cut always seem
     to bear it out. Fresh rows do so only if the gap is real.
     """
-    sample = features[np.random.default_rng(0).permutation(rows)[:SAMPLE]].astype(float)
+    sample = features[np.random.default_rng(0).permutation(rows)[:MAX_SAMPLE]].astype(float)
     finding, checking = sample[::2], sample[1::2]
     centred = finding - finding.mean(axis=0)
     direction = centred[np.square(centred).sum(axis=1).argmax()]
@@ -58,4 +58,4 @@ def _has_gap(along: Array) -> bool:
         np.sum(np.abs(along - at) <= (high - low) / 6) for at in (low, (low + high) / 2, high)
     )
     lesser = min(left, right)
-    return bool(middle <= EMPTY * lesser and sign_test(middle, lesser) < 2 * LEVEL)
+    return bool(middle <= MAX_GAP_DENSITY * lesser and sign_test(middle, lesser) < 2 * ALPHA)

@@ -10,15 +10,21 @@ import polars as pl
 
 from bordercase.base.errors import InputError, fraction
 from bordercase.base.formatting import counted, listed, percent
-from bordercase.change import evidence
-from bordercase.change.evidence import BETTER, MIXED, UNLABELLED, WORSE, Estimate
-from bordercase.change.flows import check_labels, flows_of
-from bordercase.change.pairing import Pairing, check_common, ids_at, pair
+from bordercase.change.causes import TrainingChanges, find_training_changes
+from bordercase.change.class_alignment import class_notes
+from bordercase.change.pairing import Pairing, check_same_rows, ids_at, pair_rows
 from bordercase.change.regions import Region, find_regions
-from bordercase.change.sides import class_notes
-from bordercase.change.training import Training, training_of
+from bordercase.change.significance import (
+    Estimate,
+    accuracy_change_interval,
+    sign_test,
+    wilson_interval,
+)
+from bordercase.change.transitions import check_labels, find_transitions
+from bordercase.change.verdicts import BETTER, MIXED, UNLABELLED, WORSE, overall_verdict, verdict_of
 from bordercase.result import MarkdownResult, overruled_notes
 from bordercase.schema.classes import OUTSIDE
+from bordercase.schema.schema import Schema
 from bordercase.schema.values import series_of
 from bordercase.sources.opening import with_progress
 from bordercase.sources.protocol import RowSource
@@ -50,20 +56,20 @@ def compare(
         tolerance: A net loss or gain too small to matter, as a share of all rows.
     """
     tolerance = fraction(tolerance, "tolerance")
-    pairing = pair(old, new, labels=labels)
-    check_common(pairing)
+    pairing = pair_rows(old, new, labels=labels)
+    check_same_rows(pairing)
     unexplained = old_train is None and new_train is None
-    training = None if unexplained else training_of(old_train, new_train, pairing)
-    flows = flows_of(pairing)
-    check_labels(pairing, flows)
-    regions = find_regions(pairing, flows, tolerance, training)
+    training = None if unexplained else find_training_changes(old_train, new_train, pairing)
+    transitions = find_transitions(pairing)
+    check_labels(pairing, transitions)
+    regions = find_regions(pairing, transitions, tolerance, training)
     scored = "classes" not in (pairing.old.schema.kind, pairing.new.schema.kind)
-    shift = flows.shift if scored else None
-    outside = np.flatnonzero(flows.labels == OUTSIDE)
+    shift = transitions.shift if scored else None
+    outside = np.flatnonzero(transitions.labels == OUTSIDE)
     unknown = len(outside), pairing.distinct_labels(outside)
-    old_right = int(np.count_nonzero(flows.old == flows.labels))
+    old_right = int(np.count_nonzero(transitions.old == transitions.labels))
     return Comparison(
-        pairing, regions, shift, flows.labelled, old_right, *unknown, tolerance, training
+        pairing, regions, shift, transitions.labelled, old_right, *unknown, tolerance, training
     )
 
 
@@ -82,7 +88,7 @@ class Comparison(MarkdownResult):
     unknown_rows: int  # whose label is no class of either model
     unknown_labels: pl.Series  # each of those labels once
     tolerance: float
-    training: Training | None
+    training: TrainingChanges | None
 
     @property
     def rows(self) -> int:
@@ -94,7 +100,7 @@ class Comparison(MarkdownResult):
 
     @property
     def changed_share(self) -> Estimate:
-        return evidence.share_with_interval(self.changed, self.rows)
+        return wilson_interval(self.changed, self.rows)
 
     @property
     def fixed(self) -> int | None:
@@ -112,18 +118,18 @@ class Comparison(MarkdownResult):
 
     @property
     def accuracy_change(self) -> Estimate | None:
-        return evidence.gain_with_interval(*self._counts, self.labelled) if self.labelled else None
+        return accuracy_change_interval(*self._counts, self.labelled) if self.labelled else None
 
     @property
     def p_value(self) -> float | None:
-        return float(evidence.sign_test(*np.array(self._counts))) if self.labelled else None
+        return float(sign_test(*self._counts)) if self.labelled else None
 
     @property
     def verdict(self) -> str:
         if self.p_value is None:
             return UNLABELLED
-        whole = evidence.judged(*self._counts, self.p_value, self.tolerance * self.labelled)
-        return evidence.overall(whole, [region.verdict for region in self.regions])
+        whole = verdict_of(*self._counts, self.p_value, self.tolerance * self.labelled)
+        return overall_verdict(whole, [region.verdict for region in self.regions])
 
     @property
     def _counts(self) -> tuple[int, int]:
@@ -190,8 +196,14 @@ class Comparison(MarkdownResult):
             notes.append(
                 f"In {counted(unknown, 'row')} the label is no class of either model{named}."
             )
-        for name, rows in ("old", pairing.old), ("new", pairing.new):
+        old, new = pairing.old, pairing.new
+        for name, rows, other in ("old", old, new), ("new", new, old):
             notes += overruled_notes(rows.overruled, f"the {name} model")
+            if other.overruled and _by_largest_score(rows.schema):
+                notes.append(
+                    f"The {name} side has no decisions, so its largest scores are taken for them. "
+                    "If that model decides otherwise too, give its decisions as `predicted`."
+                )
         if self.probability_shift is None:
             notes.append("A side has predicted classes and no scores.")
         if 0 < self.labelled < self.rows:
@@ -265,6 +277,10 @@ class Comparison(MarkdownResult):
             for side in ("old", "new")
         )
         done = 0
-        for block in self.pairing.named(rows):
+        for block in self.pairing.ids_and_labels(rows):
             own = np.searchsorted(ends, np.arange(done, done := done + len(block)), side="right")
             yield block.with_columns(old=old[own], new=new[own], region=pl.Series(own + 1))
+
+
+def _by_largest_score(schema: Schema) -> bool:
+    return not schema.has_decisions and schema.threshold is None and schema.kind != "classes"

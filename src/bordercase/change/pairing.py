@@ -1,24 +1,25 @@
-"""Two models' rows side by side: the same rows, the same classes, one label each."""
+"""Two models' rows side by side: matched by id or by position, with one label each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Ints
+from bordercase.base.arrays import Array, Ints, position_type
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.change.matching import by_id, check_one_order, in_step
-from bordercase.change.sides import sides_of, with_all_classes
+from bordercase.change.class_alignment import open_sides, with_all_classes
 from bordercase.rows.items import Items
 from bordercase.rows.pandas_index import check_same_index
-from bordercase.rows.predictions import Columns, Predictions
+from bordercase.rows.predictions import Chunk, Columns, Predictions
 from bordercase.schema.classes import Name
-from bordercase.schema.values import as_labels
+from bordercase.schema.values import as_labels, ids_as_text
 from bordercase.sources.fetching import gathered
-from bordercase.sources.protocol import RowSource
+from bordercase.sources.protocol import ALL_BUT_IDS, RowSource
+from bordercase.sources.sorting import KEY, in_key_order
 
 # Rows whose ids and labels are fetched at a time.
 BLOCK_ROWS = 1 << 18
@@ -60,14 +61,14 @@ class Pairing:
         """Common rows go by their new ids, unless only the old side has real ones."""
         return self.old.schema.has_ids and not self.new.schema.has_ids
 
-    def named(self, rows: Ints) -> Iterator[pl.DataFrame]:
+    def ids_and_labels(self, rows: Ints) -> Iterator[pl.DataFrame]:
         """Some common rows, in one block or more: `id`, the `old` label, the `new`, and `label`.
 
         That is from whichever side has one.
         """
         labelled = [name for name in ("new", "old") if _has_labels(getattr(self, name))]
         blocks = [
-            unscored(side).fetch(at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows")
+            without_scores(side).fetch(at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows")
             if len(rows)
             else [_id_and_label(side[:0])]
             for side, at in self.sides
@@ -78,12 +79,16 @@ class Pairing:
             yield block.with_columns(label=pl.coalesce(labelled or "new"))
 
     def distinct_labels(self, rows: Ints) -> pl.Series:
-        return pl.concat(block["label"].unique() for block in self.named(rows)).unique().sort()
+        return (
+            pl.concat(block["label"].unique() for block in self.ids_and_labels(rows))
+            .unique()
+            .sort()
+        )
 
 
-def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
+def pair_rows(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
     """Match rows by id and classes by name. Rows without ids are matched by position."""
-    old, new = sides_of(old, new)
+    old, new = open_sides(old, new)
     if labels is not None:
         if old.schema.has_labels or new.schema.has_labels:
             raise InputError("The rows have labels already. Give them in one place.")
@@ -98,14 +103,14 @@ def pair(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
         )
     if by_position:
         check_one_order(old, new)
-        if old.in_memory and new.in_memory:
+        if old[:0].index is not None and new[:0].index is not None:
             check_same_index(old[:].index, new[:].index)
     sides, added, dropped = with_all_classes(old, new)
-    positions = in_step(len(old)) if by_position else by_id(old, new)
+    positions = _same_positions(len(old)) if by_position else _match_by_id(old, new)
     return Pairing(*sides, *positions, by_position, added, dropped)
 
 
-def check_common(pairing: Pairing) -> None:
+def check_same_rows(pairing: Pairing) -> None:
     """Rows to compare two models on must be the same rows."""
     sides = pairing.old, pairing.new
     if not len(pairing):
@@ -116,7 +121,7 @@ def check_common(pairing: Pairing) -> None:
         )
     if pairing.by_position and all("texts" in side.schema.item_kinds for side in sides):
         texts = (
-            unscored(side).fetch(at, _text, BLOCK_ROWS // 16, "Comparing the texts")
+            without_scores(side).fetch(at, _text, BLOCK_ROWS // 16, "Comparing the texts")
             for side, at in pairing.sides
         )
         if not all(old["text"].equals(new["text"]) for old, new in zip(*texts, strict=True)):
@@ -124,11 +129,11 @@ def check_common(pairing: Pairing) -> None:
 
 
 def ids_at(side: RowSource, positions: Ints) -> pl.Series:
-    ids: pl.Series = gathered(unscored(side), positions, lambda rows: {"id": rows.ids})["id"]
+    ids: pl.Series = gathered(without_scores(side), positions, lambda rows: {"id": rows.ids})["id"]
     return ids
 
 
-def unscored(side: RowSource) -> RowSource:
+def without_scores(side: RowSource) -> RowSource:
     """Without scores, features and images, so that taking rows copies none of them."""
 
     def change(rows: Predictions) -> Predictions:
@@ -155,3 +160,72 @@ def _others(positions: Ints, size: int) -> Ints:
     others = np.ones(size, np.bool_)
     others[positions] = False
     return np.flatnonzero(others)
+
+
+def _same_positions(rows: int) -> tuple[Ints, Ints]:
+    return (np.arange(rows, dtype=position_type(rows)),) * 2
+
+
+def check_one_order(old: RowSource, new: RowSource) -> None:
+    """Rows without ids pair by position, unless a column shows that they are in two orders."""
+    if not set(old.schema.roles.row_keys) & set(new.schema.roles.row_keys):
+        return
+    before, after = _key_sums(old), _key_sums(new)
+    for name in (name for name in before if name in after):
+        if before[name][0] == after[name][0] and before[name][1] != after[name][1]:
+            raise InputError(
+                f"The rows have no ids, and both sides have the same values of {name!r} in another "
+                f"order. If it tells the rows apart, pair them by it with --id-column {name} "
+                f"(id_column=). If the rows are in one order, leave it out with --ignore {name}."
+            )
+
+
+def _key_sums(side: RowSource) -> dict[str, Array]:
+    """For each row key, a sum of its hashes that ignores their order, and one that does not."""
+
+    def step(chunk: Chunk) -> Array:
+        weights = 2 * np.arange(chunk.place.start, chunk.place.stop, dtype=np.uint64) + 1
+        return np.asarray(np.stack([weights**0, weights]) @ chunk.rows.row_keys)
+
+    sums = np.sum(list(side.map_chunks(step, "Comparing the order", ALL_BUT_IDS)), axis=0)
+    return dict(zip(side.schema.roles.row_keys, sums.T, strict=True))
+
+
+def _match_by_id(old: RowSource, new: RowSource) -> tuple[Ints, Ints]:
+    """For each id on both sides, in the old side's order, its position on either."""
+    types = old[:0].ids.dtype, new[:0].ids.dtype
+    if old.in_memory and new.in_memory:
+        ids = old[:].ids, new[:].ids
+        if types[0] != types[1] or (types[0] == pl.String and not ids[0].equals(ids[1])):
+            ids = ids_as_text(ids[0]), ids_as_text(ids[1])
+        if ids[0].equals(ids[1]):
+            return _same_positions(len(old))
+        return _join_on_id(*(each.to_frame().with_row_index("at") for each in ids))
+    if types[0] == types[1] and old.id_digest == new.id_digest:
+        return _same_positions(len(old))
+    return _match_by_sorting(old, new, as_text=types[0] != types[1] or types[0] == pl.String)
+
+
+def _join_on_id(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Ints, Ints]:
+    both = old.join(new, on="id", maintain_order="left")
+    return both["at"].to_numpy().astype(int), both["at_right"].to_numpy().astype(int)
+
+
+def _match_by_sorting(old: RowSource, new: RowSource, as_text: bool) -> tuple[Ints, Ints]:
+    """Sorted by their hashes, equal ids come together. New positions go as -1 - position."""
+    dtype = position_type(max(len(old), len(new)))
+
+    def step(chunk: Chunk) -> pl.DataFrame:
+        ids = ids_as_text(chunk.rows.ids) if as_text else chunk.rows.ids
+        at = np.arange(chunk.place.start, chunk.place.stop, dtype=dtype)
+        return pl.DataFrame({KEY: ids.hash(), "id": ids, "at": at})
+
+    olds, news = (side.map_chunks(step, "Reading the ids", ALL_BUT_IDS) for side in (old, new))
+    frames = chain(olds, (frame.with_columns(at=-1 - pl.col("at")) for frame in news))
+    partners = np.full(len(old), -1, dtype)
+    for frame in in_key_order(frames, "Pairing the rows"):
+        rows, is_old = frame.drop(KEY), frame["at"] >= 0
+        in_old, complements = _join_on_id(rows.filter(is_old), rows.filter(~is_old))
+        partners[in_old] = -1 - complements
+    paired = partners >= 0
+    return np.arange(len(old), dtype=dtype)[paired], partners[paired]

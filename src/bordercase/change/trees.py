@@ -8,7 +8,7 @@ import polars as pl
 
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
-from bordercase.change.sides import class_notes
+from bordercase.change.class_alignment import class_notes
 from bordercase.result import MarkdownResult
 from bordercase.rows.predictions import Row
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
@@ -21,7 +21,7 @@ from bordercase.tree.tree import Tree, load_tree
 STATUSES = ("kept", "changed_class", "added", "dropped")
 
 
-class Fate(NamedTuple):
+class CaseChange(NamedTuple):
     """A case of either tree."""
 
     status: str
@@ -35,7 +35,7 @@ class Fate(NamedTuple):
         return case
 
 
-class Move(NamedTuple):
+class BoundaryChange(NamedTuple):
     """A boundary whose edges are not the same in both trees."""
 
     a: Name
@@ -66,17 +66,21 @@ def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
         before = old.cases.row(was_at[position]) if position in was_at else None
         same = before and before.predicted == names[new.flat.classes[position]]
         fates.append(
-            Fate(
+            CaseChange(
                 "kept" if same else "changed_class" if before else "added",
                 before,
                 new.cases.row(position),
             )
         )
-    fates += [Fate("dropped", old.cases.row(n), None) for n in range(len(old)) if n not in now_at]
-    return TreeComparison(old, new, tuple(fates), _moves(old, new, names, now_at))
+    fates += [
+        CaseChange("dropped", old.cases.row(n), None) for n in range(len(old)) if n not in now_at
+    ]
+    return TreeComparison(old, new, tuple(fates), _boundary_changes(old, new, names, now_at))
 
 
-def _moves(old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]) -> tuple[Move, ...]:
+def _boundary_changes(
+    old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]
+) -> tuple[BoundaryChange, ...]:
     """Those that gained and lost the most edges first."""
     before = {frozenset((each.a, each.b)): each for each in old.boundaries().values()}
     after = {frozenset((names[a], names[b])): each for (a, b), each in new.boundaries().items()}
@@ -90,7 +94,9 @@ def _moves(old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]) -> t
         if was != now:
             sides = before.get(classes), after.get(classes)
             moves.append(
-                Move(either.a, either.b, *sides, len(was & now), len(now - was), len(was - now))
+                BoundaryChange(
+                    either.a, either.b, *sides, len(was & now), len(now - was), len(was - now)
+                )
             )
     return tuple(sorted(moves, key=lambda move: -move.added - move.dropped))
 
@@ -104,10 +110,10 @@ class TreeComparison(MarkdownResult):
 
     old: Tree
     new: Tree
-    fates: tuple[Fate, ...]
-    boundaries: tuple[Move, ...]
+    fates: tuple[CaseChange, ...]
+    boundaries: tuple[BoundaryChange, ...]
 
-    def having(self, status: str) -> list[Fate]:
+    def having(self, status: str) -> list[CaseChange]:
         return [fate for fate in self.fates if fate.status == status]
 
     @property
@@ -125,11 +131,11 @@ class TreeComparison(MarkdownResult):
 
     @property
     def added_classes(self) -> list[Name]:
-        return _lacking(self.new, self.old)
+        return _classes_only_in(self.new, self.old)
 
     @property
     def dropped_classes(self) -> list[Name]:
-        return _lacking(self.old, self.new)
+        return _classes_only_in(self.old, self.new)
 
     @property
     def notes(self) -> list[str]:
@@ -179,6 +185,6 @@ class TreeComparison(MarkdownResult):
         )
 
 
-def _lacking(tree: Tree, other: Tree) -> list[Name]:
+def _classes_only_in(tree: Tree, other: Tree) -> list[Name]:
     places = positions_of(tree.classes, other.classes)
     return [name for name, at in zip(tree.classes, places, strict=True) if at == OUTSIDE]

@@ -1,16 +1,17 @@
-import sys
+"""`bordercase diff`: two models or two trees compared, and the gates."""
+
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import bordercase as bc
 from bordercase.base.progress import progress_bar
+from bordercase.cli.exit_status import gated
 from bordercase.cli.options import Json, Report, Table, reads_rows
 from bordercase.cli.output import Outputs
 from bordercase.tree.file_format import is_tree_file
 
-GATE_TRIPPED = 1
 TrainFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="That model's scores for its training rows, for causes."),
@@ -66,8 +67,5 @@ def diff(
         result = bc.compare(
             before, after, old_train=trains[0], new_train=trains[1], tolerance=tolerance
         )
-    failures = result.failures(fail_on, max_changed)
-    outputs.deliver(result)
-    if failures:
-        print("Failed:", *failures, file=sys.stderr)
-        raise Exit(GATE_TRIPPED)
+    with gated(result.failures(fail_on, max_changed)):
+        outputs.deliver(result)

@@ -8,9 +8,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import bordercase as bc
-from bordercase.cli.output import Outputs
-
 TreeFile = Annotated[Path, Argument(metavar="TREE", help="A tree's file, as `build` writes it.")]
 RowsFile = Annotated[
     Path, Argument(metavar="ROWS", help="A model's scores: a table, a folder of parts, or arrays.")
@@ -43,14 +40,6 @@ READING: dict[str, tuple[Any, str, str]] = {
 def reading_option(name: str) -> Any:
     _, placeholder, text = READING[name]
     return Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
-
-
-def tree_and_rows(
-    tree: Path, rows: Path, outputs: Outputs, reading: dict[str, Any]
-) -> tuple["bc.Tree", "bc.Predictions | bc.Parts"]:
-    """A tree, and rows read with its column options where `reading` gives none."""
-    loaded = bc.load_tree(tree)
-    return loaded, outputs.read(rows, like=loaded.cases, **reading)
 
 
 def reads_rows(command: Callable[..., None]) -> Callable[..., None]:

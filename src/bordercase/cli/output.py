@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO, cast
 import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.base.progress import progress_bar
+from bordercase.cli.exit_status import OutputError
 from bordercase.io.write import (
     Writer,
     check_apart,
@@ -90,6 +91,10 @@ class Outputs:
 def say(text: str, file: TextIO | None = None) -> None:
     """Print `text`. What the terminal's encoding lacks is spelt out."""
     file = file or sys.stdout
-    print(
-        text.encode(file.encoding, "backslashreplace").decode(file.encoding), file=file, flush=True
-    )
+    if file is None:
+        raise OutputError("The output cannot be printed: standard output is closed.")
+    text = text.encode(file.encoding, "backslashreplace").decode(file.encoding)
+    try:
+        print(text, file=file, flush=True)
+    except OSError as error:
+        raise OutputError(f"The output cannot be printed: {error.strerror}.") from None

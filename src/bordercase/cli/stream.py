@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from bordercase.base.progress import progress_bar
+from bordercase.cli.exit_status import INTERRUPTED
 from bordercase.cli.options import Json, Report, Table, reading_option
 from bordercase.cli.output import Outputs, say
 
 if TYPE_CHECKING:
     from bordercase.stream.learner.run import Run
     from bordercase.stream.monitor.update import Update
-
-INTERRUPTED = 130
 
 
 def stream(

@@ -4,7 +4,7 @@ import numpy as np
 
 import bordercase as bc
 from bordercase.base.arrays import Array
-from bordercase.demo.step import Step
+from bordercase.demo.steps import Step
 
 FROM_THE_START, LATE = ("trouser", "sneaker", "T-shirt"), "boot"
 

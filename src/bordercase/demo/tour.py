@@ -12,13 +12,8 @@ import numpy as np
 
 import bordercase as bc
 from bordercase.base.formatting import printable
-from bordercase.demo.audit import audit
-from bordercase.demo.explaining import explaining
-from bordercase.demo.model import TRAINING_ROWS, scored, trained
-from bordercase.demo.novelty import novelty
-from bordercase.demo.retraining import retraining
-from bordercase.demo.sample import read_sample
-from bordercase.demo.step import Setting
+from bordercase.demo.sample import TRAINING_ROWS, predict, read_sample, train_network
+from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining
 from bordercase.demo.streaming import streaming
 from bordercase.io.write import Writer, text_writer, write_files
 from bordercase.report.pages import index_page
@@ -38,11 +33,13 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
     # The stream needs none of the rest. In a process of its own, its kernels compile meanwhile.
     with ProcessPoolExecutor(1, get_context("spawn"), logging.disable) as other:
         stream = other.submit(streaming, images, labels)
-        rows = scored(trained(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels)
+        rows = predict(
+            train_network(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels
+        )
         train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
         bc.build_tree(train).save(folder / "model.cases")
         tree = bc.load_tree(folder / "model.cases")
-        steps = [step(Setting(images, labels, train, new, tree)) for step in STEPS]
+        steps = [step(FirstModel(images, labels, train, new, tree)) for step in STEPS]
         steps.append(stream.result())
 
     pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}

@@ -11,7 +11,7 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import counted, percent
-from bordercase.change.evidence import Estimate, share_with_interval
+from bordercase.change.significance import Estimate, wilson_interval
 from bordercase.result import PlottableResult
 from bordercase.schema.classes import Name, label_key
 from bordercase.schema.label_encoder import LabelEncoder
@@ -85,7 +85,7 @@ def box_of(old: Any, new: Any, rows: RecentRows) -> FeatureBox:
 def share_differing(old: Any, new: Any, columns: Columns, count: int) -> Estimate:
     classes = LabelEncoder()
     differs = _answers(old, columns, count, classes) != _answers(new, columns, count, classes)
-    return share_with_interval(int(differs.sum()), count)
+    return wilson_interval(int(differs.sum()), count)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

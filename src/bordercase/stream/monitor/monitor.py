@@ -11,7 +11,7 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.base.progress import advancing
-from bordercase.change.evidence import share_with_interval
+from bordercase.change.significance import wilson_interval
 from bordercase.io.write import PathLike
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.case_learner import BATCH_ROWS, CaseLearner
@@ -129,7 +129,7 @@ class Monitor:
         old, new, pair = self.reference, frozen_copy(self.candidate), self.state.pair
         answers = [pair.predict_codes(side, rows, seen["row"].copy()) for side in (old, new)]
         differing = int((answers[0] != answers[1]).sum())
-        recent = share_with_interval(differing, len(seen)) if len(seen) else None
+        recent = wilson_interval(differing, len(seen)) if len(seen) else None
         return Difference(old, new, box_of(old, new, rows), recent)
 
     def approve(self) -> Update:

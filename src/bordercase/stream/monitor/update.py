@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from bordercase.base.formatting import counted, percent, printable
-from bordercase.change.evidence import Estimate, share_with_interval
 from bordercase.change.regions import Region
+from bordercase.change.significance import Estimate, wilson_interval
 from bordercase.result import PlottableResult
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.edits import INCONSISTENT, REASONS
@@ -96,7 +96,7 @@ class Update(PlottableResult):
 
     @property
     def on_recent(self) -> Estimate:
-        return share_with_interval(self.differing, self.recent)
+        return wilson_interval(self.differing, self.recent)
 
     @property
     def difference(self) -> float:

@@ -1,4 +1,4 @@
-"""How the training set changed, and which of those changes lie nearest to a region."""
+"""How the training set changed, and which of those changes most likely caused a region."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,9 +8,9 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.change.flows import flows_of, relabelled
-from bordercase.change.pairing import Pairing, pair
-from bordercase.change.sides import widened
+from bordercase.change.class_alignment import with_classes
+from bordercase.change.pairing import Pairing, pair_rows
+from bordercase.change.transitions import find_transitions, relabelled
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions, Row, with_item
@@ -43,7 +43,7 @@ class Cause(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingChanges:
     """The changed rows of two training sets."""
 
     by_position: bool
@@ -59,7 +59,7 @@ class Training:
         return {kind: [self.ids[n] for n in np.flatnonzero(rows)] for kind, rows in kinds.items()}
 
     def causes(self, old: int, new: int, region: tuple[Floats, Floats]) -> tuple[Cause, ...]:
-        """The likeliest causes of a flow from class `old` to `new`, given its rows' two scores.
+        """The likeliest causes of a region from class `old` to `new`, given its rows' two scores.
 
         First come rows that took a label from `old` or gave one to `new`; then those whose scores
         under both models are nearest to the region's, since they moved as its rows did.
@@ -86,17 +86,17 @@ class Training:
         return Cause(self.ids[row], old, new)
 
 
-def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
+def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> TrainingChanges:
     """The two training sets, in the classes of the rows that the models are compared on."""
     if old_train is None or new_train is None:
         raise InputError("Causes need both training sets: give old_train and new_train.")
-    pairing = _in_classes(pair(old_train, new_train, "training rows"), like.classes)
+    pairing = _in_classes(pair_rows(old_train, new_train, "training rows"), like.classes)
     if pairing.by_position and not _both_labelled(pairing):
         raise InputError("To tell how the training rows changed, both sets need labels or ids.")
-    flows = flows_of(pairing)
-    one_label = (flows.old_labels == MISSING) != (flows.new_labels == MISSING)
+    transitions = find_transitions(pairing)
+    one_label = (transitions.old_labels == MISSING) != (transitions.new_labels == MISSING)
     both = np.union1d(
-        relabelled(pairing, flows), np.flatnonzero(one_label & _both_labelled(pairing))
+        relabelled(pairing, transitions), np.flatnonzero(one_label & _both_labelled(pairing))
     )
     old = pairing.old.take(np.concatenate([pairing.in_old[both], pairing.only_old]))
     new = pairing.new.take(np.concatenate([pairing.in_new[both], pairing.only_new]))
@@ -115,7 +115,7 @@ def training_of(old_train: Any, new_train: Any, like: Pairing) -> Training:
         *new.ids[shared:],
         *old.ids[shared:],
     ]
-    return Training(pairing.by_position, (old, new), ids, positions, labels, predicted)
+    return TrainingChanges(pairing.by_position, (old, new), ids, positions, labels, predicted)
 
 
 def _both_labelled(pairing: Pairing) -> bool:
@@ -131,7 +131,7 @@ def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
             f"The training sets have the classes {listed(pairing.classes)}, but the compared rows "
             f"have {listed(classes)}. Score each training set with its own model."
         )
-    old, new = (widened(side, classes, places) for side in (pairing.old, pairing.new))
+    old, new = (with_classes(side, classes, places) for side in (pairing.old, pairing.new))
     return replace(pairing, old=old, new=new)
 
 

@@ -1,4 +1,4 @@
-"""Tests and intervals for a change, and the verdicts that follow from them."""
+"""Significance tests and confidence intervals for a change."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,8 @@ from scipy.special import bdtr
 
 from bordercase.base.arrays import Array
 
-BETTER, WORSE, MIXED, UNCLEAR, UNLABELLED = (
-    "better",
-    "worse",
-    "mixed",
-    "no clear change",
-    "unlabelled",
-)
 # A change is clear below this p-value. Retraining with a new seed alone can pass 0.05.
-LEVEL = 0.01
+ALPHA = 0.01
 # The normal quantile of the 95% intervals.
 Z = 1.959964
 
@@ -26,7 +19,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def share_with_interval(count: int, total: int) -> Estimate:
+def wilson_interval(count: int, total: int) -> Estimate:
     """Wilson's interval."""
     centre = (count + Z**2 / 2) / (total + Z**2)
     reach = Z * (count * (total - count) / total + Z**2 / 4) ** 0.5 / (total + Z**2)
@@ -37,7 +30,7 @@ def share_with_interval(count: int, total: int) -> Estimate:
     )
 
 
-def gain_with_interval(fixed: int, broken: int, total: int) -> Estimate:
+def accuracy_change_interval(fixed: int, broken: int, total: int) -> Estimate:
     """The change in accuracy, with Bonett and Price's interval for paired shares."""
     up, down = (fixed + 1) / (total + 2), (broken + 1) / (total + 2)
     reach = Z * ((up + down - (up - down) ** 2) / (total + 2)) ** 0.5
@@ -46,26 +39,13 @@ def gain_with_interval(fixed: int, broken: int, total: int) -> Estimate:
     )
 
 
-def sign_test(fixed: Array, broken: Array) -> Array:
+def sign_test(fixed: Array | int, broken: Array | int) -> Array:
     """The exact two-sided p-value, if a change is as likely to fix a row as to break it."""
     return np.asarray(np.minimum(1, 2 * bdtr(np.minimum(fixed, broken), fixed + broken, 0.5)))
 
 
-def corrected(p_values: Array) -> Array:
+def holm_correction(p_values: Array) -> Array:
     """Holm's correction for the number of tests."""
     order, adjusted = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(1, adjusted)
-
-
-def judged(fixed: int, broken: int, p_value: float, negligible: float) -> str:
-    """`negligible` is the net number of rows that is too small to matter."""
-    if p_value >= LEVEL or abs(fixed - broken) <= negligible:
-        return UNCLEAR
-    return BETTER if fixed > broken else WORSE
-
-
-def overall(whole: str, regions: list[str]) -> str:
-    if WORSE in regions:
-        return MIXED if whole == BETTER else WORSE
-    return whole

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.arrays import Floats
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.spelling import respelt
@@ -13,15 +14,16 @@ from bordercase.rows.alignment import order_of, spelt_as
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
 from bordercase.schema.schema import Schema
+from bordercase.schema.scores import keep_winners
 from bordercase.sources.opening import as_source
 from bordercase.sources.protocol import RowSource
 
 Sides = tuple[RowSource, RowSource]
 
 
-def sides_of(old: Any, new: Any) -> Sides:
-    return _named_alike(
-        *_spelt_alike(*(as_source(side, classes_suffice=True) for side in (old, new)))
+def open_sides(old: Any, new: Any) -> Sides:
+    return _share_class_names(
+        *_unify_spelling(*(as_source(side, classes_suffice=True) for side in (old, new)))
     )
 
 
@@ -43,7 +45,10 @@ def with_all_classes(
         )
     classes, appended = old.classes + added, iter(range(len(old.classes), len(old.classes + added)))
     places = [next(appended) if at == OUTSIDE else at for at in places]
-    sides = widened(old, classes, list(range(len(old.classes)))), widened(new, classes, places)
+    sides = (
+        with_classes(old, classes, list(range(len(old.classes)))),
+        with_classes(new, classes, places),
+    )
     return sides, added, dropped
 
 
@@ -52,23 +57,32 @@ def class_notes(added: Sequence[Name], dropped: Sequence[Name]) -> list[str]:
     return [f"The new model {verb} {listed(names)}." for verb, names in changes.items() if names]
 
 
-def widened(source: RowSource, classes: tuple[Name, ...], places: list[int]) -> RowSource:
+def with_classes(source: RowSource, classes: tuple[Name, ...], places: list[int]) -> RowSource:
     """The rows with their columns at these places among `classes`, and 0 for the other classes."""
-    return source.mapped(partial(_widened, classes=classes, places=places))
+    return source.mapped(partial(_reorder_columns, classes=classes, places=places))
 
 
-def _widened(rows: Predictions, classes: tuple[Name, ...], places: list[int]) -> Predictions:
+def _reorder_columns(
+    rows: Predictions, classes: tuple[Name, ...], places: list[int]
+) -> Predictions:
     if rows.classes == classes:
         return rows.with_schema(classes=classes)
-    scores = {}
-    for name in {"proba", "proba" if rows.decided is rows.proba else "decided"}:
-        scores[name] = np.zeros((len(rows), len(classes)), np.float32)
-        scores[name][:, places] = getattr(rows, name)
-    rows = rows.replace(**{"decided": scores["proba"]} | scores).with_schema(classes=classes)
+
+    def reordered(scores: Floats) -> Floats:
+        wide = np.zeros((len(rows), len(classes)), np.float32)
+        wide[:, places] = scores
+        return wide
+
+    proba = decided = reordered(rows.proba)
+    if rows.schema.has_decisions or rows.decided is not rows.proba:
+        # A decision may win only a tie, by the order of the columns.
+        decided = reordered(rows.decided)
+        keep_winners(decided, np.array(places)[rows.decided.argmax(axis=1)])
+    rows = rows.replace(proba=proba, decided=decided).with_schema(classes=classes)
     return rows.with_labels(rows.labels)
 
 
-def _spelt_alike(old: RowSource, new: RowSource) -> Sides:
+def _unify_spelling(old: RowSource, new: RowSource) -> Sides:
     """CAT and cat are one class. It is spelt as the side that has the labels spells it."""
     if not old.schema.has_labels:
         classes = tuple(respelt(old.classes, new.classes))
@@ -76,7 +90,7 @@ def _spelt_alike(old: RowSource, new: RowSource) -> Sides:
     return old, new.mapped(partial(spelt_as, known=old.classes))
 
 
-def _named_alike(old: RowSource, new: RowSource) -> Sides:
+def _share_class_names(old: RowSource, new: RowSource) -> Sides:
     """A side whose columns have no names, or only one, takes the other side's."""
 
     def renamed(source: RowSource, like: Schema) -> RowSource:
@@ -89,7 +103,7 @@ def _named_alike(old: RowSource, new: RowSource) -> Sides:
                 f"One side has {len(rows.classes)} columns without names, and the other the "
                 f"classes {listed(like.classes)}. Name the classes on both sides."
             )
-        return widened(
+        return with_classes(
             source, like.classes, order_of(rows, like.classes) or list(range(len(like.classes)))
         )
 

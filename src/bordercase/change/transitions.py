@@ -1,4 +1,4 @@
-"""What became of each row that both models scored."""
+"""What became of each row that both models scored: its old class, its new class and its label."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ BROKEN, FIXED, OTHER = range(3)
 COMMON, FEW_ROWS = 0.01, 20
 
 
-class Flows(NamedTuple):
+class Transitions(NamedTuple):
     """For each common row, in the fewest bytes that hold a class."""
 
     old: Ints  # its class
@@ -38,8 +38,12 @@ class Flows(NamedTuple):
         outcomes[self.old[rows] == labels] = BROKEN
         return outcomes
 
+    def fixed_and_broken(self, rows: Ints) -> tuple[int, int]:
+        outcomes = self.outcomes(rows)
+        return int(np.count_nonzero(outcomes == FIXED)), int(np.count_nonzero(outcomes == BROKEN))
 
-def flows_of(pairing: Pairing) -> Flows:
+
+def find_transitions(pairing: Pairing) -> Transitions:
     count = len(pairing.classes)
     codes = np.empty((5, len(pairing)), np.min_scalar_type(-count))
     fielded = any(side.schema.fields for side, _ in pairing.sides)
@@ -64,28 +68,32 @@ def flows_of(pairing: Pairing) -> Flows:
     old, new, old_labels, new_labels, labels = codes
     labelled = int(np.count_nonzero(labels != MISSING)) if (labels >= 0).any() else 0
     mean = shift / max(1, len(pairing))
-    return Flows(old, new, old_labels, new_labels, labels, margin, mean, labelled)
+    return Transitions(old, new, old_labels, new_labels, labels, margin, mean, labelled)
 
 
-def relabelled(pairing: Pairing, flows: Flows) -> Ints:
+def relabelled(pairing: Pairing, transitions: Transitions) -> Ints:
     """The common rows that both sides label, and label differently."""
-    old, new = flows.old_labels, flows.new_labels
+    old, new = transitions.old_labels, transitions.new_labels
     differs = (old != new) & (old != MISSING) & (new != MISSING)
     outside = np.flatnonzero((old == OUTSIDE) & (new == OUTSIDE))
-    labels = (each for block in pairing.named(outside) for each in block["old", "new"].iter_rows())
+    labels = (
+        each
+        for block in pairing.ids_and_labels(outside)
+        for each in block["old", "new"].iter_rows()
+    )
     for row, (left, right) in zip(outside, labels, strict=True):
         differs[row] = left != right and positions_of([left], [right]) != [0]
     return np.flatnonzero(differs)
 
 
-def check_labels(pairing: Pairing, flows: Flows) -> None:
-    _refuse_contradictions(pairing, relabelled(pairing, flows))
-    _refuse_mix_up(pairing, flows)
+def check_labels(pairing: Pairing, transitions: Transitions) -> None:
+    _refuse_contradictions(pairing, relabelled(pairing, transitions))
+    _refuse_mix_up(pairing, transitions)
 
 
 def _refuse_contradictions(pairing: Pairing, rows: Ints) -> None:
     if len(rows):
-        row_id, old, new, _ = next(pairing.named(rows[:1])).row(0)
+        row_id, old, new, _ = next(pairing.ids_and_labels(rows[:1])).row(0)
         remedy = (
             "Give the rows ids, or put them in one order"
             if pairing.by_position
@@ -97,19 +105,19 @@ def _refuse_contradictions(pairing: Pairing, rows: Ints) -> None:
         )
 
 
-def _refuse_mix_up(pairing: Pairing, flows: Flows) -> None:
+def _refuse_mix_up(pairing: Pairing, transitions: Transitions) -> None:
     """Many labels that are no class, beside a common class that is no label, are a mix-up."""
-    strangers, count = np.flatnonzero(flows.labels == OUTSIDE), len(pairing.classes)
-    if not flows.labelled or len(strangers) < max(FEW_ROWS, COMMON * flows.labelled):
+    unknown, count = np.flatnonzero(transitions.labels == OUTSIDE), len(pairing.classes)
+    if not transitions.labelled or len(unknown) < max(FEW_ROWS, COMMON * transitions.labelled):
         return
-    predicted = np.maximum(*(np.bincount(side, minlength=count) for side in flows[:2]))
-    labelled = np.bincount(flows.labels[flows.labels >= 0], minlength=count)
-    orphans = np.flatnonzero((predicted >= COMMON * len(pairing)) & (labelled == 0))
-    if len(orphans):
+    predicted = np.maximum(*(np.bincount(side, minlength=count) for side in transitions[:2]))
+    labelled = np.bincount(transitions.labels[transitions.labels >= 0], minlength=count)
+    unused = np.flatnonzero((predicted >= COMMON * len(pairing)) & (labelled == 0))
+    if len(unused):
         raise InputError(
-            f"No row is labelled {listed(pairing.classes[c] for c in orphans)}, while "
-            f"{len(strangers):,} have labels that are no class: "
-            f"{listed(pairing.distinct_labels(strangers))}. Spell the labels as the classes are, "
+            f"No row is labelled {listed(pairing.classes[c] for c in unused)}, while "
+            f"{len(unknown):,} have labels that are no class: "
+            f"{listed(pairing.distinct_labels(unknown))}. Spell the labels as the classes are, "
             "or leave those labels empty."
         )
 

@@ -1,4 +1,4 @@
-"""The fields and values that set a region's rows apart from others of their old class."""
+"""Slices: conditions on a field that set a region's rows apart from others of their old class."""
 
 from typing import NamedTuple
 
@@ -7,19 +7,19 @@ import polars as pl
 from scipy.special import pdtrc
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.change.evidence import LEVEL
+from bordercase.change.significance import ALPHA
 from bordercase.tree.fields import Category, as_number, as_text, field_of
 
-# A region of fewer rows names no field; of its old class, at most SAMPLE rows are looked at.
-FEWEST, SAMPLE = 20, 100_000
-MOST_TRAITS = 3
-# Added to the rows expected, so that a handful of rows makes no trait. More favours broad ones.
-STEADY = 5
+# A region of fewer rows names no field; of its old class, at most MAX_SAMPLE rows are looked at.
+MIN_ROWS, MAX_SAMPLE = 20, 100_000
+MOST_SLICES = 3
+# Added to the rows expected, so that a handful of rows makes no slice. More favours broad ones.
+SMOOTHING = 5
 # Cuts that are tried in a numeric field, and bands of the old margin.
 CUTS, BANDS = 40, 10
 
 
-class Trait(NamedTuple):
+class Slice(NamedTuple):
     field: str
     condition: str  # such as "over 57" or "is Sales"
     inside: float  # the share of the region's rows that meet it
@@ -47,16 +47,16 @@ class Trait(NamedTuple):
 
 def can_stand_out(rows: int, peers: int) -> bool:
     """For a region of so many rows, among so many of its old class."""
-    return FEWEST <= rows < peers
+    return MIN_ROWS <= rows < peers
 
 
-def looked_at(peers: Ints) -> Ints:
+def sample_of(peers: Ints) -> Ints:
     """A sample of the rows of an old class, in random order."""
-    return peers[np.random.default_rng(0).permutation(len(peers))[:SAMPLE]]
+    return peers[np.random.default_rng(0).permutation(len(peers))[:MAX_SAMPLE]]
 
 
-def traits_of(table: pl.DataFrame, inside: Mask, margin: Floats) -> tuple[Trait, ...]:
-    """The arguments have a value for each row of the region's old class that is `looked_at`.
+def find_slices(table: pl.DataFrame, inside: Mask, margin: Floats) -> tuple[Slice, ...]:
+    """The arguments have a value for each row of the region's old class in its `sample_of`.
 
     Rows that the old model was unsure of change whatever the cause. So a condition counts only
     the changes beyond those that the old margin predicts. It is chosen on half of the rows, and is
@@ -67,23 +67,23 @@ def traits_of(table: pl.DataFrame, inside: Mask, margin: Floats) -> tuple[Trait,
     for half in (finding, ~finding):
         expected[half] = _rate_by_margin(inside[half], margin[half])
     best = [_best_condition(column, finding, inside, expected) for column in table]
-    traits = {}
-    for _, name, condition, meets in sorted(best, key=lambda found: -found[0])[:MOST_TRAITS]:
+    slices = {}
+    for _, name, condition, meets in sorted(best, key=lambda found: -found[0])[:MOST_SLICES]:
         held = meets & ~finding
         within, without = (
             held[side].sum() / max(1, (~finding)[side].sum()) for side in (inside, ~inside)
         )
         # A Poisson tail is heavier than the true one, so the test errs on the safe side.
-        if within > without and pdtrc(inside[held].sum() - 1, expected[held].sum()) < LEVEL:
-            trait = Trait(name, condition, float(within), float(without))
-            traits[trait] = _surplus(meets, inside, expected)
-    return tuple(sorted(traits, key=traits.__getitem__, reverse=True))
+        if within > without and pdtrc(inside[held].sum() - 1, expected[held].sum()) < ALPHA:
+            found = Slice(name, condition, float(within), float(without))
+            slices[found] = _excess_z_score(meets, inside, expected)
+    return tuple(sorted(slices, key=slices.__getitem__, reverse=True))
 
 
-def _surplus(rows: Mask, inside: Mask, expected: Array) -> float:
+def _excess_z_score(rows: Mask, inside: Mask, expected: Array) -> float:
     """The region's rows among these beyond those expected, in standard deviations."""
     due = expected[rows].sum()
-    return float((inside[rows].sum() - due) / np.sqrt(due + STEADY))
+    return float((inside[rows].sum() - due) / np.sqrt(due + SMOOTHING))
 
 
 def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
@@ -114,7 +114,7 @@ def _best_condition(
         for cut in (float(f"{cut:.{digits}g}") for cut in cuts):
             conditions |= {f"over {cut:.15g}": values > cut, f"up to {cut:.15g}": values <= cut}
     gains = {
-        condition: _surplus(meets & finding, inside, expected)
+        condition: _excess_z_score(meets & finding, inside, expected)
         for condition, meets in conditions.items()
     }
     condition = max(gains, key=gains.__getitem__)

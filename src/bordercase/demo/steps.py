@@ -1,0 +1,122 @@
+"""The demo's steps. Each runs one job, and gives its pages."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+import bordercase as bc
+from bordercase.base.arrays import Array
+from bordercase.base.formatting import percent
+from bordercase.demo.sample import predict, train_network
+from bordercase.result import Result
+from bordercase.rows.predictions import Predictions
+from bordercase.tree.tree import Tree
+
+# The pair whose boundary is shown: easy for anyone to judge by eye.
+PAIR = ("sneaker", "boot")
+
+SPOILT, WAS, BECOMES = 250, "sneaker", "sandal"
+
+UNSEEN = "bag"
+# Of the known rows, the first are for training, the next are held out, and the rest are new.
+KNOWN_ROWS, HOLDOUT_ROWS = 3000, 1400
+UNSEEN_ROWS = 150
+# Two a class are enough to show beside the flagged rows, and quicker to choose than the usual five.
+CASES = 18
+
+PLANTED_SHARE = 0.05
+
+
+class FirstModel(NamedTuple):
+    """The network that the steps start from: its images, its predictions and its tree."""
+
+    images: Array  # the whole sample, the training rows first
+    labels: Array
+    train: Predictions
+    new: Predictions
+    tree: Tree
+
+
+class Step(NamedTuple):
+    about: str  # what was done, and anything that was staged for it
+    pages: Mapping[str, Result]  # by file name; the first is the step's answer
+
+
+def explaining(first: FirstModel) -> Step:
+    """The tree, and predictions explained with it."""
+    tree, train, new = first.tree, first.train, first.new
+    explained, evaluation = tree.explain(new), tree.evaluate(new)
+    plain_ones = (
+        one for one in explained if one.contested and not (one.caveats or one.row.mistaken)
+    )
+    return Step(
+        f"A small neural network was trained on {len(train):,} Fashion-MNIST images, and is right "
+        f"on {percent(1 - evaluation.model_error)} of {len(new):,} others. A tree of {len(tree)} "
+        f"training images agrees with it on {percent(evaluation.fidelity, 1)} of those.",
+        {
+            "explanation.html": next(plain_ones, explained[0]),
+            "tree.html": tree,
+            "explanations.html": explained,
+            "boundary.html": tree.boundary(*PAIR, rows=train),
+            "evaluation.html": evaluation,
+        },
+    )
+
+
+def retraining(first: FirstModel) -> Step:
+    """A second model, trained on labels that were spoilt on purpose."""
+    size = len(first.train)
+    images, labels = first.images[:size], first.labels[:size].copy()
+    own = np.flatnonzero(labels == WAS)
+    labels[own[np.argsort(images[own].mean(axis=(1, 2)), kind="stable")[:SPOILT]]] = BECOMES
+    rows = predict(
+        train_network(images, labels), first.images, np.append(labels, first.labels[size:])
+    )
+    train, new = rows[:size], rows[size:]
+    updated = bc.build_tree(train, previous=first.tree)
+    return Step(
+        f"To stage a bad update, the {SPOILT} faintest {WAS}s of the training rows were "
+        f"deliberately relabelled “{BECOMES}”, and a second model was trained on them.",
+        {
+            "diff.html": bc.compare(first.new, new, old_train=first.train, new_train=train),
+            "tree_diff.html": bc.compare_trees(first.tree, updated),
+        },
+    )
+
+
+def novelty(first: FirstModel) -> Step:
+    """A model that never saw a bag meets some."""
+    images, labels = first.images, first.labels
+    known, unseen = np.flatnonzero(labels != UNSEEN), np.flatnonzero(labels == UNSEEN)
+    train, holdout, ordinary = np.split(known, [KNOWN_ROWS, KNOWN_ROWS + HOLDOUT_ROWS])
+    rows = predict(train_network(images[train], labels[train]), images, labels)
+    tree = bc.build_tree(rows[train], holdout=rows[holdout], max_cases=CASES)
+    new = np.union1d(ordinary, unseen[:UNSEEN_ROWS])
+    # Rows that arrive have no labels yet. Here they serve only to mark the answer.
+    flags = tree.novelty(rows[new].with_labels(None))
+    is_unseen = labels[new] == UNSEEN
+    return Step(
+        f"A second network was trained without any {UNSEEN}, and {UNSEEN_ROWS} were mixed into "
+        f"{len(ordinary):,} other images. From its scores alone, "
+        f"{percent(flags.novel[is_unseen].mean())} of them are flagged, and "
+        f"{percent(flags.novel[~is_unseen].mean(), 1)} of the others.",
+        {"novelty.html": flags},
+    )
+
+
+def audit(first: FirstModel) -> Step:
+    """Wrong labels are planted among the new rows, and then looked for."""
+    new, rng = first.new, np.random.default_rng(0)
+    classes, codes = np.array(new.classes), np.array(new.label_codes)
+    planted = rng.choice(len(new), round(PLANTED_SHARE * len(new)), replace=False)
+    codes[planted] = (codes[planted] + rng.integers(1, len(classes), len(planted))) % len(classes)
+    audited = bc.audit_labels(
+        bc.Predictions(new.proba, classes, labels=classes[codes], ids=new.ids, items=new.items)
+    )
+    return Step(
+        f"For the audit, {len(planted):,} wrong labels were planted at random among the "
+        f"{len(new):,} images that the network never saw. {audited.suspect[planted].sum():,} of "
+        "them are among its suspects.",
+        {"audit.html": audited},
+    )
