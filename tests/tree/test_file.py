@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 import bordercase as bc
+from bordercase.schema.options import ColumnOptions
 from bordercase.tree import file_format
 from bordercase.tree.file_format import TREE_FILE
 
@@ -134,8 +135,8 @@ def test_an_edited_and_rezipped_file_is_refused(reload, small):
 
 
 def test_a_newer_file_asks_for_an_upgrade(reload):
-    with pytest.raises(bc.InputError, match="version 2, from a newer bordercase"):
-        reload(zipped({"tree.json": '{"format": "bordercase tree", "version": 2}'}))
+    with pytest.raises(bc.InputError, match="version 3, from a newer bordercase"):
+        reload(zipped({"tree.json": '{"format": "bordercase tree", "version": 3}'}))
 
 
 def test_a_file_that_unpacks_past_the_limit_is_neither_read_nor_written(reload, small, monkeypatch):
@@ -159,6 +160,8 @@ def test_another_kind_of_file_is_named_as_such(reload, other):
     [
         lambda manifest, members: members.update({"extra.txt": b"unlisted"}),
         lambda manifest, members: manifest.update(unlisted=1),
+        lambda manifest, members: manifest.update(time_fields={"absent": "date"}),
+        lambda manifest, members: manifest.update(unique_fields=["absent"]),
         lambda manifest, members: manifest["contents"][1].update(
             parent_id=manifest["contents"][1]["id"]
         ),
@@ -176,18 +179,54 @@ def test_a_sealed_file_that_is_no_tree_is_refused(reload, small, forge):
     manifest, members = file_format.serialize(small, small.quality, small.detector)
     forge(manifest, members)
     with pytest.raises(bc.InputError, match="not a valid tree"):
-        reload(TREE_FILE.pack(manifest, members))
+        reload(file_format.pack(manifest, members))
 
 
-@pytest.mark.parametrize("name", ["images", "features", "fields"])
-def test_files_of_format_1_still_open_whole(name):
+@pytest.mark.parametrize(
+    "name", ["1_images", "1_features", "1_fields", "1_dates_as_categories", "2_dates_and_decisions"]
+)
+def test_stored_files_still_open_whole(name):
     """These files were written once and are never made again: users hold files like them."""
-    tree = bc.load_tree(FILES / f"format_1_{name}.cases")
-    expected = json.loads((FILES / f"format_1_{name}.json").read_text("utf-8"))
+    tree = bc.load_tree(FILES / f"format_{name}.cases")
+    expected = json.loads((FILES / f"format_{name}.json").read_text("utf-8"))
     summary = tree.summary()
+    assert summary["version"] == int(name[0])
     assert {key: summary[key] for key in expected["summary"]} == expected["summary"]
     explained = tree.explain(bc.Predictions(**expected["rows"])).to_polars()
     assert (
         explained.select(list(expected["explained"])).to_dict(as_series=False)
         == expected["explained"]
     )
+
+
+def test_version_2_is_written_only_for_what_version_1_cannot_hold(reload):
+    scores, table = samples.people(60)
+
+    def version(rows):
+        packed = bc.build_tree(rows, method="plain").to_bytes()
+        written = json.loads(members_of(packed)["tree.json"])["version"]
+        assert reload(packed).summary()["version"] == written
+        return written
+
+    days = np.arange(60).astype("datetime64[D]")
+    named = bc.Predictions(scores)
+    named = named.with_schema(options=ColumnOptions(predicted_column="answer"))
+    assert version(bc.Predictions(scores, items=table, threshold=0.3)) == 1
+    assert version(bc.Predictions(scores, predicted=(scores > 0.5) * 1)) == 1
+    assert version(bc.Predictions(scores, predicted=np.arange(60) % 2)) == 2
+    assert version(bc.Predictions(scores, items={"day": days})) == 2
+    assert version(bc.Predictions(scores, items={"name": [f"n{n}" for n in range(60)]})) == 2
+    assert version(named) == 2
+
+
+@given(samples.awkward_scores(30), st.booleans(), st.integers(0, 99))
+def test_decisions_survive_saving_and_loading(reload, scores, only_ties, seed):
+    noise = np.random.default_rng(seed).random(scores.shape)
+    decisions = (scores + noise * (1e-9 if only_ties else 0.7)).argmax(axis=1)
+    rows = bc.Predictions(scores, predicted=decisions)
+    tree = bc.build_tree(rows, method="plain")
+    loaded = reload(tree.to_bytes())
+    assert loaded.summary() == tree.summary()
+    assert loaded.summary()["overruled"] == rows.overruled
+    assert loaded.to_polars()["class"].to_list() == decisions[loaded.cases.ids].tolist()
+    assert loaded.explain(rows).to_polars().equals(tree.explain(rows).to_polars())

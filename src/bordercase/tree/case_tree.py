@@ -17,7 +17,7 @@ from bordercase.kernels.tree_arrays import NONE, FlatTree, Found
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.values import series_of
-from bordercase.tree.fields import Field, field_of
+from bordercase.tree.fields import Field
 from bordercase.tree.shape import path_to
 from bordercase.tree.space import Space
 
@@ -38,7 +38,8 @@ class BuildInfo:
     rows: int
     absent: Mapping[str, str]  # for each class without a case, a key of WHY_ABSENT
     masked: bool = False  # whether some rows were not shareable
-    # Training rows whose decision was not their largest score. None if no decisions were given.
+    # Training rows whose decision was not their largest score. It is 0, and not None, only where a
+    # decision broke a tie in a case. So a model that follows its scores adds nothing to the file.
     overruled: int | None = None
 
 
@@ -99,8 +100,7 @@ class CaseTree:
     @cached_property
     def fields(self) -> tuple[Field, ...]:
         """How the cases' fields are compared, in whatever space the tree is."""
-        shown = self.cases.items.fields
-        return self.space.fields or (() if shown is None else tuple(map(field_of, shown)))
+        return self.space.shown_fields(self.cases)
 
     @cached_property
     def why_no_case(self) -> list[str | None]:

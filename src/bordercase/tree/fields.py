@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,16 @@ from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
 from bordercase.rows.predictions import Row
 from bordercase.schema.values import series_of
+from bordercase.tree.time_fields import TimeKind, as_seconds
 
 # The commonest values of a field that the search for cases tells apart.
 MOST_VALUES = 32
+# A field's texts "nearly all differ" if this share of them is distinct, or if two rows have the
+# same one less often than MATCH_CHANCE. The second test still finds amounts among very many rows.
+# With fewer than FEWEST_TEXTS, that says nothing about the field.
+DISTINCT_SHARE, MATCH_CHANCE, FEWEST_TEXTS = 0.9, 0.002, 10
+# For each kind of numeric field, how to write a value that can be read.
+HOW_TO_WRITE = {None: "in plain digits", "date": "like 2024-12-31", "duration": "like 36:30:00"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Category:
 
 @dataclass(frozen=True)
 class Number:
-    """A numeric field, squashed so that an outlier counts no more than another category does.
+    """A field of numbers, dates or durations, squashed so that an outlier counts at most 1.
 
     Its centre and scale are coarse on purpose: a tree's file holds them, and no row's value.
     """
@@ -55,29 +62,33 @@ class Number:
     name: str
     centre: float
     scale: float
+    time_kind: TimeKind | None = None  # if it is set, the centre and the scale are in seconds
     width = 2  # the value, and whether it is missing
 
     def coordinates(self, column: pl.Series) -> Array:
-        values = as_number(column).to_numpy()
-        if column.dtype == pl.String:
-            self._check_gaps(column.filter(np.isnan(values)).drop_nulls())
+        values = as_number(column, self.time_kind).to_numpy()
+        self._check_gaps(column.filter(np.isnan(values)).drop_nulls())
         squashed = np.tanh((values - self.centre) / (2 * self.scale)) / 2
         return np.stack([np.nan_to_num(squashed), np.isnan(values) * 0.75**0.5], axis=1)
 
     def gaps(self, column: pl.Series) -> Array:
-        first, *others = as_number(column).to_list()
+        first, *others = as_number(column, self.time_kind).to_list()
         unequal, points = np.array([other != first for other in others]), self.coordinates(column)
         return np.asarray(
             unequal * np.maximum(np.linalg.norm(points[1:] - points[0], axis=1), 1e-9)
         )
 
     def _check_gaps(self, cells: pl.Series) -> None:
-        text = cells.str.strip_chars()
-        unread = text.filter(~is_gap(text) & text.cast(pl.Float64, strict=False).is_null())
+        """Cells that gave no number must say that they are missing, or be infinite numbers."""
+        text = cells.cast(pl.String).str.strip_chars()
+        unread = text.filter(~is_gap(text))
+        if self.time_kind is None:
+            unread = unread.filter(unread.cast(pl.Float64, strict=False).is_null())
         if len(unread):
             raise InputError(
-                f"The tree has numbers in the field {self.name!r}, but a row has "
-                f"{unread[0]!r:.60}. Write it in plain digits, or leave the cell empty."
+                f"The tree has {self.time_kind or 'number'}s in the field {self.name!r}, but a row "
+                f"has {unread[0]!r:.60}. Write it {HOW_TO_WRITE[self.time_kind]}, or leave the "
+                "cell empty."
             )
 
     def narrowed_to(self, column: pl.Series) -> "Number":
@@ -90,28 +101,53 @@ class Number:
 Field = Category | Number
 
 
-def field_of(column: pl.Series) -> Field:
-    """A number if all its values read as numbers, and none is a code such as 007."""
-    text, values = as_text(column), as_number(column).drop_nulls()
-    if len(values) == text.count() > 0 and not text.str.contains(r"^0\d").any():
+def field_of(column: pl.Series, time_kind: TimeKind | None = None) -> Field:
+    """A `Number` if all its values read as numbers, and none is a code such as 007.
+
+    Dates and durations are numbers too, if `time_kind` says that the field holds them.
+    """
+    text, values = as_text(column), as_number(column, time_kind).drop_nulls()
+    if time_kind:
+        numeric = len(values) == len(_filled_in(text))
+    else:
+        numeric = len(values) == text.count() and not text.str.contains(r"^0\d").any()
+    if numeric and values.n_unique() > 2:
         with np.errstate(over="ignore", invalid="ignore"):
             spread = float(np.std(values.to_numpy()))
-        if 0 < spread < np.inf and values.n_unique() > 2:
+        if 0 < spread < np.inf:
             scale = 2.0 ** round(np.log2(spread))
-            return Number(
-                column.name, round(float(np.mean(values.to_numpy())) / scale) * scale, scale
-            )
+            centre = round(float(np.mean(values.to_numpy())) / scale) * scale
+            return Number(column.name, centre, scale, time_kind)
     counts = text.rename("value").value_counts().sort("count", "value", descending=True)
     return Category(column.name, tuple(counts["value"][:MOST_VALUES]))
 
 
-def restored_field(column: pl.Series, stored: Mapping[str, Any]) -> Field:
+def detect_field(column: pl.Series) -> Field:
+    """Like `field_of`, but it finds out by itself whether the column holds dates or durations."""
+    first = _filled_in(as_text(column))[:1]
+    kinds = (kind for kind in get_args(TimeKind) if as_seconds(first, kind).count())
+    return field_of(column, next(kinds, None))
+
+
+def nearly_all_differ(column: pl.Series) -> bool:
+    """Whether its values are so rarely equal that, as categories, they say nothing of likeness."""
+    counts = _filled_in(as_text(column)).unique_counts().to_numpy().astype(float)
+    rows = counts.sum()
+    if rows < FEWEST_TEXTS:
+        return False
+    match_chance = (counts * (counts - 1)).sum() / (rows * (rows - 1))
+    return bool(len(counts) >= DISTINCT_SHARE * rows or match_chance < MATCH_CHANCE)
+
+
+def restored_field(
+    column: pl.Series, stored: Mapping[str, Any], time_kind: TimeKind | None
+) -> Field:
     """The inverse of `stored`, given the cases' values."""
     if not stored:
         return Category(column.name, ()).narrowed_to(column)
     if not (abs(stored["centre"]) < np.inf and 0 < stored["scale"] < np.inf):
         raise ValueError("a field's scale is not a positive number")
-    return Number(column.name, float(stored["centre"]), float(stored["scale"]))
+    return Number(column.name, float(stored["centre"]), float(stored["scale"]), time_kind)
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -124,7 +160,14 @@ def as_text(column: pl.Series) -> pl.Series:
     )
 
 
-def as_number(column: pl.Series) -> pl.Series:
+def _filled_in(text: pl.Series) -> pl.Series:
+    return text.filter(~is_gap(text)).drop_nulls()
+
+
+def as_number(column: pl.Series, time_kind: TimeKind | None = None) -> pl.Series:
+    """A field's values as finite numbers, or null. Dates and durations become seconds."""
+    if time_kind:
+        column = as_seconds(column.cast(pl.String).str.strip_chars(), time_kind)
     values = column.cast(pl.Float64, strict=False)
     return values.set(~values.is_finite().fill_null(True), None)
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,12 +27,14 @@ from bordercase.tree.space import Space
 
 TREE_FILE = Archive(
     noun="tree",
-    version=1,
+    version=2,  # the newest that is read; `version_needed` says which one is written
     made_by="build",
     advice="Ask for the file again, or build the tree anew.",
     max_bytes=512 * MIB,
     max_manifest_bytes=64 * MIB,
 )
+# The keys of the manifest, and of its `options`, that a reader of version 1 would refuse.
+NEW_IN_VERSION_2 = {"overruled", "time_fields", "unique_fields", "predicted_column"}
 PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 
 
@@ -49,14 +52,19 @@ def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predic
 
 
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
-    return TREE_FILE.pack(manifest, members)
+    return replace(TREE_FILE, version=version_needed(manifest)).pack(manifest, members)
+
+
+def version_needed(manifest: Mapping[str, Any]) -> int:
+    """The oldest version that can hold this manifest, so that older releases open what they can."""
+    return 2 if NEW_IN_VERSION_2 & {*manifest, *manifest["options"]} else 1
 
 
 def serialize(
     tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest and the binary members of the tree's file."""
-    cases, origin = tree.cases, tree.origin
+    cases = tree.cases
     members = {"scores.f32": cases.proba.astype("<f4", copy=False).tobytes()}
     if cases.features is not None:
         members["features.f32"] = cases.features.astype("<f4", copy=False).tobytes()
@@ -77,19 +85,8 @@ def serialize(
     optional = {}
     if detector:
         optional["novelty"], members[novelty.MEMBER] = novelty.serialize(detector)
-    return _settings(cases) | {
-        "rows": origin.rows,
-        "method": origin.method,
-        "seed": origin.seed,
-        **tree.space.stored(),
-        "radius": tree.radius,
-        "absent": dict(origin.absent),
-        **({"masked": True} if origin.masked else {}),
-        **({} if origin.overruled is None else {"overruled": origin.overruled}),
-        "quality": quality.summary(),
-        "contents": entries,
-        **optional,
-    }, members
+    manifest = _header(tree) | {"quality": quality.summary(), "contents": entries, **optional}
+    return manifest, members
 
 
 def listing(
@@ -105,12 +102,13 @@ def listing(
             entry["image"] = {"width": image.width, "height": image.height, "bytes": len(image.png)}
     if detector:
         manifest["novelty"] = novelty.describe(detector, np.ndarray.tolist)
-    return {"cases": len(tree), "rows": tree.origin.rows, "version": TREE_FILE.version} | manifest
+    head = {"cases": len(tree), "rows": tree.origin.rows, "version": version_needed(manifest)}
+    return head | manifest
 
 
 def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[str, str]:
     """What the file holds beside the cases and the quality figures, for people to read."""
-    cases, space = tree.cases, tree.space.stored()
+    cases, space, times = tree.cases, tree.space.stored(), tree.space.time_fields
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
         for name, v in cases.schema.options.given().items()
@@ -129,9 +127,10 @@ def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "column options": "; ".join(options),
+        "fields read as seconds": "; ".join(f"{name}: {kind}s" for name, kind in times.items()),
         "rough scales of fields": "; ".join(scales),
         **novelty.in_words(detector),
-        "format": f"version {TREE_FILE.version}",
+        "format": f"version {version_needed(_header(tree))}",
     }
     return {name: text for name, text in words.items() if text}
 
@@ -205,6 +204,21 @@ def _tree_from(manifest: dict[str, Any], members: Mapping[str, bytes], path: Pat
     )
 
 
+def _header(tree: CaseTree) -> dict[str, Any]:
+    """The manifest up to the quality figures: how the rows were read, and the tree was built."""
+    origin = tree.origin
+    return _settings(tree.cases) | {
+        "rows": origin.rows,
+        "method": origin.method,
+        "seed": origin.seed,
+        **tree.space.stored(),
+        "radius": tree.radius,
+        "absent": dict(origin.absent),
+        **({"masked": True} if origin.masked else {}),
+        **({} if origin.overruled is None else {"overruled": origin.overruled}),
+    }
+
+
 def _settings(rows: Predictions) -> dict[str, Any]:
     return {
         "classes": list(rows.classes),
@@ -245,6 +259,7 @@ def _cases(
 
 
 def _with_decisions(cases: Predictions, entries: Sequence[Mapping[str, Any]]) -> Predictions:
+    """Each case has the class that its entry names, even where that is not its largest score."""
     codes = np.array(positions_of((entry["class"] for entry in entries), cases.classes))
     decided = decided_scores(cases.proba, cases.threshold, codes)
     overrules = not np.array_equal(decided, cases.decided)

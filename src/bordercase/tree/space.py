@@ -1,8 +1,8 @@
 """The spaces in which rows are compared."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,19 @@ from bordercase.rows.predictions import Predictions
 from bordercase.schema.schema import Schema
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import draw_evenly
-from bordercase.tree.fields import Field, field_of, restored_field
+from bordercase.tree.fields import (
+    Category,
+    Field,
+    Number,
+    detect_field,
+    field_of,
+    nearly_all_differ,
+    restored_field,
+)
+from bordercase.tree.time_fields import TimeKind
 
 SPACES = ("scores", "features", "fields")
-# The distance between two rows that are scored alike and differ in every field. More makes cases
+# The distance between two rows that are scored alike and differ in every each. More makes cases
 # resemble their rows more closely, and descents stray from the model's class more often.
 FIELDS_WEIGHT = 1.6
 # Rows that the fields' scales are taken from.
@@ -35,36 +44,58 @@ class Space:
 
     name: str
     dimensions: int  # of the scores or the features, without the fields
-    fields: tuple[Field, ...] = ()
+    fields: tuple[Field, ...] = ()  # those that are part of the points
+    # What the training rows showed of the fields. Other spaces need it too, to list differences.
+    time_fields: Mapping[str, TimeKind] = field(default_factory=dict)
+    unique_fields: tuple[str, ...] = ()  # whose texts nearly all differ
 
     @staticmethod
     def of(name: str | None, rows: RowSource, seed: int) -> "Space":
         """The space for these training rows. By default that of their fields, if any are shown."""
         name = name or ("fields" if rows.schema.fields else "scores")
         space = _bare(name, rows.schema)
-        if name != "fields":
+        if name != "fields" and not rows.schema.fields:
             return space
-        sample = draw_evenly(rows.mapped(space.lean), SCALE_ROWS, seed, shareable_only=True)
-        return replace(space, fields=tuple(map(field_of, _shown(sample))))
+        sample = draw_evenly(rows.mapped(_only_fields), SCALE_ROWS, seed, shareable_only=True)
+        table = _shown(sample)
+        found = tuple(map(detect_field, table))
+        numbers = (each for each in found if isinstance(each, Number))
+        categories = (each.name for each in found if isinstance(each, Category))
+        return replace(
+            space,
+            fields=found if name == "fields" else (),
+            time_fields={each.name: each.time_kind for each in numbers if each.time_kind},
+            unique_fields=tuple(each for each in categories if nearly_all_differ(table[each])),
+        )
 
     @staticmethod
     def restored(stored: Mapping[str, Any], cases: Predictions) -> "Space":
+        times, unique = dict(stored.get("time_fields", {})), tuple(stored.get("unique_fields", ()))
+        if {*times, *unique} - set(cases.schema.fields) or {*times.values()} - {
+            *get_args(TimeKind)
+        }:
+            raise ValueError("it describes a field that the cases lack, or an unknown kind of time")
         space = _bare(stored["space"], cases.schema)
-        if space.name != "fields":
-            return space
-        fields = (
-            restored_field(column, stored["scales"].get(column.name, {}))
-            for column in _shown(cases)
+        fields = tuple(
+            restored_field(column, stored["scales"].get(column.name, {}), times.get(column.name))
+            for column in (_shown(cases) if space.name == "fields" else ())
         )
-        return replace(space, fields=tuple(fields))
+        return replace(space, fields=fields, time_fields=times, unique_fields=unique)
 
     def stored(self) -> dict[str, Any]:
-        scales = {field.name: field.stored() for field in self.fields if field.stored()}
-        return {"space": self.name, "scales": scales}
+        scales = {each.name: each.stored() for each in self.fields if each.stored()}
+        optional = {"time_fields": dict(self.time_fields), "unique_fields": [*self.unique_fields]}
+        return {"space": self.name, "scales": scales} | {k: v for k, v in optional.items() if v}
+
+    def shown_fields(self, cases: Predictions) -> tuple[Field, ...]:
+        """How the shown fields are compared. Outside field space, the cases set their scales."""
+        if self.fields or cases.items.fields is None:
+            return self.fields
+        return tuple(field_of(each, self.time_fields.get(each.name)) for each in cases.items.fields)
 
     def narrowed_to(self, cases: Predictions) -> "Space":
         """The same space, knowing no value of a field but those of the cases."""
-        fields = (field.narrowed_to(_shown(cases)[field.name]) for field in self.fields)
+        fields = (each.narrowed_to(_shown(cases)[each.name]) for each in self.fields)
         return replace(self, fields=tuple(fields))
 
     def lean(self, rows: Predictions) -> Predictions:
@@ -79,7 +110,7 @@ class Space:
 
     @property
     def width(self) -> int:
-        return self.dimensions + sum(field.width for field in self.fields)
+        return self.dimensions + sum(each.width for each in self.fields)
 
     @property
     def likeness(self) -> str:
@@ -116,14 +147,14 @@ class Space:
 
     def _of_fields(self, rows: Predictions) -> Floats:
         table = pl.DataFrame() if rows.items.fields is None else rows.items.fields
-        absent = [field.name for field in self.fields if field.name not in table.columns]
+        absent = [each.name for each in self.fields if each.name not in table.columns]
         if absent:
             raise InputError(
                 f"The tree compares rows by their fields, but these rows lack {listed(absent)}. "
                 "Give them as columns of the file, or as a data frame in items=."
             )
         weight = FIELDS_WEIGHT / len(self.fields) ** 0.5
-        parts = [field.coordinates(table[field.name]) * weight for field in self.fields]
+        parts = [each.coordinates(table[each.name]) * weight for each in self.fields]
         return np.hstack([rows.decided, *parts], dtype=np.float32)
 
 
@@ -135,6 +166,10 @@ def _bare(name: str, rows: Schema) -> Space:
     if not rows.feature_count:
         raise InputError("space='features' needs features, and these rows have none.")
     return Space(name, rows.feature_count)
+
+
+def _only_fields(rows: Predictions) -> Predictions:
+    return rows.replace(features=None, items=Items(fields=rows.items.fields))
 
 
 def _shown(rows: Predictions) -> pl.DataFrame:

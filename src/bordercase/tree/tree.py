@@ -25,6 +25,10 @@ from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.result import Novelty, flag
 
 MAX_PAIRS = 1000
+UNIQUE_FIELD = (
+    "The field “{}” holds texts that nearly all differ, so it cannot tell which rows are alike. If "
+    "they are amounts or dates, write them like 900.00 or 2024-12-31."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +119,7 @@ class Tree(CaseTree, PlottableResult):
         return (
             ["No label is the name of a class, so every labelled case is marked."] * unmatched
             + self.gaps
+            + [UNIQUE_FIELD.format(name) for name in self.space.unique_fields]
             + overruled_notes(self.origin.overruled)
         )
 
@@ -130,8 +135,9 @@ class Tree(CaseTree, PlottableResult):
         return [self.cases]
 
     def summary(self) -> dict[str, Any]:
-        """All that the tree's file holds; of an image, its size."""
-        return file_format.listing(self, self.quality, self.detector)
+        """All that the tree's file holds (of an image, its size), and the tree's `notes`."""
+        held = file_format.listing(self, self.quality, self.detector)
+        return held | {"overruled": self.origin.overruled or 0, "notes": self.notes}
 
     def to_polars(self) -> pl.DataFrame:
         ids = self.cases.ids
