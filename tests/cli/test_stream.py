@@ -18,12 +18,18 @@ TABLE = X.with_columns(label=Y)
 COMMAND = [sys.executable, "-m", "bordercase", "stream"]
 
 
+class LineByLine(io.BytesIO):
+    def readinto(self, buffer):
+        line = self.readline(len(buffer))
+        buffer[: len(line)] = line
+        return len(line)
+
+
 @pytest.fixture
 def pipe(run, monkeypatch):
-    def piped(text, line, status=0):
-        monkeypatch.setattr(
-            sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode())))
-        )
+    def piped(text, line, status=0, arriving=io.BytesIO):
+        stdin = io.TextIOWrapper(io.BufferedReader(arriving(text.encode())))
+        monkeypatch.setattr(sys, "stdin", stdin)
         return run(line, status)
 
     return piped
@@ -206,3 +212,74 @@ def test_a_doubtful_column_can_be_declared_on_the_rerun(run):
     assert "line 3, column kids" in run("stream s.csv --state state", 2)
     assert "Categories: 'kids'" in run("stream s.csv --state state --categorical kids")
     assert run("stream s.csv --state state --json")["rows"] == 3
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("name", ["y_true", "Target", "true label"])
+def test_the_label_is_found_by_its_usual_names(run, pipe, name):
+    expected = bc.stream.Monitor().run(X[:300], Y[:300]).summary()
+    table = TABLE[:300].rename({"label": name})
+    table.with_row_index("Unnamed: 0").with_row_index("__index_level_1__").write_csv("s.csv")
+    assert run("stream s.csv --json") == expected
+    assert pipe(table.write_ndjson(), "stream - --json") == expected
+
+
+def test_two_usual_names_are_refused_unless_one_is_label_or_ignored(run):
+    TABLE[:50].with_columns(target=1).write_csv("both.csv")
+    assert run("stream both.csv --json")["features"]["target"] == "number"
+    TABLE[:50].rename({"label": "actual"}).with_columns(target=1).write_csv("s.csv")
+    assert "'actual', 'target' could hold the labels" in run("stream s.csv", 2)
+    assert list(run("stream s.csv --ignore target --json")["features"]) == ["a", "b"]
+    assert "target" in run("stream s.csv --label-column actual --json")["features"]
+
+
+def test_a_state_goes_on_with_its_label_column(run):
+    TABLE[:50].rename({"label": "target"}).write_csv("s.csv")
+    run("stream s.csv --state state")
+    X[50:60].with_columns(target=Y[50:60], label=1).write_csv("more.csv")
+    summary = run("stream more.csv --state state --append --json")
+    assert (summary["labelled"], summary["features"]["label"]) == (60, "number")
+    assert set(bc.stream.load_monitor("state").candidate.to_polars()["label"]) == {"left", "right"}
+
+
+def test_a_feature_of_the_state_is_never_taken_for_the_label(run):
+    monitor = bc.stream.Monitor()
+    monitor.run({"y": [1, 2], "Column 2": [3, 4]}, ["a", "b"])
+    monitor.save("state")
+    Path("s.csv").write_text("y,Column 2\n5,6\n")
+    assert run("stream s.csv --state state --json")["labelled"] == 2
+    state = bc.stream.load_monitor("state").state
+    assert sorted(state.pair.recent[2]) == [5, 6]
+
+
+def test_keys_may_come_and_go_but_the_label_stays_one_column(pipe):
+    first, late = {"x": 1, "y": 0.5}, {"x": 2, "Truth": "a", "note": "hi"}
+    text = lines(first, late, {"y": 1, "truth": "b"})
+    summary = pipe(text, "stream - --ignore note --json", arriving=LineByLine)
+    assert (summary["labelled"], summary["features"]) == (2, {"x": "number", "y": "number"})
+    message = pipe(lines(late, {"x": 3, "label": "b"}), "stream -", 2, LineByLine)
+    assert "'Truth', 'label' could hold the labels" in message
+
+
+@pytest.mark.parametrize("option", ["--ignore", "--categorical"])
+def test_a_misspelt_key_on_a_pipe_is_named_at_once_and_refused_at_the_end(pipe, caplog, option):
+    text = lines(*({"a": n, "email": f"{n}@x.org", "label": n % 2} for n in range(3)))
+    message = pipe(text, f"stream - {option} emial --report page.html", 2)
+    assert "No row had the key 'emial', only 'a', 'email', 'label'" in message
+    assert "'emial' so far" in caplog.text
+    assert not Path("page.html").exists()
+
+
+def test_a_key_to_ignore_may_be_absent_from_a_later_pipe(pipe):
+    pipe(lines({"a": 1, "note": "hi", "label": 1}), "stream - --ignore note --state state")
+    assert pipe(lines({"a": 2, "label": 0}), "stream - --state state --json")["rows"] == 2
+
+
+def test_a_note_above_the_header_is_named(run, pipe):
+    Path("s.csv").write_text(text := "# Exported 3 May\n" + TABLE[:10].write_csv())
+    for message in (run("stream s.csv", 2), pipe(text, "stream -", 2)):
+        assert "line 1" in message
+        assert "# Exported 3 May" in message

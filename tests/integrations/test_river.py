@@ -25,9 +25,9 @@ from bordercase.integrations import river as integration  # noqa: E402
 X, Y = halves(3000, swap=2000)
 
 
-@pytest.mark.parametrize("policy", ["adaptive", "iblstreams"])
-def test_it_passes_rivers_checks(policy):
-    model = integration.CaseClassifier(100, policy)
+@pytest.mark.parametrize("arguments", [(), (100, "adaptive"), (100, "iblstreams")])
+def test_it_passes_rivers_checks(arguments):
+    model = integration.CaseClassifier(*arguments)
     assert model._unit_test_skips() == set()
     checks.check_estimator(model)
 

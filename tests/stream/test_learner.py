@@ -232,3 +232,32 @@ def test_whole_numbers_keep_their_digits_beside_a_gap(column):
     learner = CaseLearner(categorical=["code"])
     learner.run({"code": column(codes), "span": np.arange(41).astype("m8[s]")}, column(codes))
     assert learner.predict([{"code": code} for code in codes[1:3]]) == codes[1:3]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float32, np.float16, np.int8, np.uint8, np.int64, np.bool_])
+def test_narrow_numbers_are_learnt_as_they_are_without_a_warning(kind):
+    ends = [np.iinfo(kind).min, np.iinfo(kind).max] if np.dtype(kind).kind in "iu" else [0, 1]
+    column, labels = np.array(ends * 3, kind), ["low", "high"] * 3
+    single, listed, whole = CaseLearner(), CaseLearner(), CaseLearner()
+    row_by_row(single, [{"a": value} for value in column], labels)
+    listed.run({"a": list(column)}, labels)
+    whole.run({"a": column}, labels)
+    for learner in (single, listed, whole):
+        assert learner.to_polars()["a"].to_list() == list(map(float, column))
+
+
+def test_no_share_of_a_vote_exceeds_one():
+    X, y = halves(600)
+    learner = CaseLearner()
+    learner.run(X, y)
+    for shares in (learner.predict_proba_one, lambda x: learner.explain_one(x).shares):
+        assert max(max(shares(x).values()) for x in X[:150].to_dicts()) == 1
+
+
+def test_a_masked_value_is_a_gap():
+    learner = CaseLearner()
+    learner.run(
+        {"a": np.ma.array([1.0, 2, 3], mask=[0, 1, 0])}, np.ma.array([1, 1, 9], mask=[0, 0, 1])
+    )
+    assert learner.to_polars().select("a", "label").rows() == [(1, 1), (None, 1)]

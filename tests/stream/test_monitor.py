@@ -1,6 +1,10 @@
 import json
+import os
 import pickle
+import subprocess
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -172,3 +176,16 @@ def test_a_learner_taught_behind_the_monitor_is_refused():
     monitor.candidate.learn_one([1], "a")
     with pytest.raises(bc.InputError, match="behind"):
         monitor.learn_one([1], "a")
+
+
+def test_a_stream_runs_without_the_compiler():
+    script = (
+        "import bordercase as bc; from streams import untidy\n"
+        "for policy in ('adaptive', 'iblstreams'):\n"
+        "    monitor = bc.stream.Monitor(bc.stream.CaseLearner(55, policy))\n"
+        "    print(monitor.run(*untidy(120)).candidate.tolist(), len(monitor.updates))"
+    )
+    options = {"env": os.environ | {"NUMBA_DISABLE_JIT": "1"}, "cwd": Path(__file__).parents[1]}
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, **options)
+    runs = (Monitor(CaseLearner(55, p)).run(*untidy(120)) for p in ("adaptive", "iblstreams"))
+    assert printed.splitlines() == [f"{run.candidate.tolist()} {len(run.updates)}" for run in runs]

@@ -76,3 +76,8 @@ def test_a_state_of_format_1_opens_whole():
     assert [monitor.predict_one(x) for x in expected["rows"]] == expected["served"]
     assert [[u.row, u.added, len(u.edits)] for u in monitor.updates] == expected["updates"]
     assert monitor.run(expected["rows"], expected["served"]).first_row == expected["next"]
+
+
+def test_a_state_of_format_1_is_saved_again_with_the_same_names_and_bytes(tmp_path):
+    load_monitor(FILES / "format_1_stream.state").save(tmp_path / "state")
+    assert (tmp_path / "state").read_bytes() == (FILES / "format_1_stream.state").read_bytes()
