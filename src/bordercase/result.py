@@ -10,6 +10,7 @@ import polars as pl
 from bordercase.base.formatting import counted, printable
 from bordercase.base.progress import progress_bar
 from bordercase.base.registry import provider
+from bordercase.base.threads import guarded_after_fork
 from bordercase.io.write import (
     PathLike,
     check_apart,
@@ -30,6 +31,11 @@ class Result(ABC):
 
     title: ClassVar[str]  # of its page
     view: ClassVar[str]  # the name under which `report` has its page, terminal tables and figure
+
+    def __init_subclass__(cls) -> None:
+        """Whatever makes a result's table uses Polars, which may hang in a forked child."""
+        for name in {"summary", "to_polars", "table_parts"} & vars(cls).keys():
+            setattr(cls, name, guarded_after_fork(vars(cls)[name]))
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
@@ -64,6 +70,7 @@ class Result(ABC):
         with progress_bar("Writing"):
             write_files({Path(path): table_writer(self.table_parts(), Path(path))})
 
+    @guarded_after_fork
     def to_pandas(self) -> "pd.DataFrame":
         """The result's table. Needs pandas, but not PyArrow."""
         import pandas as pd
@@ -75,6 +82,7 @@ class Result(ABC):
 
         return pd.DataFrame({column.name: values(column) for column in self.to_polars()})
 
+    @guarded_after_fork
     def to_html(self) -> str:
         """The result's page: one document that needs no network and no other file."""
         html: str = provider("page")(self)

@@ -384,8 +384,10 @@ def test_an_unused_column_of_a_rare_type_does_no_harm(tmp_path, kind):
 
 def test_a_column_that_cannot_be_read_is_refused_where_it_is_used(tmp_path):
     path = with_scores(tmp_path / "a.parquet", p_c=RARE["wide decimal"])
-    with pytest.raises(InputError, match=r"'p_c' holds .*unreadable Decimal"):
+    with pytest.raises(InputError, match=r"column p_c: .*unreadable Decimal"):
         bc.read_predictions(path)
+    with pytest.raises(InputError, match="unreadable Decimal"):
+        bc.read_predictions(with_scores(path, label=RARE["wide decimal"]))
 
 
 @pytest.mark.parametrize("odd", ['"0,5"', "50%", " 0.5 ", "0.5\n"])

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,8 +39,6 @@ TABLE_FORMATS = {
     "snapshot/snapshot-*": "a Paimon table",
 }
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# Without these, Polars cannot open a file that has intervals, or a time zone such as +05:30.
-POLARS_SWITCHES = ("POLARS_IMPORT_INTERVAL_AS_STRUCT", "POLARS_IGNORE_TIMEZONE_PARSE_ERROR")
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -154,9 +153,17 @@ def _opened(path: Path, name: str) -> ParquetFile:
 
 
 def _scan(path: Path) -> pl.LazyFrame:
-    for switch in POLARS_SWITCHES:
-        os.environ.setdefault(switch, "1")
+    _allow_rare_types()
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+@cache
+def _allow_rare_types() -> None:
+    """Otherwise Polars cannot open a file that has intervals, or a time zone such as +05:30."""
+    os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    if hasattr(pl.Config, "reload_env_vars"):  # older versions look at each use
+        pl.Config.reload_env_vars()
 
 
 def _converted(scan: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
@@ -168,8 +175,8 @@ def _converted(scan: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType) -> pl.Ex
     try:
         head = scan.select(column).head(SAMPLE_ROWS).collect().to_series().drop_nulls()
     except POLARS_ERRORS:
-        # No option accepts this type, so the column is refused by name if it is ever used.
-        return pl.repeat(None, pl.len(), dtype=pl.Struct({f"unreadable {dtype}": pl.Binary}))
+        # Nothing accepts bytes, so the column is refused if it is ever used, and these show why.
+        return pl.repeat(f"unreadable {dtype}".encode(), pl.len())
     if dtype == pl.Binary and (head.bin.size() == 16).all():
         groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
         return column.bin.encode("hex").str.replace(groups, "${1}-${2}-${3}-${4}-${5}")  # a UUID

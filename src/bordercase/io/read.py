@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bordercase.base.errors import InputError
+from bordercase.base.threads import guarded_after_fork
 from bordercase.io.csv import Numeric, csv_parts
 from bordercase.io.json_lines import json_parts
 from bordercase.io.parquet import is_parquet, parquet_parts
@@ -21,6 +22,7 @@ FORMATS = (
 )
 
 
+@guarded_after_fork
 def read_table(path: Path, encoding: str | None = None, numeric: Numeric | None = None) -> Table:
     """A file or a folder, whole. Its errors name the line. `errors.naming_file` adds the file."""
     return joined(list(_all_parts(path, encoding, numeric, whole=True)))

@@ -15,6 +15,7 @@ from stat import S_ISREG
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from bordercase.base.errors import InputError
+from bordercase.base.threads import guarded_after_fork
 
 if TYPE_CHECKING:
     import polars as pl
@@ -129,8 +130,8 @@ def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:
 
     check_table_name(path)
     if path.suffix.lower() == ".parquet":
-        return partial(write_parquet, parts, scratch=path.resolve().parent)
-    return partial(write_csv, parts)
+        return partial(guarded_after_fork(write_parquet), parts, scratch=path.resolve().parent)
+    return partial(guarded_after_fork(write_csv), parts)
 
 
 @contextmanager
