@@ -1,50 +1,57 @@
 """The fit's kernels against the same sums in plain NumPy."""
 
+import numba
 import numpy as np
 import pytest
 
 import bordercase as bc
-from bordercase.audit import expectation, slips
-from bordercase.audit.blocks import log_blocks
-from bordercase.audit.census import Census
-from bordercase.audit.expectation import Sample, expected
-from bordercase.audit.noise import Noise
-from bordercase.audit.slips import Slips
+from bordercase.audit import fit, transition_matrix
+from bordercase.audit.confusion_counts import ConfusionCounts
+from bordercase.audit.fit import FitSample, expectation_step
+from bordercase.audit.noise_model import ClassEvidence, NoiseModel, row_max
+from bordercase.audit.transition_matrix import TransitionModel
 
 WIDTHS = [2, 7, 8, 45]
+largest = numba.njit(lambda row: row_max(row))
 
 
 def made(width, rows=333):
     rng = np.random.default_rng(width)
     labels = np.sort(rng.integers(width, size=rows, dtype=np.int32))
     tables = rng.dirichlet(np.full(width, 0.3), (2, rows)).astype(np.float32).clip(1e-9)
-    census = Census.of(bc.Predictions(tables[0], labels=labels))
+    confusion = ConfusionCounts.of(bc.Predictions(tables[0], labels=labels))
     matrix = rng.dirichlet(np.ones(width), width).T.astype(np.float32, order="C")
-    noise = Noise(np.array([0.8, 0.3]), rng.normal(size=width), matrix)
-    return noise, Sample(census, log_blocks(list(tables), [0.0, 0.0]), labels), tables
+    noise = NoiseModel(np.array([0.8, 0.3]), rng.normal(size=width), matrix)
+    return noise, FitSample(confusion, np.log(np.stack(tables, axis=1)), labels), tables
 
 
 def one_pass(noise, sample, kinds):
-    return expected(noise, sample, kinds, np.ones((2, *noise.slips.shape), np.float32))
+    return expectation_step(noise, sample, kinds, np.ones((2, *noise.transition.shape), np.float32))
 
 
-def test_logs_are_right_over_the_whole_range():
-    table = np.geomspace(1e-38, 30, 70 * 9).astype(np.float32).reshape(70, 9)
-    logs = log_blocks([table], [1e-36])[0].transpose(0, 2, 1).reshape(-1, 9)
-    assert logs[:70] == pytest.approx(np.log(table.clip(1e-36), dtype=float), rel=1e-6)
-    assert (logs[70:] == logs[69]).all()
+def test_the_evidence_is_the_logs_of_the_scores_above_their_floor():
+    small = np.append(0, np.geomspace(1e-38, 0.5, 69))
+    rows = bc.Predictions(np.c_[small, 1 - small])
+    logs = ClassEvidence(1e-36, None).of(rows, np.arange(70))[:, 0]
+    assert logs == pytest.approx(np.log(rows.proba.clip(1e-36), dtype=float), rel=1e-6)
+
+
+@pytest.mark.parametrize("shift", [-100, 0, 100])
+def test_the_maximum_by_bits_is_that_of_the_floats(shift):
+    for row in np.random.default_rng(0).normal(shift, 9, (20, 77)).astype(np.float32):
+        assert largest(row) == row.max()
 
 
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("cells", [200, 10**6])
 @pytest.mark.parametrize("kinds", [0, 1, 2])
 def test_a_pass_gives_the_plain_sums(width, cells, kinds, monkeypatch):
-    monkeypatch.setattr(expectation, "TASK_CELLS", cells)
+    monkeypatch.setattr(fit, "TASK_CELLS", cells)
     noise, sample, tables = made(width)
     logs, own = np.log(tables, dtype=float), np.eye(width)[sample.labels]
     prior = np.exp(np.tensordot(noise.weights, logs, 1) + noise.bias)
     prior /= prior.sum(axis=1, keepdims=True)
-    posterior = prior * noise.slips[sample.labels]
+    posterior = prior * noise.transition[sample.labels]
     posterior /= posterior.sum(axis=1, keepdims=True)
     centred = (logs - (prior * logs).sum(axis=2, keepdims=True))[:kinds]
     plain = (
@@ -61,7 +68,7 @@ def test_a_pass_gives_the_plain_sums(width, cells, kinds, monkeypatch):
 
 
 def test_a_pass_does_not_depend_on_the_threads(monkeypatch):
-    monkeypatch.setattr(expectation, "TASK_CELLS", 2000)
+    monkeypatch.setattr(fit, "TASK_CELLS", 2000)
     noise, sample, _ = made(45)
     found = []
     for threads in "13":
@@ -72,13 +79,13 @@ def test_a_pass_does_not_depend_on_the_threads(monkeypatch):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-def test_slips_are_updated_as_in_plain_numpy(width):
+def test_the_transition_matrix_is_updated_as_in_plain_numpy(width):
     noise, sample, tables = made(width)
-    first, others = Slips.first(sample.census, tables[0]), 1 - np.eye(width)
+    first, others = TransitionModel.initial(sample.confusion, tables[0]), 1 - np.eye(width)
     counts, squares = (each.astype(float) for each in one_pass(noise, sample, 0)[:2])
     found = first.updated(counts.astype(np.float32), squares.astype(np.float32))
 
-    is_open = ~sample.census.never_predicted[:, None]
+    is_open = ~sample.confusion.never_predicted[:, None]
     common = others * first.patterns.common[:, None]
     alike = np.eye(width)[tables[0].argmax(axis=1)].T @ tables[0]
     alike = (alike + alike.T + 1e-9) * others
@@ -87,12 +94,14 @@ def test_slips_are_updated_as_in_plain_numpy(width):
     paired = np.maximum(wrong - squares / (counts + 1e-30), 0) * is_open / sizes
     patterns, blend = np.stack([common, alike, paired]), first.blend
     exposure = np.append(patterns[:2].sum(axis=1) @ sizes, wrong.sum())
-    for _ in range(slips.BLEND_ROUNDS):
+    for _ in range(transition_matrix.BLEND_ROUNDS):
         shares = wrong / (np.tensordot(blend, patterns, 1) + 1e-30)
         credit = blend * (patterns * shares).sum(axis=(1, 2))
-        blend = (credit + slips.ASSUMED_ERRORS * np.array([1, 0.1, 0.1])) / (exposure + 1)
+        blend = (credit + transition_matrix.ASSUMED_ERRORS * np.array([1, 0.1, 0.1])) / (
+            exposure + 1
+        )
     rates = np.tensordot(blend, patterns, 1)
-    rates *= np.minimum(1, slips.MOST_RATE / rates.sum(axis=0))
+    rates *= np.minimum(1, transition_matrix.MOST_RATE / rates.sum(axis=0))
     assert found.blend == pytest.approx(blend, rel=1e-3)
     assert found.errors == pytest.approx(wrong.sum(), rel=1e-5)
     assert found.matrix() == pytest.approx(rates + np.diag(1 - rates.sum(axis=0)), rel=1e-3)

@@ -9,9 +9,8 @@ from samples import CLASSES
 from sklearn.metrics import average_precision_score, f1_score
 
 import bordercase as bc
-from bordercase.audit.blocks import log_blocks
-from bordercase.audit.noise import Noise
-from bordercase.audit.votes import _fill_nearest
+from bordercase.audit.neighbour_votes import _fill_nearest
+from bordercase.audit.noise_model import NoiseModel
 from bordercase.cli import main
 from bordercase.rows import predictions
 
@@ -112,12 +111,11 @@ def test_the_neighbour_kernel_matches_a_sort():
 
 def test_the_judging_kernels_follow_bayes_rule():
     rng = np.random.default_rng(0)
-    prior, slips = rng.dirichlet(np.ones(5), 300), rng.dirichlet(np.ones(5), 5)
+    prior, transitions = rng.dirichlet(np.ones(5), 300), rng.dirichlet(np.ones(5), 5)
     labels = rng.integers(5, size=300, dtype=np.int32)
-    odds, others = np.empty(300, np.float32), np.empty(300, np.int32)
-    noise = Noise(np.ones(1), np.zeros(5), slips.T.astype(np.float32, order="C"))
-    noise.judge(log_blocks([prior.astype(np.float32)], [0.01]), labels, odds, others)
-    joint, own = prior.clip(0.01) * slips.T[labels], np.eye(5, dtype=bool)[labels]
+    noise = NoiseModel(np.ones(1), np.zeros(5), transitions.T.astype(np.float32, order="C"))
+    odds, others = noise.error_odds(np.log(prior.clip(0.01)[:, None], dtype=np.float32), labels)
+    joint, own = prior.clip(0.01) * transitions.T[labels], np.eye(5, dtype=bool)[labels]
     assert odds == pytest.approx((joint * ~own).sum(axis=1) / joint[own], rel=1e-4)
     assert (others == (joint * ~own).argmax(axis=1)).all()
 
@@ -196,9 +194,9 @@ def test_awkward_scores_give_probabilities(proba):
 
 def test_the_queue_sets_each_suspect_beside_rows_that_are_rightly_labelled():
     proba, labels, wrong, _ = planted()
-    doubts = audit(proba, labels).queue(50)
-    assert len(doubts) == 50
-    for doubt in doubts:
+    entries = audit(proba, labels).queue(50)
+    assert len(entries) == 50
+    for doubt in entries:
         assert (doubt.like_label.label, doubt.like_suggested.label) == (
             doubt.label,
             doubt.suggested,

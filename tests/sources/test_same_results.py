@@ -77,7 +77,7 @@ def test_the_audit_is_worst_first_across_parts(both, features):
     table = folders.table().with_columns(pl.col("^p_.*$").round(2), label=label)
     audit, expected = map(bc.audit_labels, both(with_features(table) if features else table))
     assert_same(audit, expected)
-    assert min(audit.suspects, audit.census.missing, audit.census.outside) > 20
+    assert min(audit.suspects, audit.confusion.missing, audit.confusion.outside) > 20
     np.testing.assert_array_equal(audit.suspect, expected.suspect)
     np.testing.assert_array_equal(audit.error_probability, expected.error_probability)
 

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.audit.census import Census, codes_of
-from bordercase.audit.expectation import Sample
-from bordercase.audit.fit import fit_noise
-from bordercase.audit.judging import Evidence, judge, room
-from bordercase.audit.noise import score_floor
+from bordercase.audit.confusion_counts import ConfusionCounts, label_codes, unknown_labels
+from bordercase.audit.fit import FitSample, fit_noise_model
+from bordercase.audit.label_errors import empty_odds, judge
+from bordercase.audit.neighbour_votes import NEIGHBOURS, Voters
+from bordercase.audit.noise_model import ClassEvidence, NoiseModel, score_floor
 from bordercase.audit.result import Audit
-from bordercase.audit.strays import strays_of
-from bordercase.audit.votes import NEIGHBOURS, Voters
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
@@ -40,48 +38,55 @@ def audit_labels(rows: Any) -> Audit:
             `Predictions.from_model(..., cv=5)`. Features are used if the rows have them.
     """
     source = as_source(rows)
-    census = _checked_census(source)
-    drawn = _labelled_at_random(source, census, max(FIT_ROWS, MOST_VOTERS))
-    lean = source.mapped(lambda some: some.replace(items=NO_ITEMS))
-    fitted = np.sort(drawn[: min(FIT_ROWS, FIT_CELLS // len(source.classes))])
-    sample = lean.take(fitted)
-    by_label = np.argsort(codes_of(sample), kind="stable")
-    sample = sample.take(by_label)
-    evidence = Evidence(score_floor(sample.decided), _voters(lean, drawn))
-    noise, least_rate = fit_noise(
-        Sample(census, evidence.of(sample, fitted[by_label]), codes_of(sample)), sample.decided
-    )
-    judged = PerRow(source, room, partial(judge, noise, evidence), "Auditing")
-    return Audit(judged, census, noise, least_rate * census.rows)
+    confusion = _checked_confusion_counts(source)
+    noise, evidence, least_rate = _fit_on_a_sample(source, confusion)
+    judged = PerRow(source, empty_odds, partial(judge, noise, evidence), "Auditing")
+    return Audit(judged, confusion, noise, least_rate * confusion.rows)
 
 
-def _checked_census(rows: RowSource) -> Census:
-    census = None if not rows.schema.has_labels else Census.of(rows)
-    if census is None or census.missing == len(rows):
+def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
+    confusion = ConfusionCounts.of(rows) if rows.schema.has_labels else None
+    if confusion is None or confusion.missing == len(rows):
         raise InputError(
             "The rows have no labels to audit. Pass labels= to Predictions, or give the file a "
             "label column (--label-column names another; in an .npz file, the array 'labels')."
         )
-    if not census.rows:
-        strays = ", ".join(stray.words for stray in strays_of(rows)[:6])
+    if not confusion.rows:
+        unknown = ", ".join(each.words for each in unknown_labels(rows)[:6])
         raise InputError(
-            f"No label is a class of the model. The labels are {strays}; the classes are "
+            f"No label is a class of the model. The labels are {unknown}; the classes are "
             f"{listed(rows.classes)}. Name the score columns as the labels are spelt (classes=)."
         )
-    census.check_column_order()
-    census.check_scores_are_graded()
-    return census
+    confusion.check_column_order()
+    confusion.check_scores_are_graded()
+    return confusion
 
 
-def _labelled_at_random(rows: RowSource, census: Census, most: int) -> Ints:
+def _fit_on_a_sample(
+    source: RowSource, confusion: ConfusionCounts
+) -> tuple[NoiseModel, ClassEvidence, float]:
+    """The noise model, the evidence that it weighs, and the lower estimate of the error rate."""
+    drawn = _labelled_at_random(source, confusion, max(FIT_ROWS, MOST_VOTERS))
+    lean = source.mapped(lambda some: some.replace(items=NO_ITEMS))
+    fitted = np.sort(drawn[: min(FIT_ROWS, FIT_CELLS // len(source.classes))])
+    sample = lean.take(fitted)
+    by_label = np.argsort(label_codes(sample), kind="stable")
+    sample = sample.take(by_label)
+    evidence = ClassEvidence(score_floor(sample.decided), _voters(lean, drawn))
+    logs = evidence.of(sample, fitted[by_label])
+    noise, rate = fit_noise_model(FitSample(confusion, logs, label_codes(sample)), sample.decided)
+    return noise, evidence, rate
+
+
+def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, most: int) -> Ints:
     """Positions of rows whose label is a class, in an order of which any beginning is a sample."""
 
-    share = 1.1 * most / census.rows
+    share = 1.1 * most / confusion.rows
 
     def draw(chunk: Chunk) -> tuple[Array, Array]:
         keys = random_keys(0, chunk.start, len(chunk.rows))
         # Keys so high that they will not be among the lowest are spared the heap.
-        return (codes_of(chunk.rows) < 0) | (keys > share), keys
+        return (label_codes(chunk.rows) < 0) | (keys > share), keys
 
     return lowest_keys(rows, draw, np.array([most, 0])).positions
 

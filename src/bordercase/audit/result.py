@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.audit.census import Census
-from bordercase.audit.findings import Findings, findings_of
-from bordercase.audit.judging import Judged, probability_of
-from bordercase.audit.noise import Noise
-from bordercase.audit.queue import Doubt, Shortlist
-from bordercase.audit.strays import Stray, strays_of
+from bordercase.audit.confusion_counts import ConfusionCounts, UnknownLabel, unknown_labels
+from bordercase.audit.label_errors import ErrorTotals, JudgedRows, error_totals, probability_of
+from bordercase.audit.noise_model import NoiseModel
+from bordercase.audit.review_queue import ReviewEntry, ReviewShortlist
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, listed, percent
 from bordercase.result import PlottableResult, overruled_notes, reading_summary
@@ -24,7 +22,7 @@ from bordercase.sources.protocol import RowSource
 from bordercase.sources.sorting import KEY, in_key_order
 
 MOST_PAIRS = 10
-# The answer names a pair that has this share of the suspects. Among random slips, none should.
+# The answer names a pair that has this share of the suspects. Among random errors, none should.
 LEADING_PAIR = 0.15
 # A queue of fewer suspects is filled up with the next most doubtful rows.
 SHORTEST_QUEUE = 20
@@ -37,7 +35,7 @@ FAR_LOWER = 0.6
 WEAK, COARSE = 0.85, 0.02
 
 
-class Pair(NamedTuple):
+class ConfusedPair(NamedTuple):
     """The suspects that have one label and one suggested class."""
 
     label: Name
@@ -53,15 +51,15 @@ class Audit(PlottableResult):
     view = "audit"
 
     judged: PerRow
-    census: Census
-    noise: Noise
+    confusion: ConfusionCounts
+    noise: NoiseModel
     fewest_errors: float  # if every sign of overconfidence is the model's own
 
     def __post_init__(self) -> None:
         if self.rows.in_memory:
             self.odds.flags.writeable = self.alternative.flags.writeable = False
         else:
-            _ = self._findings  # the pass is made now, and not by whatever first shows the result
+            _ = self._totals  # the pass is made now, and not by whatever first shows the result
 
     @property
     def rows(self) -> RowSource:
@@ -84,12 +82,12 @@ class Audit(PlottableResult):
     @cached_property
     def suspect(self) -> Mask:
         """Where the label is more likely wrong than right."""
-        parts = self.judged.each(lambda chunk, own: Judged(chunk, *own).suspect, "Auditing")
+        parts = self.judged.each(lambda chunk, own: JudgedRows(chunk, *own).suspect, "Auditing")
         return np.concatenate(list(parts))
 
     @property
     def suspects(self) -> int:
-        return self._findings.pairs.total()
+        return self._totals.pairs.total()
 
     @property
     def used_features(self) -> bool:
@@ -97,34 +95,36 @@ class Audit(PlottableResult):
 
     @property
     def expected_errors(self) -> float:
-        return self._findings.expected_errors
+        return self._totals.expected_errors
 
     @cached_property
-    def pairs(self) -> tuple[Pair, ...]:
+    def pairs(self) -> tuple[ConfusedPair, ...]:
         """The pairs of classes most often confused."""
         classes, width = self.rows.classes, len(self.rows.classes)
-        ranked = sorted(self._findings.pairs.items(), key=lambda pair: (-pair[1], pair[0]))
+        ranked = sorted(self._totals.pairs.items(), key=lambda pair: (-pair[1], pair[0]))
         return tuple(
-            Pair(classes[cell // width], classes[cell % width], count)
+            ConfusedPair(classes[cell // width], classes[cell % width], count)
             for cell, count in ranked[:MOST_PAIRS]
         )
 
     @cached_property
-    def strays(self) -> tuple[Stray, ...]:
+    def unknown(self) -> tuple[UnknownLabel, ...]:
         """The commonest labels that are no class of the model."""
-        return strays_of(self.rows) if self.census.outside else ()
+        return unknown_labels(self.rows) if self.confusion.outside else ()
 
-    def queue(self, most: int) -> list[Doubt]:
+    def queue(self, most: int) -> list[ReviewEntry]:
         """The rows to review, worst first."""
         most = min(most, max(self.suspects, SHORTEST_QUEUE))
-        shortlist = self._shortlist if most <= USUAL_QUEUE else Shortlist.of(self.judged, most)
-        return shortlist.doubts(self.rows, most)
+        shortlist = (
+            self._shortlist if most <= USUAL_QUEUE else ReviewShortlist.of(self.judged, most)
+        )
+        return shortlist.entries(self.rows, most)
 
     @property
     def sentence(self) -> str:
-        labels, expected = counted(self.census.rows, "label"), round(self.expected_errors)
-        if self.census.memorised:
-            agreement = percent(self.census.agreement, 1)
+        labels, expected = counted(self.confusion.rows, "label"), round(self.expected_errors)
+        if self.confusion.memorised:
+            agreement = percent(self.confusion.agreement, 1)
             return (
                 f"The scores look memorised: they agree with {agreement} of "
                 f"{labels}, so wrong ones may be hidden. {counted(self.suspects, 'suspect')} found."
@@ -142,8 +142,8 @@ class Audit(PlottableResult):
     @property
     def notes(self) -> list[str]:
         """What a reader must know before acting on the numbers."""
-        census, notes = self.census, overruled_notes(self.rows.overruled)
-        if census.memorised:
+        confusion, notes = self.confusion, overruled_notes(self.rows.overruled)
+        if confusion.memorised:
             notes.append(
                 "A model repeats the labels that it was trained on, wrong ones too. If it saw "
                 "these rows, score them again with Predictions.from_model(..., cv=5)."
@@ -153,18 +153,18 @@ class Audit(PlottableResult):
                 "Wrong labels can hide from a model that was trained on these rows, "
                 "or that has learnt the same errors from others."
             )
-        if missing := self.census.missing:
+        if missing := self.confusion.missing:
             notes.append(f"Not audited: {counted(missing, 'row')} without a label.")
-        if outside := self.census.outside:
-            named = sorted(self.strays, key=lambda stray: stray.near is None)[:6]
+        if outside := self.confusion.outside:
+            named = sorted(self.unknown, key=lambda each: each.near is None)[:6]
             notes.append(
                 f"Not audited: {counted(outside, 'row')} whose label is no class of the model, "
-                f"such as {', '.join(stray.words for stray in named)}."
+                f"such as {', '.join(each.words for each in named)}."
             )
-        if census.never_predicted.any():
-            names = listed(census.classes[c] for c in np.flatnonzero(census.never_predicted))
+        if confusion.never_predicted.any():
+            names = listed(confusion.classes[c] for c in np.flatnonzero(confusion.never_predicted))
             notes.append(f"The model never predicts {names}, and can say little of such labels.")
-        if self.suspects >= SHORTEST_QUEUE and (census.agreement < WEAK or self._is_coarse):
+        if self.suspects >= SHORTEST_QUEUE and (confusion.agreement < WEAK or self._is_coarse):
             notes.append(
                 "The model is weak, or its scores are coarse. Mistakes that it makes with "
                 "confidence look just like wrong labels: check some suspects before you trust "
@@ -186,13 +186,13 @@ class Audit(PlottableResult):
             "rows": len(self.rows),
             "suspects": self.suspects,
             "expected_errors": self.expected_errors,
-            "audited": self.census.rows,
-            "missing_labels": self.census.missing,
-            "unknown_labels": self.census.outside,
-            "unknown": [stray._asdict() for stray in self.strays],
+            "audited": self.confusion.rows,
+            "missing_labels": self.confusion.missing,
+            "unknown_labels": self.confusion.outside,
+            "unknown": [each._asdict() for each in self.unknown],
             "pairs": [pair._asdict() for pair in self.pairs],
-            "agreement": self.census.agreement,
-            "memorised": self.census.memorised,
+            "agreement": self.confusion.agreement,
+            "memorised": self.confusion.memorised,
             "features": self.used_features,
             **reading_summary(self.rows),
             "notes": self.notes,
@@ -203,25 +203,25 @@ class Audit(PlottableResult):
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
         if self.rows.in_memory:
-            whole = Judged(Chunk(0, self.rows[:]), self.odds, self.alternative)
+            whole = JudgedRows(Chunk(0, self.rows[:]), self.odds, self.alternative)
             return iter([whole.table(np.sort(whole.keys()))])
         parts = self.judged.each(_keyed_table, "Auditing", unread=())
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
 
     @cached_property
-    def _findings(self) -> Findings:
-        return findings_of(self.judged)
+    def _totals(self) -> ErrorTotals:
+        return error_totals(self.judged)
 
     @cached_property
-    def _shortlist(self) -> Shortlist:
-        return Shortlist.of(self.judged, USUAL_QUEUE)
+    def _shortlist(self) -> ReviewShortlist:
+        return ReviewShortlist.of(self.judged, USUAL_QUEUE)
 
     @property
     def _is_coarse(self) -> bool:
-        found = self._findings
+        found = self._totals
         return bool(found.lowest == 0 and found.least_positive >= np.float32(COARSE))
 
 
 def _keyed_table(chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
-    judged = Judged(chunk, *arrays)
+    judged = JudgedRows(chunk, *arrays)
     return judged.table(keys := judged.keys()).with_columns(pl.Series(KEY, keys))

@@ -53,7 +53,16 @@ def inlined(function: Function) -> Function:
     return _compiled_once(function, forceinline=True)
 
 
-def _compiled_once(function: Function, **options: bool) -> Function:
+def reduction(function: Function) -> Function:
+    """Like `inlined`, for a loop that adds numbers up and writes to no array.
+
+    It may add them in any order, which lets Numba vectorise it. The order is the same for all
+    arrays of one length, but may differ between processors.
+    """
+    return _compiled_once(function, forceinline=True, fastmath={"reassoc"})
+
+
+def _compiled_once(function: Function, **options: Any) -> Function:
     """Numba compiles a callee again for each constant and each width of integer that it is given.
 
     Treating them all as 64-bit integers nearly halves the wait on first use.

@@ -21,8 +21,8 @@ from bordercase.report.figures.canvas import (
 )
 
 if TYPE_CHECKING:
-    from bordercase.audit.queue import Doubt
     from bordercase.audit.result import Audit
+    from bordercase.audit.review_queue import ReviewEntry
 
 ROLES = ("In doubt", "A trusted row of its label", "A trusted row of the suggested class")
 # In inches: the column of the roles, and the lines under an item.
@@ -45,7 +45,7 @@ def audit(audit: Audit, target: Any) -> Axes:
     return canvas.axes
 
 
-def _column(canvas: Canvas, first: Box, doubt: Doubt) -> None:
+def _column(canvas: Canvas, first: Box, doubt: ReviewEntry) -> None:
     odds = f"{percent(doubt.error_probability)} likely wrong"
     cells = [
         (doubt.row, f"labelled {doubt.label}", [odds]),

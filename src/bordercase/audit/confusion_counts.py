@@ -1,16 +1,25 @@
-"""The labels counted against the model's classes, and the checks that come before an audit."""
+"""The labels counted against the model's classes, and the checks that come before an audit.
 
+Labels that are no class of the model are counted apart, and matched to a class that they nearly
+spell.
+"""
+
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from bordercase.base.arrays import Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk, Predictions
-from bordercase.schema.classes import MISSING, Name
+from bordercase.schema.classes import MISSING, OUTSIDE, Name
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
 # Fewer rows than this can disagree with the model by bad luck alone.
@@ -23,10 +32,14 @@ STAYING, MOVED = 0.2, 0.6
 # Scores look memorised when at most this share of at least so many labels disagree. A higher share
 # catches more models that were scored on their training rows, and more that are merely excellent.
 MEMORISED_SHARE, MEMORISED_ROWS = 0.004, 100
+# The commonest are named. A column of free text could have a million.
+MOST_UNKNOWN = 20
+# How alike a misspelling and a class must be, from 0 to 1. Lower names more, and guesses more.
+LIKENESS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class ConfusionCounts:
     """Of the rows whose label is a class."""
 
     classes: tuple[Name, ...]
@@ -36,12 +49,12 @@ class Census:
     outside: int = 0  # and with one that is no class
 
     @staticmethod
-    def of(rows: RowSource) -> "Census":
+    def of(rows: RowSource) -> "ConfusionCounts":
         width = len(rows.classes)
 
         def step(chunk: Chunk) -> tuple[Ints, Ints | int, bool, int]:
             """The cells of the table, and what to add to each: counted here where that is less."""
-            codes, proba = codes_of(chunk.rows), chunk.rows.proba
+            codes, proba = label_codes(chunk.rows), chunk.rows.proba
             cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
             graded = any(np.count_nonzero(some > 0) > len(some) for some in (proba[:1], proba))
             rest = graded, int((codes == MISSING).sum())
@@ -56,7 +69,7 @@ class Census:
             np.add.at(table, cells, counts)
             graded, missing = graded or any_graded, missing + unlabelled
         outside = len(rows) - int(table.sum()) - missing
-        return Census(rows.classes, table.reshape(width, width), graded, missing, outside)
+        return ConfusionCounts(rows.classes, table.reshape(width, width), graded, missing, outside)
 
     @cached_property
     def rows(self) -> int:
@@ -119,7 +132,48 @@ class Census:
         )
 
 
-def codes_of(rows: Predictions) -> Ints:
+def label_codes(rows: Predictions) -> Ints:
     """The label codes of rows that are known to have labels."""
     assert rows.label_codes is not None
     return rows.label_codes
+
+
+class UnknownLabel(NamedTuple):
+    label: Name
+    rows: int
+    near: Name | None  # the class that it nearly spells
+
+    @property
+    def words(self) -> str:
+        return f"“{self.label}”" + f" (nearly “{self.near}”)" * (self.near is not None)
+
+
+def unknown_labels(rows: RowSource) -> tuple[UnknownLabel, ...]:
+    """The commonest first."""
+
+    def step(chunk: Chunk) -> pl.DataFrame:
+        outside = pl.Series(label_codes(chunk.rows) == OUTSIDE)
+        return chunk.rows.label_column.alias("label").filter(outside).value_counts()
+
+    counts = pl.concat(
+        rows.map_chunks(step, "Counting labels", IDS_AND_ITEMS), how="vertical_relaxed"
+    )
+    counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
+    return tuple(
+        UnknownLabel(label, count, _near_miss(label, rows.classes))
+        for label, count in counts.head(MOST_UNKNOWN).iter_rows()
+    )
+
+
+def _near_miss(label: Name, classes: Sequence[Name]) -> Name | None:
+    spelt, spellings = _normalize_spelling(label), [_normalize_spelling(name) for name in classes]
+    # One digit more or less makes another number, not a misspelling.
+    likeness = 1 if any(letter.isdigit() for letter in spelt) else LIKENESS
+    close = get_close_matches(spelt, spellings, 1, likeness)
+    return classes[spellings.index(close[0])] if close else None
+
+
+def _normalize_spelling(name: Name) -> str:
+    """Without case, accents, spaces and underscores."""
+    letters = unicodedata.normalize("NFKD", str(name)[:200]).casefold()
+    return "".join(c for c in letters if not (c.isspace() or c == "_" or unicodedata.combining(c)))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bordercase.audit.census import codes_of
-from bordercase.audit.judging import Judged, probability_of
+from bordercase.audit.confusion_counts import label_codes
+from bordercase.audit.label_errors import JudgedRows, probability_of
 from bordercase.base.arrays import Array, Ints
 from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.classes import Name
@@ -33,7 +33,7 @@ DOUBTED = np.dtype(
 
 
 @dataclass(frozen=True, eq=False)
-class Doubt:
+class ReviewEntry:
     """A row whose label is in doubt, beside a trusted row of either class, if there is one."""
 
     row: Row
@@ -51,7 +51,7 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
-class Shortlist:
+class ReviewShortlist:
     """The rows most in doubt, worst first; and for each class, those whose labels are safest."""
 
     doubted: Array
@@ -59,11 +59,11 @@ class Shortlist:
     classes: Ints  # of the trusted
 
     @staticmethod
-    def of(judged: PerRow, most: int) -> "Shortlist":
+    def of(judged: PerRow, most: int) -> "ReviewShortlist":
         quotas = np.full(len(judged.source.classes), CANDIDATES)
 
         def step(chunk: Chunk, arrays: Arrays) -> tuple[Array, tuple[Ints, Ints, Array]]:
-            own = Judged(chunk, *arrays)
+            own = JudgedRows(chunk, *arrays)
             return _worst(own, most), _safest(own, quotas)
 
         doubted, safest = np.empty(0, DOUBTED), BottomK(quotas)
@@ -71,9 +71,9 @@ class Shortlist:
             both = np.concatenate([doubted, worst])
             doubted = both[np.argsort(both["key"], kind="stable")[:most]]
             safest.offer(*safe)
-        return Shortlist(doubted, *safest.kept()[:2])
+        return ReviewShortlist(doubted, *safest.kept()[:2])
 
-    def doubts(self, source: RowSource, most: int) -> list[Doubt]:
+    def entries(self, source: RowSource, most: int) -> list[ReviewEntry]:
         doubted, classes = self.doubted[:most], source.classes
         rivals = CANDIDATES if source.schema.feature_count > 0 else 2  # one may be the row itself
         codes = np.union1d(doubted["label"], doubted["other"]).tolist()
@@ -85,7 +85,7 @@ class Shortlist:
             return _nearest(rows[at], [rows[other] for other in trusted[code] if other != at])
 
         return [
-            Doubt(
+            ReviewEntry(
                 rows[at], classes[a], classes[b], probability, suspect, beside(at, a), beside(at, b)
             )
             for (_, at, a, b, _, suspect), probability in zip(
@@ -94,8 +94,8 @@ class Shortlist:
         ]
 
 
-def _worst(judged: Judged, most: int) -> Array:
-    codes = codes_of(judged.chunk.rows)
+def _worst(judged: JudgedRows, most: int) -> Array:
+    codes = label_codes(judged.chunk.rows)
     keys = judged.keys()[judged.suspect | (judged.disagrees & (codes >= 0))]
     keys = np.partition(keys, most)[:most] if len(keys) > most else keys
     at, worst = judged.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
@@ -105,10 +105,10 @@ def _worst(judged: Judged, most: int) -> Array:
     return worst
 
 
-def _safest(judged: Judged, quotas: Ints) -> tuple[Ints, Ints, Array]:
+def _safest(judged: JudgedRows, quotas: Ints) -> tuple[Ints, Ints, Array]:
     doubt, safest = probability_of(judged.odds), BottomK(quotas)
     at = np.flatnonzero(~judged.disagrees & (doubt <= TRUSTED))
-    safest.offer(judged.chunk.start + at, codes_of(judged.chunk.rows)[at], doubt[at])
+    safest.offer(judged.chunk.start + at, label_codes(judged.chunk.rows)[at], doubt[at])
     return safest.kept()
 
 

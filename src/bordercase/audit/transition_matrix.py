@@ -1,4 +1,4 @@
-"""P(label | true class) from expected counts, without trusting the many cells that hold little.
+"""The transition matrix P(label | true class), from expected counts, most of which are tiny.
 
 Wrong labels are a blend of three patterns, in the shares that predict the counts best: any label,
 as often as it is used; a class that the model finds alike; and what other rows of this very pair
@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.audit.census import Census
+from bordercase.audit.confusion_counts import ConfusionCounts
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel
 
 # Wrong labels assumed before any is seen. They keep the ranking meaningful on clean data.
 ASSUMED_ERRORS = 0.5
 # The share of wrong labels that the fit starts from, and the most that any class may have.
-FIRST_RATE, MOST_RATE = 0.06, 0.9
+INITIAL_RATE, MOST_RATE = 0.06, 0.9
 # Updates of the blend for each pass over the rows, as far as so many cells allow.
 BLEND_ROUNDS, BLEND_CELLS = 20, 50_000
 # The gain in log-likelihood that chance does not give. Lower sees fainter patterns, and false ones.
@@ -27,7 +27,7 @@ CLEAR_GAIN = 4
 ZERO, TINY = np.float32(0), np.float32(1e-30)
 
 
-class Patterns(NamedTuple):
+class ErrorPatterns(NamedTuple):
     """No pattern holds for a class's own label."""
 
     common: Floats  # for each label
@@ -36,8 +36,8 @@ class Patterns(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Slips:
-    patterns: Patterns
+class TransitionModel:
+    patterns: ErrorPatterns
     totals: Array  # pattern x true class: summed over the labels
     blend: Array
     open_labels: Floats  # 1 where a label's pairs may have rates of their own
@@ -46,11 +46,11 @@ class Slips:
     at_random: float = 1  # the first pattern's share of the wrong labels
 
     @staticmethod
-    def first(census: Census, scores: Floats) -> "Slips":
-        width = len(census.classes)
+    def initial(confusion: ConfusionCounts, scores: Floats) -> "TransitionModel":
+        width = len(confusion.classes)
         # Against a class that the model never predicts, its disagreement is no evidence.
-        open_labels = (~census.never_predicted).astype(np.float32)
-        common = (census.labelled + 1) / (census.rows + width)
+        open_labels = (~confusion.never_predicted).astype(np.float32)
+        common = (confusion.labelled + 1) / (confusion.rows + width)
         others = common.sum() - common
         alike = np.zeros((width, width), np.float32)
         _add_by_group(np.ascontiguousarray(scores), scores.argmax(axis=1), alike)
@@ -58,15 +58,15 @@ class Slips:
         np.fill_diagonal(alike, 0)
         alike *= (others / alike.sum(axis=0)).astype(np.float32)
         alike *= open_labels[:, None]
-        paired = np.repeat((FIRST_RATE * common).astype(np.float32), width).reshape(width, width)
-        return Slips(
-            Patterns(common.astype(np.float32), alike, paired),
-            np.array([others, alike.sum(axis=0), FIRST_RATE * others]),
-            np.array([FIRST_RATE, FIRST_RATE, 1]) / 3,
+        paired = np.repeat((INITIAL_RATE * common).astype(np.float32), width).reshape(width, width)
+        return TransitionModel(
+            ErrorPatterns(common.astype(np.float32), alike, paired),
+            np.array([others, alike.sum(axis=0), INITIAL_RATE * others]),
+            np.array([INITIAL_RATE, INITIAL_RATE, 1]) / 3,
             open_labels,
         )
 
-    def simplest(self) -> "Slips":
+    def simplest(self) -> "TransitionModel":
         """The same number of wrong labels, all at random unless a pattern is clear."""
         plain = self.blend[0] / self.at_random
         if self._gain_over(plain) > CLEAR_GAIN:
@@ -78,7 +78,7 @@ class Slips:
         scale = MOST_RATE / np.maximum(rates, MOST_RATE)
         return self._blended(scale, 1 - scale * rates, into)
 
-    def updated(self, counts: Floats, squares: Floats) -> "Slips":
+    def updated(self, counts: Floats, squares: Floats) -> "TransitionModel":
         """`counts` sums the rows' posteriors by label and true class, `squares` their squares.
 
         Both are used up.
@@ -97,7 +97,7 @@ class Slips:
         _improve_blend(*patterns, counts, exposure, rounds, sums[:3], blend)
         shares = blend * exposure + 1e-30
         at_random = shares[0] / shares.sum()
-        return Slips(patterns, totals, blend, self.open_labels, counts, errors, at_random)
+        return TransitionModel(patterns, totals, blend, self.open_labels, counts, errors, at_random)
 
     def _blended(self, scale: Array, diagonal: Array, into: Floats | None = None) -> Floats:
         rates = np.empty_like(self.patterns.alike) if into is None else into

@@ -1,0 +1,132 @@
+"""The odds that each row's label is wrong, the table of them, and their totals over all rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bordercase.audit.confusion_counts import label_codes
+from bordercase.audit.noise_model import ClassEvidence, NoiseModel, least_positive
+from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.rows.predictions import Chunk
+from bordercase.schema.values import series_of
+from bordercase.sources.per_row import Arrays, PerRow
+
+# Probabilities are added as whole numbers of this unit, so that their order does not matter.
+UNIT = 2.0**-32
+# Rows, spread evenly, that show whether the scores are coarse.
+PROBED_ROWS = 10_000
+
+
+def empty_odds(rows: int) -> Arrays:
+    """Room for what `judge` finds."""
+    return np.empty(rows, np.float32), np.empty(rows, np.int32)
+
+
+def judge(noise: NoiseModel, evidence: ClassEvidence, chunk: Chunk, into: Arrays) -> None:
+    """Fill in the `odds` and the `alternative` of `JudgedRows`."""
+    (odds, other), codes = into, label_codes(chunk.rows)
+    positions = np.arange(chunk.place.start, chunk.place.stop)
+    odds[:], other[:] = noise.error_odds(evidence.of(chunk.rows, positions), codes.clip(min=0))
+    apart = np.flatnonzero(codes < 0)
+    odds[apart], other[apart] = np.nan, chunk.rows.decided[apart].argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedRows:
+    """Consecutive rows with their odds."""
+
+    chunk: Chunk
+    odds: Floats  # that the label is wrong; NaN where the label is missing or is no class
+    alternative: Ints  # the likeliest class other than the label
+
+    @cached_property
+    def disagrees(self) -> Mask:
+        return np.asarray(self.chunk.rows.decided.argmax(axis=1) != label_codes(self.chunk.rows))
+
+    @cached_property
+    def suspect(self) -> Mask:
+        if self.chunk.rows.threshold is None:
+            return self.odds > 1
+        return (self.odds > 1) & self.disagrees  # its owner has said where one class ends
+
+    def keys(self) -> Array:
+        """Lowest for the suspects, then the other audited rows; each by its odds, then position.
+
+        Positive floats sort as their bits do, and sorting packed keys is much faster than an
+        argsort.
+        """
+        keys = np.arange(self.chunk.place.start, self.chunk.place.stop, dtype="<u8")
+        bits = np.fmax(self.odds, 0).view(np.uint32)  # NaN becomes 0, which no odds are
+        np.bitwise_or(bits, 1 << 31, out=bits, where=self.suspect)
+        np.invert(bits, out=keys.view("<u4")[1::2])
+        return keys
+
+    def rows_of(self, keys: Array) -> Array:
+        """Which of these rows the keys belong to."""
+        return np.asarray(keys.view("<u4")[::2] - np.uint32(self.chunk.start % 2**32))
+
+    def table(self, keys: Array) -> pl.DataFrame:
+        """The rows of these keys, in their order."""
+        rows, order = self.chunk.rows, self.rows_of(keys)
+        codes = label_codes(rows)
+        suggested = np.where(self.suspect | (codes < 0), self.alternative, codes)
+        at, classes = pl.lit(pl.Series(order)), pl.lit(series_of(rows.classes))
+        return pl.select(
+            id=pl.lit(rows.ids).gather(at),
+            label=pl.lit(rows.label_column).gather(at),
+            suggested=classes.gather(pl.lit(pl.Series(suggested)).gather(at)),
+            error_probability=pl.Series(probability_of(self.odds[order]), nan_to_null=True),
+            suspect=pl.Series(self.suspect[order]),
+        )
+
+
+def probability_of(odds: Array) -> Array:
+    """In 64 bits, since 32 would tie the worst rows at 1."""
+    probability = np.add(odds, 1, dtype=np.float64)
+    return np.divide(odds, probability, out=probability)
+
+
+class ErrorTotals(NamedTuple):
+    """What an audit says of all its rows together: tallied for each chunk, and then merged."""
+
+    pairs: Counter[int]  # the suspects, by label x classes + suggested class
+    error_units: int
+    lowest: float  # of the probed scores
+    least_positive: float
+
+    @property
+    def expected_errors(self) -> float:
+        return self.error_units * UNIT
+
+
+def error_totals(judged: PerRow) -> ErrorTotals:
+    stride = 1 + len(judged.source) // PROBED_ROWS
+
+    def tally(chunk: Chunk, arrays: Arrays) -> ErrorTotals:
+        own, rows = JudgedRows(chunk, *arrays), chunk.rows
+        cells = label_codes(rows)[own.suspect].astype(int) * len(rows.classes)
+        cells, counts = np.unique(cells + own.alternative[own.suspect], return_counts=True)
+        probed = rows.proba[-chunk.start % stride :: stride]
+        return ErrorTotals(
+            Counter(dict(zip(cells.tolist(), counts.tolist(), strict=True))),
+            _in_units(probability_of(np.fmax(own.odds, 0))),
+            float(probed.min(initial=1)),
+            least_positive(probed),
+        )
+
+    pairs: Counter[int] = Counter()
+    units, lowest, positive = 0, 1.0, 1.0
+    for part in judged.each(tally, "Auditing"):
+        pairs.update(part.pairs)
+        units += part.error_units
+        lowest, positive = min(lowest, part.lowest), min(positive, part.least_positive)
+    return ErrorTotals(pairs, units, lowest, positive)
+
+
+def _in_units(probabilities: Array) -> int:
+    probabilities /= UNIT
+    return int(np.rint(probabilities, out=probabilities).sum(dtype=np.uint64))
