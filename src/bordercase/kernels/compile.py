@@ -44,7 +44,7 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call. Python must call its `py_func`, or it crashes."""
     return _compiled_once(function)
 
 

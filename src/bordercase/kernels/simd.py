@@ -14,7 +14,7 @@ There are three groups:
 import math
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
@@ -186,19 +186,9 @@ def add(left: Lanes, right: Lanes) -> Lanes:
     return np.add(left, right, dtype=np.float32)
 
 
-@_elementwise(ir.IRBuilder.fsub)
-def subtract(left: Lanes, right: Lanes) -> Lanes:
-    return np.subtract(left, right, dtype=np.float32)
-
-
 @_elementwise(ir.IRBuilder.fmul)
 def multiply(left: Lanes, right: Lanes) -> Lanes:
     return np.multiply(left, right, dtype=np.float32)
-
-
-@_elementwise(ir.IRBuilder.fdiv)
-def divide(left: Lanes, right: Lanes) -> Lanes:
-    return np.divide(left, right, dtype=np.float32)
 
 
 @_elementwise(lambda builder, lanes: _call(builder, "llvm.sqrt.{}", lanes.type, lanes))
@@ -223,26 +213,8 @@ def _emit_add_squared_gap(builder: Any, total: Any, left: Any, right: Any) -> An
 
 @_elementwise(_emit_add_squared_gap)
 def add_squared_gap(total: Lanes, left: Lanes, right: Lanes) -> Lanes:
-    gap = subtract(left, right)
+    gap = np.subtract(left, right, dtype=np.float32)
     return add_product(total, gap, gap)
-
-
-def _emit_rough_power(builder: Any, base: Any, exponent: Any) -> Any:
-    bits = ir.VectorType(_I32, LANES)
-    one = bits([127 << 23] * LANES)
-    logarithm = builder.sitofp(builder.sub(builder.bitcast(base, bits), one), base.type)
-    raised = builder.fptosi(builder.fmul(logarithm, exponent), bits)
-    return builder.bitcast(builder.add(raised, one), base.type)
-
-
-@_elementwise(_emit_rough_power)
-def rough_power(base: Lanes, exponent: Lanes) -> Lanes:
-    """`base ** exponent`, with log2 and 2**x drawn as straight lines between the powers of two.
-
-    A float's bits, read as an integer, are just such a logarithm.
-    """
-    one = np.int32(127 << 23)
-    return (multiply(base.view(np.int32) - one, exponent).astype(np.int32) + one).view(np.float32)
 
 
 def _where(condition: Any, then: Lanes, otherwise: Lanes) -> Lanes:
@@ -475,7 +447,8 @@ _declare(
 @_operation(types.int64, lambda builder, word: builder.cttz(word, cgutils.true_bit))
 def lowest_bit(word: int) -> int:
     """The position of the lowest bit that is set. There must be one."""
-    return (int(word) & -int(word)).bit_length() - 1
+    position = (int(word) & -int(word)).bit_length() - 1
+    return cast(int, np.int64(position))  # with 64 bits, `1 << position` wraps as in kernels
 
 
 @_operation(types.int64, ir.IRBuilder.ctpop)
