@@ -15,7 +15,14 @@ from bordercase.schema.label_encoder import LabelEncoder
 from bordercase.schema.named_columns import Columns, named_columns
 from bordercase.schema.values import series_of
 from bordercase.stream.learner import iblstreams, metric_learning
-from bordercase.stream.learner.arrays import empty_arrays, scratch_for, widened
+from bordercase.stream.learner.arrays import (
+    CaseArrays,
+    LearnerArrays,
+    Scratch,
+    empty_arrays,
+    scratch_for,
+    widened,
+)
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.edits import INCONSISTENT, REASONS
 from bordercase.stream.learner.encoding import FeatureEncoder
@@ -65,6 +72,12 @@ class CaseLearner(CaseBase):
     def rows(self) -> int:
         """How many rows it has been given, with a label or without."""
         return int(self.learning.counters["rows"][0])
+
+    @property
+    def kernel_arguments(self) -> tuple[CaseArrays, LearnerArrays, Scratch, bool | None]:
+        """The learner, as `learn_row` takes it."""
+        published = self.policy == "iblstreams" or None
+        return self.arrays, self.learning, scratch_for(self.arrays), published
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row. One whose label is None is only counted."""
@@ -124,7 +137,7 @@ class CaseLearner(CaseBase):
         return values
 
     def _learn(self, values: Array, labels: Ints, predicted: Ints) -> None:
-        learn_rows(self.arrays, self.learning, scratch_for(self.arrays), values, labels, predicted)
+        learn_rows(*self.kernel_arguments, values, labels, predicted)
 
 
 def labelled_columns(

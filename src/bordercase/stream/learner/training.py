@@ -33,19 +33,29 @@ def learn_rows(
     cases: CaseArrays,
     learner: LearnerArrays,
     scratch: Scratch,
+    published: bool | None,
     rows: Array,
     labels: Ints,
     predicted: Ints,
 ) -> None:
     for i in range(len(rows)):
-        predicted[i] = learn_row(cases, learner, scratch, rows[i], labels[i])
+        predicted[i] = learn_row(cases, learner, scratch, published, rows[i], labels[i])
 
 
 @subkernel
 def learn_row(
-    cases: CaseArrays, learner: LearnerArrays, scratch: Scratch, row: Array, label: int
+    cases: CaseArrays,
+    learner: LearnerArrays,
+    scratch: Scratch,
+    published: bool | None,
+    row: Array,
+    label: int,
 ) -> int:
-    """Returns the class that was predicted before the label was seen."""
+    """Returns the class that was predicted before the label was seen.
+
+    `published` is True for the policy `iblstreams`, and else None. For None, Numba leaves that
+    policy's code out, which shortens the wait on first use.
+    """
     counters, voters = learner.counters[0], cases.voting[0].voters
     terms = set_terms(cases, scratch, row)
     measure(cases, scratch, terms, True)
@@ -61,7 +71,7 @@ def learn_row(
         counters.learnt, counters.classes = counters.learnt + 1, max(counters.classes, label + 1)
         counters.error += (wrong - counters.error) / min(counters.learnt, ERROR_SPAN)
         utility = 0.0
-        if counters.iblstreams:
+        if published is not None:
             iblstreams.edit(cases, learner, scratch, count, label)
         else:
             metric_learning.add_gradient(cases, learner, scratch, terms, count, label, share)

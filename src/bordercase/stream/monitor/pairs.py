@@ -24,7 +24,6 @@ from bordercase.stream.learner.arrays import (
     CaseArrays,
     LearnerArrays,
     Scratch,
-    scratch_for,
     with_columns,
 )
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
@@ -129,12 +128,14 @@ class CasePair:
     def serve(
         self, test: SequentialTest, rows: Array, labels: Ints, answers: Ints
     ) -> tuple[int, bool]:
-        cases, learning = self.candidate.arrays, self.candidate.learning
-        if self.candidate.rows != test.status["rows"][0]:
+        learner = self.candidate
+        if learner.rows != test.status["rows"][0]:
             raise InputError("The learner was given rows behind its monitor's back.")
         if rows.shape[1] > self.recent.shape[1]:
-            self.recent = with_columns(self.recent, len(cases.features) - self.recent.shape[1])
-        models = self.reference.arrays, cases, learning, scratch_for(cases)
+            self.recent = with_columns(
+                self.recent, len(learner.arrays.features) - self.recent.shape[1]
+            )
+        models = self.reference.arrays, *learner.kernel_arguments
         return _serve_rows(*models, test, self.recent, self.removals, rows, labels, answers)
 
     def rows_at(self, places: Ints) -> EncodedRows:
@@ -169,6 +170,7 @@ def _serve_rows(
     cases: CaseArrays,
     learning: LearnerArrays,
     scratch: Scratch,
+    published: bool | None,
     test: SequentialTest,
     recent: Array,
     removals: Ints,
@@ -178,7 +180,7 @@ def _serve_rows(
 ) -> tuple[int, bool]:
     for i in range(len(rows)):
         served = vote(reference, scratch, search(reference, scratch, rows[i], NO_ROW))
-        candidate = learn_row(cases, learning, scratch, rows[i], labels[i])
+        candidate = learn_row(cases, learning, scratch, published, rows[i], labels[i])
         answers[i, 0], answers[i, 1] = served, candidate
         _note_removals(learning, test, removals)
         for j in range(rows.shape[1]):
