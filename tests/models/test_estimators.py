@@ -146,6 +146,14 @@ def test_a_booster_and_its_classifier_give_what_they_predict(library, objective,
     assert classes_of(from_model(model, FRAME.iloc[:, ::-1])) == list(model.predict(FRAME))
 
 
+def test_xgboosts_raw_margins_are_logits_though_they_come_from_predict_proba():
+    model = needed("xgboost").XGBClassifier(n_estimators=3, objective="binary:logitraw", n_jobs=1)
+    model.fit(INPUTS, TRUTH % 2)
+    for inputs in (INPUTS, INPUTS[:1]):
+        rows = from_model(model, inputs)
+        assert (rows.kind, classes_of(rows)) == ("logits", list(model.predict(inputs)))
+
+
 def test_an_early_stopped_booster_answers_with_its_best_round():
     model = needed("xgboost").XGBClassifier(early_stopping_rounds=8, learning_rate=1, n_jobs=1)
     model.fit(INPUTS[:200], TRUTH[:200], eval_set=[(INPUTS[200:], TRUTH[200:])], verbose=False)

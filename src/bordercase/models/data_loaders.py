@@ -58,14 +58,9 @@ class LoaderBatches(Batches):
         self.dataset, self.collate = given.dataset, given.collate_fn
         self.batch_size = batch_size or given.batch_size or HEAVY_BATCH
         batched = given.batch_sampler is not None  # if not, the data set gives whole batches
-        streamed = isinstance(self.dataset, data.IterableDataset)
-        order = (
-            None
-            if streamed
-            else _sampled_positions(given, data)
-            if batched
-            else list(given.sampler)
-        )
+        order = None
+        if not isinstance(self.dataset, data.IterableDataset):
+            order = _sampled_positions(given, data) if batched else list(given.sampler)
         self.positions = order if batched else None
         self.rows = None if self.positions is None else len(self.positions)
         # Where a sampler picks some rows, their positions in the data set are their ids.

@@ -88,7 +88,8 @@ class EstimatorScorer(Scorer):
         return output._replace(decisions=self._decisions(predicted, output.scores))
 
     def kind_of(self, scores: Array) -> str | None:
-        return None if self.has_proba else "logits"
+        raw = getattr(self.inner, "objective", None) == "binary:logitraw"  # XGBoost gives margins
+        return None if self.has_proba and not raw else "logits"
 
     def _scores(self, batch: Any) -> ModelOutput:
         if not self.has_proba:
