@@ -93,7 +93,7 @@ Updates = TypeVar("Updates", bound=_Summarised)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run(PlottableResult, Generic[Updates]):
+class Run(Generic[Updates], PlottableResult):
     """Each row was predicted before its label was seen. No prediction counts as a wrong one."""
 
     title = "A model on a stream"
