@@ -15,7 +15,7 @@ from benchmarks.made_up import features_of, logits_and_labels, made_up
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import beside_faiss, best_times
-from bordercase.tree.fit.search import fit
+from bordercase.tree.fit.builder import fit
 from bordercase.tree.space import Space
 
 # For each number of classes, the most rows that are explained at once.

@@ -14,7 +14,7 @@ from bordercase.kernels.top_two import top_two
 from bordercase.sources.sampling import random_keys
 from bordercase.tree import plain
 from bordercase.tree.build import BUILDERS
-from bordercase.tree.fit.probes import draw_probes
+from bordercase.tree.fit.queries import draw_queries
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import NEIGHBOURS, fit_planes
 
@@ -130,11 +130,11 @@ def test_fit_follows_the_models_ties():
 
 
 @pytest.mark.parametrize("votes", [6, 100, None])
-def test_probes_tie_only_where_the_models_scores_come_in_steps(votes):
+def test_queries_tie_only_where_the_models_scores_come_in_steps(votes):
     rng, proba = np.random.default_rng(0), samples.model(2000)[0]
     rows = bc.Predictions(rng.multinomial(votes, proba) / votes if votes else proba)
-    probes = draw_probes(rows, Space.of("scores", rows, 0), np.ones(4, bool), 4000, rng)
-    assert probes.tied == bool(votes)
+    queries = draw_queries(rows, Space.of("scores", rows, 0), np.ones(4, bool), 4000, rng)
+    assert queries.tied == bool(votes)
 
 
 def test_cost_steers_fit_to_cheap_rows_in_any_unit(train, new):

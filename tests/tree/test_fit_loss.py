@@ -1,34 +1,34 @@
-"""The annealer redoes only the probes that a move touches. These tests redo them all."""
+"""The annealer redoes only the queries that a move touches. These tests redo them all."""
 
 import naive
 import numpy as np
 import pytest
 import samples
 
-from bordercase.tree.fit import ledger as weights
-from bordercase.tree.fit.anneal import Round, anneal
+from bordercase.tree.fit import loss as weights
+from bordercase.tree.fit.annealing import Round, anneal
 from bordercase.tree.fit.candidates import draw_candidates
-from bordercase.tree.fit.case_loss import EdgeLoss
-from bordercase.tree.fit.draft import draft_of
-from bordercase.tree.fit.probes import draw_probes
+from bordercase.tree.fit.editable_tree import editable_tree
+from bordercase.tree.fit.loss import EdgeLoss
+from bordercase.tree.fit.queries import draw_queries
 from bordercase.tree.space import Space
 
 EDGES = EdgeLoss(low=0.2, high=0.6, slope=0.03, base=0.01)
 
 
-def slow_loss(slots, candidates, probes):
+def slow_loss(slots, candidates, queries):
     rows, parents = slots
     cases = candidates.points[rows]
     classes = np.where(rows == -1, -2, candidates.classes[rows])
     parents = np.where(rows == -1, -2, parents)
     terms, found = {True: [], False: []}, []
-    for point, own, second, contested in zip(*probes[:4], strict=True):
+    for point, own, second, contested in zip(*queries[:4], strict=True):
         support, rival = (
             naive.nearest(point, cases, naive.of_class(classes, c)) for c in (own, second)
         )
         final = naive.descent(point, cases, parents)[-1]
         away = [naive.distance(point, cases[case]) for case in (support, rival, final)]
-        term = probes.typical_weight * away[0]
+        term = queries.typical_weight * away[0]
         if contested:
             term = weights.NEAR_WEIGHT * (away[0] + away[1]) / 2 + weights.FINAL_WEIGHT * away[2]
         terms[contested].append(term + weights.MISS_WEIGHT * (classes[final] != own))
@@ -46,34 +46,34 @@ def problem():
     rows = samples.rows(600)
     space = Space.of("scores", rows, 0)
     candidates, _ = draw_candidates(rows, space, 24, 0, np.empty(0, int))
-    probes = draw_probes(rows, space, candidates.typical > 0, 700, np.random.default_rng(0))
+    queries = draw_queries(rows, space, candidates.typical > 0, 700, np.random.default_rng(0))
     slots = np.full((2, 24), -1)
     slots[:, :4] = candidates.starts[:4], [-1, 0, 0, 0]
-    return slots, candidates, probes
+    return slots, candidates, queries
 
 
-def run(slots, candidates, probes, heat, seed, work=2_000_000):
-    draft, ledger = draft_of(slots, candidates), weights.ledger_of(probes, 24, 4)
-    plan = Round(work=work, heat=heat, anchors=4, spare=3, edges=EDGES)
-    loss, _ = anneal(draft, candidates, ledger, plan, 0.0, np.array([seed], np.uint64))
-    return loss, draft.now, ledger.cases
+def run(slots, candidates, queries, temperature, seed, work=2_000_000):
+    tree, cache = editable_tree(slots, candidates), weights.empty_cache(queries, 24, 4)
+    plan = Round(work=work, temperature=temperature, prototypes=4, spare=3, edges=EDGES)
+    loss, _ = anneal(tree, candidates, cache, plan, 0.0, np.array([seed], np.uint64))
+    return loss, tree.now, cache.cases
 
 
-@pytest.mark.parametrize("heat", [1e-4, 1e-2, 1.0, 100.0])
-def test_after_thousands_of_moves_the_ledger_is_that_of_the_tree(problem, heat):
-    start, candidates, probes = problem
-    loss, slots, cases = run(start, candidates, probes, heat, seed=1)
-    expected_loss, expected_cases = slow_loss(slots, candidates, probes)
+@pytest.mark.parametrize("temperature", [1e-4, 1e-2, 1.0, 100.0])
+def test_after_thousands_of_moves_the_cache_is_that_of_the_tree(problem, temperature):
+    start, candidates, queries = problem
+    loss, slots, cases = run(start, candidates, queries, temperature, seed=1)
+    expected_loss, expected_cases = slow_loss(slots, candidates, queries)
     assert (slots[0] != -1).sum() > 8
     np.testing.assert_array_equal(cases, expected_cases)
     assert loss == pytest.approx(expected_loss, abs=1e-4)
 
 
-def test_without_heat_no_accepted_move_raises_the_loss(problem):
-    slots, candidates, probes = problem
-    losses = [slow_loss(slots, candidates, probes)[0]]
+def test_at_temperature_0_no_accepted_move_raises_the_loss(problem):
+    slots, candidates, queries = problem
+    losses = [slow_loss(slots, candidates, queries)[0]]
     for seed in range(300):
-        loss, slots, _ = run(slots, candidates, probes, 0.0, seed, work=3000)
+        loss, slots, _ = run(slots, candidates, queries, 0.0, seed, work=3000)
         losses.append(loss)
     assert np.diff(losses).max() < 1e-5
     assert losses[-1] < 0.7 * losses[0]

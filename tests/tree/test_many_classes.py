@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import bordercase as bc
-from bordercase.tree.fit import chains
-from bordercase.tree.fit.search import MANY_CLASSES
+from bordercase.tree.fit import annealing
+from bordercase.tree.fit.builder import MANY_CLASSES
 
 CLASSES = MANY_CLASSES + 10
 
@@ -21,8 +21,8 @@ def rows_of(count, seed, classes=CLASSES):
 @pytest.fixture(scope="module", autouse=True)
 def _hurried():
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"WORK": 2e7, "PROBES": 12_000, "ROUNDS": 6}.items():
-            patch.setattr(chains, name, value)
+        for name, value in {"WORK": 2e7, "QUERIES": 12_000, "ROUNDS": 6}.items():
+            patch.setattr(annealing, name, value)
         yield
 
 

@@ -8,7 +8,8 @@ from scipy.special import pdtrc
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.change.significance import ALPHA
-from bordercase.tree.fields import Category, as_number, as_text, field_of
+from bordercase.tree.fields import Category, Number, as_number, as_text, detect_field
+from bordercase.tree.time_fields import written_time
 
 # A region of fewer rows names no field; of its old class, at most MAX_SAMPLE rows are looked at.
 MIN_ROWS, MAX_SAMPLE = 20, 100_000
@@ -17,6 +18,8 @@ MOST_SLICES = 3
 SMOOTHING = 5
 # Cuts that are tried in a numeric field, and bands of the old margin.
 CUTS, BANDS = 40, 10
+# What a cut in a date or a duration may be rounded to, in seconds.
+TIME_UNITS = (86_400, 3600, 60, 1, 1e-3)
 
 
 class Slice(NamedTuple):
@@ -99,7 +102,7 @@ def _best_condition(
     column: pl.Series, finding: Mask, inside: Mask, expected: Array
 ) -> tuple[float, str, str, Mask]:
     """This field's condition with the most surplus among the `finding` rows, and who meets it."""
-    field = field_of(column.filter(finding))
+    field = detect_field(column.filter(finding))
     if isinstance(field, Category):
         text = as_text(column)
         conditions = {
@@ -107,15 +110,26 @@ def _best_condition(
             for v in field.values
         }
     else:
-        values = as_number(column).to_numpy()
+        values = as_number(column, field.time_kind).to_numpy()
         cuts = np.unique(np.nanquantile(values[finding], np.linspace(0, 1, CUTS), method="lower"))
-        digits = 4 + max(0, int(np.log10(1 + abs(field.centre) / field.scale)))
         conditions = {"is missing": np.isnan(values)}
-        for cut in (float(f"{cut:.{digits}g}") for cut in cuts):
-            conditions |= {f"over {cut:.15g}": values > cut, f"up to {cut:.15g}": values <= cut}
+        over = "after" if field.time_kind == "date" else "over"
+        for cut, shown in (_rounded(cut, field) for cut in cuts):
+            conditions |= {f"{over} {shown}": values > cut, f"up to {shown}": values <= cut}
     gains = {
         condition: _excess_z_score(meets & finding, inside, expected)
         for condition, meets in conditions.items()
     }
     condition = max(gains, key=gains.__getitem__)
     return gains[condition], column.name, condition, conditions[condition]
+
+
+def _rounded(cut: float, field: Number) -> tuple[float, str]:
+    """A cut with no more detail than the field's spread calls for, and how it is written."""
+    if field.time_kind:
+        unit = next((unit for unit in TIME_UNITS if CUTS * unit <= field.scale), 1e-6)
+        cut = round(cut / unit) * unit
+        return cut, written_time(cut, field.time_kind)
+    digits = 4 + max(0, int(np.log10(1 + abs(field.centre) / field.scale)))
+    cut = float(f"{cut:.{digits}g}")
+    return cut, f"{cut:.15g}"

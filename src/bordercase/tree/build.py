@@ -23,7 +23,7 @@ from bordercase.sources.sampling import draw_evenly
 from bordercase.tree.case_tree import BuildInfo, CaseTree
 from bordercase.tree.evaluation import evaluate
 from bordercase.tree.file_format import disclose
-from bordercase.tree.fit.search import fit
+from bordercase.tree.fit.builder import fit
 from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain

@@ -35,13 +35,13 @@ class GrowingTree(NamedTuple):
     size: Ints  # one number: the cases so far
 
 
-class Segment(NamedTuple):
+class QueueSegment(NamedTuple):
     points: Floats
     top: TopTwo
     positions: Ints
 
 
-Feed: TypeAlias = Callable[[GrowingTree, Segment], None]
+Feed: TypeAlias = Callable[[GrowingTree, QueueSegment], None]
 
 
 def plain(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
@@ -78,12 +78,12 @@ def grow(source: RowSource, space: Space, queue: Ints, budget: int, feed: Feed) 
             break
         if len(tree.classes) < min(size + SEGMENT, most):
             tree = _resized(tree, min(2 * (size + SEGMENT), most), space)
-        feed(tree, Segment(padded(rows.pop("points")), TopTwo(**rows), positions))
+        feed(tree, QueueSegment(padded(rows.pop("points")), TopTwo(**rows), positions))
     return Shape(tree.positions[: tree.size[0]], tree.parents[: tree.size[0]])
 
 
 @subkernel
-def offer(tree: GrowingTree, segment: Segment, i: int) -> bool:
+def offer(tree: GrowingTree, segment: QueueSegment, i: int) -> bool:
     """Add a row under its final case if their classes differ and there is room."""
     case, own = tree.size[0], segment.top.predicted[i]
     final, _, _ = descend(segment.points, i, tree.points, tree.children, NONE)
@@ -109,6 +109,6 @@ def _resized(tree: GrowingTree | None, capacity: int, space: Space) -> GrowingTr
 
 
 @kernel
-def _offer_each(tree: GrowingTree, segment: Segment) -> None:
+def _offer_each(tree: GrowingTree, segment: QueueSegment) -> None:
     for i in range(len(segment.points)):
         offer(tree, segment, i)

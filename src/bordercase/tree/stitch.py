@@ -15,7 +15,7 @@ from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import draw_by_margin
-from bordercase.tree.plain import GrowingTree, Segment, grow, offer, queue_by
+from bordercase.tree.plain import GrowingTree, QueueSegment, grow, offer, queue_by
 from bordercase.tree.shape import Shape
 from bordercase.tree.space import Space
 
@@ -34,13 +34,15 @@ def stitch(source: RowSource, space: Space, budget: int, seed: int) -> Shape:
     return grow(source, space, queue, budget, feed)
 
 
-def feed(tree: GrowingTree, segment: Segment) -> None:
+def feed(tree: GrowingTree, segment: QueueSegment) -> None:
     queued = np.ones(len(segment.points), np.bool_)
     _stitch(tree, segment, queued, np.empty(NEIGHBOURS, np.int64), np.empty(NEIGHBOURS, np.float32))
 
 
 @kernel
-def _stitch(tree: GrowingTree, segment: Segment, queued: Mask, near: Ints, squared: Floats) -> None:
+def _stitch(
+    tree: GrowingTree, segment: QueueSegment, queued: Mask, near: Ints, squared: Floats
+) -> None:
     for head in range(len(queued)):
         if not queued[head]:
             continue

@@ -1,4 +1,4 @@
-"""Many classes, split into families of those that the model confuses, each with its own rows."""
+"""Splitting many classes into groups of those that the model confuses, each with its own rows."""
 
 from typing import NamedTuple
 
@@ -12,16 +12,16 @@ from bordercase.sources.fetching import taker
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import lowest_keys, random_keys
 
-# The most classes in a family, and the scores that its rows keep: its own, and those of the classes
+# The most classes in a group, and the scores that its rows keep: its own, and those of the classes
 # next to it. More of either misses fewer rivals, and makes the search slower.
-FAMILY, COLUMNS = 16, 31
+GROUP_SIZE, COLUMNS = 16, 31
 # The most rows of a class that are looked at, of the shareable ones and of the others.
 ROWS_PER_CLASS = 1500
 # The classes that each class may be joined with: those that its rows score highest.
 NEIGHBOURS = 8
 
 
-class Family(NamedTuple):
+class ClassGroup(NamedTuple):
     """Its rows have a first column of zeros, then the scores of its classes, then some others."""
 
     classes: Ints
@@ -30,22 +30,22 @@ class Family(NamedTuple):
     outside: Floats  # each row's length in the columns that were left out
 
 
-def families_of(source: RowSource, seed: int, disclosed: Ints) -> list[Family]:
-    """Every class that has a shareable row is in one family."""
+def class_groups(source: RowSource, seed: int, disclosed: Ints) -> list[ClassGroup]:
+    """Every class that has a shareable row is in one group."""
     members = _rows_by_class(source, seed, disclosed)
     take = taker(source, np.concatenate([*members.values()]))
-    leanings = {own: _leaning(take(rows), own) for own, rows in members.items()}
-    families = []
-    for classes in _grouped(leanings):
-        pull = np.zeros(len(source.classes))
+    confusions = {own: _confused_with(take(rows), own) for own, rows in members.items()}
+    groups = []
+    for classes in _grouped(confusions):
+        confused = np.zeros(len(source.classes))
         for own in classes:
-            pull[leanings[own][0]] += leanings[own][1]
-        pull[classes] = -1
-        others = np.argsort(-pull, kind="stable")[: COLUMNS - len(classes)]
+            confused[confusions[own][0]] += confusions[own][1]
+        confused[classes] = -1
+        others = np.argsort(-confused, kind="stable")[: COLUMNS - len(classes)]
         positions = np.sort(np.concatenate([members[own] for own in classes]))
         rows, outside = _narrowed(take(positions), np.concatenate([classes, others]))
-        families.append(Family(np.array(classes), rows, positions, outside))
-    return families
+        groups.append(ClassGroup(np.array(classes), rows, positions, outside))
+    return groups
 
 
 def _rows_by_class(source: RowSource, seed: int, disclosed: Ints) -> dict[int, Ints]:
@@ -61,7 +61,7 @@ def _rows_by_class(source: RowSource, seed: int, disclosed: Ints) -> dict[int, I
     return {own: part for own, part in enumerate(parts) if sample.sizes[2 * own]}
 
 
-def _leaning(rows: Predictions, own: int) -> tuple[Ints, Array]:
+def _confused_with(rows: Predictions, own: int) -> tuple[Ints, Array]:
     """The other classes that a class's rows score highest, and their mean scores."""
     means = rows.decided.mean(axis=0, dtype=np.float64)
     means[own] = -1
@@ -69,28 +69,28 @@ def _leaning(rows: Predictions, own: int) -> tuple[Ints, Array]:
     return others, means[others]
 
 
-def _grouped(leanings: dict[int, tuple[Ints, Array]]) -> list[list[int]]:
-    """Join groups along the strongest leanings while they fit a family; then fill families up."""
-    ties = sorted(
+def _grouped(confusions: dict[int, tuple[Ints, Array]]) -> list[list[int]]:
+    """Join the most confused classes first, up to GROUP_SIZE. Then pack small groups together."""
+    pairs = sorted(
         (-mean, own, other)
-        for own, (others, means) in leanings.items()
+        for own, (others, means) in confusions.items()
         for other, mean in zip(others[:NEIGHBOURS].tolist(), means.tolist(), strict=False)
-        if other in leanings
+        if other in confusions
     )
-    group_of = {own: [own] for own in leanings}
-    for _, own, other in ties:
+    group_of = {own: [own] for own in confusions}
+    for _, own, other in pairs:
         one, two = group_of[own], group_of[other]
-        if one is not two and len(one) + len(two) <= FAMILY:
+        if one is not two and len(one) + len(two) <= GROUP_SIZE:
             one += two
             group_of.update(dict.fromkeys(two, one))
-    families: list[list[int]] = []
+    packed: list[list[int]] = []
     for group in sorted({each[0]: each for each in group_of.values()}.values(), key=len)[::-1]:
-        home = next((each for each in families if len(each) + len(group) <= FAMILY), None)
+        home = next((each for each in packed if len(each) + len(group) <= GROUP_SIZE), None)
         if home is None:
-            families.append(group)
+            packed.append(group)
         else:
             home += group
-    return sorted(map(sorted, families))
+    return sorted(map(sorted, packed))
 
 
 def _narrowed(rows: Predictions, columns: Ints) -> tuple[Predictions, Floats]:

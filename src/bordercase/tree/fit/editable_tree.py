@@ -1,4 +1,4 @@
-"""A tree under search: slots for cases, which a move edits and then keeps or takes back."""
+"""A tree under search: slots for cases, which a move edits and then keeps or undoes."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from bordercase.tree.fit.candidates import Candidates
 ROW, PARENT = range(2)
 
 
-class Draft(NamedTuple):
+class EditableTree(NamedTuple):
     now: Ints  # each slot's ROW among the candidates (NONE if it is empty) and its PARENT
     kept: Ints  # the same before the move
     edited: Ints  # how many slots the move has edited, then those slots
@@ -22,10 +22,10 @@ class Draft(NamedTuple):
     members: Lists  # by class
 
 
-def draft_of(slots: Ints, candidates: Candidates) -> Draft:
+def editable_tree(slots: Ints, candidates: Candidates) -> EditableTree:
     rows, filled = slots[ROW], np.flatnonzero(slots[ROW] != NONE)
     classes = candidates.classes[rows]
-    return Draft(
+    return EditableTree(
         slots.copy(),
         slots.copy(),
         np.zeros(len(rows) + 1, np.int64),
@@ -45,69 +45,69 @@ def depth_of(slots: Ints, case: int) -> int:
 
 
 @subkernel
-def is_edited(draft: Draft, slot: int) -> bool:
+def is_edited(tree: EditableTree, slot: int) -> bool:
     if slot == NONE:
         return False
-    moved = draft.now[PARENT, slot] != draft.kept[PARENT, slot]
-    edited: bool = moved or draft.now[ROW, slot] != draft.kept[ROW, slot]
+    moved = tree.now[PARENT, slot] != tree.kept[PARENT, slot]
+    edited: bool = moved or tree.now[ROW, slot] != tree.kept[ROW, slot]
     return edited
 
 
 @subkernel
-def place(draft: Draft, candidates: Candidates, slot: int, row: int, parent: int) -> None:
+def place(tree: EditableTree, candidates: Candidates, slot: int, row: int, parent: int) -> None:
     """Put a candidate (or NONE) in a slot, under `parent`."""
-    now = draft.now
-    if not is_edited(draft, slot):
-        draft.edited[0] += 1
-        draft.edited[draft.edited[0]] = slot
+    now = tree.now
+    if not is_edited(tree, slot):
+        tree.edited[0] += 1
+        tree.edited[tree.edited[0]] = slot
     if now[ROW, slot] != NONE:
-        unlink(draft.children, now[PARENT, slot], slot)
-        unlink(draft.members, draft.classes[slot], slot)
+        unlink(tree.children, now[PARENT, slot], slot)
+        unlink(tree.members, tree.classes[slot], slot)
     now[ROW, slot], now[PARENT, slot] = row, parent
     if row != NONE:
-        draft.classes[slot] = candidates.classes[row]
-        for k in range(draft.points.shape[1]):
-            draft.points[slot, k] = candidates.points[row, k]
-        link(draft.children, parent, slot)
-        link(draft.members, draft.classes[slot], slot)
+        tree.classes[slot] = candidates.classes[row]
+        for k in range(tree.points.shape[1]):
+            tree.points[slot, k] = candidates.points[row, k]
+        link(tree.children, parent, slot)
+        link(tree.members, tree.classes[slot], slot)
 
 
 @subkernel
-def is_sound(draft: Draft, pinned: int) -> bool:
+def is_valid(tree: EditableTree, pinned: int) -> bool:
     """Whether the edited cases still hang from the root, across classes, and stand only once.
 
     The first `pinned` slots may not be edited, and the first of them takes no further children.
     """
-    for at in range(1, draft.edited[0] + 1):
-        slot = draft.edited[at]
-        row, above = draft.now[ROW, slot], draft.now[PARENT, slot]
+    for at in range(1, tree.edited[0] + 1):
+        slot = tree.edited[at]
+        row, above = tree.now[ROW, slot], tree.now[PARENT, slot]
         if slot < pinned or (pinned > 0 and above == 0):
             return False
         if row == NONE:
             continue
-        if above != NONE and draft.classes[above] == draft.classes[slot]:
+        if above != NONE and tree.classes[above] == tree.classes[slot]:
             return False
-        for _ in range(len(draft.classes)):
+        for _ in range(len(tree.classes)):
             if above == NONE:
                 break
-            above = draft.now[PARENT, above]
+            above = tree.now[PARENT, above]
         if above != NONE:
             return False
-        other = draft.members.first[draft.classes[slot]]
+        other = tree.members.first[tree.classes[slot]]
         while other != NONE:
-            if other != slot and draft.now[ROW, other] == row:
+            if other != slot and tree.now[ROW, other] == row:
                 return False
-            other = draft.members.after[other]
+            other = tree.members.after[other]
     return True
 
 
 @subkernel
-def end_move(draft: Draft, candidates: Candidates, keep: bool) -> None:
-    for at in range(1, draft.edited[0] + 1):
-        slot = draft.edited[at]
+def end_move(tree: EditableTree, candidates: Candidates, keep: bool) -> None:
+    for at in range(1, tree.edited[0] + 1):
+        slot = tree.edited[at]
         if keep:
-            draft.kept[ROW, slot] = draft.now[ROW, slot]
-            draft.kept[PARENT, slot] = draft.now[PARENT, slot]
-        elif is_edited(draft, slot):
-            place(draft, candidates, slot, draft.kept[ROW, slot], draft.kept[PARENT, slot])
-    draft.edited[0] = 0
+            tree.kept[ROW, slot] = tree.now[ROW, slot]
+            tree.kept[PARENT, slot] = tree.now[PARENT, slot]
+        elif is_edited(tree, slot):
+            place(tree, candidates, slot, tree.kept[ROW, slot], tree.kept[PARENT, slot])
+    tree.edited[0] = 0

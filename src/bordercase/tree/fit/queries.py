@@ -1,4 +1,4 @@
-"""The points on which `fit` judges a tree, each with the class that it should get."""
+"""The query points on which `fit` judges a tree, each with the class that it should get."""
 
 from typing import NamedTuple
 
@@ -13,49 +13,49 @@ from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import draw_by_margin
 from bordercase.tree.space import Space
 
-# A model is surer of its training rows than of later ones. So its logits are divided by a
-# temperature of up to HOTTEST, and get noise of this standard deviation. More of either holds
-# fidelity on stranger rows, and puts the cases further from the usual ones.
-HOTTEST, NOISE = 1.8, 1.2
+# A model is surer of its training rows than of later ones. So its logits are divided by up to
+# MAX_TEMPERATURE, and get noise of this standard deviation. More of either holds fidelity on
+# unusual rows, and puts the cases further from the usual ones.
+MAX_TEMPERATURE, NOISE = 1.8, 1.2
 CONTESTED_SHARE = 0.8
-# What the other probes' distance to their support counts for in the loss. In score space they
+# What the other queries' distance to their support counts for in the loss. In score space they
 # crowd into one corner a class; in the other spaces they vary, and need cases of their own.
 TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 5.0
 # Rows whose top two logits are further apart than this are seldom made contested.
 REACH = 3.0
-# A share of tied probes that is no coincidence.
+# A share of tied queries that is no coincidence.
 OFTEN = 1e-3
 # The least probability, so that it has a logarithm.
 FLOOR = np.float32(1e-9)
 
 
-class Probes(NamedTuple):
+class Queries(NamedTuple):
     """In random order, so that any run of them is a fair sample."""
 
     points: Floats  # padded
     predicted: Ints
-    runner_up: Ints  # NONE unless the probe is contested and that class can have a case
+    runner_up: Ints  # NONE unless the query is contested and that class can have a case
     contested: Mask
     typical_weight: float
     tied: bool  # whether the model's top two classes often tie
 
-    def run(self, start: int, size: int) -> "Probes":
+    def window(self, start: int, size: int) -> "Queries":
         rows = slice(start, start + size)
         classes = self.predicted[rows], self.runner_up[rows]
-        return Probes(
+        return Queries(
             self.points[rows], *classes, self.contested[rows], self.typical_weight, self.tied
         )
 
 
-def draw_probes(
+def draw_queries(
     source: RowSource,
     space: Space,
     has_case: Mask,
     count: int,
     rng: np.random.Generator,
     partial: bool = False,
-) -> Probes:
-    """About `count` probes. They are real rows where a made-up point's class would be unknown.
+) -> Queries:
+    """About `count` queries. They are real rows where a made-up point's class would be unknown.
 
     The rows are `partial` if they hold the scores of only some of the model's classes.
     """
@@ -73,7 +73,7 @@ def draw_probes(
     runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)
     tied = bool(np.mean(top.margin == 0) > OFTEN)
     weight = TYPICAL_WEIGHT if space.name == "scores" else VARIED_TYPICAL_WEIGHT
-    return Probes(padded(space.points(rows)), top.predicted, runner_up, contested, weight, tied)
+    return Queries(padded(space.points(rows)), top.predicted, runner_up, contested, weight, tied)
 
 
 def _jittered(
@@ -96,7 +96,7 @@ def _jittered(
         return rng.choice(len(rows), size, p=chances / chances.sum())
 
     def jitter(picks: Ints) -> Array:
-        odds = logits[picks] / rng.uniform(1, HOTTEST, (len(picks), 1)).astype(np.float32)
+        odds = logits[picks] / rng.uniform(1, MAX_TEMPERATURE, (len(picks), 1)).astype(np.float32)
         odds += NOISE * rng.standard_normal(odds.shape, np.float32)
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=1, keepdims=True)
