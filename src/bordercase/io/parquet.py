@@ -175,8 +175,8 @@ def _converted(scan: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType) -> pl.Ex
     try:
         head = scan.select(column).head(SAMPLE_ROWS).collect().to_series().drop_nulls()
     except POLARS_ERRORS:
-        # Nothing accepts bytes, so the column is refused if it is ever used, and these show why.
-        return pl.repeat(f"unreadable {dtype}".encode(), pl.len())
+        # Bytes that are no text are refused wherever the column is used, and these show why.
+        return pl.repeat(f"unreadable {dtype}".encode() + b"\xff", pl.len())
     if dtype == pl.Binary and (head.bin.size() == 16).all():
         groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
         return column.bin.encode("hex").str.replace(groups, "${1}-${2}-${3}-${4}-${5}")  # a UUID
