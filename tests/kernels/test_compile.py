@@ -1,5 +1,6 @@
 """The compile cache: when it is used, and when a kernel is compiled again."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -100,6 +101,13 @@ def test_a_cache_file_that_can_be_neither_read_nor_written_only_costs_time(start
     file.unlink()
     file.mkdir()
     assert start() == (12, True)
+
+
+def test_garbage_is_collected_again_after_compiling_even_if_that_fails(monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    with pytest.raises(numba.TypingError):
+        compiling.kernel(lambda x: x.missing)(1)
+    assert gc.isenabled()
 
 
 def notice_of(folder, **settings):

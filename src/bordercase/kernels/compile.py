@@ -7,6 +7,7 @@ This file uses private parts of Numba (`_nrt`, `get_call_template` and the cache
 is why pyproject.toml caps Numba's version.
 """
 
+import gc
 import hashlib
 import logging
 import pickle
@@ -36,6 +37,7 @@ def kernel(function: Function) -> Function:
         return _interpreted(function)
     source_checksum(function.__code__.co_filename)
     compiled = numba.njit(**_OPTIONS)(function)
+    compiled.compile = _without_garbage_collection(compiled.compile)
     try:
         compiled._cache = _DiskCache(function)
     except RuntimeError:  # there is no folder to keep a cache in
@@ -78,6 +80,21 @@ def _compiled_once(function: Function, **options: Any) -> Function:
 
     compiled.get_call_template = lambda given, named: resolve(tuple(map(widened, given)), named)
     return cast(Function, compiled)
+
+
+def _without_garbage_collection(compile: Function) -> Function:
+    """The compiler makes so many objects that collecting them would take a tenth of its time."""
+
+    def run(signature: Any) -> Any:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
+
+    return cast(Function, run)
 
 
 def _interpreted(function: Function) -> Function:
