@@ -53,6 +53,15 @@ def test_files_of_predicted_classes_will_do(diff, tmp_path):
     assert [diff(f"a.csv {other} --json")["broken"] for other in ("b.npz", "c.npy")] == [1, 1]
 
 
+def test_a_gate_trips_when_only_the_cutoff_moved(run):
+    risk = np.linspace(0.005, 0.995, 100)
+    table = pl.DataFrame({"id": range(100), "label": (risk > 0.3).astype(int), "p_1": risk})
+    for name, cutoff in {"before.csv": 0.3, "after.csv": 0.6}.items():
+        table.with_columns(predicted=(risk > cutoff).astype(int)).write_csv(name)
+    assert run("diff before.csv after.csv --json")["changed"] == 30
+    assert "verdict is worse" in run("diff before.csv after.csv --fail-on worse", 1)
+
+
 def test_a_tree_is_updated_and_compared_from_the_command_line(run, diff):
     run("build new.csv -o old.tree --max-cases 12")
     run("build bad.csv -o new.tree --previous old.tree")

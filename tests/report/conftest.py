@@ -1,8 +1,11 @@
 import os
 import shutil
+from functools import cache
 
 import libraries
 import pytest
+
+DESKTOP = {"width": 1280, "height": 720}
 
 
 @pytest.fixture(scope="session")
@@ -17,28 +20,49 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a result's page, or any HTML. Errors and requests beyond the file fail the test."""
-    faults, contexts = [], []
+@pytest.fixture(scope="session")
+def tab(browser):
+    """The tab with or without JavaScript, and its faults. A new tab costs more than most tests."""
 
-    def open_page(result, **options):
-        path = tmp_path / f"{len(contexts)}.html"
+    @cache
+    def opened(script):
+        page, faults = browser.new_page(offline=True, java_script_enabled=script), []
+        page.set_default_timeout(10_000)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: faults.append(sent.url))
+        return page, faults
+
+    return opened
+
+
+@pytest.fixture
+def visit(tab, tmp_path):
+    """Opens a result's page, or any HTML, in the place of the last one.
+
+    Errors and requests beyond the file fail the test.
+    """
+    files, used = [], set()
+
+    def open_page(result, java_script_enabled=True, viewport=DESKTOP, color_scheme="light"):
+        path = tmp_path / f"{len(files)}.html"
         if isinstance(result, str):
             path.write_text(result, "utf-8")
         else:
             result.write_html(path)
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(10_000)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
+        files.append(path.as_uri())
+        used.add(java_script_enabled)
+        page, _ = tab(java_script_enabled)
+        page.set_viewport_size(viewport)
+        page.emulate_media(media="screen", color_scheme=color_scheme)
         page.goto(path.as_uri())
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
+    seen = []
+    for page, faults in map(tab, used):
+        page.goto("about:blank")
+        seen += faults
+        faults.clear()
+    assert sorted(map(str, seen)) == sorted(files)

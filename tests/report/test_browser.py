@@ -170,8 +170,9 @@ def test_notebook_views_leave_their_host_and_each_other_alone(visit, results):
         return names.map((name) => style[name]);
     })"""
     batch = results["scores"]["batch"]
+    alone = visit(host).evaluate(styles)
     page = visit(host + batch._repr_html_() + batch._repr_html_())
-    assert page.evaluate(styles) == visit(host).evaluate(styles)
+    assert page.evaluate(styles) == alone
     page.locator("select").first.select_option("0")
     first, second = (
         view.locator(".bc-entry:visible").count() for view in page.locator(".bc").all()

@@ -19,7 +19,13 @@ from bordercase.change.clusters import distinct_clusters
 from bordercase.change.pairing import Pairing, without_scores
 from bordercase.change.slices import Slice, can_stand_out, find_slices, sample_of
 from bordercase.change.transitions import Transitions
-from bordercase.change.verdicts import WORSE, Judgement, Segment, judge_segments, merge_hidden_harm
+from bordercase.change.verdicts import (
+    WORSE,
+    ChangedRows,
+    Judgement,
+    judge_segments,
+    merge_hidden_harm,
+)
 from bordercase.rows.predictions import Columns, Predictions, Row, with_item
 from bordercase.schema.classes import Name
 from bordercase.sources.fetching import gathered, in_groups, rows_at
@@ -114,12 +120,12 @@ def find_regions(
     return tuple(regions)
 
 
-def _rank(judged: tuple[Segment, Judgement]) -> tuple[bool, int, int]:
+def _rank(judged: tuple[ChangedRows, Judgement]) -> tuple[bool, int, int]:
     segment, own = judged
     return own.verdict != WORSE, (own.fixed or 0) - (own.broken or 0), -len(segment.rows)
 
 
-def _by_class_pair(transitions: Transitions, class_count: int) -> list[Segment]:
+def _by_class_pair(transitions: Transitions, class_count: int) -> list[ChangedRows]:
     """In few bytes a row, since nearly every row may have changed."""
     old, new = transitions.old, transitions.new
     changed = np.flatnonzero(old != new).astype(position_type(len(old)))
@@ -127,10 +133,10 @@ def _by_class_pair(transitions: Transitions, class_count: int) -> list[Segment]:
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     parts = np.split(changed[order], np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-    return [Segment(int(old[rows[0]]), int(new[rows[0]]), rows) for rows in parts if len(rows)]
+    return [ChangedRows(int(old[rows[0]]), int(new[rows[0]]), rows) for rows in parts if len(rows)]
 
 
-def _by_cluster(whole: list[Segment], pairing: Pairing) -> list[Segment]:
+def _by_cluster(whole: list[ChangedRows], pairing: Pairing) -> list[ChangedRows]:
     featured = [(side, at) for side, at in pairing.sides if side.schema.feature_count > 0]
     if not featured:
         return whole
@@ -145,7 +151,7 @@ def _by_cluster(whole: list[Segment], pairing: Pairing) -> list[Segment]:
 
 
 def _witnesses_and_causes(
-    segments: Sequence[Segment],
+    segments: Sequence[ChangedRows],
     pairing: Pairing,
     transitions: Transitions,
     training: TrainingChanges | None,
@@ -167,7 +173,7 @@ def _witnesses_and_causes(
 
 
 def _slices(
-    segments: Sequence[Segment], pairing: Pairing, transitions: Transitions
+    segments: Sequence[ChangedRows], pairing: Pairing, transitions: Transitions
 ) -> dict[int, tuple[Slice, ...]]:
     """By rank, what sets the worst and the largest apart from the other rows of their old class."""
     if not len(transitions.old_margin) or not segments:

@@ -13,8 +13,8 @@ BETTER, WORSE, MIXED = "better", "worse", "mixed"
 UNCLEAR, UNLABELLED = "no clear change", "unlabelled"
 
 
-class Segment(NamedTuple):
-    """Rows that went from one class to another: all of them, or one `part`."""
+class ChangedRows(NamedTuple):
+    """A segment: the rows that went from one class to another, or one `part` of them."""
 
     old: int
     new: int
@@ -58,8 +58,8 @@ def judge_parts(parts: list[Ints], transitions: Transitions, tolerance: float) -
 
 
 def judge_segments(
-    segments: list[Segment], transitions: Transitions, tolerance: float
-) -> list[tuple[Segment, Judgement]]:
+    segments: list[ChangedRows], transitions: Transitions, tolerance: float
+) -> list[tuple[ChangedRows, Judgement]]:
     """As `judge_parts`, but churn is no clear change.
 
     Two equally good models trade rows at every boundary. Where one class is the commoner, that
@@ -75,7 +75,7 @@ def judge_segments(
         lost[segment.old, segment.new] += judgement.broken or 0
         regained[segment.new, segment.old] += judgement.fixed or 0
 
-    def without_churn(segment: Segment, judgement: Judgement) -> Judgement:
+    def without_churn(segment: ChangedRows, judgement: Judgement) -> Judgement:
         if judgement.verdict not in (BETTER, WORSE):
             return judgement
         classes = segment[:2] if judgement.verdict == WORSE else (segment.new, segment.old)
@@ -86,13 +86,13 @@ def judge_segments(
 
 
 def merge_hidden_harm(
-    whole: list[Segment], split: list[Segment], transitions: Transitions, tolerance: float
-) -> list[Segment]:
+    whole: list[ChangedRows], split: list[ChangedRows], transitions: Transitions, tolerance: float
+) -> list[ChangedRows]:
     """The `split` segments; but one stays whole if it is worse and none of its parts would be."""
     if len(whole) == len(split):
         return whole
 
-    def worse(segments: list[Segment]) -> set[tuple[int, int]]:
+    def worse(segments: list[ChangedRows]) -> set[tuple[int, int]]:
         judged = judge_segments(segments, transitions, tolerance)
         return {segment[:2] for segment, judgement in judged if judgement.verdict == WORSE}
 

@@ -11,7 +11,7 @@ from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.formatting import counted
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
-from bordercase.result import PlottableResult
+from bordercase.result import PlottableResult, overruled_notes
 from bordercase.rows.predictions import Chunk, Predictions, Row
 from bordercase.schema.classes import Name
 from bordercase.sources.protocol import RowSource
@@ -76,6 +76,11 @@ class Boundary(PlottableResult):
             "They were drawn from all the rows given, not only from the tree's cases.",
             "none": f"There is no pair to show between {classes}. {self.why_none}",
         }[self.source]
+
+    @property
+    def notes(self) -> list[str]:
+        shown = np.unique([row.position for pair in self for row in (pair.a, pair.b)])
+        return overruled_notes(self.rows[shown].overruled)
 
     @property
     def sources(self) -> list[RowSource]:

@@ -337,12 +337,9 @@ class Explanation(PlottableResult):
         tree, shares = self.batch.tree, [share for _, share in self.row.top(2)]
         decimals = next((n for n in range(4) if abs(shares[0] - shares[1]) >= 0.01 / 10**n), 1)
         first, second = (percent(share, decimals) for share in shares)
-        decided = (
-            "" if tree.threshold is None else f" at its threshold of {100 * tree.threshold:g}%"
-        )
         claim = (
             f"The model calls row {self.id} “{self.predicted}” ({first}) "
-            f"rather than “{self.runner_up}” ({second}){decided}"
+            f"rather than “{self.runner_up}” ({second}){self._decided_by}"
         )
         cases = []
         if self.support_id == self.id and self.support_distance == 0:
@@ -354,6 +351,17 @@ class Explanation(PlottableResult):
         if self.rival:
             cases.append(f"the nearest “{self.runner_up}” is case {self.rival_id}")
         return f"{claim}: {', and '.join(cases)}." if cases else f"{claim}."
+
+    @property
+    def _decided_by(self) -> str:
+        """What gave the row its class, where that is not simply its largest score."""
+        rows, threshold = self.row.rows, self.batch.tree.threshold
+        proba, own = rows.proba[self.row.position], self.batch.top.predicted[self.position]
+        if threshold is None:
+            return "" if proba[own] == proba.max() else " by its own decision, against its scores"
+        if own == (proba[1] >= np.float32(threshold)):
+            return f" at its threshold of {100 * threshold:g}%"
+        return f" by its own decision, against its threshold of {100 * threshold:g}%"
 
     @property
     def caveats(self) -> list[str]:
