@@ -1,6 +1,6 @@
 import os
 import shutil
-from functools import cache
+from functools import cache, partial
 
 import libraries
 import pytest
@@ -20,6 +20,13 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
+def answer(faults, dialog):
+    """The audit's page asks before it is left with decisions. Any other dialog is a fault."""
+    if dialog.type != "beforeunload":
+        faults.append(dialog.message)
+    dialog.accept()
+
+
 @pytest.fixture(scope="session")
 def tab(browser):
     """The tab with or without JavaScript, and its faults. A new tab costs more than most tests."""
@@ -30,7 +37,7 @@ def tab(browser):
         page.set_default_timeout(10_000)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("dialog", partial(answer, faults))
         page.on("request", lambda sent: faults.append(sent.url))
         return page, faults
 
