@@ -75,12 +75,36 @@ def test_a_threshold_that_is_asked_for_comes_before_a_column(tmp_path):
     assert rows.predicted.cast(int).to_list() == (SCORE >= 0.3).tolist()
 
 
+def test_so_does_a_trees_threshold_that_its_owner_set(tmp_path):
+    later = bc.Predictions(SCORE, predicted=1 * (SCORE >= 0.5))
+    owned, found = (
+        bc.Predictions(SCORE, threshold=0.3),
+        bc.Predictions(SCORE, predicted=SCORE >= 0.3),
+    )
+    for train, cutoff in ((owned, 0.3), (found, 0.5)):
+        bc.build_tree(train).save(tmp_path / "model.cases")
+        for tree in (bc.build_tree(train), bc.load_tree(tmp_path / "model.cases")):
+            predicted = tree.explain(later).to_polars()["predicted"]
+            assert (tree.threshold, predicted.to_list()) == (0.3, (cutoff <= SCORE).tolist())
+
+
+def test_columns_that_are_only_numbered_are_decided_on_by_their_numbers(tmp_path):
+    numbers = np.searchsorted(["a", "b", "c"], DECISIONS)
+    np.savez(tmp_path / "rows.npz", scores=PROBA, predicted=numbers)
+    named(PROBA, "p_0", "p_1", "p_2").with_columns(predicted=numbers).write_csv(
+        tmp_path / "rows.csv"
+    )
+    for name in ("rows.npz", "rows.csv"):
+        rows = bc.read_predictions(tmp_path / name, classes=["a", "b", "c"])
+        assert rows.predicted.to_list() == DECISIONS.tolist()
+
+
 def test_a_decision_that_is_no_class_is_refused_by_its_row():
     decisions = np.where(np.arange(300) == 41, "?", DECISIONS)
     with pytest.raises(bc.InputError, match=r"Row 41, column predicted.*'\?' is none of"):
         bc.Predictions(TABLE.with_columns(predicted=decisions))
-    with pytest.raises(bc.InputError, match=r"Row 0.*is none of 'a'"):
-        bc.Predictions(PROBA, ["a", "b", "c"], predicted=PROBA.argmax(axis=1))
+    with pytest.raises(bc.InputError, match=r"0 is none of 1, 2, 3"):
+        bc.Predictions(PROBA, [1, 2, 3], predicted=PROBA.argmax(axis=1))
 
 
 def test_decisions_in_other_words_matter_only_where_they_overrule(door):

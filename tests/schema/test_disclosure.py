@@ -55,6 +55,14 @@ def test_so_does_an_array_of_such_a_name(tmp_path):
         bc.build_tree(tmp_path / "rows.npz")
 
 
+def test_so_does_such_a_column_among_a_models_inputs():
+    inputs = TABLE.with_columns(shareable=ALLOWED)
+    rows = bc.Predictions.from_model(lambda batch: batch[:, :3].to_numpy(), inputs, ids=TABLE["id"])
+    with pytest.raises(bc.InputError, match="'shareable' suggests"):
+        bc.build_tree(rows[:200])
+    assert only_allowed(bc.build_tree(rows, shareable=inputs["shareable"]))
+
+
 def test_which_names_nearly_say_shareable():
     near = ["sharable", "isShareable", "not shareable", "shareble", "sharealbe", "can_share"]
     near += ["do-not-share", "ok_to_share", "share_ok", "unshareable", "sahreable"]

@@ -54,15 +54,17 @@ def aligned_to(rows: Predictions, like: Schema) -> Predictions:
 
 def _with_classes_of(rows: Predictions, like: Schema) -> Predictions:
     own, classes, threshold = rows.schema, like.classes, like.threshold
-    if own.classes is classes and own.threshold == threshold:
+    # A threshold that the tree's owner set is the rule. One found from decisions yields to them.
+    decide = own.has_decisions and (threshold is None or like.has_decisions)
+    if own.classes is classes and own.threshold == threshold and own.has_decisions == decide:
         return rows
     order = order_of(own, classes)
     proba = rows.proba if order is None else np.ascontiguousarray(rows.proba[:, order])
     decisions = None
-    if own.has_decisions:  # they hold at any threshold
+    if decide:
         decisions = rows.decided.argmax(axis=1)
         decisions = decisions if order is None else np.argsort(order)[decisions]
-    elif own.threshold is not None:
+    elif own.threshold is not None and not own.has_decisions:
         given = own.threshold if order is None else 1 - own.threshold
         if not math.isclose(given, threshold or 0.5):
             raise InputError(
@@ -73,7 +75,7 @@ def _with_classes_of(rows: Predictions, like: Schema) -> Predictions:
     rows = rows.replace(
         proba=proba,
         decided=decided_scores(proba, threshold, decisions),
-        schema=replace(own, classes=classes, threshold=threshold, named=True),
+        schema=replace(own, classes=classes, threshold=threshold, named=True, has_decisions=decide),
     )
     return rows if own.classes == classes else rows.with_labels(rows.labels)
 

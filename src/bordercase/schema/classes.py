@@ -19,6 +19,8 @@ Name: TypeAlias = str | int | float | bool
 # A label's code is the position of its class, or one of these.
 MISSING = -1
 OUTSIDE = -2
+# Up to this many labels, Python codes them before Polars has planned its query.
+FEW_LABELS = 1000
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _TRUTHS = {"true": "1", "false": "0"}
@@ -104,6 +106,11 @@ def find_class(name: object, classes: Sequence[Name]) -> int:
 
 
 def label_codes(labels: pl.Series, classes: Sequence[Name]) -> Ints:
+    if len(labels) <= FEW_LABELS:
+        values = labels.to_list()
+        seen = list(set(values) - {None})
+        code_of = dict(zip(seen, positions_of(seen, classes), strict=True)) | {None: MISSING}
+        return np.array([code_of[value] for value in values], np.int32)
     if labels.dtype == pl.String:  # most are spelt as their class is, and an Enum finds those fast
         names = list(map(str, classes))
         spelt = labels.cast(pl.Enum(names), strict=False)

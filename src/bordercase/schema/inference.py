@@ -18,6 +18,7 @@ from bordercase.schema.classes import (
     OUTSIDE,
     Name,
     as_classes,
+    as_number,
     distinct_labels,
     label_spellings,
     positions_of,
@@ -178,6 +179,8 @@ def _decided_as(
     if OUTSIDE not in positions_of(decisions, classes):
         return classes
     own = class_names(headers, decisions) if headers else None
+    if own is None and all(as_number(name) is None for name in classes):
+        own = list(range(len(classes)))  # columns without names go by their positions
     spellings = (tuple(respelt(names, decisions)) for names in (classes, own or classes))
     return min(spellings, key=lambda names: positions_of(decisions, names).count(OUTSIDE))
 

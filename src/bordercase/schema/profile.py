@@ -9,7 +9,7 @@ import polars as pl
 
 from bordercase.base.limits import MAX_CLASSES
 from bordercase.schema.cells import Cells
-from bordercase.schema.classes import Name
+from bordercase.schema.classes import FEW_LABELS, Name
 
 # Distinct labels that have a say in how the classes are named. A column of free text has millions.
 MOST_LABELS = 2000
@@ -58,4 +58,6 @@ class Profile(NamedTuple):
 def _distinct(values: pl.Series | None, most: int) -> tuple[Name, ...]:
     if values is None:
         return ()
+    if len(values) <= FEW_LABELS:
+        return tuple(dict.fromkeys(each for each in values.to_list() if each is not None))
     return tuple(values.drop_nulls().unique(maintain_order=True).head(most).to_list())

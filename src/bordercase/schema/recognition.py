@@ -113,7 +113,7 @@ def _holds_classes(head: Table, name: str, roles: Roles, options: ReadOptions) -
     own = class_names(headers, seen) if headers else None
     numbered = range(max(2, np.asarray(table_scores(head.head(1), roles)).shape[1]))
     given = [] if options.classes is None else list(options.classes)
-    for classes in (given, options.known_classes, own or ([] if given else numbered)):
+    for classes in (given, options.known_classes, own or numbered):
         codes = label_codes(values, list(dict.fromkeys(respelt(classes, seen))))
         if 2 * np.count_nonzero(codes == OUTSIDE) <= len(values):
             return True

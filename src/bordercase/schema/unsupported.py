@@ -34,7 +34,11 @@ def check_one_class_each(labels: pl.Series, codes: Ints, classes: Sequence[Name]
 
 def check_not_measurements(labels: pl.Series, classes: Sequence[Name]) -> None:
     outside = _mostly_outside(labels, classes)
-    if _fractions(outside) >= MEASURED and not _fractions(pl.Series(map(str, classes))):
+    if (
+        len(outside)
+        and _fractions(outside) >= MEASURED
+        and not _fractions(pl.Series(map(str, classes)))
+    ):
         raise InputError(
             f"The labels are measurements, such as {listed(outside[:3])}. {REGRESSION}"
         )
@@ -98,8 +102,8 @@ def check_predicted(distinct: pl.Series) -> None:
 
 def _mostly_outside(labels: pl.Series, classes: Sequence[Name]) -> pl.Series:
     """The labels that are no class, if most are none."""
-    outside = labels.filter(label_codes(labels, classes) == OUTSIDE)
-    return outside if 2 * len(outside) > labels.count() else outside[:0]
+    outside = label_codes(labels, classes) == OUTSIDE
+    return labels.filter(outside) if 2 * outside.sum() > labels.count() else labels.clear()
 
 
 def _fractions(values: pl.Series) -> int:

@@ -106,6 +106,7 @@ def build_tree(
     absent = _absent_classes(cases.classes, flat.classes, predicted, available)
     masked = bool((available < predicted).any())
     overruled = rows.overruled or (0 if cases.schema.has_decisions else None)
+    cases = cases.with_schema(has_decisions=overruled is not None)
     origin = BuildInfo(method, seed, len(rows), absent, masked, overruled)
     tree = CaseTree(cases, shape.parents, metric, _radius(flat, metric, sample), origin)
     quality = evaluate(flat, metric, sample, rows.schema.kind, seed)
@@ -117,10 +118,10 @@ def _with_terms(source: RowSource, shareable: Any, cost: Any) -> RowSource:
     """The rows with the terms on which each may be disclosed, where those are given beside them."""
     if shareable is None and (unused := source.schema.roles.unused_masks):
         raise InputError(
-            f"The name {unused[0]!r} suggests that it says which rows may be disclosed, but only "
-            f"'shareable' counts by itself. If it is true for those rows, use it with --shareable "
-            f"{unused[0]} (shareable=). If it means something else, leave it out with --ignore "
-            f"{unused[0]} (ignore=; in a data frame, drop it)."
+            f"The name {unused[0]!r} suggests that it says which rows may be disclosed, but it is "
+            f"not used for that. If it is true for those rows, use it with --shareable {unused[0]} "
+            f"(shareable=). If it means something else, leave it out with --ignore {unused[0]} "
+            "(ignore=), or give a shareable= that is true for all rows."
         )
     if shareable is None and cost is None:
         return source

@@ -185,7 +185,8 @@ def _tree_from(manifest: dict[str, Any], members: Mapping[str, bytes], path: Pat
     )
     cases = _cases(manifest, entries, items, proba, features).with_schema(paths=(path,))
     overruled = int(manifest["overruled"]) if "overruled" in manifest else None
-    cases = cases if overruled is None else _with_decisions(cases, entries)
+    if overruled is not None:
+        cases = _with_decisions(cases, entries).with_schema(has_decisions=True)
     positions: dict[Name | None, int] = {e["id"]: at for at, e in enumerate(entries)} | {None: NONE}
     absent = {str(name): str(reason) for name, reason in manifest["absent"].items()}
     return CaseTree(
