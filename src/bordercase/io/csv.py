@@ -76,6 +76,8 @@ class CsvHeader:
         """A numeric column with a bad cell stays text, so that an error can quote the cell."""
         origins = (Origin("line", lines),)
         part = Table(_unescaped(cells), origins, f"line {self.line}", self.separator == ";")
+        if not self.numeric:
+            return part
         unparsed = self.numeric.intersection(part.table.select(pl.selectors.string()).columns)
         numbers = [column for column in map(part.as_numbers, unparsed) if not column.has_nulls()]
         return replace(part, table=part.table.with_columns(numbers))
@@ -234,8 +236,9 @@ def _has_blank_row(cells: pl.DataFrame) -> bool:
     for name in cells.columns:
         column = cells[name]
         if column.dtype == pl.String:
-            column = column.str.strip_chars_start().replace("", None)
-        blank &= column.is_null()
+            blank &= (column.str.strip_chars_start() == "") | column.is_null()
+        else:
+            blank &= column.is_null()
         if not blank.any():  # nearly always after the first column
             return False
     return True
