@@ -210,7 +210,9 @@ class FeatureEncoder:
 
 
 def _as_float(value: Any) -> float:
-    if type(value) is float or is_number(value):
+    if type(value) is float and -MAX_NUMBER <= value <= MAX_NUMBER:  # the usual case, kept quick
+        return value
+    if is_number(value):
         # In a narrow NumPy type, the limit or the absolute value would itself overflow.
         if abs(float(value) if isinstance(value, np.generic) else value) > MAX_NUMBER:
             raise InputError(f"{value} is too large. Leave the cell empty if it is not known.")

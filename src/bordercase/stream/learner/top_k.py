@@ -48,10 +48,11 @@ def _upper_bound(scratch: Scratch, blocks: int, wanted: int) -> np.float32:
             least = if_less(distances, least, distances, least)
         store(minima, line, least)
     _rank_shortlist(scratch, lines * LANES)
-    bound = np.float32(0)
+    # Numba vectorises a maximum only of integers, and positive floats sort as their bits do.
+    bits, bound = minima.view(np.int32), np.int32(0)
     for group in range(lines * LANES):
-        bound = max(bound, minima[group] if scratch.ranks[group] < wanted else bound)
-    return min(bound, MAX_DISTANCE)
+        bound = max(bound, np.int32(bits[group] * (scratch.ranks[group] < np.float32(wanted))))
+    return min(np.int32(bound).view(np.float32), MAX_DISTANCE)
 
 
 @subkernel
@@ -71,8 +72,11 @@ def _sort_shortlist(scratch: Scratch, count: int, wanted: int) -> int:
 def _rank_shortlist(scratch: Scratch, count: int) -> None:
     """For each distance of the shortlist, how many others are smaller."""
     zero, one, shortlist = broadcast(0.0), broadcast(1.0), scratch.short_distances
-    for line in range((count + LANES - 1) // LANES):
-        distances, smaller = load(shortlist, line), zero
+    for line in range(0, (count + LANES - 1) // LANES, 2):  # two at once keep the processor busy
+        first, second = load(shortlist, line), load(shortlist, line + 1)
+        below_first = below_second = zero
         for j in range(count):
-            smaller = simd.add(smaller, if_less(broadcast(shortlist[j]), distances, one, zero))
-        store(scratch.ranks, line, smaller)
+            below_first = simd.add(below_first, if_less(shortlist[j], first, one, zero))
+            below_second = simd.add(below_second, if_less(shortlist[j], second, one, zero))
+        store(scratch.ranks, line, below_first)
+        store(scratch.ranks, line + 1, below_second)
