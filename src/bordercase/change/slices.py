@@ -128,7 +128,7 @@ def _rounded(cut: float, field: Number) -> tuple[float, str]:
     """A cut with no more detail than the field's spread calls for, and how it is written."""
     if field.time_kind:
         unit = next((unit for unit in TIME_UNITS if CUTS * unit <= field.scale), 1e-6)
-        cut = round(cut / unit) * unit
+        cut = cut // unit * unit  # down, so that the last day of 9999 stays a date
         return cut, written_time(cut, field.time_kind)
     digits = 4 + max(0, int(np.log10(1 + abs(field.centre) / field.scale)))
     cut = float(f"{cut:.{digits}g}")
