@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from bordercase.base.forking import guarded_after_fork
 from bordercase.base.formatting import counted, printable
 from bordercase.base.progress import progress_bar
 from bordercase.base.registry import provider
-from bordercase.base.threads import guarded_after_fork
 from bordercase.io.write import (
     PathLike,
     check_apart,

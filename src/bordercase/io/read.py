@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bordercase.base.errors import InputError
-from bordercase.base.threads import guarded_after_fork
+from bordercase.base.forking import guarded_after_fork
 from bordercase.io.csv import Numeric, csv_parts
 from bordercase.io.json_lines import json_parts
 from bordercase.io.parquet import is_parquet, parquet_parts

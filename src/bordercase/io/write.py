@@ -15,7 +15,7 @@ from stat import S_ISREG
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from bordercase.base.errors import InputError
-from bordercase.base.threads import guarded_after_fork
+from bordercase.base.forking import guarded_after_fork
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,6 +8,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
+from bordercase.base.forking import guarded_after_fork
 from bordercase.base.tensors import to_numpy
 from bordercase.io.table import FIRST_ROWS, column_names
 from bordercase.rows.decoding import decode
@@ -24,6 +25,7 @@ from bordercase.schema.scores import as_matrix, mostly_probabilities
 from bordercase.schema.values import as_labels
 
 
+@guarded_after_fork
 def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
     """`per_row` has the other arguments that have a value for each row."""
     scores = _with_masks_as_columns(scores)

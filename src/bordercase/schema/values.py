@@ -139,10 +139,16 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
     ascending = ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all()
-    if not ascending and ids.n_unique() < rows:
+    if not ascending and _has_repeats(ids):
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")
     return ids
+
+
+def _has_repeats(ids: pl.Series) -> bool:
+    """Sorting hashes is faster than counting the ids, and works in a forked child too."""
+    hashes = np.sort(ids.hash().to_numpy())
+    return bool((hashes[1:] == hashes[:-1]).any()) and ids.n_unique() < len(ids)
 
 
 def ids_as_text(ids: pl.Series) -> pl.Series:

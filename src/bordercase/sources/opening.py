@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from bordercase.base.errors import InputError, naming_file
+from bordercase.base.forking import guarded_after_fork
 from bordercase.base.progress import progress_bar
 from bordercase.base.threads import Runner, in_parallel
 from bordercase.io.parquet import is_parquet
@@ -100,7 +101,7 @@ def with_progress(job: Callable[Arguments, Answer]) -> Callable[Arguments, Answe
         with progress_bar() if reads else nullcontext():
             return job(*arguments, **options)
 
-    return with_bar
+    return guarded_after_fork(with_bar)
 
 
 def _for_frame(store: FrameStore, options: ReadOptions) -> ReadOptions:

@@ -57,7 +57,8 @@ def test_a_table_is_made_or_the_error_names_spawn(tree, tmp_path, rows_of):
 
 def test_what_needs_no_threads_of_polars_still_works(tree):
     def answers():
-        return tree.explain(SCORES).summary(), tree.evaluate(SCORES).to_polars().rows()
+        built = bc.build_tree(SCORES).to_bytes()
+        return tree.explain(SCORES).summary(), tree.evaluate(SCORES).to_polars().rows(), built
 
     expected = answers()
     assert in_forked_child(answers) == expected
