@@ -47,6 +47,12 @@ def test_the_page_shows_the_group_beside_its_cases_and_the_false_alarms(visit, m
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_a_likely_group_shows_more_rows_the_smaller_their_items(made):
+    _, flags = made
+    shown = {("images",): 12, (): 8}.get(flags.rows.schema.item_kinds, 6)
+    assert f">{shown} of its {len(flags.groups[0])} rows" in flags.to_html()
+
+
 def test_the_figure_names_the_group_and_its_nearest_case(made):
     _, flags = made
     axes = flags.plot(fig=Figure((10, 6)))

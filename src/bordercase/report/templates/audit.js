@@ -2,7 +2,7 @@
 (function (queue) {
   const CHOICES = new Map([["k", "keep"], ["r", "relabel"], ["s", "skip"]]);
   const MOVES = new Map([["arrowleft", -1], ["arrowright", 1]]);
-  // As in io/table_writing.py: what a spreadsheet would run as a formula, unless it is a plain number.
+  // As in the CSV tables: what a spreadsheet would run as a formula, unless it is a plain number.
   const FORMULA = /^(\s*[=+\-@]|[\t\r])/;
   const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
   const entries = [...queue.querySelectorAll(".bc-entry")];
