@@ -1,11 +1,12 @@
 import naive
 import numpy as np
+import pytest
 import samples
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bordercase.kernels.distance import distances
-from bordercase.kernels.search import flat_tree, search
+from bordercase.kernels.search import MANY_SCORES, WIDE, flat_tree, search
 from bordercase.kernels.top_two import top_two
 from bordercase.tree.shape import Shape, breadth_first
 
@@ -33,3 +34,18 @@ def test_the_search_finds_what_a_slow_one_does(width, size, count):
     classes = top_two(cases).predicted
     found = search(flat_tree(cases, classes, parents, width), points, top)
     naive.check_search(found, points, top, cases, classes, parents)
+
+
+@pytest.mark.parametrize(("width", "of_scores"), [(4, True), (MANY_SCORES, True), (WIDE, False)])
+def test_every_search_gives_ties_to_the_first_case_in_any_chunk(width, of_scores):
+    rng = np.random.default_rng(width)
+    proba = np.float32(rng.multinomial(4, np.ones(4) / 4, 140) / 4)  # few values, so many ties
+    points = np.pad(proba, ((0, 0), (0, width - 4)))
+    cases, points, top = points[:40], points[40:], top_two(proba[40:])
+    parents = np.array([-1, *sorted(rng.integers(case) // 2 for case in range(1, 40))])
+    tree = flat_tree(cases, top_two(cases).predicted, parents, width, of_scores)
+    whole = search(tree, points, top)
+    naive.check_search(whole, points, top, cases, tree.classes, parents)
+    for rows in slice(0, 1), slice(1, 34), slice(34, None):
+        part = search(tree, points[rows], top.select(rows))
+        np.testing.assert_array_equal(part.records, whole.records[rows])
