@@ -12,7 +12,7 @@ import pytest
 import samples
 
 import bordercase as bc
-from bordercase.tree.fit import chains
+from bordercase.tree.fit import annealing
 
 SCRIPT = """
 import pickle, sys
@@ -28,7 +28,7 @@ def explained(train, new, **options):
 
 
 # A full search takes half a minute in Python, however few the rows.
-@patch.object(chains, "WORK", chains.WORK / 50)
+@patch.multiple(annealing, WORK=annealing.WORK / 50, ROUNDS=4)
 def answers():
     train, holdout, new = (samples.rows(count, seed) for seed, count in enumerate([120, 200, 40]))
     proba, truth, features = samples.model(200)
