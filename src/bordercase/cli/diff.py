@@ -10,7 +10,6 @@ from bordercase.base.progress import progress_bar
 from bordercase.cli.exit_status import gated
 from bordercase.cli.options import Json, Report, Table, reads_rows
 from bordercase.cli.output import Outputs
-from bordercase.tree.file_format import is_tree_file
 
 TrainFile = Annotated[
     Path | None,
@@ -44,6 +43,9 @@ def diff(
     **reading: Any,
 ) -> None:
     """Explain what changed between two models, or between two trees."""
+    from bordercase.schema.column_names import find_column
+    from bordercase.tree.file_format import is_tree_file
+
     outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
     if is_tree_file(old) or is_tree_file(new):
         if old_train or new_train or fail_on is not None or max_changed is not None:
@@ -52,8 +54,6 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
-    from bordercase.schema.column_names import find_column
-
     shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
     reading |= {"classes_suffice": True, "show_if_present": shown}
     with progress_bar():
