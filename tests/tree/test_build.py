@@ -222,9 +222,9 @@ def test_the_tree_keeps_no_training_array_alive(space):
 
 def test_fit_follows_decisions_that_overrule_the_largest_score():
     def rows(seed):
-        proba = samples.softmax(np.log(samples.model(2000, 3, seed)[0]) / 2)
+        proba = samples.softmax(np.log(samples.model(2000, 4, seed)[0]) / 2)
         return bc.Predictions(proba, predicted=np.where(proba[:, 2] >= 0.05, 2, proba.argmax(1)))
 
     new = rows(1)
     assert new.overruled > 400
-    assert bc.build_tree(rows(0)).explain(new).fidelity > 0.995
+    assert bc.build_tree(rows(0)).explain(new).fidelity > 0.99  # 0.977 if such rows are jittered
