@@ -30,7 +30,7 @@ class LabelEncoder:
 
     def lookup(self, label: Any) -> int | None:
         """A shortcut for a label that is spelt as the key of a known class."""
-        return self._codes.get(str(label)) if isinstance(label, str | int | np.integer) else None
+        return self._codes.get(str(label)) if isinstance(label, (str, int, np.integer)) else None
 
     def encode_one(self, label: Any) -> int:
         """The label's code, or MISSING. A new label becomes a class."""

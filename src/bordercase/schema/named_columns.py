@@ -25,7 +25,7 @@ def feature_title(name: Name) -> str:
 
 def named_row(x: Any, names: Sequence[Any]) -> Mapping[Any, Any]:
     """One row. Values without names take the `names` that came before, or else their positions."""
-    if isinstance(x, dict | Mapping):
+    if isinstance(x, (dict, Mapping)):
         return x
     if hasattr(x, "columns") and len(x) == 1:
         return {name: column[0] for name, column in named_columns(x, names)[0].items()}

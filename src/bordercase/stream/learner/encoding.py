@@ -58,7 +58,10 @@ class FeatureEncoder:
         for name, value in row.items():
             if (at := self.positions.get(name)) is not None:
                 try:
-                    values[at] = self._cell(name, value, self.category_flags[at], unconfirmed)
+                    if self.category_flags[at]:
+                        values[at] = self._hash(name, value, unconfirmed)
+                    else:
+                        values[at] = _as_float(value)
                 except InputError as error:
                     raise InputError(f"Feature {feature_title(name)}: {error}") from None
         return np.array([values])
@@ -161,7 +164,8 @@ class FeatureEncoder:
             repeats = type(value) in (str, int)
             cell = known.get(value) if repeats else None
             try:
-                cell = self._cell(name, value, category, unconfirmed) if cell is None else cell
+                if cell is None:
+                    cell = self._hash(name, value, unconfirmed) if category else _as_float(value)
             except InputError as error:
                 raise RowError(row, str(error), feature_title(name)) from None
             if repeats:
@@ -169,12 +173,8 @@ class FeatureEncoder:
             cells.append(cell)
         return cells
 
-    def _cell(
-        self, name: Any, value: Any, category: bool, unconfirmed: Unconfirmed | None
-    ) -> float:
-        """Without `unconfirmed`, the value is only looked at, and not learnt."""
-        if not category:
-            return _as_float(value)
+    def _hash(self, name: Any, value: Any, unconfirmed: Unconfirmed | None) -> float:
+        """Of a category. Without `unconfirmed`, it is only looked at, and not learnt."""
         if (text := as_value(value)) is None:
             return math.nan
         # 48 bits, which a float holds exactly.
@@ -210,7 +210,7 @@ class FeatureEncoder:
 
 
 def _as_float(value: Any) -> float:
-    if type(value) is float and -MAX_NUMBER <= value <= MAX_NUMBER:  # the usual case, kept quick
+    if type(value) is float and abs(value) <= MAX_NUMBER:  # the usual case, kept quick
         return value
     if is_number(value):
         # In a narrow NumPy type, the limit or the absolute value would itself overflow.
