@@ -157,8 +157,7 @@ def test_work_that_fails_halfway_is_never_saved(run, monkeypatch):
     monkeypatch.setattr(
         session.Journal, "append", lambda self, t: append(self, t) if t.first < 2000 else 1 / 0
     )
-    with pytest.raises(ZeroDivisionError):
-        run("stream s.csv --state state")
+    assert "ZeroDivisionError" in run("stream s.csv --state state", 4)
     assert bc.stream.load_monitor("state").rows in (1000, 2000)
 
 

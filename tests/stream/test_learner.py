@@ -201,6 +201,8 @@ def test_a_stand_in_for_unknown_does_not_flatten_its_feature(sentinel, share):
     [
         (["-", "-", 0.5], "Row 2, column a: 0.5 is a number, and the only value before it was '-'"),
         (["1,515.91"], "looks like a number"),
+        (["1\N{NARROW NO-BREAK SPACE}515,91"], "looks like a number"),
+        (["1\N{NO-BREAK SPACE}515"], "looks like a number"),
         (['{"b": 1}'], "several values"),
     ],
 )

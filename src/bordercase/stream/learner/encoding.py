@@ -24,7 +24,9 @@ SPARE_CATEGORIES = 20_000
 
 IF_CATEGORIES = "If they are categories, say so with categorical= (--categorical)."
 PLAIN_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
-FORMATTED_NUMBER = re.compile(r"[-+$€£ ]*\d{1,3}([,.' ]\d{3})+([.,]\d+)?|[-+]?[$€£] ?[\d.,]+")
+FORMATTED_NUMBER = re.compile(
+    r"[-+$€£ ]*\d{1,3}([,.'\u2019\s]\d{3})+([.,]\d+)?|[-+]?[$€£]\s?[\d.,]+"
+)
 
 # The features that were taken for categories on the strength of one text, with that text.
 Unconfirmed: TypeAlias = dict[Any, Name | None]
