@@ -28,7 +28,7 @@ def explained(train, new, **options):
 
 
 # A full search takes half a minute in Python, however few the rows.
-@patch.multiple(annealing, WORK=annealing.WORK / 50, ROUNDS=4)
+@patch.multiple(annealing, WORK=annealing.WORK / 50, QUERIES=annealing.QUERIES // 50)
 def answers():
     train, holdout, new = (samples.rows(count, seed) for seed, count in enumerate([120, 200, 40]))
     proba, truth, features = samples.model(200)
