@@ -114,9 +114,10 @@ def find_regions(
     regions = []
     for n, (witnesses, causes) in enumerate(details):
         (old, new, rows, part), judgement = ranked[n]
-        classes = pairing.classes[old], pairing.classes[new]
-        fields = slices.get(n, ())
-        regions.append(Region(n + 1, *classes, part, rows, *judgement, witnesses, fields, causes))
+        names, fields = pairing.classes, slices.get(n, ())
+        regions.append(
+            Region(n + 1, names[old], names[new], part, rows, *judgement, witnesses, fields, causes)
+        )
     return tuple(regions)
 
 
