@@ -62,7 +62,7 @@ def test_one_explanation_says_why_its_class_has_the_lower_probability(overruled)
 
 
 def test_a_threshold_is_given_as_the_reason_only_where_it_is_one():
-    tree = bc.build_tree(bc.Predictions([0.1, 0.9], threshold=0.3), method="plain")
+    tree = bc.build_tree(bc.Predictions([0.28, 0.31], predicted=[0, 1]), method="plain")
     rows = bc.Predictions([0.4, 0.45, 0.9], predicted=[1, 0, 1])
     follows, overrules, _ = (each.sentence for each in tree.explain(rows))
     assert "(60%) at its threshold of 30%" in follows

@@ -227,4 +227,4 @@ def test_fit_follows_decisions_that_overrule_the_largest_score():
 
     new = rows(1)
     assert new.overruled > 400
-    assert bc.build_tree(rows(0)).explain(new).fidelity > 0.99  # 0.977 if such rows are jittered
+    assert bc.build_tree(rows(0)).explain(new).fidelity > 0.99

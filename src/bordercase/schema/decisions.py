@@ -10,11 +10,15 @@ from bordercase.base.arrays import Floats, Ints
 from bordercase.base.errors import InputError
 from bordercase.schema.scores import keep_winners
 
+# How far a decision is put ahead of the score that it overrules. With less, no tree can tell such
+# rows from those just across the boundary; with more, they would no longer count as contested.
+OVERRULING_LEAD = 0.1
+
 
 def decided_scores(proba: Floats, threshold: float | None, decisions: Ints | None = None) -> Floats:
     """`decisions` are positions of classes, and negative where a row has none.
 
-    A row whose decision is not its largest score moves to the boundary, just on the decided side.
+    A row whose decision is not its largest score moves a little way across the boundary.
     """
     decided = proba if threshold is None else _shifted(proba, threshold)
     if decisions is None:
@@ -23,7 +27,8 @@ def decided_scores(proba: Floats, threshold: float | None, decisions: Ints | Non
     if not len(rows):
         return decided
     moved, winners = decided[rows], decisions[rows]
-    moved[np.arange(len(rows)), winners] = moved.max(axis=1)
+    decision, largest = (np.arange(len(rows)), winners), moved.max(axis=1)
+    moved[decision] = largest + OVERRULING_LEAD * (moved[decision] < largest)
     moved /= moved.sum(axis=1, keepdims=True)
     keep_winners(moved, winners)
     decided = decided.copy()

@@ -25,8 +25,6 @@ TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 5.0
 REACH = 3.0
 # A share of tied queries that is no coincidence.
 OFTEN = 1e-3
-# A row that a decision moved across the boundary leads by no more than rounding.
-OVERRULED_MARGIN = 1e-6
 # The least probability, so that it has a logarithm.
 FLOOR = np.float32(1e-9)
 
@@ -94,10 +92,6 @@ def _jittered(
         logits = np.column_stack([logits, np.log(np.maximum(1 - proba.sum(axis=1), FLOOR))])
     weights = weights * has_case[top.predicted]
 
-    # Overruled rows all lie just across a boundary. Noise would scatter them to both sides of it,
-    # and hide that later rows will gather there too.
-    overruled = (top.margin > 0) & (top.margin < OVERRULED_MARGIN) & rows.schema.has_decisions
-
     def pick(chances: Array, size: int) -> Ints:
         return rng.choice(len(rows), size, p=chances / chances.sum())
 
@@ -107,8 +101,7 @@ def _jittered(
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=1, keepdims=True)
         odds = odds[:, : proba.shape[1]]
-        odds = np.round(odds / step) * step if step else odds
-        return np.where(overruled[picks, None], proba[picks], odds)
+        return np.asarray(np.round(odds / step) * step if step else odds)
 
     wanted = int(count * CONTESTED_SHARE)
     parts: list[tuple[Ints, Array]] = []
