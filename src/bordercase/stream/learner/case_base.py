@@ -51,7 +51,7 @@ class CaseBase:
     def predict_one(self, x: Any) -> Name | None:
         """The class of one row: a dict of features, or a flat list or array of them."""
         codes = self.predict_codes(self.encoder.encode_one(x, False), NOT_A_CASE)
-        return self.classes.name_of(codes[0])
+        return self.classes.name_of(codes.item())
 
     def predict(self, X: Any) -> list[Name | None]:
         """The class of each row of a data frame, a 2-D array or a list of dicts."""

@@ -1,7 +1,6 @@
 """`CaseLearner`: a nearest-neighbour classifier that edits its cases as rows arrive."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from typing import Any, NoReturn
 
 import numpy as np
@@ -81,7 +80,8 @@ class CaseLearner(CaseBase):
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row. One whose label is None is only counted."""
-        self._learn(*self.encode_one(x, y), np.empty(1, np.int32))
+        row, label = self.encode_one(x, y)
+        learn_rows(*self.kernel_arguments, row, label, np.empty(1, np.int32))
         self.encoder.prune(self.values)
 
     def run(self, X: Any, y: Any) -> Run[NoReturn]:
@@ -92,7 +92,7 @@ class CaseLearner(CaseBase):
         advance = advancing("Learning", len(labels))
         for start in range(0, len(labels), BATCH_ROWS):
             batch = slice(start, start + BATCH_ROWS)
-            self._learn(values[batch], labels[batch], predicted[batch])
+            learn_rows(*self.kernel_arguments, values[batch], labels[batch], predicted[batch])
             advance(len(labels[batch]))
         self.encoder.prune(self.values)
         answers = np.column_stack([predicted, predicted])  # the candidate is what serves
@@ -117,10 +117,12 @@ class CaseLearner(CaseBase):
 
     def encode_one(self, x: Any, y: Any) -> tuple[Array, Ints]:
         """One row and its label as the kernels take them, with room made for new features."""
-        code = self.classes.lookup(y)
-        with self.classes.undone_on_error() if code is None else nullcontext():
-            labels = np.array([self.classes.encode_one(y) if code is None else code], np.int32)
-            return self._with_room_for(self.encoder.encode_one(x, True)), labels
+        if (code := self.classes.lookup(y)) is None:  # only a new class may have to be undone
+            with self.classes.undone_on_error():
+                code, values = self.classes.encode_one(y), self.encoder.encode_one(x, True)
+        else:
+            values = self.encoder.encode_one(x, True)
+        return self._with_room_for(values), np.array([code], np.int32)
 
     def encode(self, X: Any, y: Any) -> tuple[Array, Ints]:
         """Likewise for many rows. Bad input is refused whole."""
@@ -135,9 +137,6 @@ class CaseLearner(CaseBase):
             self._mark_features()
             self.learning.counters["n_features"] = width
         return values
-
-    def _learn(self, values: Array, labels: Ints, predicted: Ints) -> None:
-        learn_rows(*self.kernel_arguments, values, labels, predicted)
 
 
 def labelled_columns(
