@@ -15,7 +15,7 @@ from bordercase.result import MarkdownResult, PlottableResult, Result
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # Of each class, the members that are for users. The others may change in any release.
 MEMBERS = {
-    Result: "sentence summary to_polars to_pandas table_parts write_table to_html write_html",
+    Result: "sentence notes summary to_polars to_pandas table_parts write_table to_html write_html",
     PlottableResult: "plot",
     MarkdownResult: "to_markdown",
     bc.Predictions: "from_model row",

@@ -34,6 +34,7 @@ class Result(ABC):
 
     def __init_subclass__(cls) -> None:
         """Whatever makes a result's table uses Polars, which may hang in a forked child."""
+        super().__init_subclass__()
         for name in {"summary", "to_polars", "table_parts"} & vars(cls).keys():
             setattr(cls, name, guarded_after_fork(vars(cls)[name]))
 

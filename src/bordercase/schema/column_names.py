@@ -36,7 +36,7 @@ _ROLE_NAMES = {*IN_TABLES, *SYNONYMS["label"], *SYNONYMS["predicted"]}
 # One class's score, as in `p_cat`. The groups are the prefix, the gap and the class.
 CLASS_SCORE = re.compile(r"(p|prob|proba|score|logit)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
 # What a column without a name is called here and by pandas: an index, and never a class.
-UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__", re.IGNORECASE)
+UNNAMED = re.compile(r"column \d+|(?i:Unnamed: \d+|__index_level_\d+__)")
 
 SHAREABLE = "shareable"
 # Names that say the same in other words. A `market_share` or a count of `shares` does not.
