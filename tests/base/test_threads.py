@@ -1,4 +1,7 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -48,3 +51,15 @@ def test_a_forked_child_gets_threads_of_its_own(monkeypatch):
     assert add_up(10) == 45
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(add_up, (10,)).get(timeout=60) == 45
+
+
+def test_a_command_passes_the_thread_count_on_to_polars():
+    code = "import bordercase.cli as cli\ntry: cli.run()\n"
+    code += "finally: import polars; print(polars.thread_pool_size())"
+    given = {name: value for name, value in os.environ.items() if name != "POLARS_MAX_THREADS"}
+    done = subprocess.run(
+        [sys.executable, "-c", code, "--version"],
+        env=given | {"BORDERCASE_THREADS": "5"},
+        capture_output=True,
+    )
+    assert done.stdout.split()[-1] == b"5"

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from bordercase.cli.exit_status import discard_unwritable_output, report_failure
@@ -23,6 +24,9 @@ def run() -> None:
     The libraries load many objects that never become garbage. Searching them for cycles, as
     they load and again at exit, would take a fifth of a short command's time.
     """
+    if (threads := os.environ.get("BORDERCASE_THREADS", "")).isdecimal() and int(threads):
+        for library in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.environ.setdefault(library, threads)  # each reads its own, once, as it loads
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     atexit.register(discard_unwritable_output)

@@ -13,6 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.base.tensors import to_numpy
 from bordercase.io.images import SUFFIXES, Brightness, Picture, brightness_of, picture_of
 from bordercase.schema.classes import Name, plain
+from bordercase.schema.named_columns import dicts_as_columns
 from bordercase.schema.values import as_series, check_length, series_of
 
 KINDS = ("images", "texts", "fields")
@@ -92,10 +93,7 @@ def _by_kind(values: Any, rows: int) -> Items:
     first = next((each for each in values if not (each is None or isinstance(each, float))), None)
     if isinstance(first, Mapping):
         records = [each if isinstance(each, Mapping) else {} for each in values]
-        names = dict.fromkeys(name for record in records for name in record)
-        return Items(
-            fields=as_fields({n: [record.get(n) for record in records] for n in names}, rows)
-        )
+        return Items(fields=as_fields(dicts_as_columns(records), rows))
     if isinstance(first, bytes):
         raise InputError("Items of bytes are unclear. Decode texts, and open images with PIL.")
     if not isinstance(first, str | int | np.generic | None) and type(first).__name__ != "NAType":

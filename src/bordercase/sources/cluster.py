@@ -49,7 +49,7 @@ class Cluster:
                 for task in batch
             ]
             with _losses_named():
-                answers = dask.compute(*calls, scheduler=self.client)
+                answers = dask.compute(*calls, scheduler=self.client, num_workers=thread_count())
             for answer in answers:
                 if isinstance(answer, InputError):
                     raise answer
