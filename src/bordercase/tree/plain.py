@@ -72,7 +72,7 @@ def grow(source: RowSource, space: Space, queue: Ints, budget: int, feed: Feed) 
     def describe(rows: Predictions) -> Columns:
         return {"points": space.points(rows), **top_two(rows.decided)._asdict()}
 
-    for number, rows in enumerate(source.fetch(queue, describe, SEGMENT, "GrowingTree the tree")):
+    for number, rows in enumerate(source.fetch(queue, describe, SEGMENT, "Growing the tree")):
         positions, size = queue[number * SEGMENT :][:SEGMENT].astype(np.int64), int(tree.size[0])
         if size == most:
             break

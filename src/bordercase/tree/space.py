@@ -31,7 +31,7 @@ from bordercase.tree.fields import (
 from bordercase.tree.time_fields import TimeKind
 
 SPACES = ("scores", "features", "fields")
-# The distance between two rows that are scored alike and differ in every each. More makes cases
+# The distance between two rows that are scored alike and differ in every field. More makes cases
 # resemble their rows more closely, and descents stray from the model's class more often.
 FIELDS_WEIGHT = 1.6
 # Rows that the fields' scales are taken from.
