@@ -18,7 +18,7 @@ from bordercase.base.arrays import Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import MISSING, OUTSIDE, Name
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
@@ -54,7 +54,7 @@ class ConfusionCounts:
 
         def step(chunk: Chunk) -> tuple[Ints, Ints | int, bool, int]:
             """The cells of the table, and what to add to each: counted here where that is less."""
-            codes, proba = label_codes(chunk.rows), chunk.rows.proba
+            codes, proba = chunk.rows.code_column, chunk.rows.proba
             cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
             graded = any(np.count_nonzero(some > 0) > len(some) for some in (proba[:1], proba))
             rest = graded, int((codes == MISSING).sum())
@@ -132,12 +132,6 @@ class ConfusionCounts:
         )
 
 
-def label_codes(rows: Predictions) -> Ints:
-    """The label codes of rows that are known to have labels."""
-    assert rows.label_codes is not None
-    return rows.label_codes
-
-
 class UnknownLabel(NamedTuple):
     label: Name
     rows: int
@@ -152,7 +146,7 @@ def unknown_labels(rows: RowSource) -> tuple[UnknownLabel, ...]:
     """The commonest first."""
 
     def step(chunk: Chunk) -> pl.DataFrame:
-        outside = pl.Series(label_codes(chunk.rows) == OUTSIDE)
+        outside = pl.Series(chunk.rows.code_column == OUTSIDE)
         return chunk.rows.label_column.alias("label").filter(outside).value_counts()
 
     counts = pl.concat(

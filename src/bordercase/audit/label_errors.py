@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.audit.confusion_counts import label_codes
 from bordercase.audit.noise_model import ClassEvidence, NoiseModel, least_positive
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.rows.predictions import Chunk
@@ -28,7 +27,7 @@ def empty_odds(rows: int) -> Arrays:
 
 def judge(noise: NoiseModel, evidence: ClassEvidence, chunk: Chunk, into: Arrays) -> None:
     """Fill in the `odds` and the `alternative` of `JudgedRows`."""
-    (odds, other), codes = into, label_codes(chunk.rows)
+    (odds, other), codes = into, chunk.rows.code_column
     positions = np.arange(chunk.place.start, chunk.place.stop)
     odds[:], other[:] = noise.error_odds(evidence.of(chunk.rows, positions), codes.clip(min=0))
     apart = np.flatnonzero(codes < 0)
@@ -45,7 +44,7 @@ class JudgedRows:
 
     @cached_property
     def disagrees(self) -> Mask:
-        return np.asarray(self.chunk.rows.decided.argmax(axis=1) != label_codes(self.chunk.rows))
+        return np.asarray(self.chunk.rows.decided.argmax(axis=1) != self.chunk.rows.code_column)
 
     @cached_property
     def suspect(self) -> Mask:
@@ -72,7 +71,7 @@ class JudgedRows:
     def table(self, keys: Array) -> pl.DataFrame:
         """The rows of these keys, in their order."""
         rows, order = self.chunk.rows, self.rows_of(keys)
-        codes = label_codes(rows)
+        codes = rows.code_column
         suggested = np.where(self.suspect | (codes < 0), self.alternative, codes)
         at, classes = pl.lit(pl.Series(order)), pl.lit(series_of(rows.classes))
         return pl.select(
@@ -108,7 +107,7 @@ def error_totals(judged: PerRow) -> ErrorTotals:
 
     def tally(chunk: Chunk, arrays: Arrays) -> ErrorTotals:
         own, rows = JudgedRows(chunk, *arrays), chunk.rows
-        cells = label_codes(rows)[own.suspect].astype(int) * len(rows.classes)
+        cells = rows.code_column[own.suspect].astype(int) * len(rows.classes)
         cells, counts = np.unique(cells + own.alternative[own.suspect], return_counts=True)
         probed = rows.proba[-chunk.start % stride :: stride]
         return ErrorTotals(

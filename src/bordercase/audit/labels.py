@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.audit.confusion_counts import ConfusionCounts, label_codes, unknown_labels
+from bordercase.audit.confusion_counts import ConfusionCounts, unknown_labels
 from bordercase.audit.fit import FitSample, fit_noise_model
 from bordercase.audit.label_errors import empty_odds, judge
 from bordercase.audit.neighbour_votes import NEIGHBOURS, Voters
@@ -70,11 +70,11 @@ def _fit_on_a_sample(
     lean = source.mapped(lambda some: some.replace(items=NO_ITEMS))
     fitted = np.sort(drawn[: min(FIT_ROWS, FIT_CELLS // len(source.classes))])
     sample = lean.take(fitted)
-    by_label = np.argsort(label_codes(sample), kind="stable")
+    by_label = np.argsort(sample.code_column, kind="stable")
     sample = sample.take(by_label)
     evidence = ClassEvidence(score_floor(sample.decided), _voters(lean, drawn))
     logs = evidence.of(sample, fitted[by_label])
-    noise, rate = fit_noise_model(FitSample(confusion, logs, label_codes(sample)), sample.decided)
+    noise, rate = fit_noise_model(FitSample(confusion, logs, sample.code_column), sample.decided)
     return noise, evidence, rate
 
 
@@ -86,7 +86,7 @@ def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, most: int) 
     def draw(chunk: Chunk) -> tuple[Array, Array]:
         keys = random_keys(0, chunk.start, len(chunk.rows))
         # Keys so high that they will not be among the lowest are spared the heap.
-        return (label_codes(chunk.rows) < 0) | (keys > share), keys
+        return (chunk.rows.code_column < 0) | (keys > share), keys
 
     return lowest_keys(rows, draw, np.array([most, 0])).positions
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bordercase.audit.confusion_counts import label_codes
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel
 from bordercase.kernels.distance import at_unit_length
@@ -33,7 +32,7 @@ class Voters:
     @staticmethod
     def of(voters: Predictions, positions: Ints) -> "Voters":
         centre = np.asarray(_features(voters).mean(axis=0, dtype=np.float64))
-        return Voters(positions, label_codes(voters), _points(voters, centre), centre)
+        return Voters(positions, voters.code_column, _points(voters, centre), centre)
 
     def votes(self, rows: Predictions, positions: Ints) -> Floats:
         """Each class's share of the vote, rows x classes. No row votes on itself."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bordercase.audit.confusion_counts import label_codes
 from bordercase.audit.label_errors import JudgedRows, probability_of
 from bordercase.base.arrays import Array, Ints
 from bordercase.rows.predictions import Chunk, Row
@@ -95,7 +94,7 @@ class ReviewShortlist:
 
 
 def _worst(judged: JudgedRows, most: int) -> Array:
-    codes = label_codes(judged.chunk.rows)
+    codes = judged.chunk.rows.code_column
     keys = judged.keys()[judged.suspect | (judged.disagrees & (codes >= 0))]
     keys = np.partition(keys, most)[:most] if len(keys) > most else keys
     at, worst = judged.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
@@ -108,7 +107,7 @@ def _worst(judged: JudgedRows, most: int) -> Array:
 def _safest(judged: JudgedRows, quotas: Ints) -> tuple[Ints, Ints, Array]:
     doubt, safest = probability_of(judged.odds), BottomK(quotas)
     at = np.flatnonzero(~judged.disagrees & (doubt <= TRUSTED))
-    safest.offer(judged.chunk.start + at, label_codes(judged.chunk.rows)[at], doubt[at])
+    safest.offer(judged.chunk.start + at, judged.chunk.rows.code_column[at], doubt[at])
     return safest.kept()
 
 
@@ -116,7 +115,5 @@ def _nearest(row: Row, others: list[Row]) -> Row | None:
     """In the features; without any, the first. All the rows are of one `Predictions`."""
     if not others or (features := row.rows.features) is None:
         return next(iter(others), None)
-    gaps = (
-        features[[other.position for other in others]].astype(np.float64) - features[row.position]
-    )
-    return others[int(np.linalg.norm(gaps, axis=1).argmin())]
+    points = features[[other.position for other in others]].astype(np.float64)
+    return others[int(np.linalg.norm(points - features[row.position], axis=1).argmin())]

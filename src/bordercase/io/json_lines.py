@@ -13,7 +13,7 @@ import polars as pl
 from bordercase.base.errors import InputError, PlaceError
 from bordercase.base.limits import MAX_COLUMNS, check_width
 from bordercase.io.table import Origin, Table, json_text, with_clean_names
-from bordercase.io.text import Block, count_lines
+from bordercase.io.text import Block, count_byte, count_lines
 
 # A block's table may have this many cells for each of its bytes: few, unless most keys are new.
 CELLS_PER_BYTE = 20
@@ -67,7 +67,7 @@ def _regular(text: bytes) -> pl.DataFrame | None:
     )
     if table.null_count().sum_horizontal().sum():
         colons += text.count(b'":null') + text.count(b'": null')
-    if colons != np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":")):
+    if colons != count_byte(text, ord(":")):
         return None
     typed = table.cast(dict(whole))  # type: ignore[arg-type]
     return typed if all(typed[name].cast(pl.String).equals(table[name]) for name in whole) else None

@@ -1,5 +1,6 @@
 """k-means within each class, in which no cluster is so small that its mean gives a row away."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -76,12 +77,17 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
         owners = np.delete(owners[used], dropped)
 
 
+def members_of(clusters: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each cluster that has rows, in ascending order, with their positions."""
+    order = np.argsort(clusters, kind="stable")
+    found, starts = np.unique(clusters[order], return_index=True)
+    return zip(found.tolist(), np.split(order, starts[1:]), strict=False)
+
+
 def means(values: Array, clusters: Ints) -> Floats:
     """The mean of each cluster that has rows, in ascending order."""
-    order = np.argsort(clusters, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1) if len(order) else []
-    averages = [values[part].mean(axis=0, dtype=np.float64) for part in parts]
-    return np.array(averages, np.float32).reshape(len(parts), values.shape[1])
+    averages = [values[rows].mean(axis=0, dtype=np.float64) for _, rows in members_of(clusters)]
+    return np.array(averages, np.float32).reshape(len(averages), values.shape[1])
 
 
 def distinct(points: Floats) -> Ints:

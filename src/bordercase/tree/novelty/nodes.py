@@ -5,19 +5,19 @@ negative distances. The paper compares it with each training row's; here with th
 the tree need hold none of them.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
-from bordercase.kernels.tree_arrays import FINAL, NONE, FlatTree
+from bordercase.kernels.tree_arrays import FINAL, FlatTree
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty.calibration import TAIL_ROWS, Nonconformity
-from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct, members_of
 from bordercase.tree.novelty.rounding_detection import Precision
+from bordercase.tree.shape import path_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Nodes:
         points, found = tree.space.points(rows), tree.search(rows)
         kept = distinct(points)
         averages, sizes = {}, np.zeros(len(tree.cases), np.int64)
-        for case, members in _by_case(found.cases[FINAL][kept]):
+        for case, members in members_of(found.cases[FINAL][kept]):
             if len(members) >= FEWEST_ROWS:
                 shares = _shares(tree.flat, case, points[kept[members]])
                 averages[case] = shares.mean(axis=0, dtype=np.float64).astype(np.float32)
@@ -47,7 +47,7 @@ class Nodes:
     def nonconformity(self, rows: Predictions, precision: Precision) -> Nonconformity:
         flat, points, found = self.tree.flat, self.tree.space.points(rows), self.tree.search(rows)
         scores, computed = np.empty(len(rows), np.float32), 0
-        for case, members in _by_case(found.cases[FINAL]):
+        for case, members in members_of(found.cases[FINAL]):
             shares = _shares(flat, case, points[members])
             itself = flat.points[[case], : points.shape[1]]
             usual = self.averages[case] if self.sizes[case] else _shares(flat, case, itself)[0]
@@ -68,18 +68,9 @@ def _shares(tree: FlatTree, case: int, points: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _by_case(ends: Ints) -> Iterator[tuple[int, Ints]]:
-    order = np.argsort(ends, kind="stable")
-    cases, starts = np.unique(ends[order], return_index=True)
-    return zip(cases.tolist(), np.split(order, starts[1:]), strict=False)
-
-
 def _descent_length(tree: FlatTree, case: int) -> int:
     """The distances that a descent to this case takes: to the root, and each step's children."""
-    tried = 1
-    while case != NONE:
-        tried, case = tried + int(np.count_nonzero(tree.parents == case)), tree.parents[case]
-    return tried
+    return 1 + int(np.isin(tree.parents, path_to(tree.parents, case)).sum())
 
 
 def _pooled(parents: Ints, ends: Ints) -> Ints:
