@@ -4,7 +4,6 @@ import json
 from importlib import import_module
 from typing import Any
 
-from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.models.inputs import select_columns
@@ -28,15 +27,12 @@ class XGBoostScorer(Scorer):
             raise _no_classifier(self.objective)
         if int(learner["learner_model_param"].get("num_target", 1)) > 1:
             raise multi_label_error("the booster was trained on several targets")
+        self.gives_logits = self.objective in XGBOOST_LOGITS
         # After early stopping, a booster still holds the rounds that came after its best one.
         # A linear booster has no rounds to leave out. 0 stands for all.
-        best, linear = (
-            model.attr("best_iteration"),
-            learner["gradient_booster"]["name"] == "gblinear",
-        )
-        self.rounds = (
-            0 if best is None or linear else min(int(best) + 1, model.num_boosted_rounds())
-        )
+        best, self.rounds = model.attr("best_iteration"), 0
+        if best is not None and learner["gradient_booster"]["name"] != "gblinear":
+            self.rounds = min(int(best) + 1, model.num_boosted_rounds())
 
     def score(self, batch: Any) -> ModelOutput:
         if not is_loaded(batch, "xgboost", "DMatrix"):
@@ -46,13 +42,10 @@ class XGBoostScorer(Scorer):
                 feature_names=None if hasattr(batch, "columns") else names,
                 enable_categorical=True,
             )
-        logits = self.objective in XGBOOST_LOGITS
-        return as_output(
-            self.model.predict(batch, output_margin=logits, iteration_range=(0, self.rounds))
+        scores = self.model.predict(
+            batch, output_margin=self.gives_logits, iteration_range=(0, self.rounds)
         )
-
-    def kind_of(self, scores: Array) -> str | None:
-        return "logits" if self.objective in XGBOOST_LOGITS else None
+        return as_output(scores)
 
 
 class LightGBMScorer(Scorer):

@@ -37,6 +37,8 @@ def pipeline_scorer(pipeline: Any, options: ScorerOptions) -> Scorer:
 class PipelineScorer(Scorer):
     """The scores are the model's logits, and the decision is the pipeline's label."""
 
+    gives_logits = True
+
     def __init__(self, pipeline: Any, options: ScorerOptions) -> None:
         super().__init__(pipeline, options)
         self.classes = configured_classes(pipeline.model)
@@ -73,9 +75,6 @@ class PipelineScorer(Scorer):
             decisions=np.array([self._decision(*row) for row in rows]) if decides else None,
             features=None if features is None else features[back],
         )
-
-    def kind_of(self, scores: Array) -> str | None:
-        return "logits"
 
     def _can_batch(self) -> bool:
         """Transformers batches texts only with a padding token, even if none needs padding."""

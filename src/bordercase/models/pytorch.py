@@ -46,7 +46,6 @@ class TorchScorer(Scorer):
         self.classes = configured_classes(model)
         self.row_by_row = isinstance(inputs, list | tuple) and not is_loader(inputs, model)
         self.latest: Any = None
-        self.gives_logits = False
 
     def score(self, batch: Any) -> ModelOutput:
         self.latest = batch

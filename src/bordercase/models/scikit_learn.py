@@ -40,10 +40,8 @@ def check_classifier(model: Any) -> None:
     check_no_regressor(model)
     if hasattr(model, "predict_proba"):
         return
-    if not hasattr(model, "decision_function") or _estimator_type(model) not in (
-        "classifier",
-        None,
-    ):
+    may_classify = _estimator_type(model) in ("classifier", None)
+    if not (may_classify and hasattr(model, "decision_function")):
         raise InputError(
             f"A {type(_innermost(model)).__name__} gives no scores for classes. Pass a classifier "
             "that has predict_proba or decision_function."
@@ -59,6 +57,8 @@ class EstimatorScorer(Scorer):
         self.transformers, self.classifier = _split_pipeline(model)
         self.inner, self.classes = _innermost(model), getattr(model, "classes_", None)
         self.has_proba = method == "predict_proba" and hasattr(model, method)
+        raw = getattr(self.inner, "objective", None) == "binary:logitraw"  # XGBoost gives margins
+        self.gives_logits = raw or not self.has_proba
         self.input_columns = getattr(model, "feature_names_in_", ())
         # Only `predict` tells the margins of several labels from those of several classes.
         self.predicts = hasattr(model, "predict") and (
@@ -86,10 +86,6 @@ class EstimatorScorer(Scorer):
                 raise InputError(f"The model cannot score these inputs: {error}") from error
             raise InputError("The model is not fitted. Fit it, or pass cv= and labels=.") from None
         return output._replace(decisions=self._decisions(predicted, output.scores))
-
-    def kind_of(self, scores: Array) -> str | None:
-        raw = getattr(self.inner, "objective", None) == "binary:logitraw"  # XGBoost gives margins
-        return None if self.has_proba and not raw else "logits"
 
     def _scores(self, batch: Any) -> ModelOutput:
         if not self.has_proba:

@@ -27,6 +27,7 @@ class Scorer(ABC):
 
     classes: Any = None  # the model's own, in the order of its scores
     batch_size: int | None = None  # None leaves it to the inputs
+    gives_logits = False  # whether that is known without a look at the scores
     # What `score` must be called within, such as PyTorch's eval mode.
     running: Callable[[], AbstractContextManager[Any]] = nullcontext
 
@@ -39,7 +40,7 @@ class Scorer(ABC):
 
     def kind_of(self, scores: Array) -> str | None:
         """What all its scores are, or None if their values must tell."""
-        return None
+        return "logits" if self.gives_logits else None
 
     def finish(self, output: ModelOutput) -> ModelOutput:
         """The output for all rows, with what only all of them together can tell."""
@@ -68,7 +69,6 @@ class FunctionScorer(Scorer):
     def __init__(self, model: Any, options: ScorerOptions) -> None:
         super().__init__(model, options)
         self.classes = getattr(getattr(model, "__self__", model), "classes_", None)
-        self.gives_logits = False
 
     def score(self, batch: Any) -> ModelOutput:
         outputs = self.model(batch)
@@ -77,9 +77,6 @@ class FunctionScorer(Scorer):
         if index is not None and (own := index_of(scores)) is not None and not is_numbering(own):
             scores = in_order(scores, index, "the model's output")
         return as_output(scores)
-
-    def kind_of(self, scores: Array) -> str | None:
-        return "logits" if self.gives_logits else None
 
 
 def _in_columns_of(first: ModelOutput, output: ModelOutput, rows: int) -> ModelOutput:
