@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.idx import read_split
-from bordercase.demo.sample import IMAGES, write_sample
+from bordercase.demo.sample import IMAGES
 
 PER_CLASS = 600
 
@@ -17,7 +17,7 @@ PER_CLASS = 600
 def main(folder: str = "/usr/share/datasets/fashion-mnist") -> None:
     images, labels = read_split(Path(folder), "train")
     firsts = np.sort(np.concatenate([np.flatnonzero(labels == c)[:PER_CLASS] for c in range(10)]))
-    write_sample(images[firsts], labels[firsts])
+    np.savez_compressed(IMAGES, images=images[firsts], labels=labels[firsts])
     print(f"Wrote {len(firsts):,} images to {IMAGES}")
 
 

@@ -37,10 +37,6 @@ def read_sample() -> tuple[Array, Array]:
         return sample["images"], np.array(CLASSES)[sample["labels"]]
 
 
-def write_sample(images: Array, labels: Array) -> None:
-    np.savez_compressed(IMAGES, images=images, labels=labels)
-
-
 def train_network(images: Array, labels: Array) -> Any:
     advancing("Training a model", 1)(0)
     from sklearn.exceptions import ConvergenceWarning

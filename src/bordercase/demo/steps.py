@@ -26,6 +26,8 @@ UNSEEN_ROWS = 150
 CASES = 18
 
 PLANTED_SHARE = 0.05
+# The classes of the stream.
+FROM_THE_START, LATE = ("trouser", "sneaker", "T-shirt"), "boot"
 
 
 class FirstModel(NamedTuple):
@@ -120,3 +122,24 @@ def audit(first: FirstModel) -> Step:
         "them are among its suspects.",
         {"audit.html": audited},
     )
+
+
+def streaming(images: Array, labels: Array) -> Step:
+    """Garments known by two measurements, with two changes staged on the way."""
+    place = np.linspace(0, 1, len(labels))
+    chosen = np.isin(labels, FROM_THE_START) | ((labels == LATE) & (place > 1 / 3))
+    renamed = np.where((labels == "sneaker") & (place > 2 / 3), "trainer", labels)
+    ink = images[chosen].astype(float)
+    features = {"width": _extent(ink.sum(axis=1)), "height": _extent(ink.sum(axis=2))}
+    run = bc.stream.Monitor(min_gap=100).run(features, renamed[chosen])
+    return Step(
+        f"For the stream, {run.rows:,} garments arrive one by one, known only by their width and "
+        "height. Staged: boots appear after a third, and sneakers become trainers after two.",
+        {"stream.html": run},
+    )
+
+
+def _extent(profiles: Array) -> Array:
+    """The standard deviation of the ink along one axis, in pixels."""
+    shares, pixels = profiles / profiles.sum(axis=1, keepdims=True), np.arange(profiles.shape[1])
+    return np.asarray(np.sqrt(shares @ pixels**2 - (shares @ pixels) ** 2))

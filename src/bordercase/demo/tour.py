@@ -13,8 +13,7 @@ import numpy as np
 import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.demo.sample import TRAINING_ROWS, predict, read_sample, train_network
-from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining
-from bordercase.demo.streaming import streaming
+from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining, streaming
 from bordercase.io.write import Writer, text_writer, write_files
 from bordercase.report.pages import index_page
 

@@ -28,13 +28,32 @@ TABLE_SUFFIXES = (".csv", ".parquet")
 ENDING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A signal that would end the process first unwinds the work inside, and then ends it."""
+    heard: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        if not heard:
+            heard.append(number)
+            raise SystemExit(128 + number)
+
+    on_main = threading.current_thread() is threading.main_thread()
+    taken = [each for each in ENDING if on_main and signal.getsignal(each) == signal.SIG_DFL]
+    for each in taken:
+        signal.signal(each, unwind)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+        for each in heard:
+            signal.raise_signal(each)
+
+
+@_ending_tidily()
 def write_files(writers: Mapping[Path, Writer]) -> None:
     """Write each file beside its place, and move them all there once all are complete."""
-    with _ending_tidily():
-        _write_drafts(writers)
-
-
-def _write_drafts(writers: Mapping[Path, Writer]) -> None:
     drafts = {}
     try:
         for path, write in writers.items():
@@ -132,29 +151,6 @@ def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:
     if path.suffix.lower() == ".parquet":
         return partial(guarded_after_fork(write_parquet), parts, scratch=path.resolve().parent)
     return partial(guarded_after_fork(write_csv), parts)
-
-
-@contextmanager
-def _ending_tidily() -> Iterator[None]:
-    """A signal that would end the process first unwinds the work inside, and then ends it."""
-    heard: list[int] = []
-
-    def unwind(number: int, _: object) -> None:
-        if not heard:
-            heard.append(number)
-            raise SystemExit(128 + number)
-
-    on_main = threading.current_thread() is threading.main_thread()
-    taken = [each for each in ENDING if on_main and signal.getsignal(each) == signal.SIG_DFL]
-    for each in taken:
-        signal.signal(each, unwind)
-    try:
-        yield
-    finally:
-        for each in taken:
-            signal.signal(each, signal.SIG_DFL)
-        for each in heard:
-            signal.raise_signal(each)
 
 
 @contextmanager

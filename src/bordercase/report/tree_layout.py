@@ -9,7 +9,7 @@ from bordercase.base.formatting import percent
 from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
-    from bordercase.tree.measures import Measures
+    from bordercase.tree.evaluation import Measures
     from bordercase.tree.tree import Tree
 
 

@@ -1,10 +1,10 @@
-"""How well a tree explains some rows, beside two baselines."""
+"""How well a tree explains some rows, beside two baselines. Each chunk is tallied by itself."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import reduce
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,18 +12,41 @@ import polars as pl
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.distance import as_padded, distances
-from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import NONE, FlatTree
+from bordercase.kernels.search import search
+from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
+from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT, FlatTree
 from bordercase.result import Result, overruled_notes
 from bordercase.rows.predictions import Chunk
 from bordercase.sources.protocol import IDS_AND_ITEMS, LABELS_TOO, RowSource
 from bordercase.sources.sampling import lowest_keys, random_keys
-from bordercase.tree.measures import MeasuredRows, Measures, Tally, add, measures_of, tally
 from bordercase.tree.shape import Shape, breadth_first
 from bordercase.tree.space import Space
 
 # Two trees that anyone could make, to set a tree's measures beside.
 BASELINES = ("most_confident", "random")
+EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
+
+
+@dataclass(frozen=True)
+class Measures:
+    """A measure is None where it has no rows to stand on. The manual defines each."""
+
+    cases: int = 0
+    rows: int = 0
+    contested: int = 0
+    fidelity: float | None = None
+    fidelity_f1: float | None = None
+    contested_fidelity: float | None = None
+    near: float | None = None
+    final: float | None = None
+    visited: int = 0
+    typical: float | None = None
+    edge: float | None = None
+    coverage: float | None = None
+    without_support: int = 0
+    labelled: int = 0
+    tree_error: float | None = None
+    model_error: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,9 +120,8 @@ def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: i
         half = scored.where(held_back(chunk, seed))
         return [tally(each, scored if each is tree else half) for each in trees.values()]
 
-    totals = reduce(
-        lambda a, b: list(map(add, a, b)), source.map_chunks(step, "Measuring", IDS_AND_ITEMS)
-    )
+    tallies = source.map_chunks(step, "Measuring", IDS_AND_ITEMS)
+    totals = reduce(lambda a, b: list(map(_added, a, b)), tallies)
     measured = dict(zip(trees, map(measures_of, trees.values(), totals), strict=True))
     most_confident, random = (measured.get(name, Measures()) for name in BASELINES)
     return Evaluation(measured["tree"], most_confident, random, kind)
@@ -126,9 +148,8 @@ def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dic
         return np.where(held_back(chunk, seed), count, top.predicted), -top.margin.astype(float)
 
     def by_chance(chunk: Chunk) -> tuple[Ints, Array]:
-        return held_back(chunk, seed).astype(np.int32), random_keys(
-            seed, chunk.start, len(chunk.rows)
-        )
+        keys = random_keys(seed, chunk.start, len(chunk.rows))
+        return held_back(chunk, seed).astype(np.int32), keys
 
     trees = {}
     draws = [(by_confidence, [1] * count + [0]), (by_chance, [size, 0])]
@@ -154,3 +175,78 @@ def _attach_to_nearest(points: Floats, classes: Ints) -> Shape:
         away = distances(points[:end], points[rows]).T
         parents.append(np.where(barred, np.inf, away).argmin(axis=1))
     return Shape(order, np.concatenate([[NONE], np.concatenate(parents)[1:]]))
+
+
+# For each name, sums and counts. The tallies of chunks add up.
+Tally = dict[str, Array]
+
+
+class MeasuredRows(NamedTuple):
+    """Rows as the measures need them."""
+
+    points: Floats
+    top: TopTwo
+    label_codes: Ints
+
+    def where(self, mask: Array) -> "MeasuredRows":
+        return MeasuredRows(self.points[mask], self.top.select(mask), self.label_codes[mask])
+
+
+def tally(tree: FlatTree, rows: MeasuredRows) -> Tally:
+    top, labels, class_count = rows.top, rows.label_codes, len(tree.members.first)
+    found = search(tree, rows.points, top)
+    reached = tree.classes[found.cases[FINAL]]
+    agrees, contested, labelled = reached == top.predicted, top.margin < CONTESTED, labels >= 0
+    joined = np.zeros((class_count, class_count), np.bool_)
+    joined[tree.classes[1:], tree.classes[tree.parents[1:]]] = True
+    pairs = top.predicted[contested], top.runner_up[contested]
+    means = {
+        "fidelity": agrees,
+        "contested_fidelity": agrees[contested],
+        "near": found.distances[:FINAL, contested],
+        "final": found.distances[FINAL, contested],
+        "typical": found.distances[SUPPORT, ~contested],
+        "coverage": joined[pairs] | joined[pairs[::-1]],
+        "tree_error": (reached != labels)[labelled],
+        "model_error": (top.predicted != labels)[labelled],
+    }
+    by_class = (top.predicted[agrees], top.predicted, reached)
+    return {name: _sum_and_count(values) for name, values in means.items()} | {
+        "by_class": np.array([np.bincount(each, minlength=class_count) for each in by_class]),
+        "ends": np.bincount(found.cases[FINAL], minlength=len(tree.classes)),
+        "without_support": np.sum(found.cases[SUPPORT] == NONE),
+    }
+
+
+def _added(left: Tally, right: Tally) -> Tally:
+    return {name: left[name] + right[name] for name in left}
+
+
+def measures_of(tree: FlatTree, totals: Tally) -> Measures:
+    totals = dict(totals)
+    hits, predicted, reached = totals.pop("by_class")
+    visited, without_support = totals.pop("ends") > 0, int(totals.pop("without_support"))
+    for case in range(len(visited) - 1, 0, -1):
+        visited[tree.parents[case]] |= visited[case]
+    seen = predicted + reached > 0
+    f1 = 2 * hits[seen] / (predicted + reached)[seen]
+    runs = np.array_split(np.arange(1, len(visited)), len(visited) // EDGES_AT_ONCE + 1)
+    gaps = (tree.points[run] - tree.points[tree.parents[run]] for run in runs)
+    edges = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
+    return Measures(
+        cases=len(visited),
+        rows=int(totals["fidelity"][1]),
+        contested=int(totals["final"][1]),
+        labelled=int(totals["model_error"][1]),
+        visited=int(visited.sum()),
+        without_support=without_support,
+        fidelity_f1=float(f1.mean()) if len(f1) else None,
+        edge=float(np.median(edges)) if len(edges) else None,
+        **{name: float(total / n) if n else None for name, (total, n) in totals.items()},
+    )
+
+
+def _sum_and_count(values: Array) -> Array:
+    """A class without a case gives an infinite distance, which is left out."""
+    finite = values[np.isfinite(values)]
+    return np.array([finite.sum(dtype=np.float64), len(finite)])

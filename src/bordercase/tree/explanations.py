@@ -24,8 +24,8 @@ from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
+from bordercase.sources.sampling import BottomK
 from bordercase.tree.case_tree import CaseTree
-from bordercase.tree.display_ranking import rank_shortlists, shortlist
 from bordercase.tree.fields import FieldDifference, differences
 from bordercase.tree.shape import path_to
 
@@ -150,7 +150,7 @@ class Explanations(Result):
         With `each_class`, up to half of the places go to the first row of each class.
         """
         listed = self._usual_shortlist if most <= USUAL_LIST else self._shortlist(most)
-        return rank_shortlists(listed, most, each_class)
+        return _rank_shortlists(listed, most, each_class)
 
     @property
     def sentence(self) -> str:
@@ -215,7 +215,7 @@ class Explanations(Result):
     def _shortlist(self, most: int) -> pl.DataFrame:
         def step(start: int, own: Explanations) -> pl.DataFrame:
             keys = own.top.margin.astype(float) + 2 * own.agrees
-            return shortlist(start, keys, own.top.predicted, most)
+            return _shortlist_of_chunk(start, keys, own.top.predicted, most)
 
         return pl.concat(self._each(step, "Choosing rows to show"))
 
@@ -425,3 +425,22 @@ def _table_of(batch: Explanations) -> pl.DataFrame:
         far=pl.Series(flags.far),
         note=pl.concat_str(notes, separator=" ", ignore_nulls=True).replace("", None),
     )
+
+
+def _shortlist_of_chunk(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
+    """The rows that could be shown first: the `most` lowest keys, and each class's lowest."""
+    rows, chosen = np.arange(len(keys)), []
+    for strata, quota in ((np.zeros_like(classes), most), (classes, 1)):
+        lowest = BottomK(np.full(strata.max(initial=0) + 1, quota))
+        lowest.offer(rows, strata, keys)
+        chosen.append(lowest.kept()[0])
+    at = np.union1d(*chosen)
+    return pl.DataFrame({"at": start + at, "key": keys[at], "class": classes[at]})
+
+
+def _rank_shortlists(shortlists: pl.DataFrame, most: int, each_class: bool) -> Ints:
+    """The positions of the first `most` rows, from the shortlists of all chunks."""
+    ranked = shortlists.sort("key", "at")
+    leaders = ranked.unique("class", keep="first", maintain_order=True).head(most // 2 * each_class)
+    chosen = pl.concat([leaders, ranked.head(most)]).unique("at", maintain_order=True)
+    return chosen.head(most).sort("key", "at")["at"].to_numpy().astype(int)
