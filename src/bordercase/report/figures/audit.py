@@ -13,7 +13,7 @@ from bordercase.report.figures.canvas import (
     GAP,
     LINE_INCHES,
     LIT,
-    TITLE,
+    TOP,
     Box,
     Canvas,
     has_images,
@@ -35,13 +35,13 @@ def audit(audit: Audit, target: Any) -> Axes:
     doubts, line = audit.queue(most), height + UNDER
     across = MARGIN + len(doubts) * (width + GAP / 2)
     canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(doubts))
-    top = EDGE + TITLE
+
     for n, role in enumerate(ROLES if doubts else ()):
-        canvas.write(Box(EDGE, top + n * line, MARGIN - 0.1, height), [role], weight="bold")
+        canvas.write(Box(EDGE, TOP + n * line, MARGIN - 0.1, height), [role], weight="bold")
     for n, doubt in enumerate(doubts):
-        _column(canvas, Box(EDGE + MARGIN + n * (width + GAP / 2), top, width, height), doubt)
+        _column(canvas, Box(EDGE + MARGIN + n * (width + GAP / 2), TOP, width, height), doubt)
     if doubts:
-        canvas.line([(EDGE, top + line - 0.07), (EDGE + across - GAP / 2, top + line - 0.07)])
+        canvas.line([(EDGE, TOP + line - 0.07), (EDGE + across - GAP / 2, TOP + line - 0.07)])
     return canvas.axes
 
 

@@ -20,6 +20,7 @@ INK, FAINT, LINE, PAPER, LIT = "#1c2430", "#566173", "#b4bdca", "#f4f6f9", "#0b6
 POINTS, LINE_INCHES, LETTER_INCHES = 8.5, 0.155, 0.072
 # In inches.
 EDGE, TITLE, GAP, CAPTION = 0.2, 0.55, 0.25, 3 * LINE_INCHES + 0.1
+TOP = EDGE + TITLE  # where the drawing starts, below its title
 # Tried after Matplotlib's own font, for the scripts that it lacks.
 OTHER_FONTS = (
     "Noto Sans CJK JP",
@@ -79,26 +80,12 @@ class Canvas:
             )
         text = "\n".join(cut[:most]) + " …" * (len(cut) > most)
         style = {"color": INK, "va": "top", "family": _families(), "linespacing": 1.3, **style}
-        self.axes.text(
-            box.x,
-            box.y,
-            text,
-            fontsize=POINTS * size * self.scale,
-            parse_math=False,
-            usetex=False,
-            zorder=5,
-            **style,
-        )
+        style["fontsize"] = POINTS * size * self.scale
+        self.axes.text(box.x, box.y, text, parse_math=False, usetex=False, zorder=5, **style)
 
     def line(self, points: Sequence[tuple[float, float]], lit: bool = False, **style: Any) -> None:
-        width = (2.4 if lit else 1) * self.scale
-        self.axes.plot(
-            *zip(*points, strict=True),
-            color=LIT if lit else LINE,
-            lw=width,
-            zorder=1 + lit,
-            **style,
-        )
+        colour, width = (LIT, 2.4 * self.scale) if lit else (LINE, self.scale)
+        self.axes.plot(*zip(*points, strict=True), color=colour, lw=width, zorder=1 + lit, **style)
 
     def frame(self, box: Box, fill: str = "white") -> None:
         self.axes.add_patch(
@@ -131,24 +118,29 @@ class Canvas:
             self.write(inside, [item.text])
         elif item.fields:
             shown = {name: item.fields.get(name) for name in fields or item.fields}
-            self.write(
-                inside,
-                [f"{name}: {'missing' if v is None else v}" for name, v in shown.items()],
-                fold=False,
-            )
+            lines = [f"{name}: {'missing' if v is None else v}" for name, v in shown.items()]
+            self.write(inside, lines, fold=False)
         else:
             self._bars(inside, row)
+
+    def card(self, box: Box, row: Row, noun: str, fields: Sequence[str] = ()) -> None:
+        self.item(box, row, fields)
+        self.caption(box._replace(y=box.y + box.height + 0.05, height=CAPTION), row, noun)
+
+    def caption(self, box: Box, row: Row, noun: str) -> None:
+        [(own, share)] = row.top(1)
+        lines = [f"{noun} {row.id}", *[f"but labelled {row.label}"] * row.mistaken]
+        heading, style = f"{percent(share)} “{own}”", {"color": LIT, "weight": "bold"}
+        self.write(box._replace(height=LINE_INCHES), [heading], 1, False, **style)
+        self.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, False, color=FAINT)
 
     def _bars(self, box: Box, row: Row) -> None:
         pitch = LINE_INCHES * 1.25
         for n, (name, share) in enumerate(row.top(max(1, min(4, int(box.height / pitch))))):
             y = box.y + n * pitch
             self.bar(Box(box.x, y, box.width * share, LINE_INCHES), "#b5dfd9")
-            self.write(
-                Box(box.x, y + 0.015, box.width, LINE_INCHES),
-                [f"{percent(share)} {name}"],
-                fold=False,
-            )
+            label = f"{percent(share)} {name}"
+            self.write(Box(box.x, y + 0.015, box.width, LINE_INCHES), [label], fold=False)
 
 
 @cache
@@ -166,16 +158,3 @@ def titled(target: Any, title: str, width: float, height: float, extra: float = 
     canvas = Canvas(target, width + 2 * EDGE, height + TITLE + extra + 2 * EDGE)
     canvas.write(Box(EDGE, EDGE, width, TITLE + extra), [title], 1.15)
     return canvas
-
-
-def card(canvas: Canvas, box: Box, row: Row, noun: str, fields: Sequence[str] = ()) -> None:
-    canvas.item(box, row, fields)
-    caption(canvas, box._replace(y=box.y + box.height + 0.05, height=CAPTION), row, noun)
-
-
-def caption(canvas: Canvas, box: Box, row: Row, noun: str) -> None:
-    [(own, share)] = row.top(1)
-    lines = [f"{noun} {row.id}", *[f"but labelled {row.label}"] * row.mistaken]
-    heading, style = f"{percent(share)} “{own}”", {"color": LIT, "weight": "bold"}
-    canvas.write(box._replace(height=LINE_INCHES), [heading], 1, False, **style)
-    canvas.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, False, color=FAINT)

@@ -6,16 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from bordercase.report.figures.canvas import (
-    CAPTION,
-    EDGE,
-    FAINT,
-    TITLE,
-    Box,
-    card,
-    has_images,
-    titled,
-)
+from bordercase.report.figures.canvas import CAPTION, EDGE, FAINT, TOP, Box, has_images, titled
 
 if TYPE_CHECKING:
     from bordercase.change.comparison import Comparison
@@ -30,21 +21,21 @@ def comparison(result: Comparison, target: Any) -> Axes:
     """The worst regions: broken rows to the left, and fixed ones to the right."""
     regions = result.regions[:MOST_REGIONS]
     canvas = titled(target, result.sentence, NAMES + 2 * BARS + 1.6, (len(regions) + 1) * LINE)
-    middle, top = EDGE + NAMES + (BARS + 0.5) * bool(result.labelled), EDGE + TITLE
+    middle = EDGE + NAMES + (BARS + 0.5) * bool(result.labelled)
     sides = (
         [("broken", -1, LOSS), ("fixed", 1, GAIN)] if result.labelled else [("rows", 1, NEUTRAL)]
     )
     most = max((getattr(region, key) for region in regions for key, _, _ in sides), default=0) or 1
     for key, sign, colour in sides * bool(regions):
         align = "left" if sign > 0 else "right"
-        canvas.write(Box(middle + 0.06 * sign, top, 1, LINE), [key], ha=align, weight="bold")
+        canvas.write(Box(middle + 0.06 * sign, TOP, 1, LINE), [key], ha=align, weight="bold")
         for n, region in enumerate(regions, 1):
-            count, y = getattr(region, key), top + n * LINE
+            count, y = getattr(region, key), TOP + n * LINE
             length = sign * BARS * count / most
             canvas.bar(Box(middle, y - 0.04, length, LINE - 0.08), colour)
             canvas.write(Box(middle + length + 0.06 * sign, y, 1, LINE), [f"{count:,}"], ha=align)
     for n, region in enumerate(regions, 1):
-        clear, y = region.verdict in ("better", "worse"), top + n * LINE
+        clear, y = region.verdict in ("better", "worse"), TOP + n * LINE
         canvas.write(Box(EDGE, y, NAMES, LINE / 2), [region.name], fold=False)
         if clear:
             canvas.write(Box(middle + BARS + 0.5, y, 1, LINE), [region.verdict], weight="bold")
@@ -59,20 +50,13 @@ def tree_comparison(result: TreeComparison, target: Any) -> Axes:
         if (fates := result.having(status))
     }
     width, height = (1.05, 1.05) if has_images(result.new.cases.row(0)) else (2.0, 0.9)
-    pitch, across = (
-        0.25 + height + CAPTION,
-        min(MOST_CASES, max(map(len, groups.values()), default=0)),
-    )
+    pitch = 0.25 + height + CAPTION
+    across = min(MOST_CASES, max(map(len, groups.values()), default=0))
     canvas = titled(target, result.sentence, across * (width + 0.1), len(groups) * pitch)
     for line, (status, fates) in enumerate(groups.items()):
-        y, shown = EDGE + TITLE + line * pitch, fates[:MOST_CASES]
+        y, shown = TOP + line * pitch, fates[:MOST_CASES]
         heading = f"{status.replace('_', ' ').capitalize()} ({len(shown)} of {len(fates)})"
         canvas.write(Box(EDGE, y, 4, 0.2), [heading], weight="bold", color=FAINT)
         for n, fate in enumerate(shown):
-            card(
-                canvas,
-                Box(EDGE + n * (width + 0.1), y + 0.22, width, height),
-                fate.case,
-                "case",
-            )
+            canvas.card(Box(EDGE + n * (width + 0.1), y + 0.22, width, height), fate.case, "case")
     return canvas.axes

@@ -7,17 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from bordercase.report.figures.canvas import (
-    CAPTION,
-    EDGE,
-    FAINT,
-    GAP,
-    TITLE,
-    Box,
-    card,
-    has_images,
-    titled,
-)
+from bordercase.report.figures.canvas import CAPTION, EDGE, FAINT, GAP, TOP, Box, has_images, titled
 from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
@@ -48,9 +38,9 @@ def novelty(flags: Novelty, target: Any) -> Axes:
     cases_at = EDGE + across * pitch + GAP
     whole = cases_at + known * pitch - EDGE
     canvas = titled(target, flags.sentence, whole, PROMISE + len(strips) * line)
-    canvas.write(Box(EDGE, EDGE + TITLE - 0.1, whole, PROMISE), [flags.promise], color=FAINT)
+    canvas.write(Box(EDGE, TOP - 0.1, whole, PROMISE), [flags.promise], color=FAINT)
     for n, strip in enumerate(strips):
-        y = EDGE + TITLE + PROMISE + n * line
+        y = TOP + PROMISE + n * line
         sides = [(EDGE, across, strip.heading, "row", strip.rows)]
         if strip.cases:
             sides.append((cases_at, known, "Nearest known", "case", strip.cases))
@@ -59,5 +49,5 @@ def novelty(flags: Novelty, target: Any) -> Axes:
         for x, places, heading, noun, rows in sides:
             canvas.write(Box(x, y, places * pitch, HEADING), [heading], 1.05, weight="bold")
             for k, row in enumerate(rows):
-                card(canvas, Box(x + k * pitch, y + HEADING, width, height), row, noun, [])
+                canvas.card(Box(x + k * pitch, y + HEADING, width, height), row, noun)
     return canvas.axes

@@ -10,18 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from bordercase.base.formatting import percent
-from bordercase.report.figures.canvas import (
-    EDGE,
-    FAINT,
-    GAP,
-    INK,
-    LINE,
-    LIT,
-    TITLE,
-    Box,
-    axes_in,
-    titled,
-)
+from bordercase.report.figures.canvas import EDGE, FAINT, GAP, LINE, LIT, TOP, Box, axes_in, titled
 from bordercase.report.stream_charts import map_pictures
 
 if TYPE_CHECKING:
@@ -41,25 +30,13 @@ def run(result: Run[Update], target: Any) -> Axes:
         rows = [update.row for update in result.updates]
         style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "label": "update"}
         axes.vlines(rows, 0, 1 if len(rows) <= 60 else 0.04, LINE, lw=0.8, **style)
-        axes.plot(
-            curve.rows,
-            curve.served,
-            color=SERVED,
-            label=f"served ({percent(result.served_error, 1)})",
-        )
-    axes.plot(
-        curve.rows,
-        curve.candidate,
-        color=LIT,
-        label=f"candidate ({percent(result.candidate_error, 1)})",
-    )
+        served = f"served ({percent(result.served_error, 1)})"
+        axes.plot(curve.rows, curve.served, color=SERVED, label=served)
+    candidate = f"candidate ({percent(result.candidate_error, 1)})"
+    axes.plot(curve.rows, curve.candidate, color=LIT, label=candidate)
     axes.set(xlabel="row", ylabel=f"error over {curve.span:,} rows", ylim=(0, None))
-    axes.set_title(
-        f"Repeating the last label: {percent(result.repeat_error, 1)}",
-        loc="right",
-        size=9,
-        color=FAINT,
-    )
+    baseline = f"Repeating the last label: {percent(result.repeat_error, 1)}"
+    axes.set_title(baseline, loc="right", size=9, color=FAINT)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0 if axes.get_ylim()[1] > 0.2 else None))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.spines[["top", "right"]].set_visible(False)
@@ -91,17 +68,16 @@ def _maps(title: str, models: Difference, edits: Sequence[Any], target: Any) -> 
     panels, legend = map_pictures(models.map, edits)
     width, across, legend = 3 * PANEL + 2 * GAP, 6, legend[:MOST_ENTRIES]
     lines = 2 + int(np.ceil(len(legend) / across))
-    canvas, top = titled(target, title, width, PANEL + lines * LINE_HEIGHT + 0.1), EDGE + TITLE
+    canvas = titled(target, title, width, PANEL + lines * LINE_HEIGHT + 0.1)
     for n, panel in enumerate(panels):
-        x, y = EDGE + n * (PANEL + GAP), top + LINE_HEIGHT
-        canvas.write(Box(x, top, PANEL, LINE_HEIGHT), [panel.title], weight="bold")
+        x, y = EDGE + n * (PANEL + GAP), TOP + LINE_HEIGHT
+        canvas.write(Box(x, TOP, PANEL, LINE_HEIGHT), [panel.title], weight="bold")
         canvas.axes.imshow(
             panel.image.convert("RGB"), extent=(x, x + PANEL, y + PANEL, y), zorder=3
         )
-    y = top + LINE_HEIGHT + PANEL + 0.08
-    note = models.map.caption + " A + is an added case that matters, an x a removed one." * bool(
-        edits
-    )
+    y = TOP + LINE_HEIGHT + PANEL + 0.08
+    marks = " A + is an added case that matters, an x a removed one."
+    note = models.map.caption + marks * bool(edits)
     canvas.write(Box(EDGE, y, width, LINE_HEIGHT), [note], 0.85, False, color=FAINT)
     for n, (name, colour) in enumerate(legend):
         x, line = EDGE + n % across * ENTRY, y + (1 + n // across) * LINE_HEIGHT
@@ -114,8 +90,8 @@ def _bars(title: str, shares: dict[str, float], target: Any) -> Axes:
     shown, longest = list(shares.items())[:MOST_BARS], max(shares.values(), default=0) or 1
     canvas = titled(target, title, 7, len(shown) * 0.3)
     for n, (name, share) in enumerate(shown):
-        y = EDGE + TITLE + n * 0.3
+        y = TOP + n * 0.3
         canvas.bar(Box(EDGE, y, 2.5 * share / longest, 0.18), LIT)
         text = f"{percent(share, 1)}  {name}"
-        canvas.write(Box(EDGE + 2.6, y + 0.02, 4.4, LINE_HEIGHT), [text], fold=False, color=INK)
+        canvas.write(Box(EDGE + 2.6, y + 0.02, 4.4, LINE_HEIGHT), [text], fold=False)
     return canvas.axes

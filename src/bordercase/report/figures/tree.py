@@ -7,17 +7,7 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 
 from bordercase.base.formatting import counted, percent
-from bordercase.report.figures.canvas import (
-    CAPTION,
-    EDGE,
-    GAP,
-    TITLE,
-    Box,
-    caption,
-    card,
-    has_images,
-    titled,
-)
+from bordercase.report.figures.canvas import CAPTION, EDGE, GAP, TOP, Box, has_images, titled
 from bordercase.report.tree_layout import outline
 
 if TYPE_CHECKING:
@@ -40,7 +30,7 @@ def tree(tree: Tree, target: Any) -> Axes:
         left_out
     )
     canvas = titled(target, title, columns * column, lines * line)
-    y = EDGE + TITLE
+    y = TOP
     starts: dict[int, tuple[float, float]] = {}  # by depth, where the latest case's edges begin
     for node in nodes:
         x, middle = EDGE + node.depth * column, y + height / 2
@@ -51,7 +41,7 @@ def tree(tree: Tree, target: Any) -> Axes:
         starts[node.depth] = x + column - GAP - 0.05, middle
         canvas.frame(Box(x, y, column - GAP - 0.05, height))
         canvas.item(Box(x, y, width, height), node.case)
-        caption(canvas, Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
+        canvas.caption(Box(x + width + 0.06, y + 0.02, 1.15, height), node.case, "case")
         y += line * (not node.children)
     return canvas.axes
 
@@ -67,7 +57,7 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
     canvas = titled(
         target, explanation.sentence, across, below + 0.3 + step[1] + CAPTION, extra=0.3
     )
-    top, order = EDGE + TITLE + 0.3, [field.name for field in explanation.fields]
+    top, order = TOP + 0.3, [field.name for field in explanation.fields]
     roles = {
         "This row": explanation.row,
         "Support": explanation.support,
@@ -79,7 +69,7 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
             Box(x, top, width, 0.2), [role if row else f"{role}: no case"], 1.1, weight="bold"
         )
         if row:
-            card(canvas, Box(x, top + 0.25, width, height), row, "case" if n else "row", order)
+            canvas.card(Box(x, top + 0.25, width, height), row, "case" if n else "row", order)
             against = f"{percent(row.top(2)[1][1])} “{row.top(2)[1][0]}”"
             canvas.write(Box(x, top + below - 0.32, width, 0.16), [f"then {against}"], 0.9, False)
     canvas.write(
@@ -97,7 +87,7 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
                 ms=5 * canvas.scale,
             )
         canvas.item(Box(x, y, *step), case)
-        caption(canvas, Box(x, y + step[1] + 0.05, pitch - 0.1, CAPTION), case, f"{number}. case")
+        canvas.caption(Box(x, y + step[1] + 0.05, pitch - 0.1, CAPTION), case, f"{number}. case")
     return canvas.axes
 
 
@@ -108,18 +98,13 @@ def boundary(boundary: Boundary, target: Any) -> Axes:
     title = boundary.sentence + f" The first {MOST_PAIRS} are drawn." * (len(pairs) < len(boundary))
     side, across = height + CAPTION + 0.15, len(pairs) * (width + 0.1)
     canvas = titled(target, title, across, 2 * side * bool(pairs))
-    noun, top = "row" if boundary.source == "rows" else "case", EDGE + TITLE
+    noun = "row" if boundary.source == "rows" else "case"
     for n, pair in enumerate(pairs):
-        for y, row in ((top, pair.a), (top + side + 0.1, pair.b)):
-            card(
-                canvas,
-                Box(EDGE + n * (width + 0.1), y, width, height),
-                row,
-                noun,
-                [field.name for field in pair.fields],
-            )
+        order = [field.name for field in pair.fields]
+        for y, row in ((TOP, pair.a), (TOP + side + 0.1, pair.b)):
+            canvas.card(Box(EDGE + n * (width + 0.1), y, width, height), row, noun, order)
     if pairs:
         canvas.line(
-            [(EDGE, top + side - 0.05), (EDGE + across - 0.1, top + side - 0.05)], lit=True, ls=":"
+            [(EDGE, TOP + side - 0.05), (EDGE + across - 0.1, TOP + side - 0.05)], lit=True, ls=":"
         )
     return canvas.axes
