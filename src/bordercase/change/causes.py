@@ -110,11 +110,8 @@ def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> Trai
         predicted[side, present] = top_two(rows.decided).predicted
         labels[side, present] = rows.code_column
     shared = len(both)
-    ids = [
-        *(old if pairing.named_by_old else new).ids[:shared],
-        *new.ids[shared:],
-        *old.ids[shared:],
-    ]
+    naming = old if pairing.named_by_old else new
+    ids = [*naming.ids[:shared], *new.ids[shared:], *old.ids[shared:]]
     return TrainingChanges(pairing.by_position, (old, new), ids, positions, labels, predicted)
 
 

@@ -79,11 +79,8 @@ class Pairing:
             yield block.with_columns(label=pl.coalesce(labelled or "new"))
 
     def distinct_labels(self, rows: Ints) -> pl.Series:
-        return (
-            pl.concat(block["label"].unique() for block in self.ids_and_labels(rows))
-            .unique()
-            .sort()
-        )
+        labels = (block["label"].unique() for block in self.ids_and_labels(rows))
+        return pl.concat(labels).unique().sort()
 
 
 def pair_rows(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:

@@ -65,13 +65,8 @@ def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
     for position in range(len(new)):
         before = old.cases.row(was_at[position]) if position in was_at else None
         same = before and before.predicted == names[new.flat.classes[position]]
-        fates.append(
-            CaseChange(
-                "kept" if same else "changed_class" if before else "added",
-                before,
-                new.cases.row(position),
-            )
-        )
+        status = "kept" if same else "changed_class" if before else "added"
+        fates.append(CaseChange(status, before, new.cases.row(position)))
     fates += [
         CaseChange("dropped", old.cases.row(n), None) for n in range(len(old)) if n not in now_at
     ]
@@ -93,11 +88,8 @@ def _boundary_changes(
         now = {frozenset(row.position for row in pair[:2]) for pair in after.get(classes, ())}
         if was != now:
             sides = before.get(classes), after.get(classes)
-            moves.append(
-                BoundaryChange(
-                    either.a, either.b, *sides, len(was & now), len(now - was), len(was - now)
-                )
-            )
+            counts = len(was & now), len(now - was), len(was - now)
+            moves.append(BoundaryChange(either.a, either.b, *sides, *counts))
     return tuple(sorted(moves, key=lambda move: -move.added - move.dropped))
 
 
@@ -155,34 +147,24 @@ class TreeComparison(MarkdownResult):
             f"{status}_ids": [fate.case.id for fate in self.having(status)] for status in STATUSES
         }
         keys = ("a", "b", "kept", "added", "dropped")
-        return (
-            self.counts
-            | ids
-            | {
-                "boundaries": [
-                    {key: getattr(move, key) for key in keys} for move in self.boundaries
-                ],
-                "added_classes": self.added_classes,
-                "dropped_classes": self.dropped_classes,
-                "notes": self.notes,
-            }
-        )
+        return {
+            **self.counts,
+            **ids,
+            "boundaries": [{key: getattr(move, key) for key in keys} for move in self.boundaries],
+            "added_classes": self.added_classes,
+            "dropped_classes": self.dropped_classes,
+            "notes": self.notes,
+        }
 
     def to_polars(self) -> pl.DataFrame:
-        lines = [
-            (
-                f.case.id,
-                f.status,
-                f.old and f.old.predicted,
-                f.new and f.new.predicted,
-                f.case.label,
-            )
-            for f in self.fates
-        ]
-        columns = map(series_of, zip(*lines, strict=True))
-        return pl.DataFrame(
-            dict(zip(("id", "status", "old", "new", "label"), columns, strict=True))
-        )
+        columns = {
+            "id": [each.case.id for each in self.fates],
+            "status": [each.status for each in self.fates],
+            "old": [each.old and each.old.predicted for each in self.fates],
+            "new": [each.new and each.new.predicted for each in self.fates],
+            "label": [each.case.label for each in self.fates],
+        }
+        return pl.DataFrame({name: series_of(values) for name, values in columns.items()})
 
 
 def _classes_only_in(tree: Tree, other: Tree) -> list[Name]:

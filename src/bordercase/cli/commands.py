@@ -9,15 +9,7 @@ from typer import Argument, Exit, Option, Typer
 import bordercase as bc
 from bordercase.base.progress import progress_bar
 from bordercase.cli.diff import diff
-from bordercase.cli.options import (
-    Json,
-    Report,
-    RowsFile,
-    Seed,
-    Table,
-    TreeFile,
-    reads_rows,
-)
+from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
 from bordercase.cli.output import Outputs, say
 from bordercase.cli.predict import predict
 from bordercase.cli.stream import stream

@@ -78,12 +78,8 @@ class Outputs:
         else:
             from bordercase.report.terminal import for_terminal
 
-            text = "\n".join(
-                [
-                    for_terminal(result, "built_tree" if self.tree else None),
-                    *(f"Wrote {printable(str(p))}" for p in writers),
-                ]
-            )
+            answer = for_terminal(result, "built_tree" if self.tree else None)
+            text = "\n".join([answer, *(f"Wrote {printable(str(path))}" for path in writers)])
         write_files(writers)
         return text
 

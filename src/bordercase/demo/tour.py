@@ -49,14 +49,8 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
     write_files(writers)
 
     index = (folder / "index.html").absolute()
-    command = [
-        "bordercase",
-        "explain",
-        folder / "model.cases",
-        folder / "new.npz",
-        "--id",
-        new.id_at(0),
-    ]
+    files = folder / "model.cases", folder / "new.npz"
+    command = ["bordercase", "explain", *files, "--id", new.id_at(0)]
     story = [
         line
         for step in steps

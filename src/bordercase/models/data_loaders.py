@@ -31,12 +31,9 @@ def is_loader(inputs: Any, model: Any) -> bool:
         indexed = hasattr(inputs, "__getitem__") and hasattr(inputs, "__len__")
         return indexed and not isinstance(inputs, Mapping | str)
     first = next(iter(inputs), None)
-    pair = (
-        isinstance(first, list | tuple)
-        and len(first) > 0
-        and len(getattr(first[0], "shape", ())) > 0
-    )
-    return pair or isinstance(first, Mapping)
+    if isinstance(first, list | tuple) and first:  # a pair of an input and its target, or a row
+        return len(getattr(first[0], "shape", ())) > 0
+    return isinstance(first, Mapping)
 
 
 def required_arguments(model: Any) -> list[str]:

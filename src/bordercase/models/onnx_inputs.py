@@ -115,13 +115,8 @@ def _converted(values: Any, spec: InputSpec, pixels: PixelScaling | None) -> Arr
         texts = [_as_text(cell) for cell in cells.flat]
         return _reshaped(np.array(texts, object).reshape(cells.shape), spec)
     first: Any = next(iter(values)) if len(getattr(values, "shape", (0,))) == 1 else None
-    if (
-        isinstance(first, os.PathLike)
-        or is_loaded(first, "PIL.Image", "Image")
-        or (
-            isinstance(first, str) and os.path.isfile(first)  # noqa: PTH113 (Path raises for a long text)
-        )
-    ):
+    is_file = isinstance(first, str) and os.path.isfile(first)  # noqa: PTH113 (Path raises if long)
+    if is_file or isinstance(first, os.PathLike) or is_loaded(first, "PIL.Image", "Image"):
         values, pixels = _read_images(values, spec), pixels or PixelScaling()
     try:
         array = np.asarray(

@@ -114,9 +114,8 @@ def boundary_of_cases(tree: CaseTree, a: int, b: int) -> Boundary:
     edges = np.concatenate([edges, edges[:, ::-1]])
     edges = edges[(classes[edges] == (a, b)).all(axis=1)]
     if len(edges):
-        return Boundary(
-            *names, _ordered_pairs(tree, tree.cases, points, edges), "edges", tree.cases
-        )
+        pairs = _ordered_pairs(tree, tree.cases, points, edges)
+        return Boundary(*names, pairs, "edges", tree.cases)
     return closest_cases(tree, a, b, 1)
 
 
@@ -141,16 +140,11 @@ def boundary_of_rows(tree: CaseTree, a: int, b: int, source: RowSource, most: in
     sides = [np.flatnonzero(sample.strata == side) for side in range(2)]
     for name, side in zip(names, sides, strict=True):
         if not len(side):
-            return Boundary(
-                *names, (), "none", tree.cases, f"The model calls none of the rows “{name}”."
-            )
+            why_none = f"The model calls none of the rows “{name}”."
+            return Boundary(*names, (), "none", tree.cases, why_none)
     points = tree.space.points(rows)
-    return Boundary(
-        *names,
-        _ordered_pairs(tree, rows, points, _greedy_matching(points, sides[0], sides[1], most)),
-        "rows",
-        rows,
-    )
+    pairs = _ordered_pairs(tree, rows, points, _greedy_matching(points, sides[0], sides[1], most))
+    return Boundary(*names, pairs, "rows", rows)
 
 
 def _greedy_matching(points: Floats, left: Ints, right: Ints, most: int) -> Ints:

@@ -159,12 +159,10 @@ def _budget(
     classes = int(np.count_nonzero(predicted))
     if max_cases is None and previous is not None and previous.origin.method == "fit":
         return len(previous) + CASES_PER_CLASS * max(0, classes - len(previous.neighbours))
+    if max_cases is None and method == "fit":
+        return max(FEWEST_CASES, CASES_PER_CLASS * classes)
     if max_cases is None:
-        return (
-            max(FEWEST_CASES, CASES_PER_CLASS * classes)
-            if method == "fit"
-            else int(available.sum())
-        )
+        return int(available.sum())
     if whole_number(max_cases, "max_cases") < classes:
         raise InputError(
             f"max_cases is {max_cases}, but the model predicts {classes} classes and each needs a "

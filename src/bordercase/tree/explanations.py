@@ -110,11 +110,8 @@ class Explanations(Result):
     def by_id(self, row_id: object) -> "Explanation":
         found = ids_among(self.rows, ids_as_text(series_of([row_id])), "Finding the row")
         if not found:
-            hint = (
-                ""
-                if self.rows.schema.has_ids
-                else " These rows have no ids, and are numbered from 0."
-            )
+            numbered = not self.rows.schema.has_ids
+            hint = " These rows have no ids, and are numbered from 0." * numbered
             raise InputError(f"No row has the id {row_id!r}.{hint}")
         return self[min(found.values())]
 

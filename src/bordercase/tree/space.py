@@ -71,9 +71,8 @@ class Space:
     @staticmethod
     def restored(stored: Mapping[str, Any], cases: Predictions) -> "Space":
         times, unique = dict(stored.get("time_fields", {})), tuple(stored.get("unique_fields", ()))
-        if {*times, *unique} - set(cases.schema.fields) or {*times.values()} - {
-            *get_args(TimeKind)
-        }:
+        absent = {*times, *unique} - set(cases.schema.fields)
+        if absent or set(times.values()) - set(get_args(TimeKind)):
             raise ValueError("it describes a field that the cases lack, or an unknown kind of time")
         space = _bare(stored["space"], cases.schema)
         fields = tuple(

@@ -193,9 +193,5 @@ class Run(Generic[Updates], PlottableResult):
         return int(self.timeline.bins[:, column].sum()) / self.labelled if self.labelled else None
 
     def _names(self, column: int) -> Array:
-        return np.concatenate(
-            [
-                np.array([*each.classes, None], object)[each.answers[:, column]]
-                for each in self.tables
-            ]
-        )
+        parts = (np.array([*t.classes, None], object)[t.answers[:, column]] for t in self.tables)
+        return np.concatenate(list(parts))

@@ -10,12 +10,7 @@ from bordercase.kernels.simd import LANES
 from bordercase.schema.classes import MISSING
 from bordercase.stream.learner import adaptive, edits, iblstreams, metric_learning
 from bordercase.stream.learner.arrays import CaseArrays, LearnerArrays, Scratch, blocks_in_use
-from bordercase.stream.learner.neighbors import (
-    measure,
-    set_terms,
-    share_of,
-    vote,
-)
+from bordercase.stream.learner.neighbors import measure, set_terms, share_of, vote
 from bordercase.stream.learner.scaling import refit_scale
 from bordercase.stream.learner.top_k import select_nearest
 

@@ -19,13 +19,7 @@ from bordercase.schema.named_columns import (
     named_row,
 )
 from bordercase.schema.values import is_present
-from bordercase.stream.learner.arrays import (
-    EMPTY,
-    CaseArrays,
-    LearnerArrays,
-    Scratch,
-    with_columns,
-)
+from bordercase.stream.learner.arrays import EMPTY, CaseArrays, LearnerArrays, Scratch, with_columns
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner, labelled_columns
 from bordercase.stream.learner.edits import INCONSISTENT, OLD

@@ -155,11 +155,9 @@ class Update(PlottableResult):
 
     @cached_property
     def _details(self) -> UpdateDetails:
-        return (
-            details_of(self.evidence, self.since)
-            if self.evidence
-            else UpdateDetails((), (), (), ())
-        )
+        if not self.evidence:
+            return UpdateDetails((), (), (), ())
+        return details_of(self.evidence, self.since)
 
     @property
     def sentence(self) -> str:
@@ -208,11 +206,9 @@ class Update(PlottableResult):
 
     def summary(self) -> dict[str, Any]:
         uniform = self.models and self.models.uniform
+        names = ("region", "old", "new", "rows", "fixed", "broken")
         regions = [
-            {
-                name: getattr(region, name)
-                for name in ("region", "old", "new", "rows", "fixed", "broken")
-            }
+            {name: getattr(region, name) for name in names}
             | {
                 "fields": [trait.text for trait in region.fields],
                 "cases": _listed(self.edits_in(region)),

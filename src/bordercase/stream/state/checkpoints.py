@@ -45,10 +45,8 @@ class Checkpoints:
                 start = time.monotonic()
                 self._save()
                 now = time.monotonic()
-                self._unsaved, self._due = (
-                    False,
-                    now + max(MIN_SECONDS, (now - start) / MAX_TIME_SHARE),
-                )
+                self._unsaved = False
+                self._due = now + max(MIN_SECONDS, (now - start) / MAX_TIME_SHARE)
 
     def _save_meanwhile(self) -> None:
         with suppress(InputError):  # the next save meets it too, and reports it

@@ -164,10 +164,8 @@ def anneal(
         vacant += tree.now[ROW, slot] == NONE
     while work > 0:
         work -= MOVE_WORK
-        penalty = max(
-            0.0,
-            penalty + plan.temperature * (PENALTY_STEP if vacant < plan.spare else -PENALTY_STEP),
-        )
+        step = PENALTY_STEP if vacant < plan.spare else -PENALTY_STEP
+        penalty = max(0.0, penalty + plan.temperature * step)
         propose(tree, candidates, cache, plan.prototypes, rng_state)
         changes = NONE
         if tree.edited[0] and is_valid(tree, plan.pinned):

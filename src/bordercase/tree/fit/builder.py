@@ -43,9 +43,8 @@ def _initial_slots(
     """A typical case of each class under one root; then the `earlier` cases, hung as they were."""
     prototypes = candidates.starts[:-1][candidates.typical > 0].tolist()
     carried = found_among(earlier, positions)
-    rows = [*prototypes, *(row for row in carried if row != NONE and row not in prototypes)][
-        :budget
-    ]
+    others = (row for row in carried if row != NONE and row not in prototypes)
+    rows = [*prototypes, *others][:budget]
     slot_of, classes = {row: slot for slot, row in enumerate(rows)}, candidates.classes[rows]
     kept_root = bool(carried) and carried[0] in prototypes
     root = slot_of[carried[0]] if kept_root else _root(queries, classes[: len(prototypes)])

@@ -61,11 +61,8 @@ def draw_candidates(
     classes, standing, _ = np.unravel_index(sample.strata, quotas.shape)
     any_right = sample.sizes.reshape(quotas.shape)[:, RIGHT].sum(axis=1) > 0
     allowed = (standing == RIGHT) | ~any_right[classes]
-    positions, classes, weights = (
-        sample.positions[allowed],
-        classes[allowed],
-        sample.weights[allowed],
-    )
+    positions, weights = sample.positions[allowed], sample.weights[allowed]
+    classes = classes[allowed]
 
     rows = source.take(positions)
     points, margin = space.points(rows), top_two(rows.decided).margin

@@ -102,10 +102,6 @@ def _narrowed(rows: Predictions, columns: Ints) -> tuple[Predictions, Floats]:
         column_of = np.zeros(len(rows.classes), codes.dtype)
         column_of[columns] = 1 + np.arange(len(columns))
         codes = np.where(codes < 0, codes, column_of[np.maximum(codes, 0)])
-    narrow = rows.replace(
-        proba=scores,
-        decided=scores,
-        label_codes=codes,
-        items=NO_ITEMS,
-    ).with_schema(classes=tuple(range(scores.shape[1])))
+    narrow = rows.replace(proba=scores, decided=scores, label_codes=codes, items=NO_ITEMS)
+    narrow = narrow.with_schema(classes=tuple(range(scores.shape[1])))
     return narrow, np.sqrt(np.maximum(whole - kept, 0)).astype(np.float32)

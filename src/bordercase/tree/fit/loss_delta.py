@@ -63,12 +63,8 @@ def _find_touches(cache: LossCache, tree: EditableTree) -> int:
                 for k in range(4):
                     touches[to, k] = touches[to - 1, k]
                 to -= 1
-            touches[to, 0], touches[to, 1], touches[to, 2], touches[to, 3] = (
-                depth,
-                parent,
-                slot,
-                joins,
-            )
+            touches[to, 0], touches[to, 1] = depth, parent
+            touches[to, 2], touches[to, 3] = slot, joins
             count += 1
     return count
 
@@ -105,11 +101,8 @@ def _redo_descents(
                 left &= ~(1 << bit)
                 case, squared, tried = descend(cache.points, i, tree.points, tree.children, parent)
                 change = final_term(cache, tree, i, case, squared) - cache.terms[FINAL, i]
-                total, squares, work = (
-                    total + change,
-                    squares + change * change,
-                    work + tried + DESCENT_WORK,
-                )
+                total, squares = total + change, squares + change * change
+                work += tried + DESCENT_WORK
                 record_change(cache, changes, FINAL, i, case)
                 changes += 1
     return total, squares, changes, work

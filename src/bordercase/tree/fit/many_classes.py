@@ -210,11 +210,8 @@ def _subproblem(
 
 def _parent_for(problem: Subproblem, row: int, ancestors: list[int]) -> int:
     """Of the slots of other classes: the last of the `ancestors`, or the root's nearest child."""
-    points, classes, rows = (
-        problem.candidates.points,
-        problem.candidates.classes,
-        problem.slots[ROW],
-    )
+    points, classes = problem.candidates.points, problem.candidates.classes
+    rows = problem.slots[ROW]
     away = np.square(points[rows[1 : problem.pinned]] - points[row]).sum(axis=1)
     choices = [*reversed(ancestors), *(1 + np.argsort(away, kind="stable"))]
     return next((int(at) for at in choices if at and classes[rows[at]] != classes[row]), NONE)
@@ -222,10 +219,9 @@ def _parent_for(problem: Subproblem, row: int, ancestors: list[int]) -> int:
 
 def _with_dummy_root(candidates: Candidates) -> Candidates:
     """One more candidate, first: a sure row of class 0, which is that of no other row."""
+    root = np.eye(1, candidates.points.shape[1], dtype=np.float32)
     return Candidates(
-        np.concatenate(
-            [np.eye(1, candidates.points.shape[1], dtype=np.float32), candidates.points]
-        ),
+        np.concatenate([root, candidates.points]),
         np.append(0, candidates.classes),
         np.append(0, candidates.starts[1:] + 1),
         np.append(1, candidates.typical[1:]),

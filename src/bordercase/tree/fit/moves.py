@@ -38,11 +38,8 @@ def propose(
     tree: EditableTree, candidates: Candidates, cache: LossCache, prototypes: int, rng_state: Array
 ) -> None:
     """Edit the tree, or leave it as it is. The first `prototypes` slots keep a typical row."""
-    slot, vacant, roll = (
-        next_index(rng_state, len(tree.classes)),
-        _first_empty(tree.now, prototypes),
-        next_uniform(rng_state),
-    )
+    slot, roll = next_index(rng_state, len(tree.classes)), next_uniform(rng_state)
+    vacant = _first_empty(tree.now, prototypes)
     if vacant != NONE and next_uniform(rng_state) < ADD:
         _add(tree, candidates, cache, vacant, rng_state)
     elif tree.now[ROW, slot] == NONE:
@@ -76,12 +73,8 @@ def _row_near(
     """The nearest to point `i` in a random run of a class's candidates: near, or very near."""
     start = candidates.starts[own]
     size = candidates.typical[own] if typical else candidates.starts[own + 1] - start
-    found, best, at, stride = (
-        NONE,
-        FAR,
-        next_index(rng_state, size),
-        1 + next_index(rng_state, size),
-    )
+    found, best = NONE, FAR
+    at, stride = next_index(rng_state, size), 1 + next_index(rng_state, size)
     for _ in range(min(size, 8 << next_index(rng_state, 6))):
         at += stride
         at -= size * (at >= size)
@@ -117,32 +110,17 @@ def _add(
     while tree.now[PARENT, parent] != NONE and next_uniform(rng_state) < HANG_HIGHER:
         parent = tree.now[PARENT, parent]
     if tree.classes[parent] != own:
-        place(
-            tree,
-            candidates,
-            slot,
-            _row_near(candidates, own, False, cache.points, i, rng_state),
-            parent,
-        )
+        row = _row_near(candidates, own, False, cache.points, i, rng_state)
+        place(tree, candidates, slot, row, parent)
         return
     if other == NONE:
         other = candidates.classes[next_index(rng_state, len(candidates.classes))]
-    place(
-        tree,
-        candidates,
-        slot,
-        _row_near(candidates, other, False, cache.points, i, rng_state),
-        parent,
-    )
+    row = _row_near(candidates, other, False, cache.points, i, rng_state)
+    place(tree, candidates, slot, row, parent)
     second = _first_empty(tree.now, slot + 1)
     if second != NONE and next_uniform(rng_state) < ADD_PAIR:
-        place(
-            tree,
-            candidates,
-            second,
-            _row_near(candidates, own, False, tree.points, slot, rng_state),
-            slot,
-        )
+        row = _row_near(candidates, own, False, tree.points, slot, rng_state)
+        place(tree, candidates, second, row, slot)
 
 
 @subkernel

@@ -60,14 +60,12 @@ def draw_queries(
     The rows are `partial` if they hold the scores of only some of the model's classes.
     """
     as_they_are = space.name == "features"
-    rows, weights = draw_by_margin(
-        source, count * (2 if as_they_are else 1), int(rng.integers(2**62))
-    )
+    most = 2 * count if as_they_are else count
+    rows, weights = draw_by_margin(source, most, int(rng.integers(2**62)))
     if not as_they_are:
         rows = _jittered(rows, weights, has_case, count, rng, partial)
-    rows = rows.take(
-        rng.permutation(np.flatnonzero(has_case[top_two(rows.decided).predicted]))[:count]
-    )
+    answerable = np.flatnonzero(has_case[top_two(rows.decided).predicted])
+    rows = rows.take(rng.permutation(answerable)[:count])
     top = top_two(rows.decided)
     contested = top.margin < CONTESTED
     runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)

@@ -131,6 +131,5 @@ def _shareable_by_class(rows: RowSource, seed: int) -> Predictions:
 
     width = rows.schema.feature_count or classes
     quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
-    return rows.take(
-        np.sort(lowest_keys(rows, draw, np.array([quota] * classes + [0]), LABELS_TOO).positions)
-    )
+    sample = lowest_keys(rows, draw, np.array([quota] * classes + [0]), LABELS_TOO)
+    return rows.take(np.sort(sample.positions))

@@ -8,12 +8,7 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats
 from bordercase.base.formatting import counted
 from bordercase.tree.case_tree import CaseTree
-from bordercase.tree.novelty.calibration import (
-    TAIL_ROWS,
-    Calibration,
-    lowest_rate,
-    ranks,
-)
+from bordercase.tree.novelty.calibration import TAIL_ROWS, Calibration, lowest_rate, ranks
 from bordercase.tree.novelty.centres import FOLDS, Centres
 from bordercase.tree.novelty.detector import CalibratedMethod, NoveltyDetector
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS
