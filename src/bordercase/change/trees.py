@@ -61,16 +61,16 @@ def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
         name if at == OUTSIDE else old.classes[at]
         for name, at in zip(new.classes, places, strict=True)
     ]
-    fates = []
+    changes = []
     for position in range(len(new)):
         before = old.cases.row(was_at[position]) if position in was_at else None
         same = before and before.predicted == names[new.flat.classes[position]]
         status = "kept" if same else "changed_class" if before else "added"
-        fates.append(CaseChange(status, before, new.cases.row(position)))
-    fates += [
+        changes.append(CaseChange(status, before, new.cases.row(position)))
+    changes += [
         CaseChange("dropped", old.cases.row(n), None) for n in range(len(old)) if n not in now_at
     ]
-    return TreeComparison(old, new, tuple(fates), _boundary_changes(old, new, names, now_at))
+    return TreeComparison(old, new, tuple(changes), _boundary_changes(old, new, names, now_at))
 
 
 def _boundary_changes(
@@ -102,11 +102,11 @@ class TreeComparison(MarkdownResult):
 
     old: Tree
     new: Tree
-    fates: tuple[CaseChange, ...]
+    changes: tuple[CaseChange, ...]
     boundaries: tuple[BoundaryChange, ...]
 
     def having(self, status: str) -> list[CaseChange]:
-        return [fate for fate in self.fates if fate.status == status]
+        return [change for change in self.changes if change.status == status]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -144,7 +144,8 @@ class TreeComparison(MarkdownResult):
 
     def summary(self) -> dict[str, Any]:
         ids = {
-            f"{status}_ids": [fate.case.id for fate in self.having(status)] for status in STATUSES
+            f"{status}_ids": [change.case.id for change in self.having(status)]
+            for status in STATUSES
         }
         keys = ("a", "b", "kept", "added", "dropped")
         return {
@@ -158,11 +159,11 @@ class TreeComparison(MarkdownResult):
 
     def to_polars(self) -> pl.DataFrame:
         columns = {
-            "id": [each.case.id for each in self.fates],
-            "status": [each.status for each in self.fates],
-            "old": [each.old and each.old.predicted for each in self.fates],
-            "new": [each.new and each.new.predicted for each in self.fates],
-            "label": [each.case.label for each in self.fates],
+            "id": [each.case.id for each in self.changes],
+            "status": [each.status for each in self.changes],
+            "old": [each.old and each.old.predicted for each in self.changes],
+            "new": [each.new and each.new.predicted for each in self.changes],
+            "label": [each.case.label for each in self.changes],
         }
         return pl.DataFrame({name: series_of(values) for name, values in columns.items()})
 

@@ -1,3 +1,5 @@
+"""`bordercase predict`: an ONNX model run over a file of inputs."""
+
 import json as json_text
 from pathlib import Path
 from typing import Annotated

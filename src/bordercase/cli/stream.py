@@ -1,3 +1,5 @@
+"""`bordercase stream`: a file or a pipe run through a monitor."""
+
 import signal
 import sys
 from contextlib import nullcontext, suppress

@@ -161,9 +161,9 @@ def novelty(flags: Novelty) -> Iterator[RenderableType]:
 
 def audit(audit: Audit) -> Iterator[RenderableType]:
     lines: list[tuple[list[object], Row]] = [
-        ([doubt.row.id, percent(doubt.error_probability), doubt.suggested], doubt.row)
-        for doubt in audit.queue(SHOWN)
-        if doubt.suspect
+        ([entry.row.id, percent(entry.error_probability), entry.suggested], entry.row)
+        for entry in audit.queue(SHOWN)
+        if entry.suspect
     ]
     if lines:
         yield row_table(["id", "wrong", "suggested"], lines)
@@ -187,7 +187,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
                 [
                     *(f"{r.region}. {r.name}", r.rows, r.broken, r.fixed),
                     *((None, None) if r.p_value is None else (p_value(r.p_value), r.verdict)),
-                    "; ".join(trait.text for trait in r.fields),
+                    "; ".join(condition.text for condition in r.fields),
                     ", ".join(str(cause.id) for cause in r.causes[:SHOWN_CAUSES]),
                 ]
                 for r in result.regions[:SHOWN]
@@ -200,7 +200,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
 
 
 def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
-    ids = {status: [fate.case.id for fate in result.having(status)] for status in result.counts}
+    ids = {status: [change.case.id for change in result.having(status)] for status in result.counts}
     lines = (
         [status.replace("_", " "), len(each), listed(each, SHOWN)] for status, each in ids.items()
     )

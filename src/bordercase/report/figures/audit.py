@@ -32,25 +32,25 @@ MARGIN, UNDER = 1.05, 3 * LINE_INCHES + 0.15
 def audit(audit: Audit, target: Any) -> Axes:
     """The worst rows side by side, each above a trusted row of either class."""
     most, width, height = (6, 1.3, 1.3) if has_images(audit.rows[:1].row(0)) else (4, 2.3, 0.9)
-    doubts, line = audit.queue(most), height + UNDER
-    across = MARGIN + len(doubts) * (width + GAP / 2)
-    canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(doubts))
+    entries, line = audit.queue(most), height + UNDER
+    across = MARGIN + len(entries) * (width + GAP / 2)
+    canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(entries))
 
-    for n, role in enumerate(ROLES if doubts else ()):
+    for n, role in enumerate(ROLES if entries else ()):
         canvas.write(Box(EDGE, TOP + n * line, MARGIN - 0.1, height), [role], weight="bold")
-    for n, doubt in enumerate(doubts):
-        _column(canvas, Box(EDGE + MARGIN + n * (width + GAP / 2), TOP, width, height), doubt)
-    if doubts:
+    for n, entry in enumerate(entries):
+        _column(canvas, Box(EDGE + MARGIN + n * (width + GAP / 2), TOP, width, height), entry)
+    if entries:
         canvas.line([(EDGE, TOP + line - 0.07), (EDGE + across - GAP / 2, TOP + line - 0.07)])
     return canvas.axes
 
 
-def _column(canvas: Canvas, first: Box, doubt: ReviewEntry) -> None:
-    odds = f"{percent(doubt.error_probability)} likely wrong"
+def _column(canvas: Canvas, first: Box, entry: ReviewEntry) -> None:
+    odds = f"{percent(entry.error_probability)} likely wrong"
     cells = [
-        (doubt.row, f"labelled {doubt.label}", [odds]),
-        (doubt.like_label, str(doubt.label), []),
-        (doubt.like_suggested, str(doubt.suggested), []),
+        (entry.row, f"labelled {entry.label}", [odds]),
+        (entry.like_label, str(entry.label), []),
+        (entry.like_suggested, str(entry.suggested), []),
     ]
     for n, (row, name, more) in enumerate(cells):
         box = first._replace(y=first.y + n * (first.height + UNDER))

@@ -179,8 +179,10 @@ class Update(PlottableResult):
         ]
         if self.regions:
             most = self.regions[0]
-            trait = f" ({most.fields[0].text})" if most.fields else ""
-            told.append(f"The largest change is {most.name}: {counted(most.rows, 'row')}{trait}.")
+            condition = f" ({most.fields[0].text})" if most.fields else ""
+            told.append(
+                f"The largest change is {most.name}: {counted(most.rows, 'row')}{condition}."
+            )
         if self.added is not None:
             came, went = (_with_reasons(own) for own in self.by_reason.values())
             told.append(f"Cases added: {came}. Removed: {went}.")
@@ -210,7 +212,7 @@ class Update(PlottableResult):
         regions = [
             {name: getattr(region, name) for name in names}
             | {
-                "fields": [trait.text for trait in region.fields],
+                "fields": [condition.text for condition in region.fields],
                 "cases": _listed(self.edits_in(region)),
             }
             for region in self.regions

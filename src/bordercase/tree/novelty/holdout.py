@@ -123,8 +123,8 @@ def _precision(source: RowSource) -> Precision:
         above = proba.min(where=proba > 0, initial=1) if lowest == 0 else 1
         return [lowest] * min(2, int(np.count_nonzero(proba == lowest))) + [above]
 
-    telling = np.concatenate(list(source.map_chunks(step, CHECKING, LABELS_TOO)))
-    return precisions_from(telling.astype(np.float32))[0]
+    lowest_scores = np.concatenate(list(source.map_chunks(step, CHECKING, LABELS_TOO)))
+    return precisions_from(lowest_scores.astype(np.float32))[0]
 
 
 def _hashed(numbers: Array) -> Array:
