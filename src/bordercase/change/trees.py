@@ -158,7 +158,7 @@ class TreeComparison(MarkdownResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
-        columns = {
+        columns: dict[str, list[Any]] = {
             "id": [each.case.id for each in self.changes],
             "status": [each.status for each in self.changes],
             "old": [each.old and each.old.predicted for each in self.changes],

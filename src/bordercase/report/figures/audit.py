@@ -35,7 +35,6 @@ def audit(audit: Audit, target: Any) -> Axes:
     entries, line = audit.queue(most), height + UNDER
     across = MARGIN + len(entries) * (width + GAP / 2)
     canvas = titled(target, audit.sentence, across, len(ROLES) * line * bool(entries))
-
     for n, role in enumerate(ROLES if entries else ()):
         canvas.write(Box(EDGE, TOP + n * line, MARGIN - 0.1, height), [role], weight="bold")
     for n, entry in enumerate(entries):

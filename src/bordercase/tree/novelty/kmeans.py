@@ -80,8 +80,8 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
 def members_of(clusters: Ints) -> Iterator[tuple[int, Ints]]:
     """Each cluster that has rows, in ascending order, with their positions."""
     order = np.argsort(clusters, kind="stable")
-    found, starts = np.unique(clusters[order], return_index=True)
-    return zip(found.tolist(), np.split(order, starts[1:]), strict=False)
+    starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
+    return zip(clusters[order[starts]].tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def means(values: Array, clusters: Ints) -> Floats:

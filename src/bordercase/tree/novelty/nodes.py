@@ -70,7 +70,8 @@ def _shares(tree: FlatTree, case: int, points: Floats) -> Floats:
 
 def _descent_length(tree: FlatTree, case: int) -> int:
     """The distances that a descent to this case takes: to the root, and each step's children."""
-    return 1 + int(np.isin(tree.parents, path_to(tree.parents, case)).sum())
+    steps = path_to(tree.parents, case)
+    return 1 + sum(int(np.count_nonzero(tree.parents == step)) for step in steps)
 
 
 def _pooled(parents: Ints, ends: Ints) -> Ints:
