@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,8 +7,9 @@ from hypothesis import HealthCheck, settings
 
 import bordercase as bc
 
-# The models are tiny, and OpenMP's threads spin while they wait for a busy core.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# xdist's workers inherit this. They fill the cores, and the threads of BLAS and OpenMP would only
+# spin beside them. Those of bordercase and Polars stay, since no result may depend on them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Seeded and quick. No deadline, because an example may have to wait for the compiler.
 settings.register_profile(
@@ -19,6 +21,32 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports make millions of objects that stay. The garbage collector need not visit them."""
+    gc.set_threshold(100_000)
+    result = yield
+    gc.freeze()
+    return result
+
+
+def pytest_collection_modifyitems(items):
+    """The files that compile the stream's kernels or load PyTorch's models come first.
+
+    xdist gives the first worker the start of the list, so only that one does this slow work.
+    """
+    words = ("stream", "river", "hugging_face", "examples")
+    items.sort(key=lambda item: not any(word in item.location[0] for word in words))
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """`fit` takes all its steps with fewer moves. For tests that don't ask how good its tree is."""
+    from bordercase.tree.fit import annealing
+
+    monkeypatch.setattr(annealing, "WORK", annealing.WORK / 20)
 
 
 @pytest.fixture(scope="session")

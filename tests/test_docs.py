@@ -13,6 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [page for page in PAGES if "```python" in page.read_text("utf-8")],
     ids=lambda page: page.name,
 )
+@pytest.mark.usefixtures("short_search")
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

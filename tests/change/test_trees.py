@@ -54,6 +54,7 @@ def test_any_update_is_a_sound_tree(tmp_path_factory, scores, seed, method):
 @pytest.mark.parametrize(
     "items", [samples.images(400), [f"text {n}" for n in range(400)], {"n": np.arange(400)}, None]
 )
+@pytest.mark.usefixtures("short_search")
 def test_without_ids_a_number_alone_keeps_no_case(items):
     rows = samples.rows(400, ids=None, items=items)
     old = bc.build_tree(rows, space="scores")

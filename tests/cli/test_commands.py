@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 import samples
 
 import bordercase as bc
+from bordercase.demo.tour import CREDIT
 
 
 def test_build_writes_the_tree_that_python_builds(run):
@@ -118,12 +120,17 @@ def test_the_terminal_obeys_nothing_in_users_text(run):
 
 
 def test_the_demo_leaves_a_tree_pages_and_rows_to_try(run, tmp_path):
+    Path("tour").mkdir()  # with the pages of an earlier run, which the demo replaces
+    Path("tour/index.html").write_text(CREDIT)
+    Path("tour/tree.html").write_text("earlier")
     story = run("demo -o tour")
     assert str(tmp_path / "tour" / "index.html") in story
     index = (tmp_path / "tour" / "index.html").read_text("utf-8")
     pages = [page.name for page in (tmp_path / "tour").glob("*.html") if page.name != "index.html"]
     assert {"tree.html", "explanation.html", "boundary.html"} <= set(pages)
     assert all(f'href="{page}"' in index for page in pages)
+    assert CREDIT in index
+    assert Path("tour/tree.html").read_text("utf-8") != "earlier"
     assert (tmp_path / "tour" / "tree.html").stat().st_size < 500_000
     assert "calls row 5000" in run(story.split("Or try: bordercase ")[1])
     assert run("evaluate tour/model.cases tour/new.npz --json")["fidelity"] > 0.99

@@ -11,6 +11,8 @@ import samples
 from onnx_models import converted
 from sklearn.linear_model import LogisticRegression
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 ROOT = Path(__file__).parents[2]
 COMMANDS = {
     page.name: lines

@@ -13,6 +13,8 @@ from sklearn.svm import SVC
 
 import bordercase as bc
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 MODEL = LogisticRegression().fit(INPUTS, LABELS)
 IDS = [f"{n:03}" for n in range(90)]
 COLOURS = ["red", "green", "blue"]

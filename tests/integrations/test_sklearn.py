@@ -25,6 +25,7 @@ WINES, GROWERS = load_wine(return_X_y=True, as_frame=True)
         BoundaryTreeClassifier(DecisionTreeClassifier(random_state=0), method="stitch"),
     ],
 )
+@pytest.mark.usefixtures("short_search")
 def test_it_passes_the_checks_of_scikit_learn(classifier):
     results = check_estimator(classifier, on_fail=None, on_skip=None)
     assert len(results) > 40

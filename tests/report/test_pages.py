@@ -21,6 +21,7 @@ def test_a_batch_has_a_row_of_even_the_surest_class():
     assert "calls row 300 " in bc.build_tree(scores).explain(scores).to_html()
 
 
+@pytest.mark.usefixtures("short_search")
 def test_the_page_of_a_million_rows_with_large_images_stays_under_5_mb():
     noise = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype=np.uint8)
     rows = bc.Predictions(

@@ -10,6 +10,8 @@ from scipy.special import softmax
 import bordercase as bc
 from bordercase.schema.decisions import cutoff_between, decided_scores
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 LOGITS, LARGEST = three_classes()
 PROBA, SCORE = softmax(LOGITS, axis=1), one_score()
 # The model weighs its classes, so that it says c more often than its scores do.

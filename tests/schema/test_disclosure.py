@@ -7,6 +7,8 @@ from doors import named, read, three_classes
 import bordercase as bc
 from bordercase.schema.column_names import nearly_shareable
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 LOGITS, LABELS = three_classes()
 ALLOWED = np.arange(300) % 3 == 0
 TABLE = named(LOGITS, "logit_a", "logit_b", "logit_c").with_columns(

@@ -37,6 +37,7 @@ def whole(table, path, **options):
     return bc.read_predictions(path, **options)
 
 
+@pytest.mark.usefixtures("short_search")
 def test_every_job_takes_a_frame(address, tmp_path):
     tables = folders.table(), folders.table(1), folders.table(noise=3).reverse()
     train, held, new = (whole(each, tmp_path / "a.parquet") for each in tables)

@@ -5,6 +5,8 @@ from PIL import Image
 
 import bordercase as bc
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 import bordercase as bc
 from bordercase.report.terminal import for_terminal
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 @pytest.fixture
 def both(tmp_path):

@@ -88,6 +88,7 @@ def test_the_tree_is_the_same_whatever_the_threads_and_chunks(method, train, mon
 
 
 @each_method
+@pytest.mark.usefixtures("short_search")
 def test_a_builder_runs_over_any_row_source(method, train):
     rows, space = train[:500], Space.of("scores", train, 0)
     shapes = [BUILDERS[method](each, space, 20, 0) for each in (rows, samples.Rechunked(rows, 33))]
@@ -210,6 +211,7 @@ def test_bad_options_are_refused_with_their_cause(options, cause):
 
 
 @pytest.mark.parametrize("space", ["scores", "features"])
+@pytest.mark.usefixtures("short_search")
 def test_the_tree_keeps_no_training_array_alive(space):
     rows = samples.rows(200, items=samples.images(200))
     arrays = [weakref.ref(each) for each in (rows.proba, rows.features.base, rows.items.images)]
