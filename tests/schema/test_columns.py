@@ -188,6 +188,93 @@ def test_pythons_lists_of_pairs_are_scores():
         np.testing.assert_allclose(rows.proba, PROBA, rtol=1e-6)
 
 
+def test_labels_in_a_second_list_name_sorted_scores(tmp_path):
+    table = pl.DataFrame(
+        {key + "s": [[p[key] for p in row] for row in PAIRS] for key in PAIRS[0][0]}
+    )
+    table.write_ndjson(tmp_path / "rows.jsonl")
+    for rows in (bc.read_predictions(tmp_path / "rows.jsonl"), bc.Predictions(table.to_dicts())):
+        assert rows.predicted.to_list() == LABELS.to_list()
+    with pytest.raises(bc.InputError, match="seem to be sorted"):
+        bc.Predictions(table.drop("labels"))
+
+
+def test_sparks_dense_vectors_are_lists():
+    def vector(values):
+        return pl.Series([{"type": 1, "size": None, "indices": None, "values": v} for v in values])
+
+    table = {"probability": vector(PROBA.tolist()), "features": vector(LOGITS.tolist())}
+    rows = bc.Predictions(pl.DataFrame(table))
+    np.testing.assert_allclose(rows.proba, PROBA, rtol=1e-6)
+    np.testing.assert_allclose(rows.features, LOGITS)
+
+
+def test_lazy_and_arrow_tables_are_frames_and_odd_dicts_are_refused():
+    for table in (TABLE.lazy(), TABLE.to_arrow()):
+        assert bc.Predictions(table).predicted.to_list() == LABELS.to_list()
+    for scores in (
+        {"scores": PROBA, "classes": [*"abc"]},
+        {"a": 0.1, "b": 0.9},
+        [BY_CLASS[0], None],
+    ):
+        with pytest.raises(bc.InputError):
+            bc.Predictions(scores)
+
+
+def test_naming_the_classes_does_not_make_a_top_score_one_classs():
+    table = {"label": np.where(SCORE > 0.5, "POS", "NEG"), "score": np.maximum(SCORE, 1 - SCORE)}
+    for classes in (None, ["NEG", "POS"]):
+        with pytest.raises(bc.InputError, match=r"never below 0\.5.*--predicted-column"):
+            bc.Predictions(table, classes)
+
+
+@pytest.mark.parametrize("name", ["prob_class_0", "p_no", "p_negative"])
+def test_one_column_that_may_be_the_negative_classs_is_refused(name):
+    table = {name: 1 - SCORE, "label": 1 * (SCORE >= 0.5)}
+    with pytest.raises(bc.InputError, match="--classes 1,0"):
+        bc.Predictions(table)
+    assert agrees(bc.Predictions(table, [1, 0]))
+
+
+def test_labels_name_the_classes_where_the_decisions_are_numbers():
+    labels = np.where(SCORE > 0.3, "spam", "ham")
+    rows = bc.Predictions({"label": labels, "p_spam": SCORE, "prediction": 1 * (SCORE > 0.3)})
+    assert rows.classes == ("ham", "spam")
+    assert agrees(rows)
+
+
+def test_numpys_header_loses_no_class(tmp_path):
+    np.savetxt(tmp_path / "rows.csv", LOGITS, delimiter=",", header="logit_a,logit_b,logit_c")
+    assert bc.read_predictions(tmp_path / "rows.csv").classes == ("a", "b", "c")
+
+
+def test_among_logits_a_usual_name_is_a_class_and_a_summary_is_none():
+    assert len(bc.Predictions(named(LOGITS, "logit", "probit", "tobit")).classes) == 3
+    with pytest.raises(bc.InputError, match="'logit_mean'"):
+        bc.Predictions(named(LOGITS, "logit_a", "logit_b", "logit_mean"))
+
+
+def test_a_comparison_of_decisions_guesses_at_no_score_beside_them(door):
+    table = pl.DataFrame(
+        {"predicted": 1 * (SCORE > 0.3), "score": SCORE[::-1], "confidence": SCORE}
+    )
+    assert bc.compare(door(table), door(table, "new")).summary()["kind"]["old"] == "classes"
+
+
+def test_a_bad_first_score_is_named_by_its_line_beside_usual_names(tmp_path):
+    (tmp_path / "rows.csv").write_text("y_true,p_a,p_b\na,n/a,0.5\nb,0.5,0.5\n")
+    with pytest.raises(bc.InputError, match="line 2, column p_a"):
+        bc.read_predictions(tmp_path / "rows.csv")
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Binary, pl.Datetime])
+def test_a_key_of_any_type_shows_that_rows_are_in_two_orders(dtype):
+    key = pl.int_range(300).clip(1)
+    table = TABLE.with_columns(key=(key if dtype == pl.Datetime else key.cast(str)).cast(dtype))
+    with pytest.raises(bc.InputError, match="same values of 'key' in another order"):
+        bc.compare(table, table.reverse())
+
+
 def test_a_row_that_lacks_a_classs_score_is_refused():
     with pytest.raises(bc.InputError, match=r"Row 7.*each of the classes.*top_k=None"):
         bc.Predictions([row[:2] if n == 7 else row for n, row in enumerate(PAIRS)])

@@ -5,7 +5,6 @@ import pytest
 from doors import named, read, three_classes
 
 import bordercase as bc
-from bordercase.schema.column_names import nearly_shareable
 
 pytestmark = pytest.mark.usefixtures("short_search")
 
@@ -65,11 +64,43 @@ def test_so_does_such_a_column_among_a_models_inputs():
     assert only_allowed(bc.build_tree(rows, shareable=inputs["shareable"]))
 
 
-def test_which_names_nearly_say_shareable():
+def stops_a_build(rows):
+    return bool(bc.Predictions(rows).schema.roles.unused_masks)
+
+
+def test_which_names_and_values_suggest_a_mask():
     near = ["sharable", "isShareable", "not shareable", "shareble", "sharealbe", "can_share"]
-    near += ["do-not-share", "ok_to_share", "share_ok", "unshareable", "sahreable"]
-    far = ["market_share", "shares", "shareholder", "searchable", "comparable", "shape", "label"]
-    assert [name for name in near + far if nearly_shareable(name)] == near
+    near += ["do-not-share", "isShared", "share_ok", "unshareable", "sahreable", "Share Y/N"]
+    far = ["shares", "shareholder", "searchable", "comparable", "shape"]
+    assert [n for n in near + far if stops_a_build(TABLE.with_columns(**{n: ALLOWED}))] == near
+    amounts = {name: np.linspace(0, 1, 300) for name in ("market_share", "share_label")}
+    assert not stops_a_build(TABLE.with_columns(**amounts, share=np.arange(300)))
+    assert stops_a_build(TABLE.with_columns(meta=pl.struct(shareable=pl.Series(ALLOWED))))
+
+
+def test_wherever_in_python_such_a_column_stands():
+    beside = pd.DataFrame({"age": np.arange(300.0), "shareable": ALLOWED})
+    indexed = beside.set_index("shareable", append=True)
+
+    def model(batch):
+        return LOGITS
+
+    for rows in (
+        bc.Predictions(LOGITS, items=beside),
+        bc.Predictions(LOGITS, features=beside),
+        bc.Predictions(indexed["age"] / 300),
+        bc.Predictions.from_model(model, indexed, batch_size=300),
+        bc.Predictions.from_model(model, beside.to_dict("list"), batch_size=300),
+        bc.Predictions.from_model(model, beside.to_dict("records"), batch_size=300),
+    ):
+        with pytest.raises(bc.InputError, match="'shareable' suggests"):
+            bc.build_tree(rows)
+
+
+def test_another_mask_does_not_excuse_it(tmp_path):
+    TABLE.with_columns(ok=True, sharable=ALLOWED).write_csv(path := tmp_path / "rows.csv")
+    with pytest.raises(bc.InputError, match="'sharable'"):
+        bc.build_tree(bc.read_predictions(path, shareable="ok"))
 
 
 def test_a_frames_class_may_have_the_name_of_a_role():
@@ -81,3 +112,13 @@ def test_a_frames_class_may_have_the_name_of_a_role():
 def test_a_column_that_holds_no_classes_is_not_disclosed_as_the_label(door):
     secrets = pl.format("private {}", pl.int_range(pl.len()))
     assert read(door(TABLE.drop("label").with_columns(target=secrets))).labels is None
+
+
+def test_so_may_that_of_a_frame_of_hard_decisions():
+    one_hot = pd.get_dummies(pd.Series(["x", "y", "id", "y"]), dtype=int)
+    assert bc.Predictions(one_hot).predicted.to_list() == ["x", "y", "id", "y"]
+
+
+def test_a_field_that_is_shown_is_not_taken_for_the_label_too(tmp_path):
+    TABLE.rename({"label": "target"}).write_csv(tmp_path / "rows.csv")
+    assert bc.read_predictions(tmp_path / "rows.csv", show="target").labels is None

@@ -27,7 +27,8 @@ from bordercase.rows.pandas_index import in_order, with_index
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.class_naming import class_names
 from bordercase.schema.classes import Name, as_classes, label_codes, positions_of
-from bordercase.schema.column_names import nearly_shareable, require_columns, says_logits
+from bordercase.schema.column_names import require_columns, says_logits
+from bordercase.schema.masks import masks_among
 from bordercase.schema.options import as_names
 from bordercase.schema.scores import UnknownKindError
 from bordercase.schema.values import as_labels, check_length, series_of
@@ -73,7 +74,7 @@ def from_model(
         options["items"] = items if index is None else in_order(items, index, "items")
     rows = _rows_of_data_set(scored, options, batches).replace(index=index)
     # The inputs are the model's, so none of their columns is taken for a mask without being asked.
-    masks = tuple(filter(nearly_shareable, map(str, getattr(inputs, "columns", ()))))
+    masks = (*rows.schema.roles.unused_masks, *masks_among(inputs))
     return rows.with_schema(roles=replace(rows.schema.roles, unused_masks=masks)) if masks else rows
 
 

@@ -101,6 +101,7 @@ def _from_arrays(
         names = list(arrays) if lone else _input_names(list(arrays), roles, specs, named)
         if len(names) > len(specs):
             raise InputError(f"Its arrays are {listed(names)}. Name the model's with --inputs.")
+        roles = roles.with_masks_checked(lambda name: arrays[name]().flat)
         cells = {name: arrays[name]() for name in {*roles.taken, *roles.unused_masks, *names}}
     inputs = {spec.name: cells[name] for spec, name in zip(specs, names, strict=True)}
     read = "the array" if len(arrays) == 1 else listed(names)
@@ -121,6 +122,7 @@ def _from_table(
     numeric = [name for name in names if file.head(FIRST_ROWS).as_numbers(name).count()]
     check_units(file, numeric)
     check_totals(file, numeric)
+    roles = roles.with_masks_checked(file.table.get_column)
     cells = {name: file.trimmed(name) for name in (*roles.taken, *roles.unused_masks)}
     kept, width = _kept(cells, roles, folder), specs[0].width
     if len(names) > len(specs) and width not in (None, len(names)):

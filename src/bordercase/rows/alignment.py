@@ -22,6 +22,7 @@ from bordercase.schema.values import feature_order
 
 def from_scores(scores: Any, options: ReadOptions) -> Predictions:
     """Bare scores or a data frame. For a tree, a flat list may be the scores of one row."""
+    scores = scores.collect() if isinstance(scores, pl.LazyFrame) else scores
     if options.known_classes and _is_one_row(
         scores := to_numpy(scores), len(options.known_classes)
     ):

@@ -1,5 +1,6 @@
 """The arguments of `Predictions`, as cells and a schema like those of a file."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,15 +15,18 @@ from bordercase.io.table import FIRST_ROWS, column_names
 from bordercase.rows.decoding import decode
 from bordercase.rows.pandas_index import index_of, with_index
 from bordercase.schema.cells import Cells, table_cells
-from bordercase.schema.column_names import may_have_a_role, nearly_shareable
+from bordercase.schema.column_names import may_have_a_role, mentions_sharing
 from bordercase.schema.frames import as_frame, frame_table
 from bordercase.schema.inference import infer_schema
+from bordercase.schema.masks import masks_among
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
 from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import Roles
 from bordercase.schema.scores import as_matrix, mostly_probabilities
 from bordercase.schema.values import as_labels
+
+_NUMBERS = re.compile(r"u?int\d|float\d", re.IGNORECASE)  # the types of pandas and of Polars
 
 
 @guarded_after_fork
@@ -42,19 +46,22 @@ def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) ->
     for name in sorted(given.keys() & {"labels", "predicted"}):
         given[name] = as_labels(given[name], cells.rows, name)
     cells = cells._replace(**given)
+    beside = (scores if frame is None else None, per_row.get("items"), per_row.get("features"))
+    if masks := tuple(name for values in beside for name in masks_among(values)):
+        roles = replace(roles, unused_masks=(*roles.unused_masks, *masks))
     schema = infer_schema(cells, Profile.of(cells), roles, options)
     return decode(cells, schema) | {"index": index}
 
 
 def array_cells(values: Any, options: ReadOptions) -> Cells:
     """An array of scores; or, where those suffice, a flat list of predicted classes."""
-    if options.classes_suffice and options.classes is None and _is_classes(values):
+    if options.classes_suffice and options.classes is None and is_classes(values):
         return Cells(len(values), predicted=as_labels(values, len(values), "predicted"))
     matrix = as_matrix(values, "scores")
     return Cells(len(matrix), matrix)
 
 
-def _is_classes(values: Any) -> bool:
+def is_classes(values: Any) -> bool:
     """Whether `values` are names or whole numbers, and so no column of scores."""
     flat = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     if flat.ndim != 1 or not len(flat) or np.ndim(flat[0]):
@@ -68,9 +75,8 @@ def _frame_cells(frame: Any, options: ReadOptions) -> tuple[Cells, Roles]:
         raise InputError(f"There are no {'columns' if len(frame) else 'rows'} in the scores.")
     if (matrix := _nothing_but_probabilities(frame)) is not None:
         names = tuple(map(str, frame.columns))
-        return Cells(len(frame), matrix), Roles(
-            options.columns, scores=names, headers=(*frame.columns,)
-        )
+        roles = Roles(options.columns, scores=names, headers=tuple(frame.columns))
+        return Cells(len(frame), matrix), roles
     headers = dict(zip(column_names(map(str, frame.columns)), frame.columns, strict=True))
     head = frame_table(frame.head(FIRST_ROWS))
     roles = recognise(head, options, headers)
@@ -80,16 +86,16 @@ def _frame_cells(frame: Any, options: ReadOptions) -> tuple[Cells, Roles]:
 
 def _nothing_but_probabilities(frame: Any) -> Array | None:
     """Most frames are that. Seeing it at once spares them a look at each column, which is slow."""
-    if any(may_have_a_role(str(name)) for name in frame.columns) or len(frame.columns) < 2:
+    if len(frame.columns) < 2 or not all(map(_NUMBERS.match, map(str, set(frame.dtypes)))):
         return None
-    if not all(
-        str(dtype) in ("float32", "float64", "Float32", "Float64") for dtype in set(frame.dtypes)
-    ):
+    first = (frame if len(frame) <= FIRST_ROWS else frame.head(FIRST_ROWS)).to_numpy()
+    if first.dtype == object:  # pandas' types with gaps
         return None
-    matrix = np.asarray(frame.to_numpy())
-    return (
-        matrix if matrix.dtype.kind == "f" and mostly_probabilities(matrix[:FIRST_ROWS]) else None
-    )
+    # A class may be called `target`. It is one if the rows add up with it, and not without it.
+    doubtful = [may_have_a_role(str(name)) for name in frame.columns]
+    needed = first[:, doubtful].any(axis=0).all() and np.allclose(first.sum(axis=1), 1, atol=0.01)
+    plain = needed if any(doubtful) else mostly_probabilities(first)
+    return as_matrix(frame.to_numpy(), "scores") if plain else None
 
 
 def _with_masks_as_columns(scores: Any) -> Any:
@@ -97,5 +103,5 @@ def _with_masks_as_columns(scores: Any) -> Any:
     index = index_of(scores)
     if index is None or not hasattr(scores, "columns"):
         return scores
-    levels = [n for n in index.names if nearly_shareable(str(n)) and n not in scores.columns]
+    levels = [n for n in index.names if mentions_sharing(str(n)) and n not in scores.columns]
     return scores.assign(**{n: index.get_level_values(n) for n in levels}) if levels else scores

@@ -8,7 +8,7 @@ import polars as pl
 
 from bordercase.base.arrays import Array
 from bordercase.io.table import Table
-from bordercase.schema.nested_scores import unnested
+from bordercase.schema.nested_scores import nested_column, unnested
 from bordercase.schema.roles import Roles
 from bordercase.schema.values import as_labels
 
@@ -45,15 +45,23 @@ def table_cells(table: Table, roles: Roles) -> Cells:
             values[name] = _plain_numbers(values[name], table.decimal_comma)
     cells = named_cells(values, roles, table_scores(table, roles), len(table.table))
     if roles.row_keys and all(name in table.table for name in roles.row_keys):
-        hashes = [table.trimmed(name).cast(pl.String).hash() for name in roles.row_keys]
+        keys = map(table.trimmed, roles.row_keys)  # numbers as text, so that CSV and Parquet agree
+        hashes = [
+            (
+                k.cast(pl.String)
+                if k.dtype.is_numeric() or k.dtype in (pl.Categorical, pl.Enum)
+                else k
+            ).hash()
+            for k in keys
+        ]
         cells = cells._replace(row_keys=np.column_stack(hashes))
     return cells
 
 
 def table_scores(table: Table, roles: Roles) -> Array | pl.DataFrame | None:
     """A frame of floats stays one, because making it a matrix would be a copy more."""
-    if len(roles.scores) == 1 and (column := table.table[roles.scores[0]]).dtype.is_nested():
-        return unnested(column, roles.headers)
+    if roles.scores and table.table[roles.scores[0]].dtype.is_nested():
+        return unnested(nested_column(table.table, roles.scores), roles.headers)
     return table.scores(roles.scores) if roles.scores else None
 
 

@@ -1,6 +1,7 @@
 """The classes that score columns stand for, by their names and the labels."""
 
 import os
+import re
 from collections.abc import Sequence, Sized
 from itertools import product
 from typing import Any
@@ -29,7 +30,12 @@ def class_names(headers: Sequence[Any], seen: Sequence[Name] = ()) -> list[Any] 
 
 def names_a_class(header: Any, seen: Sequence[Name]) -> bool:
     """Whether a lone column says whose score it is, as `p_spam` does and `y_prob` does not."""
-    return bool(CLASS_SCORE.fullmatch(str(header)) or _matches([header], seen))
+    return bool(CLASS_SCORE.fullmatch(str(header))) or is_among(header, seen)
+
+
+def is_among(header: Any, seen: Sequence[Name]) -> bool:
+    """Whether a lone column is named after one of these labels or classes."""
+    return bool(_matches([header], seen) or _matches([CLASS_SCORE.sub(r"\3", str(header))], seen))
 
 
 def negative_first(seen: Sequence[Name]) -> list[Name] | None:
@@ -62,9 +68,19 @@ def _two_classes(positive: Any, seen: Sequence[Name]) -> list[Any]:
     [at] = positions_of([positive], pair)
     if len(pair) == 2 and at != OUTSIDE:
         return [_whole(pair[1 - at]), _whole(pair[at])]
-    return negative_first(pair) or (
-        ["0", "1"] if str(positive) == "1" else [f"not {positive}", positive]
-    )
+    ordered = negative_first(pair)
+    if ordered and at == OUTSIDE and _sounds_negative(positive, ordered[0]):
+        raise InputError(
+            f"The one score column, of {positive!r}, could be that of {ordered[0]!r} or of "
+            f"{ordered[1]!r}. Name its class second, as in --classes {ordered[1]},{ordered[0]}."
+        )
+    return ordered or (["0", "1"] if str(positive) == "1" else [f"not {positive}", positive])
+
+
+def _sounds_negative(name: Any, negative: Name) -> bool:
+    """Whether a name ends as `class_0` or `no` does."""
+    last = re.findall(r"\d+|[a-z]+|$", str(name).lower())[-2:][0]
+    return last in ("no", "false", "neg", "negative") or positions_of([last], [negative]) == [0]
 
 
 def _without_affixes(names: list[Any], seen: Sequence[Name]) -> list[Any]:

@@ -1,6 +1,7 @@
 """The usual names of columns, and how a column is found by its name."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -24,6 +25,7 @@ SYNONYMS = {
     "predicted": (
         *("prediction", "predictions", "predict", "pred", "preds", "y_pred", "y_hat"),
         *("predicted_label", "predicted_class", "prediction_label", "pred_label", "pred_class"),
+        ".pred_class",
     ),
     # All the scores in one column or array, which names no class.
     "scores": (
@@ -33,16 +35,16 @@ SYNONYMS = {
     ),
 }
 _ROLE_NAMES = {*IN_TABLES, *SYNONYMS["label"], *SYNONYMS["predicted"]}
-# One class's score, as in `p_cat`. The groups are the prefix, the gap and the class.
-CLASS_SCORE = re.compile(r"(p|prob|proba|score|logit)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
+# One class's score, as in `p_cat`. The groups are the prefix, the gap and the class. NumPy puts a #
+# before a header.
+CLASS_SCORE = re.compile(r"(?:# )?(p|prob|proba|score|logit)([_ ])(.+)", re.IGNORECASE | re.DOTALL)
+# What is said of all of a row's scores, as in `score_rank`, and is seldom a class.
+SUMMARIES = ("rank", "max", "min", "mean", "avg", "sum", "total", "std", "margin", "weight")
 # What a column without a name is called here and by pandas: an index, and never a class.
 UNNAMED = re.compile(r"column \d+|(?i:Unnamed: \d+|__index_level_\d+__)")
 
 SHAREABLE = "shareable"
-# Names that say the same in other words. A `market_share` or a count of `shares` does not.
-_SHARING = re.compile(
-    r"shar+e?[ai]?bl|(can|may|to|not?|do|allow)shar(e|ing)$|shar(e|ing)(ok|allow)"
-)
+_SHARING = re.compile(r"(?<![a-z])shar(e|ed|ing)(?![a-z])")  # the word, so no `shareholder`
 # The similarity from which a name counts as a misspelling. `searchable` has 0.74.
 _MISSPELT = 0.8
 
@@ -88,21 +90,25 @@ def may_have_a_role(name: str) -> bool:
     """Whether a column of this name could be something other than one class's score."""
     return (
         normalize_name(name) in _ROLE_NAMES
-        or nearly_shareable(name)
+        or mentions_sharing(name)
         or bool(UNNAMED.fullmatch(name))
     )
 
 
 def says_logits(name: object) -> bool:
-    return normalize_name(name).split("_")[0] in ("logit", "logits")
+    return normalize_name(name).removeprefix("# ").split("_")[0] in ("logit", "logits")
 
 
 @lru_cache(maxsize=1 << 16)
 def nearly_shareable(name: str) -> bool:
-    """Whether a column's name suggests that it says which rows may be disclosed."""
-    letters = re.sub("[^a-z]", "", name.lower())
+    """Whether a name has the word shareable in it, however it is spelt."""
+    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKC", name).lower())
     if len(set(letters) & set(SHAREABLE)) < 5:  # spares wide tables the comparison
         return False
-    return bool(_SHARING.search(letters)) or (
-        SequenceMatcher(None, letters, SHAREABLE).ratio() >= _MISSPELT
-    )
+    similar = SequenceMatcher(None, letters, SHAREABLE).ratio() >= _MISSPELT
+    return similar or bool(re.search("shar+e?[ai]?bl", letters))
+
+
+def mentions_sharing(name: str) -> bool:
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return nearly_shareable(name) or bool(_SHARING.search(words))

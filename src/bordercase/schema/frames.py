@@ -1,6 +1,6 @@
 """Data frames and Python's lists as the tables that files are read into."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.errors import InputError
+from bordercase.base.tensors import is_loaded
 from bordercase.io.table import Origin, Table, column_names
 from bordercase.schema.named_columns import dicts_as_columns
 from bordercase.schema.values import series_of
@@ -16,15 +17,24 @@ from bordercase.schema.values import series_of
 
 def as_frame(scores: Any) -> Any:
     """A data frame, if the scores have names or come in pairs. Bare numbers give None."""
+    if isinstance(scores, pl.LazyFrame):
+        return scores.collect()
+    if is_loaded(scores, "pyarrow", "Table"):
+        return pl.DataFrame(scores)
     if hasattr(scores, "columns"):
         return scores
     if isinstance(scores, Mapping):
+        sizes = {len(each) if isinstance(each, Sized) else None for each in scores.values()}
+        if len(sizes) != 1 or None in sizes:
+            raise InputError("A dict of scores must hold columns, with one value for each row.")
         return pl.DataFrame([_column(values, str(name)) for name, values in scores.items()])
     if not isinstance(scores, list | tuple) and not hasattr(scores, "to_list"):
         return None
     first = next(iter(scores[:1]), None)
     if isinstance(first, Mapping):
-        return as_frame(dicts_as_columns(scores))
+        return as_frame(
+            dicts_as_columns([row if isinstance(row, Mapping) else {} for row in scores])
+        )
     return _column(scores, "scores").to_frame() if _is_pairs(first) else None
 
 

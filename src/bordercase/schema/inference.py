@@ -13,7 +13,13 @@ from bordercase.base.spelling import normalize_name, respelt
 from bordercase.io.table import FIRST_ROWS
 from bordercase.schema import unsupported
 from bordercase.schema.cells import Cells
-from bordercase.schema.class_naming import check_order, class_names, names_a_class, negative_first
+from bordercase.schema.class_naming import (
+    check_order,
+    class_names,
+    is_among,
+    names_a_class,
+    negative_first,
+)
 from bordercase.schema.classes import (
     OUTSIDE,
     Name,
@@ -54,13 +60,16 @@ def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOpti
     check_width(width := first.shape[1], MAX_CLASSES, "classes")
     options = _as_the_tree_read_them(roles, options)
     headers, given_kind = roles.headers or (), options.columns.kind
-    anonymous = width == len(headers) == 1 and not names_a_class(
-        headers[0], _seen(profile, options)
-    )
+    lone = headers[0] if width == len(headers) == 1 else None
+    seen = distinct_labels([*profile.labels, *profile.decisions, *options.known_classes])
+    anonymous = lone is not None and not names_a_class(lone, seen)
 
     names = headers or roles.scores
     declared = given_kind or ("logits" if names and all(map(says_logits, names)) else None)
     scale = _scale(first, profile.lowest_score, declared, options.known.kind)
+    may_be_top = lone is not None and scale.kind == "probabilities" and not is_among(lone, seen)
+    if may_be_top and not (profile.decisions or options.known_classes):
+        refuse_top_score_alone(first, profile, lone)
     classes, named = _classes(width, headers, anonymous, profile, options)
     if labels is not None:
         unsupported.check_not_measurements(labels, classes)
@@ -71,10 +80,8 @@ def infer_schema(cells: Cells, profile: Profile, roles: Roles, options: ReadOpti
 
     decided_as = _decided_as(classes, headers, list(profile.decisions))
     no, yes = decided_intervals(profile, decided_as, scale, width)
-    if anonymous and scale.kind == "probabilities":
-        if not (profile.decisions or options.known_classes) and options.classes is None:
-            refuse_top_score_alone(first, profile, headers[0])
-        scale = scale._replace(of_decision=is_top_score(cells, decided_as, no, yes, headers[0]))
+    if may_be_top:
+        scale = scale._replace(of_decision=is_top_score(cells, decided_as, no, yes, lone))
     threshold = options.threshold
     if threshold is None and not scale.of_decision:
         threshold = cutoff_between(no.high, yes.low)
@@ -129,17 +136,14 @@ def _as_the_tree_read_them(roles: Roles, options: ReadOptions) -> ReadOptions:
     )
 
 
-def _seen(profile: Profile, options: ReadOptions) -> list[Name]:
-    """Values that should be classes."""
-    return distinct_labels([*profile.labels, *profile.decisions, *options.known_classes])
-
-
 def _classes(
     width: int, headers: Sequence[Any], anonymous: bool, profile: Profile, options: ReadOptions
 ) -> tuple[tuple[Name, ...], bool]:
     """The classes, and whether the input names them."""
     count, known = max(width, 2), options.known_classes
-    seen = distinct_labels([*profile.labels, *profile.decisions])
+    seen = distinct_labels(profile.labels)
+    if len(seen) != count:  # the decisions may use other words, so they only fill in
+        seen = distinct_labels([*seen, *profile.decisions])
     if options.classes is not None:
         if width > 1 and options.classes is not known:
             check_order(class_names(headers, seen) or (), options.classes)
@@ -178,7 +182,8 @@ def _decided_as(
     """What the decisions call each class: its name, or its column's if the classes were renamed."""
     if OUTSIDE not in positions_of(decisions, classes):
         return classes
-    own = class_names(headers, decisions) if headers else None
+    own = negative_first(decisions) if len(headers) == 1 else None
+    own = own or (class_names(headers, decisions) if headers else None)
     if own is None and all(as_number(name) is None for name in classes):
         own = list(range(len(classes)))  # columns without names go by their positions
     spellings = (tuple(respelt(names, decisions)) for names in (classes, own or classes))

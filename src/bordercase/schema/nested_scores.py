@@ -1,7 +1,7 @@
 """A column that holds all of a row's scores in one cell.
 
 The cell is a list of numbers, a list of label and score pairs, or an object with a key for each
-class.
+class. The labels of a list of numbers may stand in a second column of lists.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,10 @@ from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import listed
 from bordercase.schema.scores import mostly_probabilities
+from bordercase.schema.unsupported import FEW_ROWS
+
+# How Spark ML saves a vector. A dense one has only its values.
+SPARK_VECTOR = ["type", "size", "indices", "values"]
 
 
 def holds_scores(column: pl.Series, named: bool) -> bool:
@@ -26,9 +30,37 @@ def holds_scores(column: pl.Series, named: bool) -> bool:
         return named
 
 
+def with_their_labels(table: pl.DataFrame, name: str) -> list[str]:
+    """A column of scores, and any column that lists as many texts in each row: their classes."""
+    if not _is_list(table[name]) or _pairs(table[name]) is not None:
+        return [name]
+    widths = _as_list(table[name]).list.len()
+    lists = table.select(pl.col(pl.List(pl.String)))
+    labels = [column.name for column in lists if column.list.len().equals(widths)]
+    if not labels and len(table) >= FEW_ROWS and (np.diff(unnested(table[name], None)) <= 0).all():
+        raise InputError(
+            f"The scores of the column {name!r} fall in every row, so they seem to be sorted. "
+            "Give each its label, or save them in the order of the classes."
+        )
+    return [name, *labels[:1]]
+
+
+def nested_column(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """The column of scores. Labels that stand in a second one are paired with them."""
+    if len(names) != 2 or table[names[1]].dtype != pl.List(pl.String):
+        return table[names[0]]
+    cells = zip(table[names[1]].to_list(), table[names[0]].to_list(), strict=True)
+    pairs = (
+        [{"label": c, "score": p} for c, p in zip(a or (), b or (), strict=False)] for a, b in cells
+    )
+    return pl.Series(
+        names[0], list(pairs), pl.List(pl.Struct({"label": pl.String, "score": pl.Float64}))
+    )
+
+
 def nested_headers(first: pl.Series) -> tuple[str, ...] | None:
     """The classes that the first rows name. Lists of bare numbers name none."""
-    if isinstance(first.dtype, pl.Struct):
+    if not _is_list(first):
         return tuple(first.struct.fields)
     pairs = _pairs(first)
     return None if pairs is None else tuple(pairs["class"].drop_nulls().unique().sort())
@@ -36,7 +68,7 @@ def nested_headers(first: pl.Series) -> tuple[str, ...] | None:
 
 def unnested(column: pl.Series, headers: Sequence[str] | None) -> Array:
     """The scores as rows x classes."""
-    if isinstance(column.dtype, pl.Struct):
+    if not _is_list(column):
         return _numbers(column, column.struct.unnest().select(headers or ()))
     pairs = _pairs(column)
     if pairs is None or headers is None:
@@ -57,12 +89,24 @@ def unnested(column: pl.Series, headers: Sequence[str] | None) -> Array:
 
 
 def lists_as_matrix(column: pl.Series, name: str) -> Array:
-    lists = column.arr.to_list() if column.dtype == pl.Array else column
+    lists = _as_list(column)
     widths = lists.list.len()
     width = widths.drop_nulls().mode().max() or 1
     for row in widths.ne_missing(width).arg_true().head(1):
         raise RowError(row, f"its {name} are missing, or not as many as the others have.")
     return _numbers(column, lists.explode().to_frame()).reshape(len(column), -1)
+
+
+def _is_list(column: pl.Series) -> bool:
+    return column.dtype != pl.Struct or column.struct.fields == SPARK_VECTOR
+
+
+def _as_list(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Struct:
+        for row in column.struct.field("indices").is_not_null().arg_true().head(1):
+            raise RowError(row, "it is a sparse vector. Save it with vector_to_array.", column.name)
+        return column.struct.field("values")
+    return column.arr.to_list() if column.dtype == pl.Array else column
 
 
 def _numbers(column: pl.Series, cells: pl.DataFrame) -> Array:

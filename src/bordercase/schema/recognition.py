@@ -13,7 +13,7 @@ from bordercase.base.limits import MAX_CLASSES, check_width
 from bordercase.base.spelling import respelt
 from bordercase.io.table import Table, title_hint
 from bordercase.schema.cells import table_scores
-from bordercase.schema.class_naming import class_names, names_a_class
+from bordercase.schema.class_naming import class_names, names_a_class, negative_first
 from bordercase.schema.classes import OUTSIDE, label_codes
 from bordercase.schema.column_names import (
     IN_TABLES,
@@ -21,7 +21,8 @@ from bordercase.schema.column_names import (
     find_column,
     synonyms_of,
 )
-from bordercase.schema.nested_scores import nested_headers
+from bordercase.schema.masks import has_mask_inside
+from bordercase.schema.nested_scores import nested_column, nested_headers
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.roles import Roles, assign_roles
 from bordercase.schema.score_detection import find_score_columns
@@ -29,6 +30,8 @@ from bordercase.schema.values import as_labels
 
 # Columns without a role that are tried as row keys. An id stands near the front.
 KEYS_TRIED = 50
+# The share of a key's first values that must differ. A few rows may be there twice.
+MOSTLY_DISTINCT = 0.9
 
 
 def recognise(head: Table, options: ReadOptions, headers: Mapping[str, Any] | None = None) -> Roles:
@@ -43,35 +46,40 @@ def _roles(head: Table, options: ReadOptions, headers: Mapping[str, Any]) -> Rol
     # A usual name alone proves little: `target` may be a class, and `prediction` an amount. Such
     # columns are set aside until the scores are known, and get their role if they hold classes.
     names, unfit = head.table.columns, _of_another_type(head, options)
+    labels = [name for name in synonyms_of("label", names) if name != find_column("label", names)]
     decisions = [*filter(None, [find_column("predicted", names)]), *synonyms_of("predicted", names)]
-    doubtful = {*synonyms_of("label", names), *decisions} - {find_column("label", names)}
-    sure = assign_roles(names, options, unfit=unfit | doubtful)
-    aside = {name for name in doubtful if not has_fractions(head, name)}
+    sure = assign_roles(names, options, unfit={*unfit, *labels, *decisions})
+    aside = {name for name in labels + decisions if not has_fractions(head, name)}
+    stand_in = options.classes_suffice and (aside & {*decisions} or "predicted" in sure.columns)
     free = [name for name in sure.free if name not in aside]
-    scores = sure.scores or tuple(find_score_columns(head, free, options))
+    scores = sure.scores or tuple(find_score_columns(head, free, options, bool(stand_in)))
     sure = replace(sure, scores=scores, headers=_headers(head, scores, headers))
 
-    if _classes_stand_in(head, sure, [name for name in decisions if name not in unfit], options):
-        sure = replace(sure, scores=(), headers=None)
-    elif scores:
-        misfits = {name for name in aside if not _holds_classes(head, name, sure, options)}
-        unfit |= misfits | (doubtful - aside) | {*scores}
-        unfit |= {*decisions} if options.threshold is not None else set()  # it is the rule then
-    roles = replace(
-        assign_roles(names, options, unfit=unfit), scores=sure.scores, headers=sure.headers
-    )
-    if not roles.scores and not (options.classes_suffice and "predicted" in roles.columns):
+    if scores:
+        fit = {name for name in aside if _holds_classes(head, name, name in labels, sure, options)}
+        # A threshold that is asked for is the rule, in place of any decisions.
+        fit -= {*decisions} if options.threshold is not None else set()
+        unfit |= {*labels, *decisions, *scores} - fit
+    unfit |= _copies(head, labels) | _copies(head, decisions)
+    roles = replace(assign_roles(names, options, unfit=unfit), scores=scores, headers=sure.headers)
+    if not scores and not (options.classes_suffice and "predicted" in roles.columns):
         raise NoColumnError(
             f"No score columns were found among {listed(sure.free, 12) or 'the columns'}. Call "
             "them p_CLASS or logit_CLASS, or name them with --scores. The outputs of multi-label "
             "and regression models are not supported."
         )
     if "predicted" not in roles.columns and options.threshold is None:
-        _refuse_other_decisions(
-            head, roles, [n for n in decisions if n in aside and n in roles.free]
-        )
+        _refuse_other_decisions(head, roles, [n for n in decisions if n in aside & {*roles.free}])
     _check_columns(head, roles)
-    return roles if "id" in roles.columns else replace(roles, row_keys=_row_keys(head, roles))
+    roles = roles.with_masks_checked(head.table.get_column)
+    nested = (name for name in roles.free[:KEYS_TRIED] if has_mask_inside(head.table[name][0]))
+    keys = () if "id" in roles.columns else _row_keys(head, roles)
+    return replace(roles, unused_masks=(*roles.unused_masks, *nested), row_keys=keys)
+
+
+def _copies(head: Table, names: Sequence[str]) -> set[str]:
+    """Columns that only repeat the first, and so leave no doubt about which one is meant."""
+    return {name for name in names[1:] if head.table[name].equals(head.table[names[0]])}
 
 
 def _of_another_type(head: Table, options: ReadOptions) -> set[str]:
@@ -86,32 +94,31 @@ def _of_another_type(head: Table, options: ReadOptions) -> set[str]:
 
 def _headers(head: Table, scores: Sequence[str], own: Mapping[str, Any]) -> tuple[Any, ...] | None:
     check_width(len(scores), MAX_CLASSES, "classes")
-    if len(scores) == 1 and head.table[scores[0]].dtype.is_nested():
-        return nested_headers(head.table[scores[0]])
+    if scores and head.table[scores[0]].dtype.is_nested():
+        return nested_headers(nested_column(head.table, scores))
     return tuple(own.get(name, name) for name in scores) or None
 
 
-def _classes_stand_in(
-    head: Table, roles: Roles, decisions: Sequence[str], options: ReadOptions
+def _holds_classes(
+    head: Table, name: str, is_label: bool, roles: Roles, options: ReadOptions
 ) -> bool:
-    """Beside decisions of three classes or more, one column of scores can only be a confidence."""
-    if not (options.classes_suffice and decisions) or len(roles.headers or ()) != 1:
-        return False
-    columns = [*decisions, roles.columns.get("label")]
-    many = any(head.table[name].drop_nulls().n_unique() > 2 for name in filter(None, columns))
-    return many and not names_a_class(roles.scores[0], ())
-
-
-def _holds_classes(head: Table, name: str, roles: Roles, options: ReadOptions) -> bool:
     if head.table[name].dtype.is_nested():
         return False
     values = as_labels(head.as_words(name), len(head.table)).drop_nulls()
     seen = values.unique(maintain_order=True).to_list()
     headers = roles.headers
-    if headers and len(headers) == 1 and not names_a_class(headers[0], seen):
-        return True  # one score that names no class: the labels will name them
+    if (
+        headers
+        and len(headers) == 1
+        and (negative_first(seen) or not names_a_class(headers[0], seen))
+    ):
+        return True  # they will name the classes of the one score
     own = class_names(headers, seen) if headers else None
-    numbered = range(max(2, np.asarray(table_scores(head.head(1), roles)).shape[1]))
+    with head.naming_rows():
+        count = len(headers or np.asarray(table_scores(head.head(1), roles))[0])
+    numbered = range(max(2, count))
+    if is_label and own is None and len(seen) <= len(numbered):
+        return True  # the columns have no names yet, and the results will ask for them
     given = [] if options.classes is None else list(options.classes)
     for classes in (given, options.known_classes, own or numbered):
         codes = label_codes(values, list(dict.fromkeys(respelt(classes, seen))))
@@ -132,7 +139,9 @@ def _refuse_other_decisions(head: Table, roles: Roles, names: Sequence[str]) -> 
         winners = scores.argmax(axis=1)
     for name in (name for name in names if not head.table[name].dtype.is_nested()):
         pairs = pl.DataFrame({"winner": winners, "decision": head.trimmed(name)}).drop_nulls()
-        if pairs.n_unique() > pairs["winner"].n_unique():
+        # With more values than that, it is something else: a generated text, say.
+        few = pairs["decision"].n_unique() <= max(2, scores.shape[1]) + 1
+        if few and pairs.n_unique() > pairs["winner"].n_unique():
             raise InputError(
                 f"The column {name!r} does not follow the largest score, and its values "
                 f"{listed(pairs['decision'].unique(maintain_order=True), 3)} are no classes. If "
@@ -156,12 +165,13 @@ def _check_columns(head: Table, roles: Roles) -> None:
 
 def _row_keys(head: Table, roles: Roles) -> tuple[str, ...]:
     """Columns that might be ids. By them, `compare` notices rows that come in two orders."""
-    others = [name for name in (*roles.options.show, *roles.free) if name not in roles.scores]
+    image = [roles.columns["image"]] if "image" in roles.columns else []
+    others = [n for n in (*image, *roles.options.show, *roles.free) if n not in roles.scores]
     return tuple(
         name
         for name in dict.fromkeys(others[:KEYS_TRIED])
-        if ((column := head.table[name]).dtype == pl.String or column.dtype.is_numeric())
-        and column.n_unique() == len(column) > 1
+        if not ((column := head.table[name]).dtype.is_nested() or column.dtype == pl.Object)
+        and column.n_unique() > max(1, MOSTLY_DISTINCT * len(column))
         and not has_fractions(head, name)
     )
 

@@ -1,6 +1,6 @@
 """Which column plays which role, by its name and the options."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from bordercase.schema.column_names import (
     require_columns,
     synonyms_of,
 )
+from bordercase.schema.masks import unused_masks
 from bordercase.schema.options import NO_OPTIONS, ColumnOptions, ReadOptions
 
 _HOLDS = {"label": "labels", "predicted": "model's decisions", "scores": "scores"}
@@ -27,10 +28,11 @@ class Roles:
     options: ColumnOptions = NO_OPTIONS  # those given, completed by the tree's
     columns: Mapping[str, str] = field(default_factory=dict)  # by role
     masks: tuple[str, ...] = ()  # a row is shareable if all of these say so
-    unused_masks: tuple[str, ...] = ()  # their names nearly say shareable
+    unused_masks: tuple[str, ...] = ()  # they seem to be masks too: see masks.py
     free: tuple[str, ...] = ()  # those that have no role and are not ignored
     scores: tuple[str, ...] = ()  # none where predicted classes stand in
     headers: tuple[Any, ...] | None = None  # what each score is called, if anything
+    ignored: tuple[str, ...] = ()
     row_keys: tuple[str, ...] = ()  # without ids: columns that tell the first rows apart
 
     @property
@@ -41,6 +43,13 @@ class Roles:
     @property
     def used(self) -> list[str]:
         return list(dict.fromkeys([*self.scores, *self.taken]))
+
+    def with_masks_checked(self, column: Callable[[str], Iterable[Any]]) -> "Roles":
+        """With the `unused_masks` judged by their first values too, and not by name alone."""
+        others = (*self.unused_masks, *self.free, *self.options.show)
+        used = {*self.masks, *self.scores, *self.ignored}
+        names = [name for name in dict.fromkeys(others) if name not in used]
+        return replace(self, unused_masks=unused_masks(names, column))
 
     def only_for(self, roles: Collection[str]) -> list[str]:
         """The columns that serve these roles and nothing else. Row keys stand in for ids."""
@@ -67,10 +76,11 @@ def assign_roles(
     columns = {role: _one(name, names) for role, name in named.items() if name is not None}
     masks = [*require_columns(options.shareable, names), find_column(SHAREABLE, names)]
 
-    spoken_for = {*columns.values(), *scores, *masks, *find_columns(options.ignore, names).values()}
+    ignored = tuple(filter(None, find_columns(options.ignore, names).values()))
+    spoken_for = {*columns.values(), *scores, *masks, *ignored}
     free = [name for name in names if name not in spoken_for]
     fit = [name for name in free if name not in unfit]
-    found = {r: _by_name(r, own, fit) for r, own in own_names.items() if r not in columns}
+    found = {r: _by_name(r, own, fit, show) for r, own in own_names.items() if r not in columns}
     columns = {role: name for role, name in found.items() if name} | columns
     if columns.get("image") in show:
         raise InputError(f"The images' paths, {columns['image']!r}, cannot be shown as a field.")
@@ -81,16 +91,17 @@ def assign_roles(
         replace(given, scores=scores, show=show),
         columns,
         tuple(filter(None, masks)),
-        () if options.shareable else tuple(suspect),
+        tuple(suspect),
         tuple(name for name in free if name not in others),
         scores,
+        ignored=ignored,
     )
 
 
-def _by_name(role: str, own_name: str, columns: Sequence[str]) -> str | None:
+def _by_name(role: str, own_name: str, columns: Sequence[str], show: Sequence[str]) -> str | None:
     if found := find_column(own_name, columns):
         return found
-    usual = synonyms_of(role, columns)
+    usual = [name for name in synonyms_of(role, columns) if name not in show]
     if len(usual) > 1:
         option = "--scores" if role == "scores" else f"--{role}-column"
         raise InputError(

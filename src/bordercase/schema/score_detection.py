@@ -12,8 +12,8 @@ from bordercase.base.formatting import listed
 from bordercase.base.spelling import normalize_name, respelt
 from bordercase.io.table import Table
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
-from bordercase.schema.column_names import CLASS_SCORE, UNNAMED, says_logits, synonyms_of
-from bordercase.schema.nested_scores import holds_scores
+from bordercase.schema.column_names import CLASS_SCORE, SUMMARIES, UNNAMED, says_logits, synonyms_of
+from bordercase.schema.nested_scores import holds_scores, with_their_labels
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.scores import PROBABILITY_ATOL, SUM_SLACK, mostly_probabilities
 from bordercase.schema.unsupported import FEW_ROWS
@@ -24,7 +24,9 @@ FAR = 0.15
 MOST_SOLVED = 500
 
 
-def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -> list[str]:
+def find_score_columns(
+    head: Table, free: Sequence[str], options: ReadOptions, decisions_suffice: bool
+) -> list[str]:
     """The score columns among the `free`, which have no other role. The first rule that finds any:
 
     1. The columns that are named after all the tree's classes.
@@ -33,6 +35,8 @@ def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -
     4. Those that add up to 1 or to 100.
     5. A column with a usual name, as in `y_prob`, or with a list of scores in each cell.
     6. In a data frame that was given as scores, all the numbers.
+
+    Where the table's decisions suffice, no lone number is guessed to be their score.
     """
     prefixed = [name for name in free if (found := CLASS_SCORE.fullmatch(name)) and found[2] == "_"]
     by_class = positions_of(respelt(options.known_classes, free), free)
@@ -52,27 +56,39 @@ def find_score_columns(head: Table, free: Sequence[str], options: ReadOptions) -
     # A space counts for less than an underscore: "Score card" is no class.
     if spaced := [name for name in numeric if CLASS_SCORE.fullmatch(name)]:
         return _of_one_kind(spaced)
+    usual = synonyms_of("scores", free)
+    nested = [name for name in free if holds_scores(head.table[name], named=name in usual)]
+    if nested:
+        return with_their_labels(head.table, _only([n for n in nested if n in usual] or nested))
+    if decisions_suffice:
+        return []
     everything = list(numeric) if options.given_as_scores else []
-    lone = _lone_columns(head, free, numeric, options.columns.kind or options.known.kind)
-    if len(lone) > 1 and not everything:
-        raise _unclear(lone)
-    return lone if len(lone) == 1 else everything
+    is_logit = (options.columns.kind or options.known.kind) == "logits"
+    # A `score` of 720 is some other score. Among nothing but logits, `confidence` is a class.
+    lone = [
+        n for n in usual if n in numeric and (is_logit or says_logits(n) or _are_shares(numeric[n]))
+    ]
+    return [_only(lone)] if lone and len(everything) < head.table.width else everything
 
 
 def refuse_stray_column(
     first: Array, headers: Sequence[Any], classes: Sequence[Name], labels: Sequence[Name]
 ) -> None:
     """A column such as `score_rank` has the prefix of the scores, and is no class."""
-    if first.shape[1] < 3 or not np.isfinite(first).all() or mostly_probabilities(first):
+    if first.shape[1] < 2 or not np.isfinite(first).all() or mostly_probabilities(first):
         return
     spoils_sums = (np.abs(first.sum(axis=1, keepdims=True) - first - 1) <= SUM_SLACK).all(axis=0)
     whole = (first == first.round()).all(axis=0)
-    signs = spoils_sums | (whole & (np.ptp(first, axis=0) > 0) & (2 * whole.sum() < len(whole)))
+    signs = (spoils_sums & (len(whole) > 2)) | (
+        whole & (np.ptp(first, axis=0) > 0) & (2 * whole.sum() <= len(whole))
+    )
+    signs |= np.isin([normalize_name(name) for name in classes], SUMMARIES)
     unlabelled = ~np.isin(np.arange(len(classes)), positions_of(labels, classes))
     if labels and 2 * unlabelled.sum() < len(unlabelled):
         negative = (first < 0).any(axis=0)
         leads = (first == first.max(axis=1, keepdims=True)).mean(axis=0) > 0.5
-        signs = unlabelled & (signs | leads | (~negative & negative.any()))
+        signs |= leads | (~negative & negative.any())
+    signs &= unlabelled
     if signs.any() and (len(first) >= FEW_ROWS or (labels and (signs & whole).any())):
         raise InputError(
             f"The column {headers[int(signs.argmax())]!r} could be a class's score, or something "
@@ -112,17 +128,10 @@ def _numeric(head: Table, free: Sequence[str]) -> dict[str, Array]:
     }
 
 
-def _lone_columns(
-    head: Table, free: Sequence[str], numeric: Mapping[str, Array], kind: str | None
-) -> list[str]:
-    """The columns that could each hold all the scores. A `score` of 720 is some other score."""
-    usual = synonyms_of("scores", free)
-    nested = [name for name in free if holds_scores(head.table[name], named=name in usual)]
-    return nested or [
-        name
-        for name in usual
-        if name in numeric and (kind == "logits" or says_logits(name) or _are_shares(numeric[name]))
-    ]
+def _only(names: list[str]) -> str:
+    if len(names) > 1:
+        raise _unclear(names)
+    return names[0]
 
 
 def _adding_up(columns: Mapping[str, Array]) -> list[str]:

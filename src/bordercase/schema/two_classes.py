@@ -75,8 +75,8 @@ def decided_intervals(
 def refuse_top_score_alone(first: Array, profile: Profile, header: Any) -> None:
     if len(first) >= FEW_ROWS and len(profile.labels) == 2 and profile.lowest_score >= 0.5:
         raise InputError(
-            f"The column {header!r} is never below 0.5. If it is {TOP_SCORE}, add those classes as "
-            "a column `predicted`. If it is the score of one class, name that second in --classes."
+            f"The column {header!r} is never below 0.5. If it is {TOP_SCORE}, name the column of "
+            "those classes with --predicted-column. If it is one class's score, call it p_CLASS."
         )
 
 

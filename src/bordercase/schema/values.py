@@ -185,7 +185,7 @@ def as_cost(values: Any, rows: int) -> Array:
 
 
 def as_features(values: Any, rows: int) -> Array:
-    if isinstance(values, pl.Series) and values.dtype == pl.List and len(values):
+    if isinstance(values, pl.Series) and values.dtype.is_nested() and len(values):
         values = lists_as_matrix(values, "features")
     features = as_matrix(to_numpy(values), "features")
     check_length(features, rows, "features")

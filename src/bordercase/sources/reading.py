@@ -13,11 +13,11 @@ from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
 from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
 from bordercase.io.write import PathLike
-from bordercase.rows.arguments import array_cells
+from bordercase.rows.arguments import array_cells, is_classes
 from bordercase.rows.decoding import decode
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.cells import Cells, named_cells, table_cells
-from bordercase.schema.column_names import IN_ARRAYS
+from bordercase.schema.column_names import IN_ARRAYS, synonyms_of
 from bordercase.schema.inference import infer_schema
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
@@ -112,7 +112,10 @@ def _score_columns(head: Table, options: ReadOptions) -> list[str]:
 
 def _read_arrays(path: Path, options: ReadOptions) -> Predictions:
     with open_arrays(path) as arrays:
-        roles = assign_roles(list(arrays), options, IN_ARRAYS)
+        usual = [name for role in ("label", "predicted") for name in synonyms_of(role, [*arrays])]
+        unfit = [name for name in usual if name != "labels" and not is_classes(arrays[name]())]
+        roles = assign_roles(list(arrays), options, IN_ARRAYS, unfit)
+        roles = roles.with_masks_checked(lambda name: arrays[name]().flat)
         scores = next(iter(roles.scores), roles.columns.get("scores"))
         lead = scores or (roles.columns.get("predicted") if options.classes_suffice else None)
         if not lead:
