@@ -359,7 +359,10 @@ def write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     texts = pl.selectors.string().as_expr()
     harmless = _with_apostrophe(texts, where=_is_formula(texts))
     for number, part in enumerate(parts):
-        part.with_columns(lists).with_columns(harmless).write_csv(file, include_header=not number)
+        # Through Python's file: given the file itself, some versions of Polars miss a full disk.
+        flat = part.with_columns(lists).with_columns(harmless)
+        flat.write_csv(text := io.BytesIO(), include_header=not number)
+        file.write(text.getbuffer())
 
 
 def escaped(table: pl.DataFrame) -> pl.DataFrame:

@@ -52,7 +52,7 @@ def scan(pieces: list[Any], roles: Roles, runner: Runner) -> Scan:
             profile = profile.joined(own)
             digest.update(hashed.data)
             advance(1)
-            yield pl.DataFrame({KEY: hashed})
+            yield pl.DataFrame({KEY: hashed.copy()})  # an array from Dask may not be aligned
 
     clashes: list[int] = []
     for keys in (frame[KEY].to_numpy() for frame in in_key_order(hashes(), "Checking the ids")):
