@@ -44,14 +44,17 @@ def zipped(members):
 @given(samples.awkward_scores(30), st.sampled_from(["scores", "features", "fields"]), st.data())
 def test_save_and_load_change_nothing(reload, scores, space, data):
     count = len(scores)
-    cells = st.one_of(st.none(), st.text(max_size=4), st.integers(), st.floats(), st.booleans())
-    column = st.lists(cells, min_size=count, max_size=count)
+    cells = st.one_of(st.none(), st.text(max_size=4), st.integers(), st.booleans())
+    column = st.lists(cells | st.floats(), min_size=count, max_size=count)
+    # Labels of many different fractions would be refused as measurements.
+    few_floats = st.sampled_from(data.draw(st.lists(st.floats(), min_size=1, max_size=3)))
+    labels = st.lists(cells | few_floats, min_size=count, max_size=count)
     items = {"a": data.draw(column), "b": np.arange(count) / 7}
     if space != "fields":
         items = data.draw(st.sampled_from([None, items, samples.images(count), ["é\n"] * count]))
     rows = bc.Predictions(
         scores,
-        labels=data.draw(column),
+        labels=data.draw(labels),
         ids=data.draw(st.none() | st.lists(st.text(), min_size=count, max_size=count, unique=True)),
         items=items,
         features=samples.model(count)[2],
