@@ -57,7 +57,7 @@ def _with_classes_of(rows: Predictions, like: Schema) -> Predictions:
     own, classes, threshold = rows.schema, like.classes, like.threshold
     # A threshold that the tree's owner set is the rule. One found from decisions yields to them.
     decide = own.has_decisions and (threshold is None or like.has_decisions)
-    if own.classes is classes and own.threshold == threshold and own.has_decisions == decide:
+    if (own.classes, own.threshold, own.has_decisions) == (classes, threshold, decide):
         return rows
     order = order_of(own, classes)
     proba = rows.proba if order is None else np.ascontiguousarray(rows.proba[:, order])

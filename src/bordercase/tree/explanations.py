@@ -24,7 +24,6 @@ from bordercase.schema.values import ids_as_text, series_of
 from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
-from bordercase.sources.sampling import BottomK
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.fields import FieldDifference, differences
 from bordercase.tree.shape import path_to
@@ -426,12 +425,12 @@ def _table_of(batch: Explanations) -> pl.DataFrame:
 
 def _shortlist_of_chunk(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
     """The rows that could be shown first: the `most` lowest keys, and each class's lowest."""
-    rows, chosen = np.arange(len(keys)), []
-    for strata, quota in ((np.zeros_like(classes), most), (classes, 1)):
-        lowest = BottomK(np.full(strata.max(initial=0) + 1, quota))
-        lowest.offer(rows, strata, keys)
-        chosen.append(lowest.kept()[0])
-    at = np.union1d(*chosen)
+    cut = np.partition(keys, most)[most] if len(keys) > most else np.inf
+    lowest = np.union1d(np.flatnonzero(keys < cut), np.flatnonzero(keys == cut)[:most])
+    least = np.full(classes.max(initial=0) + 1, np.inf)
+    np.minimum.at(least, classes, keys)
+    leaders = np.flatnonzero(keys == least[classes])
+    at = np.union1d(lowest, leaders[np.unique(classes[leaders], return_index=True)[1]])
     return pl.DataFrame({"at": start + at, "key": keys[at], "class": classes[at]})
 
 
