@@ -78,6 +78,11 @@ def test_which_names_and_values_suggest_a_mask():
     assert stops_a_build(TABLE.with_columns(meta=pl.struct(shareable=pl.Series(ALLOWED))))
 
 
+def test_gaps_among_its_values_do_not_hide_a_mask():
+    for shared in (["yes", "no", "NA"] * 100, [None] * 200 + ["yes"] * 100):
+        assert stops_a_build(TABLE.with_columns(shared=pl.Series(shared)))
+
+
 def test_wherever_in_python_such_a_column_stands():
     beside = pd.DataFrame({"age": np.arange(300.0), "shareable": ALLOWED})
     indexed = beside.set_index("shareable", append=True)

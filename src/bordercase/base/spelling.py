@@ -9,6 +9,9 @@ from typing import Any
 
 import polars as pl
 
+# What exports write for a missing value, in lower case.
+GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "?")
+
 
 def composed(text: str) -> str:
     """With each accent and its letter as one character. macOS often writes them as two."""
@@ -28,8 +31,7 @@ def without_zero_decimals(text: str) -> str:
 
 def is_gap(cells: pl.Series) -> pl.Series:
     """Which texts are what exports write for a missing value."""
-    gaps = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
-    return cells.str.to_lowercase().is_in(gaps).fill_null(False)
+    return cells.str.to_lowercase().is_in(GAPS).fill_null(False)
 
 
 @lru_cache(maxsize=1 << 16, typed=True)  # a wide table's names are looked up again and again

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.spelling import GAPS
 from bordercase.base.tensors import is_loaded
 from bordercase.schema.classes import as_number
 from bordercase.schema.column_names import mentions_sharing, nearly_shareable
 from bordercase.schema.values import NO, YES
 
-# The cells of a column that are looked at.
+# The filled cells of a column that are looked at.
 LOOKED_AT = 100
-_GAPS = ("none", "nan", "<na>")
+_MISSING = {*GAPS, "none", "<na>"}  # with Python's and pandas' own, as text
 
 
 def unused_masks(names: Iterable[Any], column: Callable[[Any], Iterable[Any]]) -> tuple[str, ...]:
@@ -26,10 +27,11 @@ def unused_masks(names: Iterable[Any], column: Callable[[Any], Iterable[Any]]) -
     def is_mask(name: Any) -> bool:
         if not mentions_sharing(str(name)):
             return False
-        cells = [str(cell).strip().lower() for cell in islice(column(name), LOOKED_AT)]
+        texts = (str(cell).strip().lower() for cell in column(name))
+        cells = set(islice((text for text in texts if text not in _MISSING), LOOKED_AT))
         if nearly_shareable(str(name)):
             return not any((as_number(cell) or 0) % 1 > 0 for cell in cells)
-        return set(cells) <= {*YES, *NO, *_GAPS} and not set(cells) <= {"", *_GAPS}
+        return bool(cells) and cells <= {*YES, *NO}
 
     return tuple(str(name) for name in names if is_mask(name))
 

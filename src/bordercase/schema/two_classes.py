@@ -16,16 +16,9 @@ from bordercase.base.formatting import listed
 from bordercase.io.table import FIRST_ROWS
 from bordercase.schema.cells import Cells
 from bordercase.schema.class_naming import negative_first
-from bordercase.schema.classes import (
-    OUTSIDE,
-    Name,
-    label_codes,
-    positions_of,
-)
+from bordercase.schema.classes import OUTSIDE, Name, label_codes, positions_of
 from bordercase.schema.profile import Interval, Profile
-from bordercase.schema.scores import (
-    ScoreScale,
-)
+from bordercase.schema.scores import ScoreScale
 from bordercase.schema.unsupported import FEW_ROWS
 
 TOP_SCORE = "the score of each row's predicted class"
