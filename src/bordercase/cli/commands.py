@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import bordercase as bc
 from bordercase.base.progress import progress_bar
+from bordercase.cli.audit import audit
 from bordercase.cli.diff import diff
 from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
 from bordercase.cli.output import Outputs, say
@@ -180,21 +181,6 @@ def novelty(
         loaded, given = _tree_and_rows(tree, rows, outputs, reading)
         flags = loaded.novelty(given, false_alarms, method=method)
     outputs.deliver(flags)
-
-
-@reads_rows
-def audit(
-    rows: RowsFile,
-    output: Table = None,
-    report: Report = None,
-    json: Json = False,
-    **reading: Any,
-) -> None:
-    """Find wrong labels, from a model's scores for rows that it was not trained on."""
-    outputs = Outputs((rows,), json, report, output)
-    with progress_bar():
-        audited = bc.audit_labels(outputs.read(rows, **reading))
-    outputs.deliver(audited)
 
 
 def _tree_and_rows(

@@ -69,7 +69,7 @@ def stream(
     encoding: Annotated[str | None, reading_option("encoding")] = None,
 ) -> None:
     """Learn on a stream behind a stable model, and explain each update."""
-    from bordercase.report.terminal import as_it_happens
+    from bordercase.report.terminal.stream import as_it_happens
     from bordercase.stream.state.session import StreamSession
 
     piped = str(file) == "-"

@@ -1,0 +1,32 @@
+"""An audit of labels, for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from bordercase.base.formatting import percent
+from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of
+from bordercase.rows.predictions import Row
+
+if TYPE_CHECKING:
+    from bordercase.audit.result import Audit
+
+SHOWN_PAIRS = 5
+
+
+def audit(audit: Audit) -> Iterator[RenderableType]:
+    lines: list[tuple[list[object], Row]] = [
+        ([entry.row.id, percent(entry.error_probability), entry.suggested], entry.row)
+        for entry in audit.queue(SHOWN)
+        if entry.suspect
+    ]
+    if lines:
+        yield row_table(["id", "wrong", "suggested"], lines)
+        yield table_of(["label", "suggested", "suspects"], audit.pairs[:SHOWN_PAIRS])
+    yield plain(
+        f"The scores were read as {audit.rows.schema.kind}. "
+        "-o writes every row, worst first; --report writes the review queue."
+    )

@@ -1,0 +1,68 @@
+"""The tables and lines that the views are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from bordercase.base.formatting import percent, printable
+from bordercase.rows.predictions import Row
+
+if TYPE_CHECKING:
+    pass
+
+# The most lines of a table. The pages and the tables in files have more.
+SHOWN = 10
+
+
+def table_of(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Table:
+    """Every cell becomes `Text`, so that Rich takes none of it for markup."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(plain(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table
+
+
+def plain(value: object) -> Text:
+    return Text("" if value is None else printable(str(value)))
+
+
+def top_scores(row: Row) -> str:
+    return ", ".join(f"{name} ({percent(share)})" for name, share in row.top(2))
+
+
+def _label(row: Row) -> str | None:
+    return (
+        f"{row.label} (differs)" if row.mistaken else None if row.label is None else str(row.label)
+    )
+
+
+def _item(row: Row) -> str:
+    """In words. An image's file is not opened for this."""
+    item = row.rows.items.one(row.position, row.id, with_image=False)
+    parts = [] if item.text is None else [item.text]
+    parts += [
+        f"{name}={'' if value is None else value}" for name, value in (item.fields or {}).items()
+    ]
+    return ", ".join(parts)
+
+
+def row_table(headings: list[str], lines: list[tuple[list[object], Row]]) -> Table:
+    """Rows with their class, label, top scores and item, each after some cells of its own."""
+    headings = [*headings, "class", "label", "top scores", "item"]
+    cells = [
+        [*first, row.predicted, _label(row), top_scores(row), _item(row)] for first, row in lines
+    ]
+    return filled_table(headings, cells)
+
+
+def filled_table(headings: list[str], cells: list[list[object]]) -> Table:
+    """A table without the columns that are empty."""
+    used = [n for n in range(len(headings)) if any(line[n] not in (None, "") for line in cells)]
+    return table_of((headings[n] for n in used), ([line[n] for n in used] for line in cells))

@@ -1,0 +1,103 @@
+"""A tree, its quality, its boundaries and its explanations, for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from bordercase.base.formatting import counted, percent
+from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of, top_scores
+from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, outline
+from bordercase.rows.predictions import Row
+
+if TYPE_CHECKING:
+    from bordercase.tree.boundary import Boundary
+    from bordercase.tree.evaluation import Evaluation
+    from bordercase.tree.explanations import Explanation, Explanations
+    from bordercase.tree.tree import Tree
+
+DEEPEST_INDENT = 8
+
+
+def built_tree(tree: Tree) -> Iterator[RenderableType]:
+    quality, cases = tree.quality.tree, tree.cases
+    held = ["ids" if cases.schema.has_ids else "row numbers", "scores"]
+    held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
+    yield plain(
+        f"It agrees with the model on {percent(quality.fidelity, 2)} "
+        f"of {counted(quality.rows, 'training row')}."
+    )
+    yield plain(
+        f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
+        f"The scores were read as {cases.kind}."
+    )
+    held_too = (text for name, text in tree.settings.items() if name.startswith("novelty"))
+    yield from (plain(f"For novelty it holds {text}.") for text in held_too)
+
+
+def tree(tree: Tree) -> Iterator[RenderableType]:
+    yield from built_tree(tree)
+    lines: list[tuple[list[object], Row]] = [
+        ([f"{'. ' * min(node.depth, DEEPEST_INDENT)}{node.case.id}"], node.case)
+        for node in outline(tree)
+    ]
+    yield row_table(["id"], lines)
+    yield table_of(["it also holds", ""], tree.settings.items())
+    yield from evaluation(tree.quality)
+    yield plain("--json lists every value in full; --report shows the images.")
+
+
+def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
+    lines = evaluation.lines
+    yield table_of(
+        ["measure", "key", *(BASELINE_NAMES[name] for name in lines)],
+        ([measure.title, measure.key, *map(measure.of, lines.values())] for measure in MEASURES),
+    )
+
+
+def explanations(explained: Explanations) -> Iterator[RenderableType]:
+    shown = explained[explained.display_order(SHOWN)]
+    yield table_of(
+        ["id", "top scores", "support", "rival", "the tree"],
+        (
+            [
+                each.id,
+                top_scores(each.row),
+                each.support_id if each.support else "no case",
+                each.rival_id if each.rival else "no case",
+                ("agrees" if each.agrees else f"says {each.final.predicted}")
+                + ", no case near" * each.far,
+            ]
+            for each in shown
+        ),
+    )
+    if len(shown) < len(explained):
+        yield plain(
+            f"The tree's disagreements come first, then the closest calls. "
+            f"-o FILE writes all {len(explained):,} rows."
+        )
+
+
+def explanation(explanation: Explanation) -> Iterator[RenderableType]:
+    roles = {
+        "this row": explanation.row,
+        "support": explanation.support,
+        "rival": explanation.rival,
+    }
+    yield row_table(["", "id"], [([role, row.id], row) for role, row in roles.items() if row])
+    yield plain(
+        "Path: " + " > ".join(f"{case.id} ({case.predicted})" for case in explanation.steps)
+    )
+
+
+def boundary(boundary: Boundary) -> Iterator[RenderableType]:
+    lines: list[tuple[list[object], Row]] = []
+    for number, pair in enumerate(boundary, 1):
+        lines += [
+            ([number, f"{pair.distance:.3f}", pair.a.id], pair.a),
+            (["", "", pair.b.id], pair.b),
+        ]
+    if lines:
+        yield row_table(["pair", "distance", "id"], lines)
