@@ -1,4 +1,4 @@
-"""Two models or two trees compared, for a terminal."""
+"""Two models compared, for a terminal."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from bordercase.base.formatting import counted, listed, p_value, percent, points
-from bordercase.report.terminal.tables import SHOWN, filled_table, plain, table_of
+from bordercase.base.formatting import counted, p_value, percent, points
+from bordercase.report.terminal.tables import SHOWN, filled_table, plain
 
 if TYPE_CHECKING:
     from bordercase.change.comparison import Comparison
-    from bordercase.change.trees import TreeComparison
 
 SHOWN_CAUSES = 3
 
@@ -40,19 +39,3 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
         yield plain(f"--json lists {counted(len(result.regions) - SHOWN, 'more region')}.")
     if result.training_note:
         yield plain(result.training_note)
-
-
-def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
-    ids = {status: [change.case.id for change in result.having(status)] for status in result.counts}
-    lines = (
-        [status.replace("_", " "), len(each), listed(each, SHOWN)] for status, each in ids.items()
-    )
-    yield table_of(["cases", "", "ids"], lines)
-    if result.boundaries:
-        yield table_of(
-            ["boundary", "pairs kept", "added", "dropped"],
-            (
-                [f"“{m.a}” and “{m.b}”", m.kept, m.added, m.dropped]
-                for m in result.boundaries[:SHOWN]
-            ),
-        )
