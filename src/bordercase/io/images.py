@@ -82,7 +82,7 @@ class Brightness(NamedTuple):
 
     def as_bytes(self, pixels: Array) -> Array:
         black, white = self
-        if len(black) != pixels.shape[2]:
+        if len(black) != pixels.shape[-1]:
             black, white = black.min(), white.max()
         shares = (pixels.astype(np.float32) - black) / np.where(white > black, white - black, 1)
         return np.asarray(np.round(np.nan_to_num(shares).clip(0, 1) * 255), np.uint8)
@@ -97,17 +97,25 @@ def _ends(image: Array, channels: int) -> tuple[Array, Array]:
 
 def picture_of(source: Any, row: object, brightness: Brightness | None = None) -> Picture:
     """The picture of one row's image. `row` names it if the image cannot be read."""
-    from PIL import Image
-
     if isinstance(source, Picture):
         return source
-    pixels = pixels_of(source, row, THUMBNAIL)
-    if pixels.dtype != np.uint8:
-        pixels = (brightness or Brightness.of([pixels])).as_bytes(pixels)
-    image = image_of(pixels)
-    image.thumbnail((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS)
+    image = image_of(thumbnail_pixels(source, row, brightness))
     image.save(buffer := io.BytesIO(), "PNG")
     return Picture(buffer.getvalue(), *image.size)
+
+
+def thumbnail_pixels(source: Any, row: object, brightness: Brightness | None) -> Array:
+    """The pixels of a row's picture: bytes of height x width x channels."""
+    from PIL import Image
+
+    pixels = pixels_of(source.image() if isinstance(source, Picture) else source, row, THUMBNAIL)
+    if pixels.dtype != np.uint8:
+        pixels = (brightness or Brightness.of([pixels])).as_bytes(pixels)
+    if max(pixels.shape[:2]) <= THUMBNAIL:
+        return pixels
+    image = image_of(pixels)
+    image.thumbnail((THUMBNAIL, THUMBNAIL), Image.Resampling.LANCZOS)
+    return np.atleast_3d(np.asarray(image))
 
 
 def image_of(pixels: Array) -> "Image.Image":
@@ -152,7 +160,7 @@ def pixels_of(source: Any, row: object, side: int | None = None) -> Array:
                     pixels = _upright_pixels(opened)
         else:
             pixels = _upright_pixels(source) if isinstance(source, Image.Image) else source
-        return _channels_last(np.asarray(pixels))
+        return channels_last(np.asarray(pixels))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         problem = f"it has more than {MAX_PIXELS:,} pixels. Scale it down"
     except UnidentifiedImageError:
@@ -174,11 +182,13 @@ def _upright_pixels(image: "Image.Image") -> Array:
     return np.asarray(image)
 
 
-def _channels_last(pixels: Array) -> Array:
-    if pixels.ndim == 3 and pixels.shape[2] not in CHANNELS and pixels.shape[0] in CHANNELS:
-        pixels = np.moveaxis(pixels, 0, 2)
-    if not pixels.size or not (pixels.ndim == 2 or pixels.shape[2:] in [(1,), (3,), (4,)]):
-        raise ValueError(f"its shape {pixels.shape} is not height x width with 1, 3 or 4 channels")
+def channels_last(pixels: Array, leading: int = 0) -> Array:
+    """One image as height x width x channels, or as many as the `leading` axes hold."""
+    shape = pixels.shape[leading:]
+    if len(shape) == 3 and shape[2] not in CHANNELS and shape[0] in CHANNELS:
+        pixels, shape = np.moveaxis(pixels, -3, -1), (*shape[1:], shape[0])
+    if not pixels.size or not (len(shape) == 2 or shape[2:] in [(1,), (3,), (4,)]):
+        raise ValueError(f"its shape {shape} is not height x width with 1, 3 or 4 channels")
     if pixels.dtype.kind not in "biuf":
         raise ValueError("its pixels are not numbers")
-    return np.atleast_3d(pixels)
+    return pixels[..., None] if len(shape) == 2 else pixels
