@@ -96,15 +96,16 @@ def test_the_node_method_is_the_distance_from_the_usual_shares_around_the_final_
         return odds / odds.sum()
 
     trained, held = (tree.explain(each).found.cases[FINAL] for each in (train, holdout))
-    expected = []
+    expected, nodes = [], tree.detector.nodes
     for point, case in zip(holdout.proba[:60], held[:60], strict=True):
         others = train.proba[kmeans.distinct(train.proba)][
             trained[kmeans.distinct(train.proba)] == case
         ]
         others = others if len(others) >= 20 else tree.cases.proba[[case]]
         usual = np.mean([shares(other, case) for other in others], axis=0)
-        expected.append(np.linalg.norm(shares(point, case) - usual))
-    nodes = tree.detector.nodes
+        stored = nodes.averages.get(case, usual)
+        assert np.linalg.norm(stored - usual) < 3 / len(others)  # its noise
+        expected.append(np.linalg.norm(shares(point, case) - stored))
     np.testing.assert_allclose(nodes.nonconformity(holdout[:60], EXACT).scores, expected, atol=1e-5)
     assert 1 < nodes.pool_count < len(tree)
     assert np.bincount(nodes.pools[held]).min() >= 150

@@ -13,6 +13,7 @@ from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty import kmeans
 from bordercase.tree.novelty.calibration import Nonconformity
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS, CentreIndex
+from bordercase.tree.novelty.noise import noisy_means
 from bordercase.tree.novelty.rounding_detection import Precision
 
 # More centres follow a class more closely, but its oddest rows then get their own, and
@@ -37,7 +38,7 @@ class Centres:
     averages: Floats
     classes: Ints
     folds: Ints
-    sizes: Ints  # the distinct rows behind each average
+    sizes: Ints  # roughly, the distinct rows behind each average
     weights: dict[str, float]  # of doubt beside distance, by the name of the precision
     _indexes: dict[Precision, CentreIndex] = field(default_factory=dict, init=False)
 
@@ -63,8 +64,10 @@ class Centres:
             )
         room = CELLS // (class_count * points.shape[1])
         members, folds = _clustered(points[kept], classes[kept], room, seed)
-        _, first, sizes = np.unique(members, return_index=True, return_counts=True)
-        averages = kmeans.means(values[kept], members)
+        first = np.unique(members, return_index=True)[1]
+        averages, sizes = noisy_means(values[kept] if features else _centred(values[kept]), members)
+        if not features:
+            averages -= np.logaddexp.reduce(averages, axis=1, keepdims=True)
         centres = Centres(features, averages, classes[kept][first], folds[first], sizes, {})
         if features:
             return centres
@@ -153,7 +156,11 @@ def _logs(rows: Predictions, precision: Precision) -> Floats:
 
 def _direction(logs: Array) -> Floats:
     """Which classes a row leans to and from, however sure the model is."""
-    return at_unit_length(logs - np.einsum("ij->i", logs)[:, None] / logs.shape[1])
+    return at_unit_length(_centred(logs))
+
+
+def _centred(logs: Array) -> Floats:
+    return np.asarray(logs - np.einsum("ij->i", logs)[:, None] / logs.shape[1])
 
 
 def _doubt(logs: Floats, classes: Ints) -> Floats:

@@ -14,6 +14,7 @@ from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty.calibration import Calibration, Nonconformity
 from bordercase.tree.novelty.centres import Centres
 from bordercase.tree.novelty.nodes import Nodes
+from bordercase.tree.novelty.noise import raised
 from bordercase.tree.novelty.rounding_detection import (
     EXACT,
     Precision,
@@ -46,7 +47,7 @@ class CalibratedMethod:
             scores = np.concatenate([part.scores for part in parts])
             pools = np.concatenate([part.pools for part in parts])
             calibrations[precision] = tuple(
-                Calibration.of(scores[pools == pool]) for pool in range(method.pool_count)
+                Calibration.of(raised(scores[pools == pool])) for pool in range(method.pool_count)
             )
         return CalibratedMethod(method, calibrations)
 

@@ -16,6 +16,7 @@ from bordercase.rows.predictions import Predictions
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty.calibration import TAIL_ROWS, Nonconformity
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct, members_of
+from bordercase.tree.novelty.noise import noisy_means
 from bordercase.tree.novelty.rounding_detection import Precision
 from bordercase.tree.shape import path_to
 
@@ -24,7 +25,7 @@ from bordercase.tree.shape import path_to
 class Nodes:
     tree: CaseTree
     averages: dict[int, Floats]  # by case; one that too few rows reach stands for itself
-    sizes: Ints  # for each case, the distinct rows behind its average, or 0
+    sizes: Ints  # for each case, roughly the distinct rows behind its average, or 0
     pools: Ints  # of each case
 
     @staticmethod
@@ -36,8 +37,9 @@ class Nodes:
         for case, members in members_of(found.cases[FINAL][kept]):
             if len(members) >= FEWEST_ROWS:
                 shares = _shares(tree.flat, case, points[kept[members]])
-                averages[case] = shares.mean(axis=0, dtype=np.float64).astype(np.float32)
-                sizes[case] = len(members)
+                even = np.float32(1 / shares.shape[1])  # it says nothing, so it needs no noise
+                [lean], [sizes[case]] = noisy_means(shares - even, np.zeros(len(shares), int))
+                averages[case] = even + lean
         return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, ends))
 
     @property

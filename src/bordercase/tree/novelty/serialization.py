@@ -62,14 +62,13 @@ def in_words(detector: NoveltyDetector | None) -> dict[str, str]:
     if detector is None:
         return {}
     centres, nodes = detector.centres, detector.nodes
-    sizes = [*centres.sizes, *nodes.sizes[nodes.sizes > 0]]
     kept = [each for method in detector.methods.values() for each in method.calibrations.values()]
     return {
         "novelty averages": (
             f"{counted(len(centres.sizes), 'average')} of "
             f"{'features' if centres.of_features else 'log-probabilities'} and "
             f"{len(nodes.averages):,} of nearness to the cases, each over at least "
-            f"{min(sizes, default=FEWEST_ROWS):,} distinct shareable training rows"
+            f"{FEWEST_ROWS} distinct shareable training rows"
         ),
         "novelty calibration": (
             f"{sum(len(each.scores) for pools in kept for each in pools):,} sorted scores of "
