@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, betainc
 
-from bordercase.base.arrays import Array
+from bordercase.base.arrays import Array, Ints
 
 # A change is clear below this p-value. Retraining with a new seed alone can pass 0.05.
 ALPHA = 0.01
+# With fewer changed rows, even a loss of them all has a p-value above ALPHA.
+FEWEST_VOTES = 8
 # The normal quantile of the 95% intervals.
 Z = 1.959964
 
@@ -49,3 +51,48 @@ def holm_correction(p_values: Array) -> Array:
     order, adjusted = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(1, adjusted)
+
+
+def weighted_sign_test(loss: Array, gain: Array, squares: Array) -> Array:
+    """`sign_test` for changes of unequal weight: the sums of either sign, and of all squares.
+
+    They count as so many equal changes as have the same mean and variance. If the weights are
+    equal, the test is exact.
+    """
+    scale = (loss + gain) / np.maximum(squares, np.finfo(float).tiny)
+    fewer, more = np.minimum(loss, gain) * scale, np.maximum(loss, gain) * scale
+    return np.asarray(np.minimum(1, 2 * betainc(np.maximum(more, 1e-9), fewer + 1, 0.5)))
+
+
+class PairedTests(NamedTuple):
+    """For each set of changed rows."""
+
+    p_values: Array
+    loss: Array  # net, as the test counts it
+    votes: Array  # the rows, or units, that it stands on
+
+    def corrected(self) -> "PairedTests":
+        """For the number of sets. Those too small ever to be clear do not count (Tarone 1990)."""
+        testable = self.votes >= FEWEST_VOTES
+        p_values = np.minimum(1, self.p_values * (testable.sum() + 1))
+        p_values[testable] = holm_correction(self.p_values[testable])
+        return self._replace(p_values=p_values)
+
+
+def paired_tests(sets: Ints, losses: Array, units: Ints | None, count: int) -> PairedTests:
+    """For each of `count` sets, whether a row of it is as likely to lose as to gain.
+
+    The arguments have a value for each row in a set. The rows of one unit vote once, by their mean.
+    """
+    if units is not None:
+        pairs, own = np.unique(units.astype(np.int64) * count + sets, return_inverse=True)
+        sets, losses = pairs % count, np.bincount(own, losses) / np.bincount(own)
+    net, both, squares, votes = (
+        np.bincount(sets, power(losses), count) for power in (np.positive, abs, np.square, _nonzero)
+    )
+    loss, gain = np.maximum(0, both + net) / 2, np.maximum(0, both - net) / 2
+    return PairedTests(weighted_sign_test(loss, gain, squares), net, votes)
+
+
+def _nonzero(values: Array) -> Array:
+    return np.asarray(values != 0)
