@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import samples
@@ -99,6 +101,28 @@ def test_each_case_and_boundary_is_accounted_for():
         ("turns", "changed_class", "b", "d"),
     ]
     assert (result.added_classes, result.dropped_classes) == (["d"], ["c"])
-    assert sum(move.added for move in result.boundaries) == 2
-    assert sum(move.dropped for move in result.boundaries) == 2
-    assert bc.compare_trees(old, old).boundaries == ()
+    assert result.boundaries == ()  # the links to the root changed, and they are no boundaries
+
+
+def tree_of(**shares):
+    """A tree in which every row is a case. Each has this probability of the second class."""
+    rows = bc.Predictions(np.array([*shares.values()]), ["no", "yes"], ids=[*shares])
+    tree = bc.build_tree(rows[:2], method="plain")
+    return replace(tree, cases=rows, parents=np.array([-1, 0, *[1, 0] * len(rows)][: len(rows)]))
+
+
+def test_each_pair_is_marked_as_added_dropped_or_kept():
+    old = tree_of(a=0.48, b=0.52, c=0.4, d=0.6)
+    [move] = bc.compare_trees(old, tree_of(a=0.48, b=0.52, c=0.4, e=0.6)).summary()["boundaries"]
+    assert (move["added"], move["dropped"], move["kept"]) == (1, 1, 1)
+    assert [tuple(pair.values()) for pair in move["pairs"]] == [
+        ("c", "e", "added"),
+        ("c", "d", "dropped"),
+        ("a", "b", "kept"),
+    ]
+
+
+def test_neighbours_that_only_change_partners_move_no_boundary():
+    old, new = tree_of(a=0.48, b=0.52, c=0.4, d=0.6), tree_of(a=0.4, b=0.52, c=0.48, d=0.6)
+    assert bc.compare_trees(old, new).boundaries == ()
+    assert bc.compare_trees(old, tree_of(a=0.01, b=0.99, c=0.4, d=0.6)).boundaries

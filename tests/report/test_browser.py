@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import samples
@@ -12,6 +15,7 @@ ITEMS = {
     "fields": samples.people(300)[1],
     "scores": None,
 }
+PHONE = {"width": 390, "height": 500}
 with_and_without_script = pytest.mark.parametrize("script", [True, False])
 
 
@@ -75,7 +79,7 @@ def assert_lit(page, path):
     expect(lit).to_have_count(len(path))
     for step, (node, case) in enumerate(zip(lit.all(), path, strict=True), 1):
         expect(node).to_contain_text(f"Step {step}")
-        expect(node).to_contain_text(case)
+        expect(node).to_contain_text(str(case))
 
 
 @with_and_without_script
@@ -89,25 +93,102 @@ def test_an_explanation_shows_three_rows_abreast_and_its_path(visit, results, sc
     assert_lit(page, one.path)
 
 
-def test_a_path_of_a_batch_can_be_followed_in_the_tree(visit, results):
-    batch = results["images"]["batch"]
-    page, positions = visit(batch), batch.display_order(100, each_class=True)
-    for n in (0, 50):
-        entry = page.locator(".bc-entry").nth(n)
-        entry.get_by_text("Its path: ").click()
-        entry.get_by_role("button", name="Show it in the tree").click()
-        assert_lit(page, batch[positions[n]].path)
+@pytest.mark.parametrize("viewport", [{"width": 1280, "height": 720}, PHONE])
+@pytest.mark.usefixtures("short_search")
+def test_a_path_is_shown_in_a_scrolled_tree_and_leads_back(visit, viewport):
+    rows = bc.Predictions(samples.model(300, 35)[0], items=["some words"] * 300)
+    batch = bc.build_tree(rows, max_cases=160).explain(rows)
+    page = visit(batch, viewport=viewport)
+    for position in (batch.display_order(1)[0], 7):  # one that is written out, one that is drawn
+        page.get_by_role("button", name="Open all").click()
+        assert page.locator(".bc-tree").evaluate("(box) => (box.scrollTop = 5000, box.scrollTop)")
+        page.get_by_label("Search the rows").fill(f"row {position}")
+        page.get_by_text("Its path, as a check").first.click()
+        button = page.get_by_role("button", name="Show it in the tree")
+        button.click()
+        assert_lit(page, batch[position].path)
+        expect(page.locator(".bc-tree .bc-lit > .bc-node").first).to_be_in_viewport(ratio=1)
+        page.get_by_role("button", name=f"Back to row {batch[position].id}").click()
+        expect(button).to_be_in_viewport()
+        expect(button).to_be_focused()
 
 
 @with_and_without_script
-def test_a_batch_can_be_filtered_by_class(visit, results, script):
-    page = visit(results["texts"]["batch"], java_script_enabled=script)
-    shown = page.locator(".bc-entry:visible .bc-role-1 .bc-name b")
-    owls = shown.all_inner_texts().count("owl")
-    page.get_by_label("Show the rows called").select_option(label=f"owl ({owls})")
-    expect(shown).to_have_text(["owl"] * owls)
-    page.get_by_label("Show the rows called").select_option("all")
-    expect(shown).to_have_count(100)
+def test_an_open_panel_keeps_the_focus_and_its_close_button(visit, results, script):
+    page = visit(results["fields"]["tree"], java_script_enabled=script, viewport=PHONE)
+    opener, panel = page.locator("button.bc-edges").first, page.get_by_role("dialog")
+    opener.click()
+    for key in ["Tab"] * 5 + ["Shift+Tab"] * 7:
+        page.keyboard.press(key)
+        assert page.locator(":focus:not(dialog, dialog *)").count() == 0
+    panel.locator(".bc-bars").last.scroll_into_view_if_needed()
+    expect(panel.locator("p").first).not_to_be_in_viewport()
+    expect(panel.get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)
+    panel.get_by_role("button", name="Close").click()
+    expect(panel).to_have_count(0)
+    expect(opener).to_be_focused()
+
+
+@pytest.mark.parametrize("kind", ITEMS)
+def test_the_deepest_cards_are_whole_at_any_width(visit, kind):
+    shares = 0.5 + 0.45 * (-0.8) ** np.arange(25)
+    rows = bc.Predictions(shares, items=None if kind == "scores" else ITEMS[kind][:25])
+    tree = bc.build_tree(rows[:2], method="plain")
+    page = visit(replace(tree, cases=rows, parents=np.arange(25) - 1))
+    for width in (390, 980, 1280):
+        page.set_viewport_size({"width": width, "height": 700})
+        boxes = page.locator(".bc-tree .bc-node").evaluate_all(
+            "(all) => all.map((node) => node.getBoundingClientRect())"
+        )
+        assert max(box["right"] for box in boxes) < width - 14
+        assert min(box["width"] for box in boxes) > 120
+    expect(page.locator(".bc-tree .bc-node").last).to_contain_text("under case 23")
+
+
+def test_the_list_of_many_classes_can_be_searched(visit):
+    names = [f"card_{n}" for n in range(39)] + ["pin_blocked"]
+    scores = 0.6 * np.eye(40) + 0.4 * np.roll(np.eye(40), 1, axis=1)
+    page = visit(bc.build_tree(bc.Predictions(scores, names), method="plain"))
+    page.get_by_label("Search the 40 classes").fill("PIN block")
+    expect(page.locator(".bc-neighbours dt:visible")).to_have_text(["pin_blocked"])
+    page.get_by_role("button", name="pin_blocked and card_0").click()
+    expect(page.get_by_role("dialog")).to_contain_text("pin_blocked")
+
+
+def test_names_with_a_common_prefix_are_shown_whole(visit):
+    names = [f"customer_support_request_about_{name}" for name in samples.CLASSES]
+    rows = bc.Predictions(samples.model(300)[0], names)
+    tree = bc.build_tree(rows, method="plain", max_cases=12)
+    cut = """(all) => all.filter((name) => name.scrollWidth > name.clientWidth + 1
+        || name.scrollHeight > name.clientHeight + 1).length"""
+    for result in (tree, tree.explain(rows), tree.boundary(*names[:2])):
+        assert visit(result, viewport=PHONE).locator("bdi:visible").evaluate_all(cut) == 0
+
+
+def test_the_warning_comes_first_and_words_are_explained_before_they_are_used(visit, results):
+    meanings = {
+        "case": "are called cases",
+        "tree": "(linked in a|called its) tree",
+        "support": "support\\s+(of the cases|nearest example)",
+        "rival": "rival\\s+(of the cases|nearest example)",
+        "path": "path\\s+a check|check: its path|are its path",
+        "contested": "contested(: |\\s+a row for)",
+        "edge": "never said",
+    }
+    for name in ("tree", "batch", "one"):
+        page = visit(results["images"][name], viewport=PHONE)
+        text = page.locator(".bc-sheet").inner_text().lower().split("\n", 1)[1]
+        assert text.strip().startswith("this page contains rows")
+        for word, meaning in meanings.items():
+            used, explained = re.search(rf"\b{word}s?\b", text), re.search(meaning, text)
+            assert not used or (explained and explained.start() <= used.start()), (name, word)
+
+
+def test_the_captions_of_images_are_shown_on_a_phone(visit, results):
+    for name in ("batch", "one"):
+        trio = visit(results["images"][name], viewport=PHONE).locator(".bc-trio").first
+        expect(trio.locator(".bc-role span:visible")).to_have_count(3)
+        assert len({image.bounding_box()["y"] for image in trio.locator("img").all()}) == 1
 
 
 @pytest.mark.parametrize("kind", ITEMS)
@@ -158,7 +239,8 @@ def test_users_text_stays_text(visit, items):
     for result in (tree, tree.explain(rows), tree.explain(rows)[0], tree.boundary(*names)):
         page = visit(result)
         assert HOSTILE in page.locator(".bc-sheet").inner_text()
-        assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+        scripts = 3 if result.view == "explanations" else 1
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, scripts)
 
 
 def test_notebook_views_leave_their_host_and_each_other_alone(visit, results):
@@ -173,8 +255,8 @@ def test_notebook_views_leave_their_host_and_each_other_alone(visit, results):
     alone = visit(host).evaluate(styles)
     page = visit(host + batch._repr_html_() + batch._repr_html_())
     assert page.evaluate(styles) == alone
-    page.locator("select").first.select_option("0")
+    page.get_by_label("Search the rows").first.fill("r0-00007")
     first, second = (
         view.locator(".bc-entry:visible").count() for view in page.locator(".bc").all()
     )
-    assert first < second == 100
+    assert (first, second) == (1, 20)

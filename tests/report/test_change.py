@@ -45,6 +45,13 @@ def test_the_worst_region_is_open_and_the_others_open_without_script(visit):
     expect(last.locator(".bc-card").first).to_be_visible()
 
 
+def test_a_comparison_of_trees_marks_each_pair(visit):
+    _, result = compared(samples.images(600))
+    statuses = [status for move in result.boundaries for status, _ in move.pairs]
+    assert {"added", "dropped"} <= set(statuses)
+    expect(visit(result).locator(".bc-pair .bc-mark")).to_have_text(statuses, ignore_case=True)
+
+
 def test_users_text_stays_text_and_markdown_holds_no_item_or_id(visit):
     for result in compared(["private words"] * 600, ["cat", HOSTILE, "fox", "owl"]):
         page, markdown = visit(result), result.to_markdown()

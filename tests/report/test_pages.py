@@ -5,20 +5,21 @@ import samples
 import bordercase as bc
 
 
-def test_a_batch_starts_where_the_tree_disagrees_and_says_what_it_left_out(train, new):
+def test_a_batch_starts_where_the_tree_disagrees_and_leaves_no_row_out(train, new):
     explained = bc.build_tree(train, method="plain", max_cases=12).explain(new)
     table = explained.to_polars().sort("agrees", "margin")
     page = explained.to_html()
-    places = [page.index(f"calls row {row_id} ") for row_id in table["id"][:90]]
+    places = [page.index(f'"bc-id">{row_id}<') for row_id in table["id"][:90]]
     assert not table["agrees"][0]
     assert places == sorted(places)
-    assert "shows 100 rows and leaves out 900" in page
+    assert "only the first 100 rows" in page
+    assert "data-left-out>" not in page
     assert "contains rows" in page
 
 
 def test_a_batch_has_a_row_of_even_the_surest_class():
     scores = np.array([[0.6, 0.4, 0]] * 300 + [[0, 0, 1]])
-    assert "calls row 300 " in bc.build_tree(scores).explain(scores).to_html()
+    assert '"bc-id">300<' in bc.build_tree(scores).explain(scores).to_html()
 
 
 @pytest.mark.usefixtures("short_search")
@@ -29,6 +30,7 @@ def test_the_page_of_a_million_rows_with_large_images_stays_under_5_mb():
     )
     page = bc.build_tree(rows[:500]).explain(rows).to_html()
     assert 20 < page.count("<article") < 100
+    assert "of the 1,000,000 rows" in page
     assert len(page.encode()) < 5_000_000
 
 
@@ -42,7 +44,9 @@ def test_the_trees_page_says_which_rows_its_quality_was_measured_on(tree):
 
 @pytest.mark.parametrize("classes", [1, 2, 20, 40])
 def test_the_trees_page_reaches_every_boundary_at_any_number_of_classes(classes):
-    tree = bc.build_tree(np.eye(40)[:classes, : max(classes, 2)], method="plain")
+    sure = np.eye(40)[:classes, : max(classes, 2)]
+    tree = bc.build_tree(0.6 * sure + 0.4 * np.roll(sure, 1, axis=1), method="plain")
     page = tree.to_html()
     assert page.count('data-case="') - page.count('data-case="$') == classes
+    assert len(tree.boundaries()) >= classes - 1
     assert all(f'popovertarget="bc-{a}-{b}" class' in page for a, b in tree.boundaries())

@@ -1,3 +1,5 @@
+from html import unescape
+
 import naive
 import numpy as np
 import pytest
@@ -5,23 +7,41 @@ import pytest
 import bordercase as bc
 
 
-def test_the_boundaries_together_are_the_trees_edges(tree):
-    table = tree.to_polars()[1:]
-    edges = {frozenset(edge) for edge in zip(table["id"], table["parent_id"], strict=True)}
-    pairs = [(each, pair) for each in tree.boundaries().values() for pair in each]
-    assert {frozenset((pair.a.id, pair.b.id)) for _, pair in pairs} == edges
-    assert all((pair.a.predicted, pair.b.predicted) == (each.a, each.b) for each, pair in pairs)
+def test_neighbours_come_nearest_first_and_each_stands_in_one_pair(tree):
+    assert len(tree.boundaries()) > 3
+    for boundary in tree.boundaries().values():
+        ids = [row.id for pair in boundary for row in pair[:2]]
+        assert len(set(ids)) == len(ids)
+        assert boundary.to_polars()["distance"].is_sorted()
+        assert boundary.summary() == tree.boundary(boundary.a, boundary.b).summary()
+        for a, b, distance, _ in boundary:
+            assert (a.predicted, b.predicted) == (boundary.a, boundary.b)
+            assert distance < 0.9
+            assert a.top(2)[1][0] == boundary.b or b.top(2)[1][0] == boundary.a
 
 
-def test_where_no_edge_joins_two_classes_their_closest_cases_stand_in():
-    scores = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
-    tree = bc.build_tree(scores, method="plain")
-    joined = tree.neighbours
-    a, b = next((a, b) for a in joined for b in joined if a != b and b not in joined[a])
-    boundary = tree.boundary(str(a), b)
+def test_a_link_to_the_root_is_no_boundary():
+    tree = bc.build_tree(np.eye(4), method="plain")
+    root, child = tree.cases.ids[:2]
+    boundary = tree.boundary(str(root), child)
+    assert tree.boundaries() == {}
     assert boundary.summary()["source"] == "closest"
-    assert [(pair.a.id, pair.b.id) for pair in boundary] == [(a, b)]
-    assert "No edge" in boundary.sentence
+    assert [(pair.a.id, pair.b.id) for pair in boundary] == [(root, child)]
+    assert "not neighbours" in boundary.sentence
+
+
+def test_cases_that_are_both_torn_towards_a_third_class_are_no_neighbours():
+    tree = bc.build_tree([[0.55, 0, 0.45], [0, 0.55, 0.45], [0.1, 0.3, 0.6]], method="plain")
+    assert list(tree.boundaries()) == [(0, 2), (1, 2)]
+    assert tree.boundary(0, 1).source == "closest"
+
+
+@pytest.mark.usefixtures("short_search")
+def test_max_pairs_keeps_the_nearest_pairs_of_cases():
+    tree = bc.build_tree(np.linspace(0, 1, 400))
+    every, few = (tree.boundary(0, 1, max_pairs=most) for most in (50, 2))
+    assert len(every) > 2
+    assert few.to_polars().equals(every[:2].to_polars())
 
 
 def test_the_closest_pair_is_the_closest(train):
@@ -51,8 +71,10 @@ def test_the_owners_view_includes_the_models_mistakes(tree, train):
     assert len({row.id for row in rows}) == 24
     assert any(row.mistaken for row in rows)
     assert all(abs(row.probabilities["cat"] - row.probabilities["dog"]) < 0.4 for row in rows)
-    assert "contains rows" in boundary.to_html()
-    assert "contains rows" not in tree.boundary("cat", "dog").to_html()
+    assert "contains rows</b> of the data." in boundary.to_html()
+    assert "contains rows</b> of the model's training" in unescape(
+        tree.boundary("cat", "dog").to_html()
+    )
 
 
 def test_a_class_without_a_case_has_no_pairs_and_says_why():

@@ -14,7 +14,7 @@ from bordercase.rows.predictions import Row
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
 from bordercase.schema.values import series_of
 from bordercase.sources.protocol import RowSource
-from bordercase.tree.boundary import Boundary
+from bordercase.tree.boundary import Boundary, BoundaryPair, CaseBoundaries
 from bordercase.tree.previous import find_cases
 from bordercase.tree.tree import Tree, load_tree
 
@@ -35,16 +35,29 @@ class CaseChange(NamedTuple):
         return case
 
 
+class PairChange(NamedTuple):
+    """A pair of neighbours in either tree. A kept one is as the new tree has it."""
+
+    status: str  # added, dropped or kept
+    pair: BoundaryPair
+
+
 class BoundaryChange(NamedTuple):
-    """A boundary whose edges are not the same in both trees."""
+    """A boundary whose pairs of neighbours are not the same in both trees."""
 
     a: Name
     b: Name
     old: Boundary | None
     new: Boundary | None
-    kept: int  # edges
+    kept: int  # pairs
     added: int
     dropped: int
+    pairs: tuple[PairChange, ...]  # the added, the dropped, then the kept
+
+    def summary(self) -> dict[str, Any]:
+        pairs = [{"a_id": p.a.id, "b_id": p.b.id, "status": status} for status, p in self.pairs]
+        keys = ("a", "b", "kept", "added", "dropped")
+        return {key: getattr(self, key) for key in keys} | {"pairs": pairs}
 
 
 def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
@@ -76,20 +89,29 @@ def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
 def _boundary_changes(
     old: Tree, new: Tree, names: list[Name], now_at: dict[int, int]
 ) -> tuple[BoundaryChange, ...]:
-    """Those that gained and lost the most edges first."""
+    """Those that gained and lost the most pairs first.
+
+    Old pairs stay together while they are neighbours, so that a mere change of partners is no move.
+    """
     before = {frozenset((each.a, each.b)): each for each in old.boundaries().values()}
-    after = {frozenset((names[a], names[b])): each for (a, b), each in new.boundaries().items()}
+    old_pairs = ((pair.a.position, pair.b.position) for each in before.values() for pair in each)
+    partners = [(now_at[a], now_at[b]) for a, b in old_pairs if a in now_at and b in now_at]
+    found = CaseBoundaries(new, partners).all(closest=False)
+    after = {frozenset((names[a], names[b])): each for (a, b), each in found.items()}
     moves = []
     for classes, either in (after | before).items():
         was = {
-            frozenset(now_at.get(row.position, ~row.position) for row in pair[:2])
+            frozenset(now_at.get(row.position, ~row.position) for row in pair[:2]): pair
             for pair in before.get(classes, ())
         }
-        now = {frozenset(row.position for row in pair[:2]) for pair in after.get(classes, ())}
-        if was != now:
-            sides = before.get(classes), after.get(classes)
-            counts = len(was & now), len(now - was), len(was - now)
-            moves.append(BoundaryChange(either.a, either.b, *sides, *counts))
+        now = {frozenset(row.position for row in pair[:2]): pair for pair in after.get(classes, ())}
+        added = [PairChange("added", pair) for key, pair in now.items() if key not in was]
+        dropped = [PairChange("dropped", pair) for key, pair in was.items() if key not in now]
+        kept = [PairChange("kept", pair) for key, pair in now.items() if key in was]
+        if added or dropped:
+            sides, pairs = (before.get(classes), after.get(classes)), (*added, *dropped, *kept)
+            counts = len(kept), len(added), len(dropped)
+            moves.append(BoundaryChange(either.a, either.b, *sides, *counts, pairs))
     return tuple(sorted(moves, key=lambda move: -move.added - move.dropped))
 
 
@@ -147,11 +169,10 @@ class TreeComparison(MarkdownResult):
             f"{status}_ids": [change.case.id for change in self.having(status)]
             for status in STATUSES
         }
-        keys = ("a", "b", "kept", "added", "dropped")
         return {
             **self.counts,
             **ids,
-            "boundaries": [{key: getattr(move, key) for key in keys} for move in self.boundaries],
+            "boundaries": [move.summary() for move in self.boundaries],
             "added_classes": self.added_classes,
             "dropped_classes": self.dropped_classes,
             "notes": self.notes,

@@ -14,20 +14,24 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bordercase.base.formatting import counted, p_value, percent, points, printable
+from bordercase.report import wording
+from bordercase.report.searchable_rows import as_json, searchable_rows
 from bordercase.report.stream_charts import ErrorChart, map_pictures
 from bordercase.report.thumbnails import thumbnail
-from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, outline
+from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, neighbouring_classes, outline
 from bordercase.result import Result
+
+# The most data that a page of explanations holds for its search. A notebook keeps every output.
+PAGE_DATA_BYTES, NOTEBOOK_DATA_BYTES = 5_000_000, 1_000_000
 
 
 def page(result: Result) -> str:
-    return _render("page.html", view=result.view, title=result.title, result=result, prefix="bc")
+    return _render_result("page.html", result, "bc", PAGE_DATA_BYTES)
 
 
 def notebook_view(result: Result) -> str:
     """The page's body and styles. Its ids are its own, so a notebook may hold many."""
-    prefix = f"bc{secrets.token_hex(4)}"
-    return _render("view.html", view=result.view, title=result.title, result=result, prefix=prefix)
+    return _render_result("view.html", result, f"bc{secrets.token_hex(4)}", NOTEBOOK_DATA_BYTES)
 
 
 def index_page(steps: Iterable[Any], credit: str) -> str:
@@ -35,6 +39,11 @@ def index_page(steps: Iterable[Any], credit: str) -> str:
     return _render(
         "page.html", view="index", title="A tour", prefix="bc", steps=steps, credit=credit
     )
+
+
+def _render_result(template: str, result: Result, prefix: str, data_bytes: int) -> str:
+    named = {"view": result.view, "title": result.title}
+    return _render(template, **named, result=result, prefix=prefix, data_bytes=data_bytes)
 
 
 def _render(template: str, **values: Any) -> str:
@@ -57,13 +66,17 @@ def environment() -> Environment:
         points=points,
         p_value=p_value,
         isolated=_isolated,
-        prose=_prose,
+        field_text=wording.field_text,
+        as_json=lambda value: Markup(as_json(value)),
         number="{:,}".format,
     )
     made.globals.update(
         chart_of=ErrorChart,
         map_pictures=map_pictures,
+        neighbouring_classes=neighbouring_classes,
         outline=outline,
+        searchable_rows=searchable_rows,
+        wording=wording,
         thumbnail=thumbnail,
         within=_within,
         MEASURES=MEASURES,
@@ -80,11 +93,6 @@ def _as_text(value: Any) -> Any:
 def _isolated(sentence: str) -> Markup:
     """A sentence in which a quoted right-to-left name does not reorder the words around it."""
     return Markup(re.sub("“([^“”]*)”", r"“<bdi>\1</bdi>”", str(escape(printable(sentence)))))
-
-
-def _prose(text: str) -> Markup:
-    """A text item. Its line breaks and direction marks stay; other controls are spelt out."""
-    return escape(re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda c: printable(c[0]), text))
 
 
 def _within(limit: int, render: Any, values: Iterable[Any]) -> list[tuple[Any, Markup]]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bordercase.base.formatting import percent
 from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
+    from bordercase.tree.boundary import Boundary
     from bordercase.tree.evaluation import Measures
     from bordercase.tree.tree import Tree
 
@@ -46,6 +47,16 @@ def outline(tree: Tree, path: Sequence[Row] = (), most: int | None = None) -> li
     return nodes
 
 
+def neighbouring_classes(boundaries: Mapping[tuple[int, int], Boundary]) -> dict[int, list[int]]:
+    """By the classes' positions, those that each has neighbours in, the nearest first."""
+    others: dict[int, list[int]] = {}
+    for (a, b), boundary in sorted(boundaries.items(), key=lambda each: each[1][0].distance):
+        if boundary.source == "edges":
+            others.setdefault(a, []).append(b)
+            others.setdefault(b, []).append(a)
+    return others
+
+
 class Measure(NamedTuple):
     key: str
     title: str
@@ -77,7 +88,7 @@ MEASURES = (
     Measure(
         "contested_fidelity",
         "Agrees on contested rows",
-        "The same, where the model hesitates.",
+        "The same, for those rows alone.",
         "share",
     ),
     Measure(
@@ -90,10 +101,16 @@ MEASURES = (
         "typical", "Distance to the support", "For all other rows. Lower is better.", "distance"
     ),
     Measure(
-        "edge", "Length of an edge", "The median. Shorter edges show finer differences.", "distance"
+        "edge",
+        "Distance between linked cases",
+        "The median. Shorter links show finer differences.",
+        "distance",
     ),
     Measure(
-        "coverage", "Boundaries covered", "Contested rows whose two classes share an edge.", "share"
+        "coverage",
+        "Boundaries covered",
+        "Contested rows whose two classes are linked in the tree.",
+        "share",
     ),
     Measure("visited", "Cases visited", "Cases that some row's path reaches.", "count"),
     Measure("tree_error", "The tree's mistakes", "Against the labels.", "share"),

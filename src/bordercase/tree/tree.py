@@ -1,7 +1,6 @@
 """The public `Tree`, with a method for each job, and `load_tree`."""
 
 from dataclasses import dataclass, fields, replace
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from bordercase.schema.classes import Name, find_class
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.protocol import RowSource
 from bordercase.tree import file_format
-from bordercase.tree.boundary import Boundary, boundary_of_cases, boundary_of_rows, closest_cases
+from bordercase.tree.boundary import Boundary, CaseBoundaries, boundary_of_rows
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.evaluation import Evaluation, evaluate
 from bordercase.tree.explanations import Explanations, explain
@@ -64,28 +63,22 @@ class Tree(CaseTree, PlottableResult):
         return flag(self.detector, as_source(rows, self.cases), false_alarms, method)
 
     def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
-        """What separates two classes: the tree's edges between them.
+        """What separates two classes: up to `max_pairs` pairs of cases that are neighbours.
 
-        Given `rows`, up to `max_pairs` pairs are drawn from all of those instead, the model's
+        Given `rows`, the pairs are drawn from all of those instead, the model's
         mistakes included. That view is for the model's owner: it discloses rows.
         """
         first, second = (find_class(to_numpy(name), self.classes) for name in (a, b))
         if first == second:
             raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
-        if rows is None:
-            return boundary_of_cases(self, first, second)
         most = whole_number(max_pairs, "max_pairs", 1, MAX_PAIRS)
+        if rows is None:
+            return CaseBoundaries(self).between(first, second, most)
         return boundary_of_rows(self, first, second, as_source(rows, self.cases), most)
 
     def boundaries(self, closest: bool = False) -> dict[tuple[int, int], Boundary]:
-        """By the positions of their classes, the boundaries that have an edge; or all of them."""
-        joined = ((a, b) for a, others in self.neighbours.items() for b in others if a < b)
-        pairs = combinations(self.neighbours, 2) if closest else joined
-        return {pair: boundary_of_cases(self, *pair) for pair in pairs}
-
-    def closest_pairs(self, a: Name, b: Name, most: int) -> Boundary:
-        """The closest pairs of two classes' cases, joined or not, with no case in two of them."""
-        return closest_cases(self, find_class(a, self.classes), find_class(b, self.classes), most)
+        """By the positions of their classes, the boundaries with neighbours; or all of them."""
+        return CaseBoundaries(self).all(closest)
 
     def save(self, path: PathLike) -> None:
         """Write the tree's file, whole or not at all."""

@@ -14,7 +14,9 @@ from matplotlib.patches import Rectangle
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import percent, printable
 from bordercase.report.thumbnails import TINY
+from bordercase.report.wording import against_the_scores, field_text, short_name
 from bordercase.rows.predictions import Row
+from bordercase.schema.classes import Name
 
 INK, FAINT, LINE, PAPER, LIT = "#1c2430", "#566173", "#b4bdca", "#f4f6f9", "#0b6b63"
 POINTS, LINE_INCHES, LETTER_INCHES = 8.5, 0.155, 0.072
@@ -68,7 +70,7 @@ class Canvas:
         self, box: Box, lines: Sequence[str], size: float = 1, fold: bool = True, **style: Any
     ) -> None:
         """As much of the lines as fits, as plain text: a `$` starts no formula."""
-        letters = max(4, int(box.width / LETTER_INCHES / size))
+        letters = letters_in(box, size)
         most = max(1, int(box.height / LINE_INCHES / size + 0.01))
         cut = []
         for line in lines:
@@ -118,7 +120,9 @@ class Canvas:
             self.write(inside, [item.text])
         elif item.fields:
             shown = {name: item.fields.get(name) for name in fields or item.fields}
-            lines = [f"{name}: {'missing' if v is None else v}" for name, v in shown.items()]
+            lines = [
+                f"{name}: {'missing' if v is None else field_text(v)}" for name, v in shown.items()
+            ]
             self.write(inside, lines, fold=False)
         else:
             self._bars(inside, row)
@@ -130,7 +134,15 @@ class Canvas:
     def caption(self, box: Box, row: Row, noun: str) -> None:
         [(own, share)] = row.top(1)
         lines = [f"{noun} {row.id}", *[f"but labelled {row.label}"] * row.mistaken]
-        heading, style = f"{percent(share)} “{own}”", {"color": LIT, "weight": "bold"}
+        if against_the_scores(row):
+            threshold = row.rows.threshold
+            lines.append(
+                "against its scores" if threshold is None else f"threshold {100 * threshold:g}%"
+            )
+        heading, style = (
+            share_of(row, own, share, letters_in(box)),
+            {"color": LIT, "weight": "bold"},
+        )
         self.write(box._replace(height=LINE_INCHES), [heading], 1, False, **style)
         self.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, False, color=FAINT)
 
@@ -139,8 +151,18 @@ class Canvas:
         for n, (name, share) in enumerate(row.top(max(1, min(4, int(box.height / pitch))))):
             y = box.y + n * pitch
             self.bar(Box(box.x, y, box.width * share, LINE_INCHES), "#b5dfd9")
-            label = f"{percent(share)} {name}"
+            label = share_of(row, name, share, letters_in(box), "{} {}")
             self.write(Box(box.x, y + 0.015, box.width, LINE_INCHES), [label], fold=False)
+
+
+def letters_in(box: Box, size: float = 1) -> int:
+    return max(4, int(box.width / LETTER_INCHES / size))
+
+
+def share_of(row: Row, name: Name, share: float, letters: int, form: str = "{} “{}”") -> str:
+    """A probability and its class in so many letters."""
+    room = max(6, letters - len(form.format(percent(share), "")))
+    return form.format(percent(share), short_name(name, row.rows.classes, room))
 
 
 @cache

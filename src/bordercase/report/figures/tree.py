@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 
-from bordercase.base.formatting import counted, percent
-from bordercase.report.figures.canvas import CAPTION, EDGE, GAP, TOP, Box, has_images, titled
+from bordercase.base.formatting import counted
+from bordercase.report.figures.canvas import (
+    CAPTION,
+    EDGE,
+    GAP,
+    TOP,
+    Box,
+    has_images,
+    letters_in,
+    share_of,
+    titled,
+)
 from bordercase.report.tree_layout import outline
 
 if TYPE_CHECKING:
@@ -70,8 +80,9 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
         )
         if row:
             canvas.card(Box(x, top + 0.25, width, height), row, "case" if n else "row", order)
-            against = f"{percent(row.top(2)[1][1])} “{row.top(2)[1][0]}”"
-            canvas.write(Box(x, top + below - 0.32, width, 0.16), [f"then {against}"], 0.9, False)
+            box = Box(x, top + below - 0.26, width, 0.16)
+            against = share_of(row, *row.top(2)[1], letters_in(box, 0.9), "then {} “{}”")
+            canvas.write(box, [against], 0.9, False)
     canvas.write(
         Box(EDGE, top + below, across, 0.2), ["Its path through the tree"], 1.1, weight="bold"
     )

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bordercase.base.formatting import percent, printable
+from bordercase.report.wording import against_the_scores, field_text
 from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def plain(value: object) -> Text:
 
 
 def top_scores(row: Row) -> str:
-    return ", ".join(f"{name} ({percent(share)})" for name, share in row.top(2))
+    scores = ", ".join(f"{name} ({percent(share)})" for name, share in row.top(2))
+    return "; ".join(filter(None, [scores, against_the_scores(row)]))
 
 
 def _label(row: Row) -> str | None:
@@ -48,7 +50,8 @@ def _item(row: Row) -> str:
     item = row.rows.items.one(row.position, row.id, with_image=False)
     parts = [] if item.text is None else [item.text]
     parts += [
-        f"{name}={'' if value is None else value}" for name, value in (item.fields or {}).items()
+        f"{name}={'' if value is None else field_text(value)}"
+        for name, value in (item.fields or {}).items()
     ]
     return ", ".join(parts)
 

@@ -10,7 +10,8 @@ from rich.console import RenderableType
 from bordercase.base.formatting import counted, percent
 from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of, top_scores
 from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, outline
-from bordercase.rows.predictions import Row
+from bordercase.report.wording import threshold_rule
+from bordercase.rows.predictions import Predictions, Row
 
 if TYPE_CHECKING:
     from bordercase.tree.boundary import Boundary
@@ -100,4 +101,11 @@ def boundary(boundary: Boundary) -> Iterator[RenderableType]:
             (["", "", pair.b.id], pair.b),
         ]
     if lines:
+        yield from _threshold(boundary.rows)
+        yield plain("The distance says how much the two of a pair differ: 0 is not at all.")
         yield row_table(["pair", "distance", "id"], lines)
+
+
+def _threshold(rows: Predictions) -> Iterator[RenderableType]:
+    if rule := threshold_rule(rows):
+        yield plain(rule)

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from bordercase.base.formatting import listed
-from bordercase.report.terminal.tables import SHOWN, table_of
+from bordercase.base.formatting import counted, listed
+from bordercase.report.terminal.tables import SHOWN, plain, table_of
 
 if TYPE_CHECKING:
-    from bordercase.change.trees import TreeComparison
+    from bordercase.change.trees import BoundaryChange, TreeComparison
+
+STATUSES = ("kept", "added", "dropped")
 
 
 def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
@@ -21,10 +23,20 @@ def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
     )
     yield table_of(["cases", "", "ids"], lines)
     if result.boundaries:
+        yield plain("A boundary is shown by pairs of cases that are neighbours across it.")
         yield table_of(
             ["boundary", "pairs kept", "added", "dropped"],
             (
-                [f"“{m.a}” and “{m.b}”", m.kept, m.added, m.dropped]
-                for m in result.boundaries[:SHOWN]
+                [f"“{move.a}” and “{move.b}”", *(_pairs(move, status) for status in STATUSES)]
+                for move in result.boundaries[:SHOWN]
             ),
         )
+    if result.boundaries[SHOWN:]:
+        rest = counted(len(result.boundaries) - SHOWN, "more boundary", "more boundaries")
+        yield plain(f"--json and --report have {rest}.")
+
+
+def _pairs(move: BoundaryChange, wanted: str) -> str:
+    """Their number, then the ids of each."""
+    ids = [f"{pair.a.id} | {pair.b.id}" for status, pair in move.pairs if status == wanted]
+    return f"{len(ids)}: {', '.join(ids)}" if ids else "0"
