@@ -1,7 +1,10 @@
-"""The label audit beside cleanlab: on published label errors, on planted ones, and for speed."""
+"""The label audit beside cleanlab: on learnt errors, on unseen ones, and for speed."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
+from tempfile import gettempdir
+from typing import NamedTuple
 
 import numpy as np
 from cleanlab.filter import find_label_issues
@@ -9,56 +12,115 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.metrics import average_precision_score, f1_score
 
 import bordercase as bc
+from benchmarks.made_up import logits_and_labels
+from benchmarks.noisy_labels import Setting, settings
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
-from benchmarks.speed import best_times, many_rows
-from bordercase.base.threads import thread_count
+from benchmarks.speed import best_times
 
 RANKINGS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
 PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2))
-TIMED_CLASSES = 10
+# The audit's constants were chosen on the first sets and seed, and not on the second.
+GRIDS = (
+    (["adult", "mnist", "banking77"], 0),
+    (["adult", "mnist", "banking77", "weather", "electricity", "outdoor"], 1),
+)
+CACHE = Path(gettempdir(), "bordercase-noisy-labels")
+SHAPES = (
+    (1_000, 10),
+    (10_000, 2),
+    (10_000, 10),
+    (10_000, 77),
+    (20_000, 150),
+    (100_000, 10),
+    (200_000, 150),
+    (10_000, 1_000),
+    (2_000_000, 10),
+)
 
 
-def audit(sets: Sets) -> Iterator[Line]:
+class Outcome(NamedTuple):
+    setting: Setting
+    f1: float
+    their_f1: float
+    expected: float  # errors, over the true number
+    in_range: bool
+    flags: float  # a share of the rows
+    their_flags: float
+
+
+def learnt_errors(sets: Sets) -> Iterator[Line]:
+    """Each cell with two figures is ours, then cleanlab's. The last line has all sets of a seed."""
+    for names, seed in GRIDS:
+        outcomes = list(map(_outcome, settings(sets.folder.absolute().parent, names, seed, CACHE)))
+        for name, own in groupby(outcomes, lambda each: each.setting.name):
+            yield {"set": name, "seed": seed} | _means(list(own))
+        yield {"set": "all", "seed": seed} | _means(outcomes)
+
+
+def _outcome(setting: Setting) -> Outcome:
+    ours = bc.audit_labels(bc.Predictions(setting.proba, labels=setting.labels))
+    theirs, wrong = find_label_issues(setting.labels, setting.proba, n_jobs=1), setting.wrong
+    f1, their_f1 = (f1_score(wrong, flags, zero_division=0) for flags in (ours.suspect, theirs))
+    fewest, most = ours.error_range
+    counts = ours.expected_errors / max(1, wrong.sum()), fewest <= wrong.sum() <= most
+    return Outcome(setting, f1, their_f1, *counts, ours.suspect.mean(), theirs.mean())
+
+
+def _means(outcomes: list[Outcome]) -> Line:
+    def both(figures: list[tuple[float, float]], form: str) -> str:
+        return " / ".join(format(mean, form) for mean in np.mean(figures, axis=0))
+
+    def named(each: Outcome) -> str:
+        return " ".join(each.setting[len({o.setting.name for o in outcomes}) == 1 : 3])
+
+    noisy = [each for each in outcomes if each.setting.wrong.any()]
+    clean = [each for each in outcomes if not each.setting.wrong.any()]
+    worst = min(noisy, key=lambda each: each.f1 - each.their_f1)
+    furthest = max(noisy, key=lambda each: abs(each.expected - 1))
+    return {
+        "mean F1": both([(each.f1, each.their_f1) for each in noisy], ".2f"),
+        "F1 as high": f"{sum(each.f1 >= each.their_f1 for each in noisy)} of {len(noisy)}",
+        "worst against cleanlab": f"{named(worst)}: {worst.f1:.2f} / {worst.their_f1:.2f}",
+        "count within 25%": sum(abs(each.expected - 1) <= 0.25 for each in noisy),
+        "worst count": f"{named(furthest)}: {furthest.expected - 1:+.0%}",
+        "in range": sum(each.in_range for each in noisy),
+        "clean rows flagged": both([(each.flags, each.their_flags) for each in clean], ".1%"),
+    }
+
+
+def unseen_errors(sets: Sets) -> Iterator[Line]:
     """Each cell with two figures is ours, then cleanlab's. Its ranking is its best of three."""
-    folder = next(iter(sets.files.values())).absolute().parent
-    yield from _published(folder.with_name("published"))
+    yield from _published(sets.folder.absolute().with_name("published"))
     for name, test in _tests(sets):
         for kind, share in PLANTED:
             if kind != "look-alike" or len(test.classes) > 2:
                 rows, wrong = _planted(test, kind, share)
                 errors = f"{share:.0%} {kind}" if share else kind
                 yield {"set": name, "errors": errors} | _compared(rows, wrong)
-    for name, test in _tests(sets):
-        if len(test.classes) == TIMED_CLASSES:
-            yield {"set": name} | _timed(test)
-            break
 
 
-def _timed(test: bc.Predictions) -> Line:
-    """From arrays to flags, and on to all rows in order, with the same cores for both."""
-    many = many_rows(test, len(test.classes))
-    # The labels are drawn from the scores, since `many_rows` keeps none.
-    drawn = np.random.default_rng(1).random((len(many), 1)) * many.proba.sum(axis=1, keepdims=True)
-    truth = (many.proba.cumsum(axis=1)[:, :-1] < drawn).sum(axis=1)
-    rows, wrong = _planted(bc.Predictions(many.proba, labels=truth), "uniform", 0.05)
+def speed(_: Sets) -> Iterator[Line]:
+    """From arrays to flags, on made-up outputs with 5% of wrong labels."""
+    for shape in SHAPES:
+        yield _timed(*shape)
+
+
+def _timed(count: int, classes: int) -> Line:
+    logits, truth = logits_and_labels(count, classes, 1)
+    rows, _ = _planted(bc.Predictions(logits, labels=truth, kind="logits"), "uniform", 0.05)
     proba, labels = rows.proba, np.array(rows.label_codes)
-
-    def ours() -> bc.Audit:
-        return bc.audit_labels(bc.Predictions(proba, labels=labels))
-
-    def theirs() -> np.ndarray:
-        return find_label_issues(labels, proba, n_jobs=thread_count())
-
-    times = best_times(
-        lambda: ours().suspect,
-        theirs,
-        lambda: ours().to_polars(),
-        lambda: (theirs(), get_label_quality_scores(labels, proba).argsort()),
-        turns=3,
+    ours, theirs = best_times(
+        lambda: bc.audit_labels(bc.Predictions(proba, labels=labels)).suspect,
+        lambda: find_label_issues(labels, proba, n_jobs=1),
+        turns=5,
     )
-    seconds = "flags {:.2f} / {:.2f}, ranked {:.2f} / {:.2f}".format(*times)
-    return {"errors": f"5% uniform, {len(rows):,} rows"} | _compared(rows, wrong, seconds)
+    return {
+        "rows x classes": f"{count:,} x {classes:,}",
+        "ms": f"{1000 * ours:,.1f}",
+        "cleanlab": f"{1000 * theirs:,.1f}",
+        "ratio": f"{theirs / ours:.1f}x",
+    }
 
 
 def _tests(sets: Sets) -> Iterator[tuple[str, bc.Predictions]]:
@@ -94,16 +156,17 @@ def _planted(test: bc.Predictions, kind: str, share: float) -> tuple[bc.Predicti
     return bc.Predictions(test.proba, labels=labels, features=test.features), wrong
 
 
-def _compared(rows: bc.Predictions, wrong: np.ndarray, seconds: str = "") -> Line:
+def _compared(rows: bc.Predictions, wrong: np.ndarray) -> Line:
     ours, labels, proba = bc.audit_labels(rows), np.array(rows.label_codes), rows.proba
     flags = find_label_issues(labels, proba, n_jobs=1)
     line: Line = {
         "wrong": int(wrong.sum()),
         "expected": round(ours.expected_errors),
+        "range": "{} to {}".format(*ours.error_range),
         "flags": f"{ours.suspects} / {flags.sum()}",
     }
     if not wrong.any():
-        return line | {"average precision": "", "F1": "", "seconds": seconds}
+        return line | {"average precision": "", "F1": ""}
     best = max(
         average_precision_score(wrong, -get_label_quality_scores(labels, proba, method=method))
         for method in RANKINGS
@@ -112,5 +175,4 @@ def _compared(rows: bc.Predictions, wrong: np.ndarray, seconds: str = "") -> Lin
     return line | {
         "average precision": f"{precision:.4f} / {best:.4f}",
         "F1": f"{f1_score(wrong, ours.suspect):.3f} / {f1_score(wrong, flags):.3f}",
-        "seconds": seconds,
     }

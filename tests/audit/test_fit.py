@@ -1,107 +1,119 @@
 """The fit's kernels against the same sums in plain NumPy."""
 
-import numba
 import numpy as np
 import pytest
+import samples
 
-import bordercase as bc
-from bordercase.audit import fit, transition_matrix
-from bordercase.audit.confusion_counts import ConfusionCounts
-from bordercase.audit.fit import FitSample, expectation_step
-from bordercase.audit.noise_model import ClassEvidence, NoiseModel, row_max
-from bordercase.audit.transition_matrix import TransitionModel
+from bordercase.audit import fit, mixture, noise_model
+from bordercase.audit.mixture import Mixture
+from bordercase.audit.noise_model import BINS, NoiseModel
+from bordercase.audit.recalibration import Recalibration, fit_recalibration
 
-WIDTHS = [2, 7, 8, 45]
-largest = numba.njit(lambda row: row_max(row))
+WIDTHS = [2, 7, 45]
 
 
 def made(width, rows=333):
     rng = np.random.default_rng(width)
-    labels = np.sort(rng.integers(width, size=rows, dtype=np.int32))
-    tables = rng.dirichlet(np.full(width, 0.3), (2, rows)).astype(np.float32).clip(1e-9)
-    confusion = ConfusionCounts.of(bc.Predictions(tables[0], labels=labels))
-    matrix = rng.dirichlet(np.ones(width), width).T.astype(np.float32, order="C")
-    noise = NoiseModel(np.array([0.8, 0.3]), rng.normal(size=width), matrix)
-    return noise, FitSample(confusion, np.log(np.stack(tables, axis=1)), labels), tables
-
-
-def one_pass(noise, sample, kinds):
-    return expectation_step(noise, sample, kinds, np.ones((2, *noise.transition.shape), np.float32))
-
-
-def test_the_evidence_is_the_logs_of_the_scores_above_their_floor():
-    small = np.append(0, np.geomspace(1e-38, 0.5, 69))
-    rows = bc.Predictions(np.c_[small, 1 - small])
-    logs = ClassEvidence(1e-36, None).of(rows, np.arange(70))[:, 0]
-    assert logs == pytest.approx(np.log(rows.proba.clip(1e-36), dtype=float), rel=1e-6)
-
-
-@pytest.mark.parametrize("shift", [-100, 0, 100])
-def test_the_maximum_by_bits_is_that_of_the_floats(shift):
-    for row in np.random.default_rng(0).normal(shift, 9, (20, 77)).astype(np.float32):
-        assert largest(row) == row.max()
+    scores = rng.dirichlet(np.full(width, 0.3), rows).astype(np.float32).round(3)
+    calibration = Recalibration(1e-4, np.array([1.3]), rng.normal(size=width))
+    logs = 1.3 * np.log(scores.clip(1e-4), dtype=float) + calibration.bias
+    return scores, rng.integers(width, size=rows), calibration, logs - logs.max(1, keepdims=True)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("cells", [200, 10**6])
-@pytest.mark.parametrize("kinds", [0, 1, 2])
-def test_a_pass_gives_the_plain_sums(width, cells, kinds, monkeypatch):
-    monkeypatch.setattr(fit, "TASK_CELLS", cells)
-    noise, sample, tables = made(width)
-    logs, own = np.log(tables, dtype=float), np.eye(width)[sample.labels]
-    prior = np.exp(np.tensordot(noise.weights, logs, 1) + noise.bias)
-    prior /= prior.sum(axis=1, keepdims=True)
-    posterior = prior * noise.transition[sample.labels]
-    posterior /= posterior.sum(axis=1, keepdims=True)
-    centred = (logs - (prior * logs).sum(axis=2, keepdims=True))[:kinds]
-    plain = (
-        own.T @ posterior,
-        own.T @ posterior**2,
-        (posterior - prior).sum(axis=0),
-        (prior * (1 - prior)).sum(axis=0),
-        (prior * centred).sum(axis=1),
-        ((posterior - prior) * centred).sum(axis=(1, 2)),
-        np.einsum("nk,ank,bnk->ab", prior, centred, centred),
+def test_the_rival_is_the_label_or_else_the_runner_up(width):
+    scores, labels, calibration, logs = made(width)
+    first, second = np.argsort(-logs, axis=1, kind="stable")[:, :2].T
+    best, rival, log_odds = calibration.of(scores, None).contest(labels)
+    assert (best == first).all()
+    assert (rival == np.where(labels == first, second, labels)).all()
+    assert log_odds == pytest.approx(logs[np.arange(len(logs)), rival], abs=1e-4)
+    assert calibration.of(scores, None).odds(slice(None)) == pytest.approx(np.exp(logs), rel=1e-4)
+
+
+def test_the_calibration_undoes_a_temperature_and_class_weights_despite_flips():
+    rng = np.random.default_rng(0)
+    logits = 3 * rng.normal(size=(20_000, 2))
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1) ^ (rng.random(20_000) < 0.1)
+    found = fit_recalibration(
+        samples.softmax((logits + np.arange(2)) / 2).astype("f4"), None, labels
     )
-    for found, wanted in zip(one_pass(noise, sample, kinds), plain, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-4)
-
-
-def test_a_pass_does_not_depend_on_the_threads(monkeypatch):
-    monkeypatch.setattr(fit, "TASK_CELLS", 2000)
-    noise, sample, _ = made(45)
-    found = []
-    for threads in "13":
-        monkeypatch.setenv("BORDERCASE_THREADS", threads)
-        found.append(one_pass(noise, sample, 2))
-    assert len(sample.tasks) > 3
-    assert all(map(np.array_equal, *found))
+    assert found.power == pytest.approx(2, rel=0.15)
+    assert found.bias[0] - found.bias[1] == pytest.approx(1, rel=0.2)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-def test_the_transition_matrix_is_updated_as_in_plain_numpy(width):
-    noise, sample, tables = made(width)
-    first, others = TransitionModel.initial(sample.confusion, tables[0]), 1 - np.eye(width)
-    counts, squares = (each.astype(float) for each in one_pass(noise, sample, 0)[:2])
-    found = first.updated(counts.astype(np.float32), squares.astype(np.float32))
+def test_margins_are_taken_over_the_baseline_binned_and_summed(width):
+    scores, _, calibration, logs = made(width)
+    recalibrated = calibration.of(scores, None)
+    contest, odds = recalibrated.contest(), np.exp(logs)
+    best, ranks = contest.best, fit._ranks_in_class(contest)
+    members, others = np.eye(width)[best], np.arange(width) != best[:, None]
+    surest = members * (ranks < fit.SUREST)[:, None]
+    plain = surest.T @ odds / (surest.sum(axis=0) + fit.BASELINE_PRIOR)[:, None]
+    baseline = fit._learnt_noise(recalibrated, ranks)
+    assert baseline == pytest.approx(plain, rel=1e-4)
 
-    is_open = ~sample.confusion.never_predicted[:, None]
-    common = others * first.patterns.common[:, None]
-    alike = np.eye(width)[tables[0].argmax(axis=1)].T @ tables[0]
-    alike = (alike + alike.T + 1e-9) * others
-    alike *= is_open * common.sum(axis=0) / alike.sum(axis=0)
-    sizes, wrong = counts.sum(axis=0) + 1, counts * others
-    paired = np.maximum(wrong - squares / (counts + 1e-30), 0) * is_open / sizes
-    patterns, blend = np.stack([common, alike, paired]), first.blend
-    exposure = np.append(patterns[:2].sum(axis=1) @ sizes, wrong.sum())
-    for _ in range(transition_matrix.BLEND_ROUNDS):
-        shares = wrong / (np.tensordot(blend, patterns, 1) + 1e-30)
-        credit = blend * (patterns * shares).sum(axis=(1, 2))
-        blend = (credit + transition_matrix.ASSUMED_ERRORS * np.array([1, 0.1, 0.1])) / (
-            exposure + 1
-        )
-    rates = np.tensordot(blend, patterns, 1)
-    rates *= np.minimum(1, transition_matrix.MOST_RATE / rates.sum(axis=0))
-    assert found.blend == pytest.approx(blend, rel=1e-3)
-    assert found.errors == pytest.approx(wrong.sum(), rel=1e-5)
-    assert found.matrix() == pytest.approx(rates + np.diag(1 - rates.sum(axis=0)), rel=1e-3)
+    excess = (odds - plain[best]).clip(0) / (1 - plain[best]) + noise_model.BELOW_BASELINE * odds
+    bins = fit._margin_bins(recalibrated, baseline)
+    assert fit.MARGINS[bins] == pytest.approx(np.log(excess).clip(fit.MARGINS[0], 0), abs=0.07)
+
+    counts, sums = np.zeros((4, BINS), int), np.zeros((width, width), np.float32)
+    fit._count_bins(bins, best, counts)
+    fit._add_curve_by_pair(bins, best, curve := np.linspace(0, 1, BINS, dtype="f4"), sums)
+    assert (counts.sum(axis=0) == np.bincount(bins[others], minlength=BINS)).all()
+    assert sums == pytest.approx(members.T @ (curve[bins] * others), rel=1e-4)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("by_pair", [False, True])
+def test_a_round_of_em_is_that_of_plain_numpy(width, by_pair):
+    scores, labels, _, _ = made(width)
+    rng = np.random.default_rng(0)
+    bins = rng.integers(BINS, size=scores.shape, dtype=np.uint8)
+    rows = fit._disagreements(bins, scores.argmax(axis=1), labels)
+    steps, exposure, sizes = rng.random((3, BINS)), 50 + rng.random(3), rows.class_sizes
+    expected = rng.random(len(rows.best) * by_pair)
+    old, new = (Mixture.initial(rows, np.arange(-2, 1), exposure) for _ in range(2))
+    new.improve(rows, steps, exposure, expected, 1)
+
+    best, label = rows.best[rows.pair], rows.label[rows.pair]
+    random = old.class_rate[best] / (width - 1)
+    rates = np.vstack(
+        [random, old.pair_rate[rows.pair], (old.heights * steps.T)[rows.margin_bin].T]
+    )
+    shares = rates / rates.sum(axis=0)
+    counts, flips = (
+        np.add(shares[:2].sum(axis=1), [mixture.ASSUMED_FLIPS, 0.05]),
+        shares[:2].sum(axis=0),
+    )
+    others = np.bincount(rows.pair, flips)
+    others -= np.bincount(rows.pair, flips**2) / others
+    if by_pair:
+        others -= mixture.PAIR_DOUBT * expected
+        mistakes = np.bincount(rows.pair, 1 - flips)
+        assert new.confusion == pytest.approx((mistakes + 1) / (expected + 1))
+    heights = (shares[2:].sum(axis=1) + old.claimed) / (exposure + 1)
+    assert new.heights == pytest.approx(old.heights if by_pair else heights)
+    assert new.counts == pytest.approx(counts)
+    own = others.clip(0) / (sizes[rows.best] + 1) * counts[1] / (counts.sum() + 1)
+    assert new.pair_rate == pytest.approx(own, abs=1e-12)
+    prior = mixture.CLASS_PRIOR
+    rate = (np.bincount(best, shares[0], width) + prior) / (sizes + prior * sizes.sum() / counts[0])
+    assert new.class_rate == pytest.approx(rate)
+    offered = (rate @ sizes - rate * sizes) / (width - 1) + mixture.LABEL_PRIOR
+    share = (np.bincount(label, shares[0], width) + mixture.LABEL_PRIOR) / offered
+    assert new.label_share == pytest.approx(share / share.sum())
+
+
+def test_with_two_classes_the_odds_follow_bayes_rule():
+    """The model is calibrated, and 10% of either class are flipped."""
+    truly = np.linspace(0.01, 0.99, 50, dtype=np.float32)
+    scores, labels = np.c_[1 - truly, truly], np.arange(50) % 2
+    flip, nothing = np.float32(0.1) * (1 - np.eye(2, dtype="f4")), np.zeros((2, 2), "f4")
+    curve, kept = (0.8 / (1 + np.exp(-fit.MARGINS))).astype("f4"), np.full(2, 0.9, "f4")
+    noise = NoiseModel(nothing, flip, nothing, nothing + 1, curve, kept, flip.mean(axis=0), 0, 1)
+    contest = Recalibration(1e-9, np.ones(1), np.zeros(2)).of(scores, None).contest(labels)
+    own = scores[np.arange(50), labels]
+    odds = noise.causes(contest, labels).error_odds(1)
+    assert odds == pytest.approx(0.1 * (1 - own) / (0.9 * own), rel=0.07)

@@ -6,11 +6,13 @@ import pytest
 import samples
 from hypothesis import given
 from samples import CLASSES
+from sklearn.datasets import load_digits
 from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.tree import DecisionTreeClassifier
 
 import bordercase as bc
 from bordercase.audit.neighbour_votes import _fill_nearest
-from bordercase.audit.noise_model import NoiseModel
 from bordercase.cli import main
 from bordercase.rows import predictions
 
@@ -71,6 +73,64 @@ def test_few_classes_and_many(classes, count, apart):
     assert found.expected_errors == pytest.approx(wrong.sum(), rel=0.2)
 
 
+@pytest.mark.parametrize("rates", [(0.05, 0.05), (0.2, 0.2), (0.03, 0.2), (0.1, 0.02, 0.2, 0.1)])
+def test_noise_that_the_model_has_learnt_is_found(rates):
+    width, rates = len(rates), np.array(rates)
+    proba, _, _, truth = planted(8000, classes=width, apart=2.5)
+    rng = np.random.default_rng(1)
+    wrong = rng.random(8000) < rates[truth]
+    labels = (truth + wrong * rng.integers(1, width, 8000)) % width
+    transition = np.where(np.eye(width), 1 - rates, rates / (width - 1)).T
+    found = audit(proba @ transition, labels)
+    assert f1_score(wrong, found.suspect) > 0.78
+    assert found.expected_errors == pytest.approx(wrong.sum(), rel=0.2)
+    assert found.error_range[0] <= wrong.sum() <= found.error_range[1]
+    # Two classes that overlap for good would give the same scores and labels.
+    assert found.conclusive == (width > 2)
+
+
+def test_thousands_of_classes_with_a_model_that_is_right_but_not_sure():
+    rng = np.random.default_rng(0)
+    truth, wrong = rng.integers(4000, size=2000), rng.random(2000) < 0.05
+    proba = np.full((2000, 4000), 0.12 / 3999, np.float32)
+    proba[np.arange(2000), truth] = 0.88
+    found = audit(proba, (truth + wrong * rng.integers(1, 4000, 2000)) % 4000)
+    assert (found.suspect == wrong).all()
+
+
+@pytest.mark.parametrize(("classes", "apart"), [(2, 1.0), (3, 0.8), (10, 1.0)])
+def test_clean_labels_of_a_hard_problem_are_not_suspected(classes, apart):
+    proba, labels, _, _ = planted(15_000, 0, classes, apart=apart)
+    found = audit(proba, labels)
+    assert (found.suspects, found.error_range[0]) == (0, 0)
+
+
+def test_the_mistakes_of_a_decision_tree_are_a_range_and_not_called_wrong():
+    pixels, labels = load_digits(return_X_y=True)
+    tree = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
+    found = audit(cross_val_predict(tree, pixels, labels, method="predict_proba"), labels)
+    assert found.sentence.startswith("Between 0 and ")
+    assert "probably" not in found.sentence + found.queue(1)[0].claim
+
+
+def test_frauds_that_the_model_cannot_see_are_listed_but_not_suspected():
+    rng = np.random.default_rng(0)
+    fraud = rng.random(30_000) < 0.01
+    seen = fraud & (rng.random(30_000) > 0.3)
+    found = audit(np.where(seen, 0.97, 0.003) * rng.uniform(0.9, 1, 30_000), fraud.astype(int))
+    assert (found.suspects, found.error_range[0]) == (0, 0)
+    assert found.error_range[1] == pytest.approx((fraud & ~seen).sum(), rel=0.3)
+    assert all(fraud[entry.row.id] for entry in found.queue(50))
+
+
+def test_scores_look_memorised_only_against_the_rarer_classes():
+    labels = np.arange(50_000) % 1000 == 0
+    assert not audit(np.where(labels, 0.4, 0.001), labels).summary()["memorised"]
+    assert not audit(np.where(labels, 0.9, 0.001), labels).summary()["memorised"]
+    labels = np.arange(50_000) % 100 == 0
+    assert audit(np.where(labels, 0.9, 0.001), labels).summary()["memorised"]
+
+
 def test_one_plain_error_among_few_rows_is_found():
     proba = np.tile([[0.99, 0.01], [0.01, 0.99]], (6, 1))
     found = audit(proba, [1, 1] + [0, 1] * 5)
@@ -107,17 +167,6 @@ def test_the_neighbour_kernel_matches_a_sort():
     _fill_nearest(similarity, np.arange(30), nearest)
     np.fill_diagonal(similarity, -np.inf)
     assert (nearest == np.argsort(-similarity, axis=1, kind="stable")[:, :7]).all()
-
-
-def test_the_judging_kernels_follow_bayes_rule():
-    rng = np.random.default_rng(0)
-    prior, transitions = rng.dirichlet(np.ones(5), 300), rng.dirichlet(np.ones(5), 5)
-    labels = rng.integers(5, size=300, dtype=np.int32)
-    noise = NoiseModel(np.ones(1), np.zeros(5), transitions.T.astype(np.float32, order="C"))
-    odds, others = noise.error_odds(np.log(prior.clip(0.01)[:, None], dtype=np.float32), labels)
-    joint, own = prior.clip(0.01) * transitions.T[labels], np.eye(5, dtype=bool)[labels]
-    assert odds == pytest.approx((joint * ~own).sum(axis=1) / joint[own], rel=1e-4)
-    assert (others == (joint * ~own).argmax(axis=1)).all()
 
 
 def test_a_row_on_its_labels_side_of_the_threshold_is_no_suspect():

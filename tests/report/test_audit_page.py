@@ -19,10 +19,98 @@ def audit(count=400, classes=samples.CLASSES, **options):
     return bc.audit_labels(bc.Predictions(proba, classes, labels=labels, **options))
 
 
-def downloaded(page):
-    with page.expect_download() as download:
+@pytest.fixture
+def visit(visit, tab):
+    """The tab is shared, and must not keep decisions for the next test."""
+    yield visit
+    if (page := tab(True)[0]).url.startswith("file:"):
+        page.evaluate("localStorage.clear()")
+
+
+def download(page):
+    with page.expect_download() as saving:
         page.get_by_text("Download decisions").click()
-    return list(csv.DictReader(io.StringIO(download.value.path().read_bytes().decode())))
+    return saving.value.path().read_bytes()
+
+
+def downloaded(page):
+    return list(csv.DictReader(io.StringIO(download(page).decode())))
+
+
+def load(page, content):
+    file = {"name": "decisions.csv", "mimeType": "text/csv", "buffer": content}
+    page.locator("[type=file]").set_input_files(file)
+    page.wait_for_function("() => !document.querySelector('[type=file]').value")
+
+
+def status(page):
+    return page.get_by_role("status").inner_text()
+
+
+def test_any_class_a_drop_and_a_cleared_decision_are_kept_and_applied(visit, tmp_path):
+    found = audit()
+    page, worst = visit(found), found.queue(4)
+    entries = page.locator(".bc-entry")
+    other = next(c for c in samples.CLASSES if c not in (worst[0].label, worst[0].suggested))
+    entries.nth(0).locator("select").select_option(other)
+    page.keyboard.type("dk")
+    entries.nth(2).get_by_text("Clear").click()
+    page = visit(found)
+    assert status(page).startswith("2 of ")
+    assert page.locator("select").first.input_value() == other
+    (path := tmp_path / "decisions.csv").write_bytes(download(page))
+    table = found.apply(path)
+    assert table.filter(~table["keep"])["id"].to_list() == [worst[1].row.id]
+    assert table.filter(table["label"] != table["new_label"]).rows() == [
+        (worst[0].row.id, worst[0].label, other, True)
+    ]
+    assert status(visit(audit(800))).startswith("0 of ")
+
+
+def test_a_key_after_a_click_decides_the_next_row_and_never_one_out_of_view(visit):
+    page = visit(audit())
+    page.locator("[data-choice=keep]").first.click()
+    page.keyboard.press("r")
+    page.evaluate("scrollBy(0, 2000)")
+    page.keyboard.press("d")
+    assert [line["decision"] for line in downloaded(page)] == ["keep", "relabel"]
+
+
+def test_a_download_is_loaded_again_even_from_a_spreadsheet(visit):
+    found = audit(classes=HOSTILE, ids=[f"{n:05}" for n in range(400)])
+    page = visit(found)
+    page.get_by_text("Review by keyboard").click()
+    page.keyboard.type("krdsrrrrrr")
+    content, resaved = download(page), io.StringIO()
+    lines = [
+        [cell.lstrip("0") or "0" for cell in line]
+        for line in csv.reader(io.StringIO(content.decode()))
+    ]
+    csv.writer(resaved, delimiter=";").writerows(lines)
+    page.evaluate("localStorage.clear()")
+    page = visit(found)
+    load(page, content.replace(b"skip", b"later"))
+    assert status(page).startswith("0 of ")
+    assert "“later” is no decision" in page.get_by_role("alert").inner_text()
+    load(page, resaved.getvalue().encode("utf-8-sig"))
+    assert download(page) == content
+
+
+def test_the_next_page_goes_on_and_its_download_has_the_earlier_decisions(visit):
+    found = audit()
+    worst = found.to_polars().head(6)
+    page = visit(bc.audit_labels(found.rows, worst.head(5).select("id", new_label="suggested")))
+    page.locator("[data-choice=keep]").first.click()
+    assert status(page) == f"1 of {found.suspects - 5} reviewed, and 5 on other pages"
+    assert sorted(int(line["id"]) for line in downloaded(page)) == sorted(worst["id"])
+
+
+def test_on_a_phone_the_count_and_the_download_stay_in_view(visit):
+    page = visit(audit(), viewport={"width": 360, "height": 700})
+    page.locator("[data-choice=keep]").nth(30).click()
+    for part in (page.get_by_role("status"), page.get_by_text("Download decisions")):
+        assert 0 <= part.bounding_box()["y"] < 60
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_decisions_are_made_by_keyboard_and_downloaded(visit):
@@ -60,10 +148,10 @@ def test_in_a_notebook_a_view_takes_only_its_own_keys(visit):
     listener = "<script>keys = ''; addEventListener('keydown', (e) => (keys += e.key))</script>"
     views = found._repr_html_() + found._repr_html_()
     page = visit(f"<meta charset=utf-8><link rel=icon href=data:,><input>{listener}{views}")
-    page.locator("input").press_sequentially("krs")
+    page.get_by_role("textbox").press_sequentially("krs")
     page.get_by_text("Review by keyboard").last.click()
     page.keyboard.type("kx")
-    assert (page.evaluate("keys"), page.locator("input").input_value()) == ("krsx", "krs")
+    assert (page.evaluate("keys"), page.get_by_role("textbox").input_value()) == ("krsx", "krs")
     assert [text[0] for text in page.get_by_role("status").all_inner_texts()] == ["0", "1"]
 
 

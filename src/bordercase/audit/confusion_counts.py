@@ -32,6 +32,9 @@ STAYING, MOVED = 0.2, 0.6
 # Scores look memorised when at most this share of at least so many labels disagree. A higher share
 # catches more models that were scored on their training rows, and more that are merely excellent.
 MEMORISED_SHARE, MEMORISED_ROWS = 0.004, 100
+# Where one class has nearly all rows, any model agrees with nearly all labels. So the other classes
+# must have this share of the rows, or this many, and the disagreements are set against them.
+OTHERS_SHARE, OTHERS_ROWS = 0.05, 250
 # The commonest are named. A column of free text could have a million.
 MOST_UNKNOWN = 20
 # How alike a misspelling and a class must be, from 0 to 1. Lower names more, and guesses more.
@@ -90,7 +93,12 @@ class ConfusionCounts:
 
     @property
     def memorised(self) -> bool:
-        return self.rows >= MEMORISED_ROWS and self.disagreements <= MEMORISED_SHARE * self.rows
+        others = self.rows - int(self.labelled.max())
+        return (
+            self.rows >= MEMORISED_ROWS
+            and others >= min(OTHERS_SHARE * self.rows, OTHERS_ROWS)
+            and self.disagreements <= MEMORISED_SHARE * min(self.rows, 2 * others)
+        )
 
     @cached_property
     def never_predicted(self) -> Mask:

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.audit.noise_model import ClassEvidence, NoiseModel, least_positive
+from bordercase.audit.error_range import ErrorRange
+from bordercase.audit.neighbour_votes import Voters
+from bordercase.audit.noise_model import NoiseModel
+from bordercase.audit.recalibration import Recalibration
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.rows.predictions import Chunk
 from bordercase.schema.values import series_of
@@ -16,22 +19,32 @@ from bordercase.sources.per_row import Arrays, PerRow
 
 # Probabilities are added as whole numbers of this unit, so that their order does not matter.
 UNIT = 2.0**-32
-# Rows, spread evenly, that show whether the scores are coarse.
-PROBED_ROWS = 10_000
 
 
 def empty_odds(rows: int) -> Arrays:
-    """Room for what `judge` finds."""
+    """Room for what a `Judge` finds."""
     return np.empty(rows, np.float32), np.empty(rows, np.int32)
 
 
-def judge(noise: NoiseModel, evidence: ClassEvidence, chunk: Chunk, into: Arrays) -> None:
-    """Fill in the `odds` and the `alternative` of `JudgedRows`."""
-    (odds, other), codes = into, chunk.rows.code_column
-    positions = np.arange(chunk.place.start, chunk.place.stop)
-    odds[:], other[:] = noise.error_odds(evidence.of(chunk.rows, positions), codes.clip(min=0))
-    apart = np.flatnonzero(codes < 0)
-    odds[apart], other[apart] = np.nan, chunk.rows.decided[apart].argmax(axis=1)
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """All that was fitted to the sample, and that each row is judged by."""
+
+    voters: Voters | None
+    calibration: Recalibration
+    noise: NoiseModel
+    limits: ErrorRange
+
+    def fill(self, chunk: Chunk, into: Arrays) -> None:
+        """Fill in the `odds` and the `alternative` of `JudgedRows`."""
+        (odds, other), rows, codes = into, chunk.rows, chunk.rows.code_column
+        positions = np.arange(chunk.place.start, chunk.place.stop)
+        votes = None if self.voters is None else self.voters.votes(rows, positions)
+        contest = self.calibration.of(rows.decided, votes).contest(codes)
+        odds[:] = self.noise.causes(contest, codes).error_odds(self.limits.misjudged_share)
+        other[:] = np.where(contest.best == codes, contest.rival, contest.best)
+        apart = np.flatnonzero(codes < 0)
+        odds[apart], other[apart] = np.nan, rows.decided[apart].argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +52,7 @@ class JudgedRows:
     """Consecutive rows with their odds."""
 
     chunk: Chunk
+    bar: float  # the probability above which a row is a suspect
     odds: Floats  # that the label is wrong; NaN where the label is missing or is no class
     alternative: Ints  # the likeliest class other than the label
 
@@ -48,9 +62,10 @@ class JudgedRows:
 
     @cached_property
     def suspect(self) -> Mask:
+        above = self.odds > np.float32(self.bar / (1 - self.bar))
         if self.chunk.rows.threshold is None:
-            return self.odds > 1
-        return (self.odds > 1) & self.disagrees  # its owner has said where one class ends
+            return np.asarray(above)
+        return np.asarray(above & self.disagrees)  # its owner has said where one class ends
 
     def keys(self) -> Array:
         """Lowest for the suspects, then the other audited rows; each by its odds, then position.
@@ -94,36 +109,28 @@ class ErrorTotals(NamedTuple):
 
     pairs: Counter[int]  # the suspects, by label x classes + suggested class
     error_units: int
-    lowest: float  # of the probed scores
-    least_positive: float
 
     @property
     def expected_errors(self) -> float:
         return self.error_units * UNIT
 
 
-def error_totals(judged: PerRow) -> ErrorTotals:
-    stride = 1 + len(judged.source) // PROBED_ROWS
-
+def error_totals(judged: PerRow, bar: float) -> ErrorTotals:
     def tally(chunk: Chunk, arrays: Arrays) -> ErrorTotals:
-        own, rows = JudgedRows(chunk, *arrays), chunk.rows
+        own, rows = JudgedRows(chunk, bar, *arrays), chunk.rows
         cells = rows.code_column[own.suspect].astype(int) * len(rows.classes)
         cells, counts = np.unique(cells + own.alternative[own.suspect], return_counts=True)
-        probed = rows.proba[-chunk.start % stride :: stride]
         return ErrorTotals(
             Counter(dict(zip(cells.tolist(), counts.tolist(), strict=True))),
             _in_units(probability_of(np.fmax(own.odds, 0))),
-            float(probed.min(initial=1)),
-            least_positive(probed),
         )
 
     pairs: Counter[int] = Counter()
-    units, lowest, positive = 0, 1.0, 1.0
+    units = 0
     for part in judged.each(tally, "Auditing"):
         pairs.update(part.pairs)
         units += part.error_units
-        lowest, positive = min(lowest, part.lowest), min(positive, part.least_positive)
-    return ErrorTotals(pairs, units, lowest, positive)
+    return ErrorTotals(pairs, units)
 
 
 def _in_units(probabilities: Array) -> int:

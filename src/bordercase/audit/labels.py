@@ -1,47 +1,55 @@
 """`audit_labels`: which labels are probably wrong."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bordercase.audit.confusion_counts import ConfusionCounts, unknown_labels
-from bordercase.audit.fit import FitSample, fit_noise_model
-from bordercase.audit.label_errors import empty_odds, judge
+from bordercase.audit.decisions_file import read_decisions
+from bordercase.audit.error_range import ErrorRange
+from bordercase.audit.fit import fit_noise_model
+from bordercase.audit.label_errors import Judge, empty_odds
 from bordercase.audit.neighbour_votes import NEIGHBOURS, Voters
-from bordercase.audit.noise_model import ClassEvidence, NoiseModel, score_floor
+from bordercase.audit.recalibration import fit_recalibration
 from bordercase.audit.result import Audit
-from bordercase.base.arrays import Array, Ints
+from bordercase.audit.review import Review
+from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import Chunk
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.per_row import PerRow
-from bordercase.sources.protocol import RowSource
-from bordercase.sources.sampling import lowest_keys, random_keys
+from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
+from bordercase.sources.sampling import random_keys
 
-# The noise model is fitted to at most so many rows, and so many scores. More sharpen the rates of
-# rare pairs of classes; the fit passes over them some dozens of times.
+# The noise model is fitted to about so many rows, or so many scores. More sharpen the rates of
+# rare pairs of classes; the fit passes over them about ten times.
 FIT_ROWS, FIT_CELLS = 20_000, 4_000_000
 # Rows that may be neighbours: as many as keep to VOTE_PAIRS comparisons, within these bounds.
 FEWEST_VOTERS, MOST_VOTERS, VOTE_PAIRS = 2_000, 20_000, 2_000_000_000
 
 
 @with_progress
-def audit_labels(rows: Any) -> Audit:
+def audit_labels(rows: Any, decisions: Any = None, encoding: str | None = None) -> Audit:
     """For each row, the probability that its label is wrong, and the class that it should have.
 
     Args:
         rows: `Predictions` with labels, a file or folder of them, or a Dask data frame. The scores
             must come from a model that was not trained on these rows: see
             `Predictions.from_model(..., cv=5)`. Features are used if the rows have them.
+        decisions: Those of a review so far: the file that its page saved, a data frame, or a list
+            of either. The result's table is then the corrected labels, as from `Audit.apply`, and
+            its page goes on with the rows that are not yet decided.
+        encoding: That of a file of decisions which is not UTF-8, such as "cp1252".
     """
+    files = None if decisions is None else read_decisions(decisions, encoding)
     source = as_source(rows)
     confusion = _checked_confusion_counts(source)
-    noise, evidence, least_rate = _fit_on_a_sample(source, confusion)
-    judged = PerRow(source, empty_odds, partial(judge, noise, evidence), "Auditing")
-    return Audit(judged, confusion, noise, least_rate * confusion.rows)
+    judge = _fit_on_a_sample(source, confusion)
+    judged = PerRow(source, empty_odds, judge.fill, "Auditing")
+    review = None if files is None else Review.of(judged, judge.limits.bar, files)
+    return Audit(judged, confusion, judge, review)
 
 
 def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
@@ -62,38 +70,37 @@ def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
     return confusion
 
 
-def _fit_on_a_sample(
-    source: RowSource, confusion: ConfusionCounts
-) -> tuple[NoiseModel, ClassEvidence, float]:
-    """The noise model, the evidence that it weighs, and the lower estimate of the error rate."""
-    drawn = _labelled_at_random(source, confusion, max(FIT_ROWS, MOST_VOTERS))
+def _fit_on_a_sample(source: RowSource, confusion: ConfusionCounts) -> Judge:
     lean = source.mapped(lambda some: some.replace(items=NO_ITEMS))
-    fitted = np.sort(drawn[: min(FIT_ROWS, FIT_CELLS // len(source.classes))])
-    sample = lean.take(fitted)
-    by_label = np.argsort(sample.code_column, kind="stable")
-    sample = sample.take(by_label)
-    evidence = ClassEvidence(score_floor(sample.decided), _voters(lean, drawn))
-    logs = evidence.of(sample, fitted[by_label])
-    noise, rate = fit_noise_model(FitSample(confusion, logs, sample.code_column), sample.decided)
-    return noise, evidence, rate
+    positions = _labelled_at_random(lean, confusion, min(FIT_ROWS, FIT_CELLS // len(lean.classes)))
+    sample = lean[:] if len(positions) == len(lean) else lean.take(positions)
+    given, labels, voters = sample.decided, sample.code_column, _voters(lean, confusion)
+    votes = None if voters is None else voters.votes(sample, positions)
+    calibration = fit_recalibration(given, votes, labels)
+    scores = calibration.of(given, votes)
+    noise, at_random = fit_noise_model(scores, given, labels, confusion)
+    contest = scores.contest(labels)
+    causes = noise.causes(contest, labels)
+    limits = ErrorRange.of(causes, contest, given, labels, at_random, calibration.power)
+    return Judge(voters, calibration, noise, limits)
 
 
-def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, most: int) -> Ints:
-    """Positions of rows whose label is a class, in an order of which any beginning is a sample."""
+def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, count: int) -> Ints:
+    """The positions of about `count` rows whose label is a class, or of all if they are fewer."""
+    share = count / confusion.rows
+    if share >= 1 and confusion.rows == len(rows):
+        return np.arange(len(rows))
 
-    share = 1.1 * most / confusion.rows
+    def draw(chunk: Chunk) -> Ints:
+        drawn = random_keys(0, chunk.start, len(chunk.rows)) < share
+        return chunk.start + np.flatnonzero(drawn & (chunk.rows.code_column >= 0))
 
-    def draw(chunk: Chunk) -> tuple[Array, Array]:
-        keys = random_keys(0, chunk.start, len(chunk.rows))
-        # Keys so high that they will not be among the lowest are spared the heap.
-        return (chunk.rows.code_column < 0) | (keys > share), keys
-
-    return lowest_keys(rows, draw, np.array([most, 0])).positions
+    return np.concatenate(list(rows.map_chunks(draw, "Sampling rows", IDS_AND_ITEMS)))
 
 
-def _voters(rows: RowSource, drawn: Ints) -> Voters | None:
-    if rows.schema.feature_count == 0 or len(drawn) <= 2 * NEIGHBOURS:
+def _voters(rows: RowSource, confusion: ConfusionCounts) -> Voters | None:
+    if rows.schema.feature_count == 0 or confusion.rows <= 2 * NEIGHBOURS:
         return None
     count = max(FEWEST_VOTERS, min(MOST_VOTERS, VOTE_PAIRS // len(rows)))
-    positions = np.sort(drawn[:count])
+    positions = _labelled_at_random(rows, confusion, count)
     return Voters.of(rows.take(positions), positions)

@@ -1,132 +1,123 @@
-"""How labels come about: a row has a true class, which the evidence hints at, and is then labelled.
+"""Why a label differs from the model's class: it was flipped, or the model is mistaken.
 
-P(class k | row)        = softmax over k of (weights . evidence[k] + bias[k])
-P(class k | row, label) is proportional to P(class k | row) x transition[label, k]
+    P(label y | row whose best class is c) = flip[c, y] + confusion[c, y] x curve(margin of y)
 
-NumPy takes the logarithms and exponentials. The loops between them are kernels, since NumPy is
-slow along rows of few classes, and would pass over many classes too often.
+A flip is as likely on any row, however sure the model is. The model's own mistakes die away as its
+margin grows. Bayes' rule weighs the two. Tables are best class x label.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.audit.neighbour_votes import Voters
-from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.compile import inlined, kernel, reduction
-from bordercase.rows.predictions import Predictions
+from bordercase.audit.recalibration import Contest
+from bordercase.base.arrays import Floats, Ints
+from bordercase.kernels.compile import inlined, kernel
 
-# The least log-odds of a class against the best. Below it, float32 turns slow and then to zero.
-LEAST_LOG_ODDS = np.float32(-50)
-# No label is beyond all doubt.
-LEAST_ODDS = np.float32(1e-37)
-# No score counts as smaller than this, however finely it was saved.
-LEAST_FLOOR = 1e-36
-
-
-@dataclass(frozen=True, eq=False)
-class ClassEvidence:
-    """What hints at a row's true class. There are two kinds: scores, and neighbours' labels."""
-
-    floor: float  # what a score of zero stands for
-    voters: Voters | None
-
-    def of(self, rows: Predictions, positions: Ints) -> Floats:
-        """Logarithms, as row x kind x class."""
-        evidence = np.empty((len(rows), 1 if self.voters is None else 2, len(rows.classes)), "f4")
-        rows.decided.clip(self.floor, np.inf, out=evidence[:, 0])  # faster than np.maximum
-        if self.voters is not None:
-            evidence[:, 1] = self.voters.votes(rows, positions)
-        return np.log(evidence, out=evidence)
+# Margins are log-odds against the best class. The curve is a table of BINS of them, STEP apart.
+BINS, STEP = 256, 0.125
+LEAST_MARGIN = -(BINS - 1) * STEP
+# Odds at or below the baseline keep this share of their size, and so their order.
+BELOW_BASELINE = np.float32(0.01)
+# The least log-odds that count. Below them, float32 turns slow and then to zero.
+LEAST_LOG_ODDS = np.float32(-70)
+# No label is beyond all doubt, or beyond all hope.
+LEAST_ODDS, MOST_ODDS = 1e-37, 1e37
+# A label that the model thinks unlikely is right at most this many times as often as the model
+# says. Any more such labels are people's errors on hard rows. Lower finds more of those, and
+# blames more labels for a model's overconfidence.
+MOST_SURPRISE = 2.0
 
 
-def least_positive(scores: Floats) -> float:
-    """Or 1 if there is none. The plain minimum is many times faster, and often enough."""
-    return float(scores.min(initial=1) or scores.min(where=scores > 0, initial=1))
+class Causes(NamedTuple):
+    """For each row, how likely it is to get its label in each of four ways."""
 
+    flipped: Floats
+    misjudged: Floats  # a hard row, on which the labeller erred, or else the model is overconfident
+    doubted: Floats  # a flip, or else the model is weak
+    right: Floats
 
-def score_floor(scores: Floats) -> float:
-    """What a score of zero stands for, on average.
-
-    Small scores spread evenly over orders of magnitude. So those that were rounded to zero add up
-    to about half of what those rounded to the least step do.
-    """
-    step = least_positive(scores)
-    zeros = np.count_nonzero(scores == 0)
-    at_step = np.count_nonzero(scores < 1.5 * step) - zeros
-    return max(step / 2 * min(1, int(at_step) / (int(zeros) + 1)), LEAST_FLOOR)
+    def error_odds(self, misjudged_share: float) -> Floats:
+        moved = self.misjudged * np.float32(misjudged_share)
+        right = self.right + self.doubted + (self.misjudged - moved) + np.float32(1 / MOST_ODDS)
+        return np.asarray(((self.flipped + moved) / right).clip(LEAST_ODDS))
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    weights: Array  # for each kind of evidence; a last kind without one is left out
-    bias: Array
-    transition: Floats  # P(label | true class), label x true class
+    baseline: Floats  # a label's odds on the class's surest rows: the noise that the model learnt
+    flip: Floats
+    doubted: Floats  # the part of `flip` that is put down to the model after all
+    confusion: Floats
+    curve: Floats
+    kept: Floats  # for each class, the share of its rows that keep their label
+    mean_flip: Floats  # for each label, over the classes
+    beyond_runner_up: float  # the model's other mistakes, for each in favour of the runner-up
+    restoring: float  # turns calibrated log-odds into those that the model is held to
 
-    def prior_odds(self, evidence: Floats) -> Floats:
-        """P(class | row) over that of the row's likeliest class, as row x class."""
-        odds = np.empty((len(evidence), len(self.bias)), np.float32)
-        _fill_log_odds(self.weights.astype("f4"), self.bias.astype("f4"), evidence, odds)
-        return np.exp(odds, out=odds)
+    def causes(self, contest: Contest, labels: Ints) -> Causes:
+        best, rival, log_odds = contest
+        odds = np.exp(log_odds.clip(LEAST_LOG_ODDS))
+        excess = np.empty_like(odds)
+        _fill_excess(odds, self.baseline, best, rival, excess)
+        claimed = np.exp((log_odds * np.float32(self.restoring)).clip(LEAST_LOG_ODDS))
+        causes = Causes(*np.empty((4, len(odds)), np.float32))
+        tables = self.flip, self.doubted, self.confusion, self.curve, self.kept, self.mean_flip
+        rows = best, rival, labels.astype(np.int32, copy=False), np.log(excess), excess, claimed
+        _fill_causes(*tables, self.beyond_runner_up, *rows, *causes)
+        return causes
 
-    def error_odds(self, evidence: Floats, labels: Ints) -> tuple[Floats, Ints]:
-        """The odds that each label is wrong, and the likeliest class beside it."""
-        by_class, odds = self.prior_odds(evidence), np.empty(len(labels), np.float32)
-        _apply_bayes_rule(by_class, self.transition, labels, odds)
-        return odds, by_class.argmax(axis=1)
+
+@inlined
+def over_baseline(odds: np.float32, baseline: np.float32) -> np.float32:
+    """The odds without what the model gives this label on any row of the class."""
+    above = max(odds - baseline, np.float32(0)) / (np.float32(1) - baseline)
+    return np.float32(above + BELOW_BASELINE * odds)
 
 
 @kernel
-def _fill_log_odds(weights: Floats, bias: Floats, evidence: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        row = out[i]
-        for k in range(len(row)):
-            row[k] = bias[k] + weights[0] * evidence[i, 0, k]
-        for kind in range(1, len(weights)):
-            for k in range(len(row)):
-                row[k] += weights[kind] * evidence[i, kind, k]
-        most = row_max(row)
-        for k in range(len(row)):
-            row[k] = max(row[k] - most, LEAST_LOG_ODDS)
+def _fill_excess(odds: Floats, baseline: Floats, best: Ints, rival: Ints, excess: Floats) -> None:
+    for i in range(len(odds)):
+        excess[i] = over_baseline(odds[i], baseline[np.uint32(best[i]), np.uint32(rival[i])])
 
 
 @kernel
-def _apply_bayes_rule(by_class: Floats, transition: Floats, labels: Ints, odds: Floats) -> None:
-    """The prior odds `by_class` become posterior ones, with -1 in place of the label's own."""
+def _fill_causes(
+    flip: Floats,
+    doubted: Floats,
+    confusion: Floats,
+    curve: Floats,
+    kept: Floats,
+    mean_flip: Floats,
+    beyond_runner_up: float,
+    best: Ints,
+    rival: Ints,
+    labels: Ints,
+    margins: Floats,
+    excess: Floats,
+    claimed: Floats,
+    flipped: Floats,
+    misjudged: Floats,
+    in_doubt: Floats,
+    right: Floats,
+) -> None:
     for i in range(len(labels)):
-        row, label = by_class[i], labels[i]
-        for k in range(len(row)):
-            row[k] *= transition[label, k]
-        right, row[label] = row[label], 0
-        odds[i], row[label] = max(row_sum(row) / right, LEAST_ODDS), -1
-
-
-@reduction
-def row_sum(row: Floats) -> np.float32:
-    total = np.float32(0)
-    for k in range(len(row)):
-        total += row[k]
-    return total
-
-
-@reduction
-def row_dot(left: Floats, right: Floats) -> np.float32:
-    total = np.float32(0)
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@inlined
-def row_max(row: Floats) -> np.float32:
-    """Numba vectorises the maximum of integers only, so floats are compared by their bits."""
-    bits, most = row.view(np.int32), np.int32(-(2**31))
-    for k in range(len(bits)):
-        most = max(most, _flip_if_negative(bits[k]))
-    return np.int32(_flip_if_negative(most)).view(np.float32)
-
-
-@inlined
-def _flip_if_negative(bits: np.int32) -> np.int32:
-    """The bits of floats then sort as the floats do. Flipping twice changes nothing."""
-    return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
+        c, y = np.uint32(best[i]), np.uint32(rival[i])
+        place = min(max((margins[i] - LEAST_MARGIN) / STEP, 0.0), BINS - 1.001)
+        low = np.uint32(place)
+        rate = curve[low] + (place - low) * (curve[low + 1] - curve[low])
+        # The small last term keeps rows in order where the curve is flat at zero.
+        rate = rate * confusion[c, y] + BELOW_BASELINE * excess[i]
+        rival_is_true = min(rate / max(kept[y] - flip[c, y], 0.2), 0.7)
+        if labels[i] == c:
+            into = flip[y, c] - doubted[y, c] + beyond_runner_up * mean_flip[c]
+            flipped[i], misjudged[i] = rival_is_true * into, 0
+            in_doubt[i] = rival_is_true * doubted[y, c]
+            right[i] = (1 - min((1 + beyond_runner_up) * rival_is_true, 0.8)) * kept[c]
+        else:
+            own = rival_is_true * kept[y]
+            flipped[i] = (flip[c, y] - doubted[c, y]) * (1 - rival_is_true)
+            misjudged[i] = max(own - MOST_SURPRISE * claimed[i], 0.0)
+            right[i] = min(own, MOST_SURPRISE * claimed[i])
+            in_doubt[i] = doubted[c, y] * (1 - rival_is_true)

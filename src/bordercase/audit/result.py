@@ -2,18 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bordercase.audit.confusion_counts import ConfusionCounts, UnknownLabel, unknown_labels
-from bordercase.audit.label_errors import ErrorTotals, JudgedRows, error_totals, probability_of
-from bordercase.audit.noise_model import NoiseModel
+from bordercase.audit.decisions_file import CHOICES, DROP, KEEP, RELABEL, read_decisions
+from bordercase.audit.label_errors import (
+    ErrorTotals,
+    Judge,
+    JudgedRows,
+    error_totals,
+    probability_of,
+)
+from bordercase.audit.review import Review
 from bordercase.audit.review_queue import ReviewEntry, ReviewShortlist
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, listed, percent
+from bordercase.io.write import PathLike, check_apart
 from bordercase.result import PlottableResult, overruled_notes, reading_summary
 from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import Name
@@ -28,11 +37,11 @@ LEADING_PAIR = 0.15
 SHORTEST_QUEUE = 20
 # Queues up to this long share one pass over the rows.
 USUAL_QUEUE = 500
-# The lower estimate of the errors is mentioned when it is under this share of the expected number.
-FAR_LOWER = 0.6
-# A model is weak below this agreement with the labels, and coarse if no score lies between 0 and
-# the second. Higher values cast doubt on more audits, sound ones too.
-WEAK, COARSE = 0.85, 0.02
+# Suspects are called wrong if the fewest errors that the scores allow are this share of them.
+CONCLUSIVE = 0.5
+# A model is weak below this agreement with the labels. Higher casts doubt on more audits.
+WEAK = 0.85
+NO_REVIEW = Review((), ())
 
 
 class ConfusedPair(NamedTuple):
@@ -45,15 +54,18 @@ class ConfusedPair(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(PlottableResult):
-    """Which labels are probably wrong. Its arrays are in the rows' order, its table worst first."""
+    """Which labels are probably wrong. Its arrays are in the rows' order, its table worst first.
+
+    With the decisions of a review, its table is the corrected labels.
+    """
 
     title = "The labels, audited"
     view = "audit"
 
     judged: PerRow
     confusion: ConfusionCounts
-    noise: NoiseModel
-    fewest_errors: float  # if every sign of overconfidence is the model's own
+    judge: Judge
+    review: Review | None = None
 
     def __post_init__(self) -> None:
         if self.rows.in_memory:
@@ -81,9 +93,15 @@ class Audit(PlottableResult):
 
     @cached_property
     def suspect(self) -> Mask:
-        """Where the label is more likely wrong than right."""
-        parts = self.judged.each(lambda chunk, own: JudgedRows(chunk, *own).suspect, "Auditing")
+        """The rows to review: those whose probability is above `suspect_above`."""
+        bar = self.suspect_above
+        parts = self.judged.each(lambda rows, own: JudgedRows(rows, bar, *own).suspect, "Auditing")
         return np.concatenate(list(parts))
+
+    @property
+    def suspect_above(self) -> float:
+        """0.5, or down to 0.25 where that would leave out many of the expected errors."""
+        return self.judge.limits.bar
 
     @property
     def suspects(self) -> int:
@@ -91,11 +109,46 @@ class Audit(PlottableResult):
 
     @property
     def used_features(self) -> bool:
-        return len(self.noise.weights) > 1
+        return self.judge.voters is not None
 
     @property
     def expected_errors(self) -> float:
-        return self._totals.expected_errors
+        """In all, with those that a review has relabelled."""
+        return self._so_far.errors_found + self.remaining_errors
+
+    @cached_property
+    def remaining_errors(self) -> float:
+        """Among the undecided rows. It is scaled by what the review found in the decided ones."""
+        review = self._so_far
+        rest = self._totals.expected_errors - sum(row.probability for row in review.decided)
+        return float(np.clip(rest * review.hit_ratio, 0, self._undecided))
+
+    @property
+    def error_range(self) -> tuple[int, int]:
+        """The fewest and the most wrong labels that the scores allow."""
+        limits, ratio = self.judge.limits, self._so_far.hit_ratio
+        most = self.remaining_errors + limits.unproven * self._undecided * min(ratio, 1)
+        fewest, most = limits.proven * self.remaining_errors, min(most, self._undecided)
+        return self._so_far.errors_found + round(fewest), self._so_far.errors_found + round(most)
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether the scores show that most suspects are wrong labels."""
+        return self.suspects > 0 and self.error_range[0] >= CONCLUSIVE * self.suspects
+
+    @property
+    def undecided_suspects(self) -> int:
+        return self.suspects - sum(row.suspect for row in self._so_far.decided)
+
+    def apply(self, decisions: Any, encoding: str | None = None) -> pl.DataFrame:
+        """The corrected labels: every row in its order, with `id`, `label`, `new_label`, `keep`.
+
+        Args:
+            decisions: The file that the review's page saved, a data frame, or a list of either.
+            encoding: That of a file which is not UTF-8, such as "cp1252".
+        """
+        review = Review.of(self.judged, self.suspect_above, read_decisions(decisions, encoding))
+        return pl.concat(review.corrected_parts(self.rows))
 
     @cached_property
     def pairs(self) -> tuple[ConfusedPair, ...]:
@@ -113,25 +166,35 @@ class Audit(PlottableResult):
         return unknown_labels(self.rows) if self.confusion.outside else ()
 
     def queue(self, most: int) -> list[ReviewEntry]:
-        """The rows to review, worst first."""
-        most = min(most, max(self.suspects, SHORTEST_QUEUE))
-        shortlist = (
-            self._shortlist if most <= USUAL_QUEUE else ReviewShortlist.of(self.judged, most)
-        )
-        return shortlist.entries(self.rows, most)
+        """The undecided rows to review, worst first."""
+        # Where the scores cannot tell, any row within the range may be a wrong label.
+        in_range = 0 if self.conclusive else self.error_range[1] - self._so_far.errors_found
+        most = min(most, max(self.undecided_suspects, in_range, SHORTEST_QUEUE))
+        shortlist = self._shortlist if most <= USUAL_QUEUE else self._shortlist_of(most)
+        return shortlist.entries(self.rows, most, self.conclusive)
 
     @property
     def sentence(self) -> str:
         labels, expected = counted(self.confusion.rows, "label"), round(self.expected_errors)
+        if self.review:
+            return self._progress(self.review)
         if self.confusion.memorised:
             agreement = percent(self.confusion.agreement, 1)
             return (
                 f"The scores look memorised: they agree with {agreement} of "
                 f"{labels}, so wrong ones may be hidden. {counted(self.suspects, 'suspect')} found."
             )
-        if not self.suspects:
-            rest = f"About {expected:,} may be wrong, but none" if expected else "None"
-            return f"{rest} of the {labels} stands out as probably wrong."
+        fewest, most = self.error_range
+        if not most:
+            return f"None of the {labels} stands out as wrong."
+        if not self.conclusive:
+            first = (
+                f"the {counted(self.suspects, 'suspect')}" if self.suspects else "the worst rows"
+            )
+            return (
+                f"Between {fewest:,} and {most:,} of {labels} may be wrong: the scores cannot tell "
+                f"them from the model's own mistakes. Review {first} to find out."
+            )
         worst = self.pairs[0]
         leads = worst.suspects >= max(2, LEADING_PAIR * self.suspects)
         return (
@@ -164,16 +227,12 @@ class Audit(PlottableResult):
         if confusion.never_predicted.any():
             names = listed(confusion.classes[c] for c in np.flatnonzero(confusion.never_predicted))
             notes.append(f"The model never predicts {names}, and can say little of such labels.")
-        if self.suspects >= SHORTEST_QUEUE and (confusion.agreement < WEAK or self._is_coarse):
+        is_weak = confusion.agreement < WEAK and not self.conclusive
+        if confusion.disagreements >= SHORTEST_QUEUE and (is_weak or self.judge.limits.coarse):
             notes.append(
-                "The model is weak, or its scores are coarse. Mistakes that it makes with "
-                "confidence look just like wrong labels: check some suspects before you trust "
-                "the count, or audit with a better model."
-            )
-        if self.fewest_errors + SHORTEST_QUEUE < FAR_LOWER * self.expected_errors:
-            notes.append(
-                "Many suspects are hard rows, where the model may be the one that errs. If it is "
-                f"overconfident, as few as {round(self.fewest_errors):,} labels are wrong."
+                "The model often disagrees with the labels, or its scores are coarse. Mistakes "
+                "that it makes with confidence look just like wrong labels: check some rows "
+                "before you trust the count, or audit with a better model."
             )
         return notes
 
@@ -186,6 +245,10 @@ class Audit(PlottableResult):
             "rows": len(self.rows),
             "suspects": self.suspects,
             "expected_errors": self.expected_errors,
+            "error_range": list(self.error_range),
+            "conclusive": self.conclusive,
+            "suspect_above": self.suspect_above,
+            **(self._review_summary(self.review) if self.review else {}),
             "audited": self.confusion.rows,
             "missing_labels": self.confusion.missing,
             "unknown_labels": self.confusion.outside,
@@ -202,26 +265,56 @@ class Audit(PlottableResult):
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
+        if self.review:
+            return self.review.corrected_parts(self.rows)
         if self.rows.in_memory:
-            whole = JudgedRows(Chunk(0, self.rows[:]), self.odds, self.alternative)
+            whole = JudgedRows(Chunk(0, self.rows[:]), self.suspect_above, *self.judged.whole)
             return iter([whole.table(np.sort(whole.keys()))])
-        parts = self.judged.each(_keyed_table, "Auditing", unread=())
+        parts = self.judged.each(partial(_keyed_table, self.suspect_above), "Auditing", unread=())
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
+
+    def write_table(self, path: PathLike) -> None:
+        """Write the table part by part, as CSV or Parquet by the extension."""
+        check_apart([Path(path)], self._so_far.paths)
+        super().write_table(path)
+
+    def _progress(self, review: Review) -> str:
+        counts, left = review.counts, self.undecided_suspects
+        return (
+            f"{counted(len(review.decided), 'row')} decided: {counts[RELABEL]:,} relabelled, "
+            f"{counts[DROP]:,} dropped and {counts[KEEP]:,} kept. Expect about "
+            f"{counted(round(self.remaining_errors), 'more wrong label')}; "
+            f"{counted(left, 'suspect')} {'is' if left == 1 else 'are'} left to review."
+        )
+
+    def _review_summary(self, review: Review) -> dict[str, Any]:
+        return {
+            "decisions": {choice: review.counts[choice] for choice in CHOICES},
+            "remaining_errors": self.remaining_errors,
+            "undecided_suspects": self.undecided_suspects,
+        }
+
+    @property
+    def _so_far(self) -> Review:
+        return self.review or NO_REVIEW
+
+    @cached_property
+    def _undecided(self) -> int:
+        """Of the audited rows."""
+        return self.confusion.rows - sum(row.code >= 0 for row in self._so_far.decided)
 
     @cached_property
     def _totals(self) -> ErrorTotals:
-        return error_totals(self.judged)
+        return error_totals(self.judged, self.suspect_above)
 
     @cached_property
     def _shortlist(self) -> ReviewShortlist:
-        return ReviewShortlist.of(self.judged, USUAL_QUEUE)
+        return self._shortlist_of(USUAL_QUEUE)
 
-    @property
-    def _is_coarse(self) -> bool:
-        found = self._totals
-        return bool(found.lowest == 0 and found.least_positive >= np.float32(COARSE))
+    def _shortlist_of(self, most: int) -> ReviewShortlist:
+        return ReviewShortlist.of(self.judged, self.suspect_above, self._so_far, most)
 
 
-def _keyed_table(chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
-    judged = JudgedRows(chunk, *arrays)
+def _keyed_table(bar: float, chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
+    judged = JudgedRows(chunk, bar, *arrays)
     return judged.table(keys := judged.keys()).with_columns(pl.Series(KEY, keys))

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bordercase.audit.decisions_file import DROP, KEEP, RELABEL, SKIP
 from bordercase.audit.label_errors import JudgedRows, probability_of
+from bordercase.audit.review import Review
 from bordercase.base.arrays import Array, Ints
 from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.classes import Name
@@ -21,6 +23,7 @@ CANDIDATES = 50
 # What is kept of a row in doubt.
 DOUBTED = np.dtype(
     [
+        ("skipped", "?"),
         ("key", "u8"),
         ("at", "i8"),
         ("label", "i4"),
@@ -40,39 +43,44 @@ class ReviewEntry:
     suggested: Name
     error_probability: float
     suspect: bool
+    probable: bool  # a suspect, by scores that can tell wrong labels from the model's mistakes
     like_label: Row | None
     like_suggested: Row | None
 
     @property
     def claim(self) -> str:
-        likely = "probably" if self.suspect else "perhaps"
+        likely = "probably" if self.probable else "perhaps"
         return f"Labelled “{self.label}”, but {likely} “{self.suggested}”"
 
 
 @dataclass(frozen=True, eq=False)
 class ReviewShortlist:
-    """The rows most in doubt, worst first; and for each class, those whose labels are safest."""
+    """The undecided rows most in doubt, and for each class those whose labels are safest.
+
+    The worst come first, but rows that a review has skipped come after all others.
+    """
 
     doubted: Array
     trusted: Ints
     classes: Ints  # of the trusted
 
     @staticmethod
-    def of(judged: PerRow, most: int) -> "ReviewShortlist":
+    def of(judged: PerRow, bar: float, review: Review, most: int) -> "ReviewShortlist":
         quotas = np.full(len(judged.source.classes), CANDIDATES)
+        decided, skipped = review.positions(KEEP, RELABEL, DROP), review.positions(SKIP)
 
         def step(chunk: Chunk, arrays: Arrays) -> tuple[Array, tuple[Ints, Ints, Array]]:
-            own = JudgedRows(chunk, *arrays)
-            return _worst(own, most), _safest(own, quotas)
+            own = JudgedRows(chunk, bar, *arrays)
+            return _worst(own, decided, skipped, most), _safest(own, quotas)
 
         doubted, safest = np.empty(0, DOUBTED), BottomK(quotas)
         for worst, safe in judged.each(step, "Ranking the labels"):
             both = np.concatenate([doubted, worst])
-            doubted = both[np.argsort(both["key"], kind="stable")[:most]]
+            doubted = both[np.lexsort((both["key"], both["skipped"]))[:most]]
             safest.offer(*safe)
         return ReviewShortlist(doubted, *safest.kept()[:2])
 
-    def entries(self, source: RowSource, most: int) -> list[ReviewEntry]:
+    def entries(self, source: RowSource, most: int, conclusive: bool) -> list[ReviewEntry]:
         doubted, classes = self.doubted[:most], source.classes
         rivals = CANDIDATES if source.schema.feature_count > 0 else 2  # one may be the row itself
         codes = np.union1d(doubted["label"], doubted["other"]).tolist()
@@ -83,24 +91,26 @@ class ReviewShortlist:
         def beside(at: int, code: int) -> Row | None:
             return _nearest(rows[at], [rows[other] for other in trusted[code] if other != at])
 
-        return [
-            ReviewEntry(
-                rows[at], classes[a], classes[b], probability, suspect, beside(at, a), beside(at, b)
+        def entry(at: int, a: int, b: int, probability: float, suspect: bool) -> ReviewEntry:
+            doubt = probability, suspect, suspect and conclusive
+            return ReviewEntry(
+                rows[at], classes[a], classes[b], *doubt, beside(at, a), beside(at, b)
             )
-            for (_, at, a, b, _, suspect), probability in zip(
-                doubted.tolist(), probability_of(doubted["odds"]).tolist(), strict=True
-            )
-        ]
+
+        places = (doubted[name] for name in ("at", "label", "other"))
+        columns = *places, probability_of(doubted["odds"]), doubted["suspect"]
+        return list(map(entry, *(column.tolist() for column in columns)))
 
 
-def _worst(judged: JudgedRows, most: int) -> Array:
-    codes = judged.chunk.rows.code_column
-    keys = judged.keys()[judged.suspect | (judged.disagrees & (codes >= 0))]
+def _worst(judged: JudgedRows, decided: Ints, skipped: Ints, most: int) -> Array:
+    codes, most = judged.chunk.rows.code_column, most + len(skipped)
+    at = np.flatnonzero(judged.suspect | (judged.disagrees & (codes >= 0)))
+    keys = judged.keys()[at[~np.isin(judged.chunk.start + at, decided)]]
     keys = np.partition(keys, most)[:most] if len(keys) > most else keys
     at, worst = judged.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
     worst["key"], worst["at"], worst["label"] = keys, judged.chunk.start + at, codes[at]
     worst["other"], worst["odds"] = judged.alternative[at], judged.odds[at]
-    worst["suspect"] = judged.suspect[at]
+    worst["suspect"], worst["skipped"] = judged.suspect[at], np.isin(worst["at"], skipped)
     return worst
 
 

@@ -45,7 +45,7 @@ def audit(audit: Audit, target: Any) -> Axes:
 
 
 def _column(canvas: Canvas, first: Box, entry: ReviewEntry) -> None:
-    odds = f"{percent(entry.error_probability)} likely wrong"
+    odds = f"{percent(entry.error_probability)} likely wrong" if entry.probable else "to review"
     cells = [
         (entry.row, f"labelled {entry.label}", [odds]),
         (entry.like_label, str(entry.label), []),

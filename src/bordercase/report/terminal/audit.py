@@ -19,14 +19,19 @@ SHOWN_PAIRS = 5
 
 def audit(audit: Audit) -> Iterator[RenderableType]:
     lines: list[tuple[list[object], Row]] = [
-        ([entry.row.id, percent(entry.error_probability), entry.suggested], entry.row)
+        (
+            [entry.row.id, percent(entry.error_probability) * entry.probable, entry.suggested],
+            entry.row,
+        )
         for entry in audit.queue(SHOWN)
-        if entry.suspect
+        if entry.suspect or (audit.error_range[1] and not audit.conclusive)
     ]
     if lines:
         yield row_table(["id", "wrong", "suggested"], lines)
+    if audit.pairs and not audit.review:
         yield table_of(["label", "suggested", "suspects"], audit.pairs[:SHOWN_PAIRS])
+    table = "the corrected labels" if audit.review else "every row, worst first"
     yield plain(
         f"The scores were read as {audit.rows.schema.kind}. "
-        "-o writes every row, worst first; --report writes the review queue."
+        f"-o writes {table}; --report writes the review queue."
     )
