@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from bordercase.audit.labels import audit_labels as audit_labels
     from bordercase.audit.result import Audit as Audit
     from bordercase.base.errors import InputError as InputError
-    from bordercase.change.comparison import Comparison as Comparison
     from bordercase.change.comparison import compare as compare
+    from bordercase.change.result import Comparison as Comparison
     from bordercase.change.trees import TreeComparison as TreeComparison
     from bordercase.change.trees import compare_trees as compare_trees
     from bordercase.rows.predictions import Predictions as Predictions
@@ -33,7 +33,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Audit": "audit.result",
     "Boundary": "tree.boundary",
-    "Comparison": "change.comparison",
+    "Comparison": "change.result",
     "Evaluation": "tree.evaluation",
     "Explanation": "tree.explanations",
     "Explanations": "tree.explanations",

@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 import samples
+import stories
 from sklearn.neural_network import MLPClassifier
 
 import bordercase as bc
@@ -54,7 +56,8 @@ def test_a_region_names_the_fields_that_set_it_apart():
     assert conditions["town"] == "is Lima"
     assert 57 <= int(conditions["age"].removeprefix("over ")) <= 62
     assert all(trait.ratio > 1.5 for trait in region.fields)
-    assert "Lima" not in " ".join(trait.outline for trait in region.fields)
+    for row in (each.row.item.fields for each in region.witnesses):
+        assert (row["town"], row["age"] > 57) == ("Lima", True)
 
 
 def test_noise_names_no_field_though_age_goes_with_the_margin():
@@ -101,3 +104,14 @@ def test_the_rows_that_caused_a_region_rank_above_decoys(change):
     undone = bc.compare(new, old, old_train=new_train, new_train=old_train).summary()
     assert len(undone["training"]["removed" if change == "added" else change]) == spoilt.sum()
     assert planted[undone["regions"][-1]["causes"][:20]].sum() >= 18
+
+
+def test_a_region_describes_its_broken_rows_and_not_those_that_it_fixed():
+    table, deserves, odds = stories.people()
+    oslo, lima = (stories.where(table, pl.col("town") == town) for town in ("Oslo", "Lima"))
+    old = np.where(oslo & ~deserves, 1 + abs(odds), odds)
+    new = np.where((oslo & ~deserves) | (lima & deserves), -1 - abs(odds), old)
+    [region] = stories.compared(old, new, deserves, table).regions
+    assert region.fixed > region.broken > 0
+    assert (region.described, region.fields[0].condition) == ("broken", "is Lima")
+    assert {each.row.item.fields["town"] for each in region.witnesses} == {"Lima"}

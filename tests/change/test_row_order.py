@@ -58,3 +58,25 @@ def test_the_same_order_or_other_keys_are_paired_by_position(compare):
     for new in (old, table(KEYS["numbers"][::-1] + 1)):
         summary = compare(old, new).summary()
         assert (summary["changed"], summary["paired_by"]) == (0, "position")
+
+
+@pytest.mark.parametrize("names", [("id", "row_id"), ("Row ID", "id"), ("uid", "sample_id")])
+@pytest.mark.parametrize("door", ["frames", "files"])
+def test_ids_under_two_usual_names_pair(tmp_path, names, door):
+    rows = table(KEYS["texts"])
+    sides = [rows.rename({"ticket": names[0]}), rows.rename({"ticket": names[1]}).reverse()[1:]]
+    for n, side in enumerate(sides if door == "files" else ()):
+        side.write_csv(path := tmp_path / f"{n}.csv")
+        sides[n] = path
+    summary = bc.compare(*sides).summary()
+    assert (summary["changed"], summary["paired_by"]) == (0, "id")
+    assert summary["only_old_ids"] == [f"t-{ROWS - 1}"]
+
+
+@pytest.mark.parametrize("keys", KEYS)
+def test_such_ids_that_were_left_unread_are_not_paired_by_position(compare, keys):
+    rows = table(KEYS[keys])
+    old, new = rows.rename({"ticket": "id"}), rows.rename({"ticket": "row_id"})
+    assert compare(old, new).changed == 0
+    with pytest.raises(bc.InputError, match="'row_id' was not read as their ids"):
+        compare(old, new.reverse())

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
+import stories
 
 import bordercase as bc
 
@@ -69,3 +72,37 @@ def test_a_tree_is_updated_and_compared_from_the_command_line(run, diff):
     assert summary["kept"] > 3
     assert summary["kept"] + summary["added"] == 12
     assert "newly disclosed" in diff("old.tree new.tree --markdown out.md --report out.html")
+
+
+def test_the_page_and_the_markdown_say_that_a_better_model_failed_a_gate(diff, tmp_path):
+    line = "bad.csv new.csv --fail-on worse --max-changed 0.01 --report out.html --markdown out.md"
+    diff(line, 1)
+    assert (tmp_path / "out.md").read_text().startswith("### The new model may not ship")
+    for name in ("out.html", "out.md"):
+        text = (tmp_path / name).read_text()
+        assert text.index("Passed:") < text.index("Failed:") < text.index("Better: ")
+    gates = diff("bad.csv new.csv --max-changed 0.9 --json")["gates"]
+    assert [(each["gate"], each["tripped"]) for each in gates] == [("max_changed", False)]
+
+
+def test_groups_units_and_costs_need_no_other_option(run):
+    table, deserves, odds = stories.people(2000)
+    table = table.with_columns(customer=pl.format("secret-{}", pl.int_range(pl.len()) // 2))
+    harmed = odds - 9 * stories.where(table, pl.col("town") == "Lima")
+    stories.as_table(table, odds, deserves).write_csv("a.csv")
+    stories.as_table(table, harmed, deserves).rename({"id": "row_id"}).reverse().write_csv("b.csv")
+    options = (
+        "--by town,sex --unit customer --costs yes=2.5,no=1 --old-train a.csv --new-train b.csv"
+    )
+    summary = run(f"diff a.csv b.csv {options} --json")
+    named = {"by": ["town", "sex"], "unit": "customer", "costs": {"yes": 2.5}}
+    assert (
+        summary
+        == bc.compare("a.csv", "b.csv", **named, old_train="a.csv", new_train="b.csv").summary()
+    )
+    text = run(
+        f"diff a.csv b.csv {options} --show customer,age --report out.html --markdown out.md"
+    )
+    assert "town is Lima" in text
+    assert "secret" not in text + Path("out.html").read_text() + Path("out.md").read_text()
+    assert "takes CLASS=COST" in run("diff a.csv b.csv --costs yes", 2)

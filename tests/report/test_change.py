@@ -1,6 +1,10 @@
+from itertools import permutations
+
 import numpy as np
+import polars as pl
 import pytest
 import samples
+import stories
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
@@ -61,3 +65,53 @@ def test_users_text_stays_text_and_markdown_holds_no_item_or_id(visit):
         assert not [
             part for part in ("<img", "[a]", "@team", "> |", "private", "row0") if part in markdown
         ]
+
+
+def harmed(**options):
+    table, deserves, odds = stories.people(3000)
+    number = pl.int_range(pl.len())
+    club = pl.when(number < 4).then(pl.lit("Tiny")).when(number % 6 == 0).then(pl.lit(HOSTILE))
+    table = table.with_columns(club=club.otherwise(pl.lit("Big")))
+    new = odds - 9 * stories.where(table, pl.col("club") == HOSTILE)
+    return stories.compared(odds, new, deserves, table, by="club", **options)
+
+
+def test_the_page_opens_with_the_gates_and_names_the_group_on_the_narrowest_phone(visit):
+    result = harmed(fail_on="worse", max_changed=0.5)
+    page = visit(result, viewport={"width": 320, "height": 700})
+    expect(page.locator(".bc-decision")).to_contain_text("may not ship: it failed 1 of 2 gates")
+    expect(page.locator(".bc-decision")).to_be_in_viewport()
+    first, group = page.locator(".bc-harm").first, result.groups[0]
+    expect(first).to_contain_text(f"{HOSTILE}: {group.broken} broken, {group.fixed} fixed")
+    expect(first.locator(".bc-ids p bdi")).to_have_count(group.broken)
+    assert "--old-train" in page.locator(".bc-sheet").inner_text()
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    spilling = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).length"
+    assert page.locator("td, tbody th").evaluate_all(spilling) == 0
+    assert result.plot(Figure()).patches
+
+
+def test_the_markdown_names_the_group_but_no_value_of_a_few_rows():
+    result = harmed()
+    markdown = result.to_markdown()
+    assert ("onerror" in markdown, "<img" in markdown, "club is Big" in markdown) == (
+        True,
+        False,
+        True,
+    )
+    assert ("Tiny" in markdown, "Tiny" in result.to_html()) == (False, True)
+
+
+def test_small_changes_that_add_up_are_said_to_and_the_smallest_do_not_lead():
+    moves = [(1, "a", "d", "a"), (9000, "d", "d", "d")]
+    moves += [
+        (n, a, b, label) for a, b in permutations("abc", 2) for n, label in ((19, a), (11, b))
+    ]
+    moves += [(3000, name, name, name) for name in "abc"] + [(30, "d", "a", "b")]
+    old, new, labels = (np.repeat([m[n] for m in moves], [m[0] for m in moves]) for n in (1, 2, 3))
+    result = bc.compare(old, new, labels=labels)
+    assert {region.verdict for region in result.regions} == {"no clear change"}
+    assert result.leading_regions[-1].rows == 1
+    for text in (result.to_html(), result.to_markdown()):
+        assert "they add up: together they break 115 rows and fix 66" in text

@@ -44,19 +44,21 @@ class ClassChange:
     def text(self) -> str:
         """The change of its `measure`, as a clause."""
         if self.measure == "recall":
-            return (
-                f"the new model gets {percent(self.new_recall)} of the “{self.name}” rows right, "
-                f"and the old one {percent(self.old_recall)} "
-                f"({self.broken:,} broken, {self.fixed:,} fixed)"
-            )
+            fall = fell(self.old_recall, self.new_recall, self.broken, self.fixed)
+            return f"accuracy on the “{self.name}” rows {fall}"
         return (
-            f"{percent(self.new_precision)} of the new model's answers “{self.name}” are right, "
-            f"and {percent(self.old_precision)} of the old one's"
+            f"of the rows that are called “{self.name}”, {percent(self.new_precision)} really are, "
+            f"against {percent(self.old_precision)} before"
         )
 
     def summary(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "name"}
         return {"class": self.name, **own, "p_value": self.p_value}
+
+
+def fell(old: float | None, new: float | None, broken: int | None, fixed: int | None) -> str:
+    verb = "fell" if (new or 0) < (old or 0) else "went"
+    return f"{verb} from {percent(old)} to {percent(new)} ({broken:,} broken, {fixed:,} fixed)"
 
 
 def compare_classes(
@@ -105,9 +107,9 @@ def compare_classes(
         together = (by_cost.p_values < ALPHA) & (sign * by_cost.loss > 0)
         return np.asarray(clearly(sign, precisions, by_precision) & together)
 
-    fell, rose = clearly(1, recalls, by_recall), clearly(-1, recalls, by_recall)
-    traded = fell & _fair_trades(changes, recalls, costs)
-    outcomes = [fell & ~traded, by_precision_clearly(1), rose, by_precision_clearly(-1)]
+    lower, higher = clearly(1, recalls, by_recall), clearly(-1, recalls, by_recall)
+    traded = lower & _fair_trades(changes, recalls, costs)
+    outcomes = [lower & ~traded, by_precision_clearly(1), higher, by_precision_clearly(-1)]
     verdicts = np.select(
         outcomes, [WORSE, WORSE, BETTER, BETTER], UNCLEAR if rows.any() else UNLABELLED
     )

@@ -13,6 +13,7 @@ from bordercase.base.spelling import respelt
 from bordercase.rows.alignment import order_of, spelt_as
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import OUTSIDE, Name, positions_of
+from bordercase.schema.column_names import synonyms_of
 from bordercase.schema.schema import Schema
 from bordercase.schema.scores import keep_winners
 from bordercase.sources.opening import as_source
@@ -22,9 +23,15 @@ Sides = tuple[RowSource, RowSource]
 
 
 def open_sides(old: Any, new: Any) -> Sides:
-    return _share_class_names(
-        *_unify_spelling(*(as_source(side, classes_suffice=True) for side in (old, new)))
-    )
+    return _share_class_names(*_unify_spelling(*(_opened(side) for side in (old, new))))
+
+
+def _opened(rows: Any) -> RowSource:
+    """Without labels, a lone column such as `score` gives the classes no names worth keeping."""
+    side = as_source(rows, classes_suffice=True)
+    if side.schema.one_column and synonyms_of("scores", [str(side.classes[1])]):
+        return side.mapped(partial(Predictions.with_schema, named=False))
+    return side
 
 
 def with_all_classes(
@@ -78,7 +85,10 @@ def _reorder_columns(
         # A decision may win only a tie, by the order of the columns.
         decided = reordered(rows.decided)
         keep_winners(decided, np.array(places)[rows.decided.argmax(axis=1)])
-    rows = rows.replace(proba=proba, decided=decided).with_schema(classes=classes)
+    # A threshold is that of the second class.
+    threshold = 1 - rows.threshold if rows.threshold and places == [1, 0] else rows.threshold
+    rows = rows.replace(proba=proba, decided=decided)
+    rows = rows.with_schema(classes=classes, threshold=threshold)
     return rows.with_labels(rows.labels)
 
 

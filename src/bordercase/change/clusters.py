@@ -14,19 +14,21 @@ MAX_GAP_DENSITY = 0.25
 ROUNDS = 10
 
 
-def distinct_clusters(features: Array, rows: Ints, depth: int = DEPTH) -> list[Ints]:
-    """`rows` in one part, or in several."""
-    side = _split(features, rows) if len(rows) >= MIN_ROWS and depth else None
+def distinct_clusters(
+    features: Array, rows: Ints, repeats: float = 1, depth: int = DEPTH
+) -> list[Ints]:
+    """`rows` in one part, or in several. A row counts 1/`repeats`."""
+    side = _split(features, rows, repeats) if len(rows) >= MIN_ROWS * repeats and depth else None
     if side is None:
         return [rows]
     return [
         part
         for half in (rows[side], rows[~side])
-        for part in distinct_clusters(features, half, depth - 1)
+        for part in distinct_clusters(features, half, repeats, depth - 1)
     ]
 
 
-def _split(features: Array, rows: Ints) -> Mask | None:
+def _split(features: Array, rows: Ints, repeats: float) -> Mask | None:
     """Two means of half the rows give a direction; along it, the other half must show a gap.
 
     Any cloud can be cut in two, and in many dimensions the rows that chose the cut always seem
@@ -46,7 +48,8 @@ def _split(features: Array, rows: Ints) -> Mask | None:
             return None
         low, high = finding[~side].mean(axis=0), finding[side].mean(axis=0)
         direction, cut = high - low, (high + low) @ (high - low) / 2
-    return features[rows] @ direction > cut if _has_gap(checking @ direction - cut) else None
+    along = (checking @ direction - cut)[: int(len(rows) / repeats) // 2]
+    return features[rows] @ direction > cut if _has_gap(along) else None
 
 
 def _has_gap(along: Array) -> bool:

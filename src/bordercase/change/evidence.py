@@ -12,7 +12,7 @@ from bordercase.schema.classes import MISSING
 class Changes(NamedTuple):
     """Rows whose class changed. A class is its position; a negative one is no class."""
 
-    positions: Ints  # among all rows, ascending
+    positions: Ints  # among all rows
     old: Ints
     new: Ints
     labels: Ints
@@ -44,3 +44,27 @@ class Changes(NamedTuple):
         rows = (sets >= 0) & (losses != 0)
         units = None if self.units is None else self.units[rows]
         return paired_tests(sets[rows], losses[rows], units, count)
+
+    def test(self, costs: Array) -> PairedTests:
+        """Of all of them as one set."""
+        return self.tests(np.zeros(len(self.positions), np.int8), self.losses(costs), 1)
+
+    def find(self, positions: Ints) -> Ints:
+        """Where these rows are among the changes.
+
+        The changes' positions must ascend. Rows that are not among them are left out.
+        """
+        at = np.searchsorted(self.positions, positions.astype(self.positions.dtype))
+        inside = at < len(self.positions)
+        return np.asarray(at[inside][self.positions[at[inside]] == positions[inside]])
+
+
+class Evidence(NamedTuple):
+    """The changes that count in a test, and the terms on which they are judged."""
+
+    changes: Changes  # of a row that is repeated, only the first copy
+    copies: Ints  # the positions of the other changed copies
+    repeats: float  # changed rows for each distinct row, or for each unit
+    costs: Array  # for each class, of getting one of its rows wrong
+    tolerance: float
+    negligible: float  # the tolerance, as a cost over all labelled rows

@@ -12,6 +12,7 @@ from bordercase.base.arrays import Array, Ints, position_type
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import open_sides, with_all_classes
+from bordercase.change.opening import usual_id
 from bordercase.rows.items import Items
 from bordercase.rows.pandas_index import check_same_index
 from bordercase.rows.predictions import Chunk, Columns, Predictions
@@ -165,6 +166,9 @@ def _same_positions(rows: int) -> tuple[Ints, Ints]:
 
 def check_one_order(old: RowSource, new: RowSource) -> None:
     """Rows without ids pair by position, unless a column shows that they are in two orders."""
+    names = usual_id(old.schema), usual_id(new.schema)
+    if None not in names and names[0] != names[1]:
+        _check_like_ids(old, new, names)
     if not set(old.schema.roles.row_keys) & set(new.schema.roles.row_keys):
         return
     before, after = _key_sums(old), _key_sums(new)
@@ -177,15 +181,31 @@ def check_one_order(old: RowSource, new: RowSource) -> None:
             )
 
 
+def _check_like_ids(old: RowSource, new: RowSource, names: tuple[str | None, ...]) -> None:
+    """For rows that were read before they came here, so that their ids were not taken as such."""
+    before, after = (
+        _key_sums(side)[str(name)] for side, name in zip((old, new), names, strict=True)
+    )
+    if before[0] == after[0] and before[1] != after[1]:
+        unread = listed(name for name in names if name != "id")
+        raise InputError(
+            f"The rows are in two orders, and {unread} was not read as their ids. Pass the files "
+            "themselves, or read them with id_column=."
+        )
+
+
 def _key_sums(side: RowSource) -> dict[str, Array]:
     """For each row key, a sum of its hashes that ignores their order, and one that does not."""
+    has_ids = side.schema.has_ids
 
     def step(chunk: Chunk) -> Array:
         weights = 2 * np.arange(chunk.place.start, chunk.place.stop, dtype=np.uint64) + 1
-        return np.asarray(np.stack([weights**0, weights]) @ chunk.rows.row_keys)
+        rows = chunk.rows
+        keys = ids_as_text(rows.ids).hash().to_numpy()[:, None] if has_ids else rows.row_keys
+        return np.asarray(np.stack([weights**0, weights]) @ keys)
 
     sums = np.sum(list(side.map_chunks(step, "Comparing the order", ALL_BUT_IDS)), axis=0)
-    return dict(zip(side.schema.roles.row_keys, sums.T, strict=True))
+    return dict(zip(["id"] if has_ids else side.schema.roles.row_keys, sums.T, strict=True))
 
 
 def _match_by_id(old: RowSource, new: RowSource) -> tuple[Ints, Ints]:

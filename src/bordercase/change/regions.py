@@ -4,21 +4,23 @@ Each region has a verdict, typical rows, the fields that set it apart, and its l
 What those need of the rows is fetched once for all regions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from bordercase.base.arrays import Array, Ints, position_type
+from bordercase.base.arrays import Ints, Mask, position_type
 from bordercase.base.formatting import printable
-from bordercase.base.spelling import normalize_name
-from bordercase.change.causes import Cause, TrainingChanges
 from bordercase.change.clusters import distinct_clusters
-from bordercase.change.pairing import Pairing, without_scores
-from bordercase.change.slices import Slice, can_stand_out, find_slices, sample_of
+from bordercase.change.conditions import FieldTable
+from bordercase.change.evidence import Evidence
+from bordercase.change.paired_fields import PairedFields, joined_blocks
+from bordercase.change.pairing import Pairing
+from bordercase.change.slices import MIN_ROWS, Slice, find_slices, sample_of
+from bordercase.change.training.causes import Cause, TrainingChanges
 from bordercase.change.transitions import Transitions
+from bordercase.change.typical_rows import WITNESSES, Subject, TypicalRow, illustrate
 from bordercase.change.verdicts import (
     WORSE,
     ChangedRows,
@@ -26,32 +28,13 @@ from bordercase.change.verdicts import (
     judge_segments,
     merge_hidden_harm,
 )
-from bordercase.rows.predictions import Columns, Predictions, Row, with_item
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import gathered, in_groups, rows_at
+from bordercase.sources.fetching import in_groups
 
 # Fields are searched for this many of the worst regions, and as many of the largest.
 DESCRIBED = 12
-OUTCOMES = ("broken", "fixed", "changed")
-# Witnesses of each outcome in a region, and the most rows of an outcome that they are chosen from.
-WITNESSES, CANDIDATES = 3, 2000
-
-
-class TypicalRow(NamedTuple):
-    """A row that stands for its region, as each model scored it."""
-
-    id: Name
-    old: Row
-    new: Row
-    outcome: str  # one of OUTCOMES
-
-    @property
-    def label(self) -> Name | None:
-        return self.old.label if self.new.label is None else self.new.label
-
-    @property
-    def row(self) -> Row:
-        return with_item(self.new, self.old)
+# The rows of such a region among which typical ones that meet its conditions are looked for.
+MEMBERS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +54,7 @@ class Region:
     witnesses: tuple[TypicalRow, ...] = ()
     fields: tuple[Slice, ...] = ()
     causes: tuple[Cause, ...] = ()
+    described: str = "changed"  # the rows that `fields` describe: or "broken", or "fixed"
 
     @property
     def rows(self) -> int:
@@ -83,17 +67,9 @@ class Region:
     def summary(self) -> dict[str, Any]:
         names = ("region", "old", "new", "part", "rows", "fixed", "broken", "p_value", "verdict")
         return {name: getattr(self, name) for name in (*names, "churn")} | {
-            "witnesses": [
-                {
-                    "id": w.id,
-                    "label": w.label,
-                    "outcome": w.outcome,
-                    "old": w.old.predicted,
-                    "new": w.new.predicted,
-                }
-                for w in self.witnesses
-            ],
-            "fields": [t._asdict() | {"ratio": t.ratio, "text": t.text} for t in self.fields],
+            "witnesses": [witness.summary() for witness in self.witnesses],
+            "fields": [each.summary() for each in self.fields],
+            "described": self.described,
             "causes": [cause.id for cause in self.causes],
         }
 
@@ -101,23 +77,35 @@ class Region:
         return f"<Region {self.region}: {printable(self.name)}, {self.rows:,} rows, {self.verdict}>"
 
 
+class _Description(NamedTuple):
+    slices: tuple[Slice, ...]
+    rows: Ints  # of the region, some that meet them all
+
+
 def find_regions(
-    pairing: Pairing, transitions: Transitions, tolerance: float, training: TrainingChanges | None
+    segments: list[ChangedRows],
+    pairing: Pairing,
+    transitions: Transitions,
+    evidence: Evidence,
+    training: TrainingChanges | None,
 ) -> tuple[Region, ...]:
     """Worst first: those clearly worse, then by the net loss, then by size."""
-    whole = _by_class_pair(transitions, len(pairing.classes))
-    segments = merge_hidden_harm(whole, _by_cluster(whole, pairing), transitions, tolerance)
-    ranked = sorted(judge_segments(segments, transitions, tolerance), key=_rank)
-    segments = [segment for segment, _ in ranked]
-    slices = _slices(segments, pairing, transitions)
-    details = _witnesses_and_causes(segments, pairing, transitions, training)
-    regions = []
-    for n, (witnesses, causes) in enumerate(details):
+    segments = merge_hidden_harm(
+        segments, _by_cluster(segments, pairing, evidence), transitions, evidence
+    )
+    ranked = sorted(judge_segments(segments, transitions, evidence), key=_rank)
+    described = _describe(ranked, pairing, transitions, evidence.repeats)
+    descriptions = [described.get(n, _Description((), s.rows)) for n, (s, _) in enumerate(ranked)]
+    subjects = [
+        Subject(s.old, s.new, d.rows) for (s, _), d in zip(ranked, descriptions, strict=True)
+    ]
+    regions, names = [], pairing.classes
+    for n, (witnesses, causes) in enumerate(
+        illustrate(subjects, pairing, transitions, evidence.copies, training)
+    ):
         (old, new, rows, part), judgement = ranked[n]
-        names, fields = pairing.classes, slices.get(n, ())
-        regions.append(
-            Region(n + 1, names[old], names[new], part, rows, *judgement, witnesses, fields, causes)
-        )
+        details = witnesses, descriptions[n].slices, causes, _outcome(*ranked[n])
+        regions.append(Region(n + 1, names[old], names[new], part, rows, *judgement, *details))
     return tuple(regions)
 
 
@@ -126,7 +114,7 @@ def _rank(judged: tuple[ChangedRows, Judgement]) -> tuple[bool, int, int]:
     return own.verdict != WORSE, (own.fixed or 0) - (own.broken or 0), -len(segment.rows)
 
 
-def _by_class_pair(transitions: Transitions, class_count: int) -> list[ChangedRows]:
+def by_class_pair(transitions: Transitions, class_count: int) -> list[ChangedRows]:
     """In few bytes a row, since nearly every row may have changed."""
     old, new = transitions.old, transitions.new
     changed = np.flatnonzero(old != new).astype(position_type(len(old)))
@@ -137,96 +125,78 @@ def _by_class_pair(transitions: Transitions, class_count: int) -> list[ChangedRo
     return [ChangedRows(int(old[rows[0]]), int(new[rows[0]]), rows) for rows in parts if len(rows)]
 
 
-def _by_cluster(whole: list[ChangedRows], pairing: Pairing) -> list[ChangedRows]:
+def _by_cluster(
+    whole: list[ChangedRows], pairing: Pairing, evidence: Evidence
+) -> list[ChangedRows]:
     featured = [(side, at) for side, at in pairing.sides if side.schema.feature_count > 0]
     if not featured:
         return whole
     side, at = featured[0]
     segments, each = [], in_groups(side, [at[segment.rows] for segment in whole], "features")
     for segment, features in zip(whole, each, strict=True):
-        parts = distinct_clusters(features, np.arange(len(segment.rows)))
+        parts = distinct_clusters(features, np.arange(len(segment.rows)), evidence.repeats)
         numbered = enumerate(sorted(parts, key=len, reverse=True), 1)
         split = [segment._replace(rows=segment.rows[at], part=n) for n, at in numbered]
         segments += split if len(split) > 1 else [segment]
     return segments
 
 
-def _witnesses_and_causes(
-    segments: Sequence[ChangedRows],
+def _outcome(segment: ChangedRows, judgement: Judgement) -> str:
+    """Whom a region's description is of. Pooled, the fixed rows might hide who was harmed."""
+    broken, fixed = judgement.broken or 0, judgement.fixed or 0
+    if broken >= MIN_ROWS or judgement.verdict == WORSE or 2 * broken > len(segment.rows):
+        return "broken"
+    return "fixed" if 2 * fixed > len(segment.rows) else "changed"
+
+
+def _describe(
+    ranked: Sequence[tuple[ChangedRows, Judgement]],
     pairing: Pairing,
     transitions: Transitions,
-    training: TrainingChanges | None,
-) -> Iterator[tuple[tuple[TypicalRow, ...], tuple[Cause, ...]]]:
-    samples = [_sample_by_outcome(segment.rows, transitions) for segment in segments]
-    sides = (in_groups(side, [at[rows] for rows in samples], "proba") for side, at in pairing.sides)
-    chosen, causes = [], []
-    for segment, rows, old, new in zip(segments, samples, *sides, strict=True):
-        scores = np.hstack([side[:, [segment.old, segment.new]] for side in (old, new)])
-        chosen.append(_typical(rows, scores, transitions))
-        causes.append(training.causes(segment.old, segment.new, (old, new)) if training else ())
-    every = np.array([row for own in chosen for row, _ in own], int)
-    fetched = zip(*(rows_at(side, at[every]) for side, at in pairing.sides), strict=True)
-    named_by = 0 if pairing.named_by_old else 1
-    for own, likely in zip(chosen, causes, strict=True):
-        pairs = zip(own, fetched, strict=False)
-        witnesses = (TypicalRow((a, b)[named_by].id, a, b, name) for (_, name), (a, b) in pairs)
-        yield tuple(witnesses), likely
+    repeats: float,
+) -> dict[int, _Description]:
+    """By rank, what sets the worst and the largest regions apart from their peers.
 
-
-def _slices(
-    segments: Sequence[ChangedRows], pairing: Pairing, transitions: Transitions
-) -> dict[int, tuple[Slice, ...]]:
-    """By rank, what sets the worst and the largest apart from the other rows of their old class."""
-    if not len(transitions.old_margin) or not segments:
+    Those are the rows that could have fared the same: of the same old class, and the same label.
+    """
+    if not len(transitions.old_margin):
         return {}
-    ranks = range(len(segments))
-    largest = sorted(ranks, key=lambda n: -len(segments[n].rows))
-    described = {n: segments[n] for n in (*ranks[:DESCRIBED], *largest[:DESCRIBED])}
-    peers, sizes = {}, {}
-    for old in {segment.old for segment in described.values()}:
-        rows = np.flatnonzero(transitions.old == old)
-        peers[old], sizes[old] = sample_of(rows), len(rows)
-    fields = _fields(pairing, np.concatenate([*peers.values()]))
-    starts = dict(zip(peers, np.cumsum([0, *map(len, peers.values())]).tolist(), strict=False))
-    found = {}
-    for n, segment in described.items():
-        if can_stand_out(len(segment.rows), sizes[segment.old]):
-            rows = peers[segment.old]
-            table = fields.slice(starts[segment.old], len(rows))
-            found[n] = find_slices(table, np.isin(rows, segment.rows), transitions.old_margin[rows])
+    ranks = range(len(ranked))
+    largest = sorted(ranks, key=lambda n: -len(ranked[n][0].rows))
+    peers = {}
+    for n in dict.fromkeys((*ranks[:DESCRIBED], *largest[:DESCRIBED])):
+        segment, judgement = ranked[n]
+        alike = transitions.old == segment.old
+        if (outcome := _outcome(segment, judgement)) != "changed":
+            alike &= transitions.labels == (segment.old if outcome == "broken" else segment.new)
+        if MIN_ROWS <= alike[segment.rows].sum() < alike.sum():
+            peers[n] = sample_of(np.flatnonzero(alike))
+    if not peers:
+        return {}
+    # The region's rows of other outcomes come too, so that its witnesses can be chosen among them.
+    members = {n: np.sort(sample_of(ranked[n][0].rows)[:MEMBERS]) for n in peers}
+    every = np.unique(np.concatenate([*peers.values(), *members.values()]))
+    source, found = PairedFields(pairing), {}
+    table = joined_blocks(source, every, source.names).table
+    for n, rows in peers.items():
+        inside, margin = np.isin(rows, ranked[n][0].rows), transitions.old_margin[rows]
+        slices = find_slices(table[np.searchsorted(every, rows)], inside, margin, repeats)
+        own = np.union1d(members[n], rows[inside][:MEMBERS])
+        fields = FieldTable(table[np.searchsorted(every, own)])
+        if slices:
+            found[n] = _shared(slices, fields, own, np.isin(own, rows))
     return found
 
 
-def _fields(pairing: Pairing, rows: Ints) -> pl.DataFrame:
-    def describe(some: Predictions) -> Columns:
-        return {} if some.items.fields is None else some.items.fields.to_dict()
-
-    sides = [(side, at) for side, at in reversed(pairing.sides) if side.schema.fields]
-    columns = [
-        c for s, at in sides for c in gathered(without_scores(s), at[rows], describe).values()
-    ]
-    first = {normalize_name(column.name): column for column in reversed(columns)}
-    return pl.DataFrame([*first.values()][::-1])
-
-
-def _sample_by_outcome(rows: Ints, transitions: Transitions) -> Ints:
-    if len(rows) <= CANDIDATES:
-        return rows
-    outcomes = transitions.outcomes(rows)
-    kinds = (rows[outcomes == outcome] for outcome in range(len(OUTCOMES)))
-    return np.sort(np.concatenate([own[:: len(own) // CANDIDATES + 1].copy() for own in kinds]))
-
-
-def _typical(rows: Ints, scores: Array, transitions: Transitions) -> list[tuple[int, str]]:
-    """Of each outcome, the rows whose scores are nearest to its mean. Others only fill up."""
-    outcomes = transitions.outcomes(rows)
-    found: list[tuple[int, str]] = []
-    for outcome, name in enumerate(OUTCOMES):
-        own = np.flatnonzero(outcomes == outcome)
-        most = 2 * WITNESSES - len(found) if name == "changed" else WITNESSES
-        if len(own):
-            off_centre = np.square(scores[own] - scores[own].mean(axis=0)).sum(axis=1)
-            found += [
-                (row, name) for row in rows[own[np.argsort(off_centre, kind="stable")[:most]]]
-            ]
-    return found
+def _shared(
+    slices: Sequence[Slice], fields: FieldTable, rows: Ints, described: Mask
+) -> _Description:
+    """The first slice, and the others as far as enough of the `described` rows meet them all."""
+    kept: list[Slice] = []
+    meets = np.ones(len(rows), np.bool_)
+    for each in slices:
+        both = meets & fields.meets(each.rule)
+        if both[described].sum() >= (WITNESSES if kept else 1):
+            kept.append(each)
+            meets = both
+    return _Description(tuple(kept), rows[meets])

@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-def wilson_interval(count: int, total: int) -> Estimate:
+def wilson_interval(count: float, total: float) -> Estimate:
     """Wilson's interval."""
     centre = (count + Z**2 / 2) / (total + Z**2)
     reach = Z * (count * (total - count) / total + Z**2 / 4) ** 0.5 / (total + Z**2)
@@ -32,7 +32,7 @@ def wilson_interval(count: int, total: int) -> Estimate:
     )
 
 
-def accuracy_change_interval(fixed: int, broken: int, total: int) -> Estimate:
+def accuracy_change_interval(fixed: float, broken: float, total: float) -> Estimate:
     """The change in accuracy, with Bonett and Price's interval for paired shares."""
     up, down = (fixed + 1) / (total + 2), (broken + 1) / (total + 2)
     reach = Z * ((up + down - (up - down) ** 2) / (total + 2)) ** 0.5

@@ -1,32 +1,39 @@
 """Slices: conditions on a field that set a region's rows apart from others of their old class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import pdtrc
+from scipy.special import gammainc
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
+from bordercase.change.conditions import Condition, FieldTable
 from bordercase.change.significance import ALPHA
-from bordercase.tree.fields import Category, Number, as_number, as_text, detect_field
-from bordercase.tree.time_fields import written_time
 
-# A region of fewer rows names no field; of its old class, at most MAX_SAMPLE rows are looked at.
+# A region of fewer rows names no field; of its peers, at most MAX_SAMPLE rows are looked at.
 MIN_ROWS, MAX_SAMPLE = 20, 100_000
 MOST_SLICES = 3
 # Added to the rows expected, so that a handful of rows makes no slice. More favours broad ones.
 SMOOTHING = 5
-# Cuts that are tried in a numeric field, and bands of the old margin.
+# Bands that a numeric field is cut into, and bands of the old margin.
 CUTS, BANDS = 40, 10
-# What a cut in a date or a duration may be rounded to, in seconds.
-TIME_UNITS = (86_400, 3600, 60, 1, 1e-3)
+# A condition that the region's rows meet less than this many times as often tells a reader nothing.
+LEAST_RATIO = 1.25
 
 
 class Slice(NamedTuple):
-    field: str
-    condition: str  # such as "over 57" or "is Sales"
-    inside: float  # the share of the region's rows that meet it
-    outside: float  # the share of the other rows of the old class that do
+    rule: Condition
+    inside: float  # the share of the described rows that meet it
+    outside: float  # the share of their peers that do
+    rows: float  # the distinct rows of both kinds that do
+
+    @property
+    def field(self) -> str:
+        return self.rule.field
+
+    @property
+    def condition(self) -> str:
+        return self.rule.phrase
 
     @property
     def ratio(self) -> float | None:
@@ -34,59 +41,60 @@ class Slice(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.field} {self.condition}: {self._often}"
+        return f"{self.rule.text}: {self._often}"
 
     @property
     def outline(self) -> str:
-        """The text without a category's value, which may be some row's item."""
-        return (
-            f"a value of {self.field}: {self._often}" if self.condition[:3] == "is " else self.text
-        )
+        """The text without a value that only a few rows have."""
+        return f"{self.rule.outline(self.rows)}: {self._often}"
 
     @property
     def _often(self) -> str:
         return f"{self.ratio:.{int(self.ratio < 9.5)}f}x as often" if self.ratio else "only here"
 
-
-def can_stand_out(rows: int, peers: int) -> bool:
-    """For a region of so many rows, among so many of its old class."""
-    return MIN_ROWS <= rows < peers
+    def summary(self) -> dict[str, Any]:
+        names = ("condition", "inside", "outside", "ratio", "text")
+        return self.rule.summary() | {name: getattr(self, name) for name in names}
 
 
 def sample_of(peers: Ints) -> Ints:
-    """A sample of the rows of an old class, in random order."""
+    """A sample of a region's peers, in random order."""
     return peers[np.random.default_rng(0).permutation(len(peers))[:MAX_SAMPLE]]
 
 
-def find_slices(table: pl.DataFrame, inside: Mask, margin: Floats) -> tuple[Slice, ...]:
-    """The arguments have a value for each row of the region's old class in its `sample_of`.
+def find_slices(
+    table: pl.DataFrame, inside: Mask, margin: Floats, repeats: float = 1
+) -> tuple[Slice, ...]:
+    """The arguments have a value for each row in a `sample_of` the peers. A row counts 1/`repeats`.
 
     Rows that the old model was unsure of change whatever the cause. So a condition counts only
     the changes beyond those that the old margin predicts. It is chosen on half of the rows, and is
     named only if it holds on the other half, from which its figures come too.
     """
-    finding = np.arange(len(table)) % 2 == 0
+    fields, finding = FieldTable(table), np.arange(len(table)) % 2 == 0
     expected = np.empty(len(table))
     for half in (finding, ~finding):
         expected[half] = _rate_by_margin(inside[half], margin[half])
-    best = [_best_condition(column, finding, inside, expected) for column in table]
+    surplus = np.stack([inside, expected]).astype(np.float32) * finding
+    best = [found for name in table.columns for found in _best(fields, name, finding, surplus)]
     slices = {}
-    for _, name, condition, meets in sorted(best, key=lambda found: -found[0])[:MOST_SLICES]:
+    for _, condition in sorted(best, key=lambda found: -found[0])[:MOST_SLICES]:
+        meets = fields.meets(condition)
         held = meets & ~finding
         within, without = (
-            held[side].sum() / max(1, (~finding)[side].sum()) for side in (inside, ~inside)
+            float(held[side].sum() / max(1, (~finding)[side].sum())) for side in (inside, ~inside)
         )
         # A Poisson tail is heavier than the true one, so the test errs on the safe side.
-        if within > without and pdtrc(inside[held].sum() - 1, expected[held].sum()) < ALPHA:
-            found = Slice(name, condition, float(within), float(without))
-            slices[found] = _excess_z_score(meets, inside, expected)
+        seen, due = inside[held].sum() / repeats, expected[held].sum() / repeats
+        if within > LEAST_RATIO * without and gammainc(seen, due) < ALPHA:
+            found = Slice(condition, within, without, meets.sum() / repeats)
+            slices[found] = _excess_z_score(inside[meets].sum(), expected[meets].sum())
     return tuple(sorted(slices, key=slices.__getitem__, reverse=True))
 
 
-def _excess_z_score(rows: Mask, inside: Mask, expected: Array) -> float:
-    """The region's rows among these beyond those expected, in standard deviations."""
-    due = expected[rows].sum()
-    return float((inside[rows].sum() - due) / np.sqrt(due + SMOOTHING))
+def _excess_z_score(seen: float, due: float) -> float:
+    """The region's rows beyond those expected, in standard deviations."""
+    return float((seen - due) / np.sqrt(due + SMOOTHING))
 
 
 def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
@@ -98,38 +106,15 @@ def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
     return np.asarray(np.bincount(band, inside)[band] / np.bincount(band)[band])
 
 
-def _best_condition(
-    column: pl.Series, finding: Mask, inside: Mask, expected: Array
-) -> tuple[float, str, str, Mask]:
-    """This field's condition with the most surplus among the `finding` rows, and who meets it."""
-    field = detect_field(column.filter(finding))
-    if isinstance(field, Category):
-        text = as_text(column)
-        conditions = {
-            f"is {'missing' if v is None else v}": text.eq_missing(v).to_numpy()
-            for v in field.values
-        }
-    else:
-        values = as_number(column, field.time_kind).to_numpy()
-        cuts = np.unique(np.nanquantile(values[finding], np.linspace(0, 1, CUTS), method="lower"))
-        conditions = {"is missing": np.isnan(values)}
-        over = "after" if field.time_kind == "date" else "over"
-        for cut, shown in (_rounded(cut, field) for cut in cuts):
-            conditions |= {f"{over} {shown}": values > cut, f"up to {shown}": values <= cut}
-    gains = {
-        condition: _excess_z_score(meets & finding, inside, expected)
-        for condition, meets in conditions.items()
-    }
-    condition = max(gains, key=gains.__getitem__)
-    return gains[condition], column.name, condition, conditions[condition]
-
-
-def _rounded(cut: float, field: Number) -> tuple[float, str]:
-    """A cut with no more detail than the field's spread calls for, and how it is written."""
-    if field.time_kind:
-        unit = next((unit for unit in TIME_UNITS if CUTS * unit <= field.scale), 1e-6)
-        cut = cut // unit * unit  # down, so that the last day of 9999 stays a date
-        return cut, written_time(cut, field.time_kind)
-    digits = 4 + max(0, int(np.log10(1 + abs(field.centre) / field.scale)))
-    cut = float(f"{cut:.{digits}g}")
-    return cut, f"{cut:.15g}"
+def _best(
+    fields: FieldTable, name: str, finding: Mask, counts: Array
+) -> list[tuple[float, Condition]]:
+    """The field's condition, if any, with the most surplus. `counts` has those seen and due."""
+    scored = [
+        (
+            _excess_z_score(*np.einsum("ij,j->i", counts, fields.meets(each).astype(np.float32))),
+            each,
+        )
+        for each in fields.conditions(name, [finding], CUTS)
+    ]
+    return sorted(scored, key=lambda found: -found[0])[:1]

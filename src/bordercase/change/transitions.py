@@ -8,6 +8,7 @@ from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, listed
 from bordercase.base.threads import in_parallel
+from bordercase.change.fingerprints import ScorePrints
 from bordercase.change.pairing import Pairing
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.items import NO_ITEMS
@@ -31,6 +32,8 @@ class Transitions(NamedTuple):
     old_margin: Floats  # empty unless there are fields to search
     shift: float  # the mean probability that moved between classes
     labelled: int  # the rows with a label; none, if no label is a class of either model
+    class_rows: Ints  # the rows with each label
+    prints: ScorePrints
 
     def outcomes(self, rows: Ints) -> Ints:
         labels, outcomes = self.labels[rows], np.full(len(rows), OTHER, np.int8)
@@ -49,26 +52,38 @@ def find_transitions(pairing: Pairing) -> Transitions:
     fielded = any(side.schema.fields for side, _ in pairing.sides)
     margin, size = np.empty(len(pairing) * fielded, np.float32), max(1, CHUNK_CELLS // count)
 
-    def step(block: tuple[int, Columns, Columns]) -> float:
+    def step(block: tuple[int, Columns, Columns]) -> tuple[float, Ints, ScorePrints]:
         start, old, new = block
         place = slice(start, start + size)
-        labels = np.where(new["label"] == MISSING, old["label"], new["label"])
-        lines = old["class"], new["class"], old["label"], new["label"], labels
+        known = np.asarray(np.where(new["label"] == MISSING, old["label"], new["label"]))
+        lines = old["class"], new["class"], old["label"], new["label"], known
         for line, values in zip(codes, lines, strict=True):
             line[place] = values
         if fielded:
             margin[place] = old["margin"]
-        return float(np.einsum("ij->i", np.abs(new["proba"] - old["proba"])).sum(dtype=float)) / 2
+        moved = np.einsum("ij->i", np.abs(new["proba"] - old["proba"])).sum(dtype=float) / 2
+        changed = old["class"] != new["class"]
+        prints = ScorePrints.of(start, len(pairing), changed, old["proba"], new["proba"])
+        return float(moved), np.bincount(known[known >= 0], minlength=count), prints
 
     sides = (
         side.mapped(_scores_only).fetch(at, _answers, size, "Comparing")
         for side, at in pairing.sides
     )
-    shift = sum(in_parallel(step, zip(range(0, len(pairing), size), *sides, strict=True)))
+    shift, class_rows = 0.0, np.zeros(count, int)
+    prints = [ScorePrints.of(0, 0, np.empty(0, np.bool_), *np.empty((2, 0, count), np.float32))]
+    for moved, rows, own in in_parallel(
+        step, zip(range(0, len(pairing), size), *sides, strict=True)
+    ):
+        shift, class_rows = shift + moved, class_rows + rows
+        prints.append(own)
     old, new, old_labels, new_labels, labels = codes
-    labelled = int(np.count_nonzero(labels != MISSING)) if (labels >= 0).any() else 0
+    labelled = int(np.count_nonzero(labels != MISSING)) if class_rows.any() else 0
     mean = shift / max(1, len(pairing))
-    return Transitions(old, new, old_labels, new_labels, labels, margin, mean, labelled)
+    joined = ScorePrints._make(map(np.concatenate, zip(*prints, strict=True)))
+    return Transitions(
+        old, new, old_labels, new_labels, labels, margin, mean, labelled, class_rows, joined
+    )
 
 
 def relabelled(pairing: Pairing, transitions: Transitions) -> Ints:
@@ -111,8 +126,7 @@ def _refuse_mix_up(pairing: Pairing, transitions: Transitions) -> None:
     if not transitions.labelled or len(unknown) < max(FEW_ROWS, COMMON * transitions.labelled):
         return
     predicted = np.maximum(*(np.bincount(side, minlength=count) for side in transitions[:2]))
-    labelled = np.bincount(transitions.labels[transitions.labels >= 0], minlength=count)
-    unused = np.flatnonzero((predicted >= COMMON * len(pairing)) & (labelled == 0))
+    unused = np.flatnonzero((predicted >= COMMON * len(pairing)) & (transitions.class_rows == 0))
     if len(unused):
         raise InputError(
             f"No row is labelled {listed(pairing.classes[c] for c in unused)}, while "

@@ -1,12 +1,13 @@
 """The verdicts: whether the whole, or a part of the changed rows, is clearly better or worse."""
 
-from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from bordercase.base.arrays import Ints
-from bordercase.change.significance import ALPHA, holm_correction, sign_test
+from bordercase.change.evidence import Evidence
+from bordercase.change.significance import ALPHA, holm_correction
 from bordercase.change.transitions import Transitions
 
 BETTER, WORSE, MIXED = "better", "worse", "mixed"
@@ -30,71 +31,85 @@ class Judgement(NamedTuple):
     churn: bool = False  # its rows only traded places with as many that went the other way
 
 
-def verdict_of(fixed: int, broken: int, p_value: float, negligible: float) -> str:
-    """`negligible` is the net number of rows that is too small to matter."""
-    if p_value >= ALPHA or abs(fixed - broken) <= negligible:
-        return UNCLEAR
-    return BETTER if fixed > broken else WORSE
-
-
-def overall_verdict(whole: str, parts: list[str]) -> str:
+def overall_verdict(whole: str, parts: Iterable[str]) -> str:
     """A part that is clearly worse is never outweighed by the rest."""
     if WORSE in parts:
         return MIXED if whole == BETTER else WORSE
     return whole
 
 
-def judge_parts(parts: list[Ints], transitions: Transitions, tolerance: float) -> list[Judgement]:
-    """A sign test for each set of rows, corrected for their number."""
-    if not (transitions.labelled and parts):
-        return [Judgement()] * len(parts)
-    counts = [transitions.fixed_and_broken(rows) for rows in parts]
-    p_values = holm_correction(sign_test(*np.transpose(counts))).tolist()
-    negligible = tolerance * transitions.labelled
-    return [
-        Judgement(fixed, broken, p, verdict_of(fixed, broken, p, negligible))
-        for (fixed, broken), p in zip(counts, p_values, strict=True)
-    ]
+def judge_whole(
+    segments: list[ChangedRows], transitions: Transitions, evidence: Evidence
+) -> Judgement:
+    if not transitions.labelled:
+        return Judgement()
+    [p_value], [loss], _ = evidence.changes.test(evidence.costs)
+    tallies = [_tally(segment, transitions, evidence) for segment in segments]
+    fixed, broken, cost = np.sum([(0, 0, 0), *tallies], axis=0)
+    verdict = _verdict(p_value, loss, cost, evidence)
+    return Judgement(int(fixed), int(broken), float(p_value), verdict)
 
 
 def judge_segments(
-    segments: list[ChangedRows], transitions: Transitions, tolerance: float
+    segments: list[ChangedRows], transitions: Transitions, evidence: Evidence
 ) -> list[tuple[ChangedRows, Judgement]]:
-    """As `judge_parts`, but churn is no clear change.
+    """A test for each, corrected for their number. Churn is no clear change.
 
     Two equally good models trade rows at every boundary. Where one class is the commoner, that
     breaks rows on the way out of it and fixes as many on the way back.
     """
-    judgements = judge_parts([segment.rows for segment in segments], transitions, tolerance)
-    judged = list(zip(segments, judgements, strict=True))
-    significant = sum(each.p_value is not None and each.p_value < ALPHA for each in judgements)
-    # By (class, other class): the rows of the first class that were lost to the other, or regained.
-    lost: Counter[tuple[int, int]] = Counter()
-    regained: Counter[tuple[int, int]] = Counter()
-    for segment, judgement in judged:
-        lost[segment.old, segment.new] += judgement.broken or 0
-        regained[segment.new, segment.old] += judgement.fixed or 0
-
-    def without_churn(segment: ChangedRows, judgement: Judgement) -> Judgement:
-        if judgement.verdict not in (BETTER, WORSE):
-            return judgement
-        classes = segment[:2] if judgement.verdict == WORSE else (segment.new, segment.old)
-        churn = sign_test(regained[classes], lost[classes]) * significant >= ALPHA
-        return judgement._replace(verdict=UNCLEAR, churn=True) if churn else judgement
-
-    return [(segment, without_churn(segment, judgement)) for segment, judgement in judged]
+    if not (transitions.labelled and segments):
+        return [(segment, Judgement()) for segment in segments]
+    changes = evidence.changes
+    sets = np.empty(len(changes.positions), np.int32)
+    for number, segment in enumerate(segments):
+        sets[changes.find(segment.rows)] = number
+    tests = changes.tests(sets, changes.losses(evidence.costs), len(segments))
+    p_values = holm_correction(tests.p_values)
+    significant, judged = np.count_nonzero(p_values < ALPHA), []
+    for segment, p_value, loss in zip(segments, p_values.tolist(), tests.loss, strict=True):
+        fixed, broken, cost = _tally(segment, transitions, evidence)
+        verdict = _verdict(p_value, loss, cost, evidence)
+        classes = segment[:2] if verdict == WORSE else (segment.new, segment.old)
+        churn = bool(verdict != UNCLEAR and _exchange(evidence, *classes) * significant >= ALPHA)
+        verdict = UNCLEAR if churn else verdict
+        judged.append((segment, Judgement(fixed, broken, p_value, verdict, churn)))
+    return judged
 
 
 def merge_hidden_harm(
-    whole: list[ChangedRows], split: list[ChangedRows], transitions: Transitions, tolerance: float
+    whole: list[ChangedRows], split: list[ChangedRows], transitions: Transitions, evidence: Evidence
 ) -> list[ChangedRows]:
     """The `split` segments; but one stays whole if it is worse and none of its parts would be."""
     if len(whole) == len(split):
         return whole
 
     def worse(segments: list[ChangedRows]) -> set[tuple[int, int]]:
-        judged = judge_segments(segments, transitions, tolerance)
+        judged = judge_segments(segments, transitions, evidence)
         return {segment[:2] for segment, judgement in judged if judgement.verdict == WORSE}
 
     hidden = worse(whole) - worse(split)
     return [s for s in whole if s[:2] in hidden] + [s for s in split if s[:2] not in hidden]
+
+
+def _tally(
+    segment: ChangedRows, transitions: Transitions, evidence: Evidence
+) -> tuple[int, int, float]:
+    """Its fixed rows, its broken rows, and their net cost. Every copy of a row counts."""
+    fixed, broken = transitions.fixed_and_broken(segment.rows)
+    return fixed, broken, broken * evidence.costs[segment.old] - fixed * evidence.costs[segment.new]
+
+
+def _verdict(p_value: float, tested_loss: float, cost: float, evidence: Evidence) -> str:
+    if p_value >= ALPHA or abs(cost) <= evidence.negligible or cost * tested_loss <= 0:
+        return UNCLEAR
+    return WORSE if cost > 0 else BETTER
+
+
+def _exchange(evidence: Evidence, label: int, other: int) -> float:
+    """The p-value of the rows of a label that were lost to another class, or regained from it."""
+    changes = evidence.changes
+    own = changes.select(
+        (changes.labels == label) & ((changes.old == other) | (changes.new == other))
+    )
+    return float(own.test(evidence.costs).p_values[0])

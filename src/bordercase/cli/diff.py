@@ -1,5 +1,7 @@
 """`bordercase diff`: two models or two trees compared, and the gates."""
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,10 +25,22 @@ def diff(
         Path, Argument(metavar="OLD", help="The old model's scores or classes, or its tree.")
     ],
     new: Annotated[Path, Argument(metavar="NEW", help="The new model's, for the same rows.")],
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="Columns whose groups are always reported."),
+    ] = None,
+    unit: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows with one value here, as a customer's, count once."),
+    ] = None,
+    costs: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=COST", help="The cost of getting a row of this class wrong."),
+    ] = None,
     old_train: TrainFile = None,
     new_train: TrainFile = None,
     tolerance: Annotated[
-        float, Option(help="A net change too small to matter, as a share of all rows.")
+        float, Option(help="A net change too small to matter, as a share of the rows.")
     ] = 0.001,
     fail_on: Annotated[
         str | None, Option(metavar="worse", help="Exit with 1 if the verdict is worse or mixed.")
@@ -43,29 +57,65 @@ def diff(
     **reading: Any,
 ) -> None:
     """Explain what changed between two models, or between two trees."""
+    from bordercase.change.opening import open_pair
     from bordercase.schema.column_names import find_column
     from bordercase.tree.file_format import is_tree_file
 
     outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
     if is_tree_file(old) or is_tree_file(new):
-        if old_train or new_train or fail_on is not None or max_changed is not None:
+        if (
+            old_train
+            or new_train
+            or by
+            or unit
+            or costs
+            or fail_on is not None
+            or max_changed is not None
+        ):
             raise bc.InputError(
-                "Gates and causes need the models' scores for some rows, not trees."
+                "Gates, groups and causes need the models' scores for some rows, not trees."
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
-    shown = [name.strip() for names in reading.pop("show") or () for name in names.split(",")]
-    reading |= {"classes_suffice": True, "show_if_present": shown}
+    shown, groups, weights = _names(reading.pop("show")), _names(by), _costs(costs)
+    read = partial(outputs.read, **reading)
     with progress_bar():
-        before, after = outputs.read(old, **reading), outputs.read(new, **reading)
+        before, after = open_pair(old, new, [*shown, *groups, *filter(None, [unit])], read)
         for name in shown:  # a field need be in only one of the files
             if not any(find_column(name, side.schema.fields) for side in (before, after)):
                 raise bc.InputError(f"There is no column {name!r} to show in either file.")
-        trains = [
-            outputs.read(path, **reading) if path else None for path in (old_train, new_train)
-        ]
+        trains: tuple[Any, Any] = old_train, new_train
+        if old_train and new_train:
+            trains = open_pair(old_train, new_train, [*shown, *groups], read)
         result = bc.compare(
-            before, after, old_train=trains[0], new_train=trains[1], tolerance=tolerance
+            *(before, after),
+            by=groups,
+            unit=unit,
+            costs=weights,
+            old_train=trains[0],
+            new_train=trains[1],
+            tolerance=tolerance,
+            fail_on=fail_on,
+            max_changed=max_changed,
         )
-    with gated(result.failures(fail_on, max_changed)):
+    with gated(result.failures()):
         outputs.deliver(result)
+
+
+def _names(given: list[str] | None) -> list[str]:
+    return [name.strip() for names in given or () for name in names.split(",")]
+
+
+def _costs(given: list[str] | None) -> dict[str, float] | None:
+    """A class may have = or a comma in its name, as `<=50K` does."""
+    if not given:
+        return None
+    costs: dict[str, float] = {}
+    for text in given:
+        pairs = list(
+            re.finditer(r"(.+?)=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?:,|$)", text)
+        )
+        if "".join(pair[0] for pair in pairs) != text or not pairs:
+            raise bc.InputError(f"--costs takes CLASS=COST, such as fraud=20, not {text!r}.")
+        costs |= {pair[1].strip(): float(pair[2]) for pair in pairs}
+    return costs

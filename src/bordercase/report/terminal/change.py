@@ -7,35 +7,93 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from bordercase.base.formatting import counted, p_value, percent, points
+from bordercase.base.formatting import percent, points
 from bordercase.report.terminal.tables import SHOWN, filled_table, plain
 
 if TYPE_CHECKING:
-    from bordercase.change.comparison import Comparison
+    from collections.abc import Sequence
 
-SHOWN_CAUSES = 3
+    from bordercase.change.result import Comparison
+    from bordercase.change.training.causes import Cause
+
+SHOWN_CAUSES, SHOWN_NAMED = 3, 50
 
 
 def comparison(result: Comparison) -> Iterator[RenderableType]:
+    yield plain(result.decision)
+    for gate in result.gates:
+        yield plain(f"  {'Tripped' if gate.tripped else 'Passed'}: {gate.rule}. {gate.reason}")
     share, low, high = (percent(each, 2) for each in result.changed_share)
     yield plain(f"Changed: {share} (95% interval: {low} to {high}).")
     if result.accuracy_change:
         gain, low, high = map(points, result.accuracy_change)
         yield plain(f"Accuracy: {gain} points (95% interval: {low} to {high}).")
-    if result.regions:
-        yield filled_table(
-            ["region", "rows", "broken", "fixed", "p", "verdict", "stands out by", "likely causes"],
-            [
-                [
-                    *(f"{r.region}. {r.name}", r.rows, r.broken, r.fixed),
-                    *((None, None) if r.p_value is None else (p_value(r.p_value), r.verdict)),
-                    "; ".join(condition.text for condition in r.fields),
-                    ", ".join(str(cause.id) for cause in r.causes[:SHOWN_CAUSES]),
-                ]
-                for r in result.regions[:SHOWN]
-            ],
+    if result.harms:
+        yield from _table(
+            ["who is harmed", "likely causes"],
+            [[harm.text, _ids(harm.causes)] for harm in result.harms],
         )
-    if result.regions[SHOWN:]:
-        yield plain(f"--json lists {counted(len(result.regions) - SHOWN, 'more region')}.")
-    if result.training_note:
+    yield from _named_groups(result)
+    yield from _classes(result)
+    yield from _regions(result)
+    if changes := result.data_changes:
+        yield from (plain(f"In the training data, {each.text}.") for each in changes.fields)
+        yield from (plain(f"{each.text}.") for each in changes.lost)
+    if result.changed or result.training:
         yield plain(result.training_note)
+
+
+def _named_groups(result: Comparison) -> Iterator[RenderableType]:
+    lines: list[list[object]] = [
+        [
+            *(g.where, g.rows, "; ".join(g.answers), _from_to(g.old_accuracy, g.new_accuracy)),
+            *(g.broken, g.fixed, g.verdict if result.labelled else None),
+        ]
+        for g in result.named_groups
+    ]
+    headings = ["group", "rows", "answers, old to new", "accuracy", "broken", "fixed", "verdict"]
+    yield from _table(headings, lines, SHOWN_NAMED)
+
+
+def _classes(result: Comparison) -> Iterator[RenderableType]:
+    lines: list[list[object]] = [
+        [
+            *(c.name, c.rows, _from_to(c.old_recall, c.new_recall)),
+            *(_from_to(c.old_precision, c.new_precision), c.verdict),
+        ]
+        for c in result.leading_classes
+    ]
+    yield from _table(["class", "rows", "recall", "precision", "verdict"], lines)
+
+
+def _regions(result: Comparison) -> Iterator[RenderableType]:
+    lines: list[list[object]] = [
+        [
+            *(r.name, r.rows, r.broken, r.fixed, r.verdict if result.labelled else None),
+            "; ".join(condition.text for condition in r.fields)
+            + f" ({r.described} rows)" * bool(r.fields),
+            _ids(r.causes),
+        ]
+        for r in result.leading_regions
+    ]
+    headings = ["old answer to new", "rows", "broken", "fixed", "verdict", "stands out by"]
+    yield from _table([*headings, "likely causes"], lines)
+    if result.adding_up:
+        yield plain(result.adding_up)
+
+
+def _table(
+    headings: list[str], lines: list[list[object]], most: int = SHOWN
+) -> Iterator[RenderableType]:
+    if lines:
+        yield filled_table(headings, lines[:most])
+    if lines[most:]:
+        yield plain(f"--json lists {len(lines) - most:,} more.")
+
+
+def _from_to(old: float | None, new: float | None) -> str | None:
+    return None if old is None and new is None else f"{percent(old, 1)} to {percent(new, 1)}"
+
+
+def _ids(causes: Sequence[Cause]) -> str:
+    return ", ".join(str(cause.id) for cause in causes[:SHOWN_CAUSES])

@@ -1,14 +1,16 @@
-"""How the training set changed, and which of those changes most likely caused a region."""
+"""How the training set changed, and which of those changes most likely caused a harm."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import with_classes
+from bordercase.change.conditions import Condition, FieldTable
 from bordercase.change.pairing import Pairing, pair_rows
 from bordercase.change.transitions import find_transitions, relabelled
 from bordercase.kernels.distance import distances
@@ -46,7 +48,7 @@ class Cause(NamedTuple):
 class TrainingChanges:
     """The changed rows of two training sets."""
 
-    by_position: bool
+    pairing: Pairing  # of the two sets, whole
     sides: tuple[Predictions, Predictions]  # the changed rows that the old set has, and the new
     ids: list[Name]
     positions: Ints  # a line for each side; ABSENT where it lacks the row
@@ -58,25 +60,42 @@ class TrainingChanges:
         kinds = {"added": absent[0], "removed": absent[1], "relabelled": ~absent.any(axis=0)}
         return {kind: [self.ids[n] for n in np.flatnonzero(rows)] for kind, rows in kinds.items()}
 
-    def causes(self, old: int, new: int, region: tuple[Floats, Floats]) -> tuple[Cause, ...]:
+    def causes(
+        self,
+        old: int,
+        new: int,
+        region: tuple[Floats, Floats],
+        conditions: Sequence[Condition] = (),
+    ) -> tuple[Cause, ...]:
         """The likeliest causes of a region from class `old` to `new`, given its rows' two scores.
 
-        First come rows that took a label from `old` or gave one to `new`; then those whose scores
-        under both models are nearest to the region's, since they moved as its rows did.
+        First come rows that took a label from `old` or gave one to `new`, and among them those that
+        meet the conditions; then those whose scores under both models are nearest to the region's,
+        since they moved as its rows did.
         """
         involved = np.isin(np.concatenate([self.labels, self.predicted]), (old, new)).any(axis=0)
         pushes = (self.labels[0] == old) | (self.labels[1] == new)
-        ranked: list[tuple[bool, float, int]] = []
+        tiers = 2 * ~pushes + ~self._meeting(conditions)
+        ranked: list[tuple[int, float, int]] = []
         for seen in ((True, True), (True, False), (False, True)):
             rows = np.flatnonzero(involved & (seen == (self.positions != ABSENT).T).all(axis=1))
             sides = [side for side in range(2) if seen[side]]
             own = np.hstack([self.sides[s].proba[self.positions[s, rows]] for s in sides])
-            kept, away = _nearest(own, np.hstack([region[s] for s in sides]), pushes[rows])
+            kept, away = _nearest(own, np.hstack([region[s] for s in sides]), tiers[rows])
             away = np.hypot(away, UNSEEN * (2 - len(sides)))
             ranked += zip(
-                (~pushes[rows[kept]]).tolist(), away.tolist(), rows[kept].tolist(), strict=True
+                tiers[rows[kept]].tolist(), away.tolist(), rows[kept].tolist(), strict=True
             )
         return tuple(self._cause(row) for _, _, row in sorted(ranked)[:CAUSES])
+
+    def _meeting(self, conditions: Sequence[Condition]) -> Mask:
+        """The changed rows that meet them in either training set."""
+        meets = np.zeros(len(self.ids), np.bool_)
+        for side, at in zip(self.sides, self.positions, strict=True):
+            fields = side.items.fields
+            if conditions and fields is not None and (table := FieldTable(fields)).has(conditions):
+                meets[at != ABSENT] |= table.meets_all(conditions)[at[at != ABSENT]]
+        return meets
 
     def _cause(self, row: int) -> Cause:
         old, new = (
@@ -88,8 +107,6 @@ class TrainingChanges:
 
 def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> TrainingChanges:
     """The two training sets, in the classes of the rows that the models are compared on."""
-    if old_train is None or new_train is None:
-        raise InputError("Causes need both training sets: give old_train and new_train.")
     pairing = _in_classes(pair_rows(old_train, new_train, "training rows"), like.classes)
     if pairing.by_position and not _both_labelled(pairing):
         raise InputError("To tell how the training rows changed, both sets need labels or ids.")
@@ -112,7 +129,7 @@ def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> Trai
     shared = len(both)
     naming = old if pairing.named_by_old else new
     ids = [*naming.ids[:shared], *new.ids[shared:], *old.ids[shared:]]
-    return TrainingChanges(pairing.by_position, (old, new), ids, positions, labels, predicted)
+    return TrainingChanges(pairing, (old, new), ids, positions, labels, predicted)
 
 
 def _both_labelled(pairing: Pairing) -> bool:
@@ -132,10 +149,10 @@ def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
     return replace(pairing, old=old, new=new)
 
 
-def _nearest(points: Floats, region: Floats, favoured: Array) -> tuple[Ints, Array]:
+def _nearest(points: Floats, region: Floats, tiers: Array) -> tuple[Ints, Array]:
     """Some of the points, and the mean distance of each to its nearest rows of the region."""
     off_centre = np.square(points - region.mean(axis=0)).sum(axis=1)
-    kept = np.lexsort((off_centre, ~favoured))[:SHORTLIST]
+    kept = np.lexsort((off_centre, tiers))[:SHORTLIST]
     apart = distances(points[kept], region[:: len(region) // REGION_ROWS + 1])
     nearest = min(NEAREST, apart.shape[1])
     return kept, np.partition(apart, nearest - 1, axis=1)[:, :nearest].mean(axis=1)

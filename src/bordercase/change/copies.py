@@ -1,0 +1,139 @@
+"""Repeated rows, and related ones, so that each counts once in a test.
+
+Five copies of a row are one piece of evidence. But 500 rows that are equal only because all that is
+known of them is coarse are 500, and to take them for one would let their harm through.
+"""
+
+import numpy as np
+import polars as pl
+
+from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.change.evidence import Changes, Evidence
+from bordercase.change.fingerprints import NO_ITEM, ScorePrints, item_prints
+from bordercase.change.paired_fields import field_blocks
+from bordercase.change.pairing import Pairing
+from bordercase.change.transitions import Transitions
+from bordercase.rows.predictions import Predictions
+from bordercase.schema.classes import MISSING
+from bordercase.sources.protocol import RowSource
+from bordercase.tree.fields import as_text
+
+# Items or scores with fewer distinct values than this tell no rows apart.
+FEWEST_VALUES = 20
+# Copies share their label. Equal rows are taken for copies if their labels differ at most this
+# often, beside how often they would by chance.
+MOST_DISAGREEMENT = 0.5
+# Rows whose items are hashed at a time.
+BLOCK_ROWS = 1 << 14
+
+
+def gather_evidence(
+    pairing: Pairing,
+    transitions: Transitions,
+    unit: tuple[RowSource, Ints, str] | None,
+    costs: Array,
+    tolerance: float,
+) -> Evidence:
+    """`unit` is the side that has that field, the common rows' positions there, and its name."""
+    old, new, labels = transitions.old, transitions.new, transitions.labels
+    prints = transitions.prints
+    changed = old[prints.positions] != new[prints.positions]
+    is_copy = _copies(pairing, transitions, changed) if changed.any() else changed
+    distinct = prints.positions[changed & ~is_copy]
+    changes = Changes(distinct, old[distinct], new[distinct], labels[distinct])
+    votes = len(distinct)
+    if unit and votes:
+        side, at, name = unit
+        changes = changes._replace(units=(units := _units(side, at[distinct], name)))
+        votes = units.max() + 1
+    repeats = float(changed.sum() / votes) if votes else 1.0
+    total = transitions.labelled + transitions.class_rows @ (costs - 1)
+    labelled = changes.select(changes.labels != MISSING)
+    copies = prints.positions[is_copy]
+    return Evidence(labelled, copies, repeats, costs, tolerance, float(tolerance * total))
+
+
+def _copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Mask:
+    """Among the fingerprinted rows: the changed ones that repeat an earlier one."""
+    prints = transitions.prints
+    old, new, labels = (
+        each[prints.positions] for each in (transitions.old, transitions.new, transitions.labels)
+    )
+    count = len(pairing.classes)
+    outcomes = ((labels.astype(np.int64) * count + old) * count + new).view(np.uint64)
+    is_copy = np.zeros(len(changed), np.bool_)
+    for keys, usable in (
+        _by_item(pairing, prints.positions, outcomes, changed),
+        (prints.keys, _by_scores(prints, labels, changed)),
+    ):
+        rows = np.flatnonzero(usable & ~is_copy)
+        is_copy[rows] = ~pl.Series(keys[rows] + outcomes[rows]).is_first_distinct().to_numpy()
+    return is_copy
+
+
+def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tuple[Array, Mask]:
+    """The keys of the rows' items, and the changed rows that they are fit to tell apart."""
+    sides = [
+        (side, at)
+        for side, at in pairing.sides[::-1]
+        if side.schema.item_kinds or side.schema.feature_count
+    ]
+    if not sides:
+        return outcomes, np.zeros(len(rows), np.bool_)
+    side, at = max(
+        sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
+    )
+    blocks = side.mapped(_only_items).fetch(at[rows], item_prints, BLOCK_ROWS, "Looking for copies")
+    content, keys = np.hstack([[block["content"], block["key"]] for block in blocks])
+    if _varied(content):
+        return keys, changed & (content != NO_ITEM)
+    return keys, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
+
+
+def _only_items(rows: Predictions) -> Predictions:
+    none, features = rows.proba[:, :0], None if rows.items.kinds else rows.features
+    bare = {"keys": range(len(rows)), "labels": None, "index": None}
+    return rows.replace(proba=none, decided=none, features=features, **bare)
+
+
+def _by_scores(prints: ScorePrints, labels: Array, changed: Mask) -> Mask:
+    """The changed rows whose scores are fit to tell them apart.
+
+    Round scores are not: hundredths never, and thousandths only where all scores are cut so.
+    """
+    if not any(_varied(tops.round(6)) for tops in prints.tops.T):
+        return np.zeros(len(changed), np.bool_)
+    hundredths, thousandths = (
+        (np.abs(prints.tops - prints.tops.round(digits)) < 1e-6).all(axis=1) for digits in (2, 3)
+    )
+    fine: Mask = changed & ~(hundredths if thousandths.all() else thousandths)
+    return fine & _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
+
+
+def _varied(values: Array) -> bool:
+    return pl.Series(values[:: len(values) // 100_000 + 1]).n_unique() >= FEWEST_VALUES
+
+
+def _agree_like_copies(keys: Array, outcomes: Array, changed: Mask) -> bool:
+    """Whether there are changed rows with equal keys, and they share their outcome as copies do."""
+    ordered = np.sort(keys)
+    repeated = np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+    rows = pl.DataFrame(
+        {"key": keys[repeated], "outcome": outcomes[repeated], "changed": changed[repeated]}
+    )
+    sets = rows.group_by("key").agg(pl.len(), pl.sum("changed"), mixed=pl.n_unique("outcome") > 1)
+    sets = sets.filter(pl.col("changed") > 0)
+    shares = np.unique(outcomes, return_counts=True)[1] / len(outcomes)
+    sizes, own = np.unique(sets["len"].to_numpy(), return_inverse=True)
+    by_chance = np.array([1 - (shares**size).sum() for size in sizes])[own]
+    weights = sets["changed"].to_numpy()
+    mixed = weights[sets["mixed"].to_numpy()].sum()
+    return bool(len(sets) and mixed <= MOST_DISAGREEMENT * np.sort(weights * by_chance).sum())
+
+
+def _units(side: RowSource, positions: Ints, name: str) -> Ints:
+    """Numbers from 0. A row without a value is a unit of its own."""
+    texts = (as_text(block[name]) for block in field_blocks(side, positions, [name]))
+    keys = pl.concat(text.hash().set(text.is_null(), None) for text in texts)
+    own = keys.fill_null(pl.int_range(len(keys), dtype=pl.UInt64, eager=True))
+    return (own.rank("dense").cast(pl.Int64) - 1).to_numpy()

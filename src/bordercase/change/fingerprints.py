@@ -1,0 +1,68 @@
+"""Hashes by which copies of a row are recognised: of its scores, and of its item."""
+
+from functools import cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Floats, Ints, position_type
+from bordercase.rows.predictions import Columns, Predictions
+
+# Beside the changed rows, about this many others show how well a hash tells rows apart.
+SAMPLED = 20_000
+NO_ITEM = 0
+
+
+class ScorePrints(NamedTuple):
+    """Of the changed rows, and of a sample of the others."""
+
+    positions: Ints
+    keys: Array  # of both models' scores
+    tops: Floats  # rows x 2: each model's largest score
+
+    @staticmethod
+    def of(start: int, total: int, changed: Array, old: Floats, new: Floats) -> "ScorePrints":
+        """For the rows from `start` on, among `total`."""
+        positions = np.arange(start, start + len(changed), dtype=position_type(total))
+        rows = np.flatnonzero(changed | (positions % (total // SAMPLED | 1) == 0))
+        old, new = old[rows], new[rows]
+        keys = _hashed(np.hstack([old, new]))
+        return ScorePrints(positions[rows], keys, np.column_stack([old.max(1), new.max(1)]))
+
+
+def item_prints(rows: Predictions) -> Columns:
+    """`content` hashes a row's text and image, and `key` its fields too; or else its features."""
+    items, parts = rows.items, []
+    if items.texts is not None:
+        parts.append(items.texts.hash().set(items.texts.fill_null("") == "", NO_ITEM).to_numpy())
+    if items.images is not None:
+        parts.append(np.fromiter(map(_image_hash, items.images), np.uint64, len(rows)))
+    content = _hashed(np.column_stack(parts)) if parts else np.zeros(len(rows), np.uint64)
+    parts = [content]
+    if items.fields is not None:
+        parts += [column.hash().to_numpy() for column in items.fields]
+    elif rows.features is not None and not items.kinds:
+        parts.append(_hashed(rows.features.astype(np.float32)))
+    return {"content": content, "key": _hashed(np.column_stack(parts))}
+
+
+def _image_hash(image: object) -> int:
+    """Of its pixels, or of its file's name."""
+    if image is None:
+        return NO_ITEM
+    raw = (
+        image.tobytes() if hasattr(image, "tobytes") else repr(np.asarray(image).tolist()).encode()
+    )
+    return int.from_bytes(blake2b(raw, digest_size=8).digest())
+
+
+def _hashed(lines: Array) -> Array:
+    """A hash of each line's bits. That of zeros is 0."""
+    words = np.ascontiguousarray(lines).view(np.uint32)
+    return np.asarray(np.einsum("ij,j->i", words, _multipliers(words.shape[1]), dtype=np.uint64))
+
+
+@cache
+def _multipliers(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)

@@ -1,0 +1,1 @@
+"""Groups of rows that the new model harms: searched for, or named by the user."""

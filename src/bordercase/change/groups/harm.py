@@ -1,0 +1,59 @@
+"""When a group's loss is large enough to be harm. The search and the final count both ask here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Mask
+from bordercase.change.materiality import GROUP_FALL, GROUP_LABEL_FALL, is_fair_trade, is_material
+
+# Rows that are added outside a group, faring as it does, so that nearly all rows make no group.
+SMOOTHING = 5
+# A group must lose this many times the share of its right answers that the other rows lose.
+STANDS_OUT = 2
+# A label's loss within a group is let pass if the other label regains this share of it there, and
+# it is less than GIVEN_UP of its right answers. Stricter, and many harmless retrains would trip.
+REGAINED, GIVEN_UP = 1 / 3, 0.45
+
+
+class Outcomes(NamedTuple):
+    """For some sets of labelled rows. Each row counts as much as its error costs."""
+
+    rows: Array
+    right: Array  # under the old model
+    lost: Array  # broken, less fixed
+
+    @property
+    def old_rate(self) -> Array:
+        return np.asarray(self.right / np.where(self.rows > 0, self.rows, 1))
+
+    @property
+    def new_rate(self) -> Array:
+        return np.asarray((self.right - self.lost) / np.where(self.rows > 0, self.rows, 1))
+
+
+def harmed_overall(sets: Outcomes, tolerance: float) -> Mask:
+    return is_material(sets.old_rate, sets.new_rate, GROUP_FALL, tolerance)
+
+
+def harmed_in_label(sets: Outcomes, others: Outcomes | None, tolerance: float) -> Mask:
+    """`sets` hold one label's rows. With two classes, `others` are the same groups' other rows."""
+    harmed = is_material(sets.old_rate, sets.new_rate, GROUP_LABEL_FALL, tolerance)
+    if others is None:
+        return harmed
+    traded = is_fair_trade(sets.lost + others.lost, sets.new_rate, others.old_rate)
+    return harmed & ~traded & ~_boundary_moved(sets, others)
+
+
+def _boundary_moved(sets: Outcomes, others: Outcomes) -> Mask:
+    """Any retraining moves the boundary a little in some corner, in one label's favour."""
+    by_cost = -others.lost >= REGAINED * sets.lost
+    by_rate = others.new_rate - others.old_rate >= REGAINED * (sets.old_rate - sets.new_rate)
+    return np.asarray(by_cost & by_rate & (sets.lost < GIVEN_UP * sets.right))
+
+
+def stands_out(sets: Outcomes, whole: Outcomes, row_cost: float) -> Mask:
+    """A loss that all rows share is the class's, or the whole model's, and not a group's."""
+    inside, extra = sets.lost / np.maximum(sets.right, 1e-9), SMOOTHING * row_cost
+    outside = (whole.lost - sets.lost + extra * inside) / (whole.right - sets.right + extra)
+    return np.asarray(inside >= STANDS_OUT * outside)

@@ -1,0 +1,67 @@
+"""The groups that `by` names: one for each value of a field, or for each band of a number."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Ints
+from bordercase.base.errors import InputError
+from bordercase.change.conditions import Condition, FieldTable, at_value, round_cut
+from bordercase.change.paired_fields import PairedFields, joined_blocks, sampled_rows
+from bordercase.schema.classes import plain
+
+# The most values of one field. A number with more than MOST_NUMBERS is cut into BANDS instead.
+MOST_VALUES, MOST_NUMBERS, BANDS = 1000, 50, 5
+# The rows by which the bands are placed.
+SAMPLED = 50_000
+
+
+class Partition(NamedTuple):
+    """Groups that share no row, each as its conditions."""
+
+    groups: Sequence[tuple[Condition, ...]]
+
+    @property
+    def fields(self) -> set[str]:
+        return {condition.field for group in self.groups for condition in group}
+
+    def numbers(self, table: FieldTable) -> Ints:
+        """Each row's group, or -1."""
+        numbers = np.full(len(table), -1, np.int16)
+        for number, conditions in enumerate(self.groups):
+            numbers[table.meets_all(conditions)] = number
+        return numbers
+
+
+def named_groups(fields: PairedFields, name: str, rows: int) -> Partition:
+    sample = joined_blocks(fields, sampled_rows(rows, SAMPLED), [name])
+    kind = sample.as_number_field(name)
+    if kind:
+        numbers = sample.numbers(name, kind.time_kind)
+        numbers = np.sort(numbers[~np.isnan(numbers)])
+        if len(np.unique(numbers)) > MOST_NUMBERS:
+            cuts = sorted(
+                {
+                    round_cut(cut, kind)
+                    for cut in numbers[np.arange(1, BANDS) * len(numbers) // BANDS]
+                }
+            )
+            lows = [(), *((at_value(kind, ">", cut),) for cut in cuts)]
+            highs = [*((at_value(kind, "<=", cut),) for cut in cuts), ()]
+            missing = (Condition(name, "==", None, np.nan, kind.time_kind),)
+            return Partition(
+                [*(low + high for low, high in zip(lows, highs, strict=True)), missing]
+            )
+    values: dict[str | None, Any] = {}
+    for block in fields.blocks(slice(None), [name]):
+        _, spellings, cells = block.categories(name)
+        values |= dict(zip(spellings, cells, strict=True))
+        if len(values) > MOST_VALUES:
+            raise InputError(
+                f"by names {name!r}, which has over {MOST_VALUES:,} values. For a column of "
+                "related rows, such as a customer, use unit."
+            )
+    return Partition(
+        [(Condition(name, "==", plain(values[text])),) for text in sorted(values, key=str)]
+    )

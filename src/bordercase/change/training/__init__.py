@@ -1,0 +1,1 @@
+"""How the training set changed, and what of that may have caused a harm."""

@@ -1,0 +1,81 @@
+"""Repeated rows count once in every test, and rows that only look equal do not."""
+
+import numpy as np
+import polars as pl
+import pytest
+import samples
+from stories import compared, noisy, people, predictions, where
+
+import bordercase as bc
+
+ROWS = 1500
+TABLE, DESERVES, ODDS = people(ROWS)
+FIVE_TIMES = np.random.default_rng(0).permutation(np.repeat(np.arange(ROWS), 5))
+ITEMS = {
+    "fields": {"items": TABLE},
+    "texts": {"items": [f"text {n}" for n in range(ROWS)]},
+    "images": {"items": samples.images(ROWS)},
+    "features": {"features": np.random.default_rng(0).normal(size=(ROWS, 6))},
+}
+
+
+def statistics(result):
+    parts = [*result.by_class, *sorted(result.regions, key=lambda region: region.name)]
+    return [result.p_value, *(each.p_value for each in parts), *result.accuracy_change]
+
+
+def test_equal_scores_make_copies():
+    old, new = predictions(noisy(ODDS, 0), DESERVES), predictions(noisy(ODDS, 1, 1.5))
+    once, repeated = bc.compare(old, new), bc.compare(old[FIVE_TIMES], new[FIVE_TIMES])
+    assert statistics(repeated) == pytest.approx(statistics(once))
+    assert (repeated.broken, repeated.copies) == (5 * once.broken, 4 * once.changed)
+
+
+@pytest.mark.parametrize("kind", ITEMS)
+def test_equal_items_make_copies_where_the_scores_say_nothing(kind):
+    old, new = (np.where(noisy(ODDS, n, 1 + n) > 0, 2.0, -2.0) for n in range(2))
+    old, new = predictions(old, DESERVES, **ITEMS[kind]), predictions(new)
+    once, repeated = bc.compare(old, new), bc.compare(old[FIVE_TIMES], new[FIVE_TIMES])
+    assert statistics(repeated) == pytest.approx(statistics(once))
+
+
+def test_equally_good_models_seldom_trip_when_each_row_is_there_five_times():
+    def trips(seed):
+        old, new = (noisy(ODDS, seed + n, 1)[FIVE_TIMES] for n in (0, 500))
+        return bool(compared(old, new, DESERVES[FIVE_TIMES]).failures("worse"))
+
+    assert sum(map(trips, range(100))) <= 2
+
+
+@pytest.mark.parametrize("coarse", ["leaves", "hundredths", "fields", "placeholder"])
+def test_rows_that_are_equal_only_coarsely_are_no_copies(coarse):
+    leaves, items = (ODDS * 5).round() / 5 + 0.01, None
+    if coarse == "hundredths":
+        proba = (1 / (1 + np.exp(-ODDS))).round(2)
+        result = bc.compare(proba, (proba / 2).round(2), labels=DESERVES.astype(int))
+    else:
+        items = {"fields": TABLE["sex", "age"], "placeholder": ["no text"] * ROWS}.get(coarse)
+        result = compared(leaves, leaves - 2, DESERVES, items)
+    assert (result.copies, result.verdict) == (0, "worse")
+
+
+def test_one_row_that_is_there_many_times_is_one_broken_row():
+    row = np.flatnonzero(DESERVES & (ODDS > 0))[0]
+    rows = np.r_[np.arange(ROWS), np.full(200, row)]
+    new = np.where(np.arange(ROWS) == row, -1.2345, ODDS)
+    result = compared(ODDS[rows], new[rows], DESERVES[rows], TABLE[rows])
+    assert (result.broken, result.verdict) == (201, "no clear change")
+
+
+def test_a_unit_counts_once_for_the_whole_for_classes_and_for_groups():
+    def verdict(customers, **options):
+        table = TABLE.with_columns(customer=customers)
+        return compared(
+            ODDS, np.where(lima, -ODDS, ODDS), DESERVES, table, by="town", **options
+        ).verdict
+
+    lima, number = where(TABLE, pl.col("town") == "Lima"), np.arange(ROWS)
+    three = np.where(lima, -1 - number % 3, number)
+    assert (verdict(three), verdict(three, unit="customer")) == ("worse", "no clear change")
+    assert verdict(number // 5, unit="customer") == "worse"
+    assert verdict(pl.Series(np.where(lima, np.nan, number)), unit="customer") == "worse"
