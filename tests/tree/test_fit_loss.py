@@ -7,7 +7,7 @@ import samples
 
 from bordercase.tree.fit import loss as weights
 from bordercase.tree.fit.annealing import Round, anneal
-from bordercase.tree.fit.candidates import draw_candidates
+from bordercase.tree.fit.candidates import Scope, draw_candidates
 from bordercase.tree.fit.editable_tree import editable_tree
 from bordercase.tree.fit.loss import EdgeLoss
 from bordercase.tree.fit.queries import draw_queries
@@ -28,24 +28,40 @@ def slow_loss(slots, candidates, queries):
         )
         final = naive.descent(point, cases, parents)[-1]
         away = [naive.distance(point, cases[case]) for case in (support, rival, final)]
-        term = queries.typical_weight * away[0]
+        term = queries.weights.typical * away[0]
         if contested:
-            term = weights.NEAR_WEIGHT * (away[0] + away[1]) / 2 + weights.FINAL_WEIGHT * away[2]
-        terms[contested].append(term + weights.MISS_WEIGHT * (classes[final] != own))
+            term = queries.weights.near * (away[0] + away[1]) / 2 + queries.weights.final * away[2]
+        terms[contested].append(term + queries.weights.miss * (classes[final] != own))
         found.append((support, rival, final))
     loss = np.mean(terms[True]) + np.mean(terms[False])
     for case in np.flatnonzero(rows != -1):
         length = 0 if parents[case] == -1 else naive.distance(cases[case], cases[parents[case]])
         loss += EDGES.slope * (np.clip(length, EDGES.low, EDGES.high) - EDGES.high)
         loss += EDGES.base * (length - 1)
-    return loss, np.array(found).T
+    return loss + slow_likeness_loss(slots, candidates), np.array(found).T
 
 
-@pytest.fixture(scope="module")
-def problem():
-    rows = samples.rows(600)
-    space = Space.of("scores", rows, 0)
-    candidates, _ = draw_candidates(rows, space, 24, 0, np.empty(0, int))
+def slow_likeness_loss(slots, candidates):
+    costs, looks, probes = candidates.coverage
+    rows, parents = slots[:, slots[0] != -1]
+    classes = candidates.classes[rows]
+    loss = sum(costs[rows[classes == own]].min(axis=0).sum(dtype=float) for own in set(classes))
+    pulls = probes.pulls[rows].astype(float)
+    foreign = (pulls * (classes[:, None] != probes.classes)).sum(axis=0)
+    loss += probes.weights @ (foreign / pulls.sum(axis=0))
+    for row, above in zip(rows[parents != -1], slots[0, parents[parents != -1]], strict=True):
+        facing = 1 - naive.distance(*candidates.points[[row, above]]) / weights.PAIR_LENGTH
+        if looks.size and facing > 0:
+            unlike = naive.distance(*looks[[row, above]]) - weights.UNLIKE
+            loss += weights.PAIR_WEIGHT / 24 * facing * unlike
+    return loss
+
+
+@pytest.fixture(scope="module", params=["scores", "likeness"])
+def problem(request):
+    rows = samples.rows(600).replace(features=np.random.default_rng(0).normal(size=(600, 5)))
+    space = Space.of(request.param, rows, 0)
+    [(candidates, _)] = draw_candidates([Scope(rows, 24)], rows, space, 0, np.empty(0, int))
     queries = draw_queries(rows, space, candidates.typical > 0, 700, np.random.default_rng(0))
     slots = np.full((2, 24), -1)
     slots[:, :4] = candidates.starts[:4], [-1, 0, 0, 0]

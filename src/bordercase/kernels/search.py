@@ -11,7 +11,7 @@ from bordercase.kernels.bounded_search import RootChildren, bounded_search, root
 from bordercase.kernels.distance import as_padded, at_unit_length
 from bordercase.kernels.quantized_search import Quantized, quantize, quantized_search
 from bordercase.kernels.top_two import TopTwo
-from bordercase.kernels.tree_arrays import FlatTree, Found, lists_of
+from bordercase.kernels.tree_arrays import NONE, FlatTree, Found, lists_of
 
 # From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
 MANY_SCORES, WIDE = 40, 160
@@ -30,6 +30,13 @@ def flat_tree(
     return FlatTree(
         as_padded(points), classes, parents.astype(np.int32), children, members, shortcut
     )
+
+
+def flat_classes(points: Floats, classes: Ints, class_count: int, present: Ints) -> FlatTree:
+    """Cases without edges: a search finds only supports and rivals, among the `present` ones."""
+    tree = flat_tree(points, classes, np.full(len(points), NONE), class_count)
+    nobody = lists_of(tree.parents, len(points) + 1, present[:0])
+    return tree._replace(children=nobody, members=lists_of(classes, class_count, present))
 
 
 def search(

@@ -19,6 +19,7 @@ class PerRow:
     room: Callable[[int], Arrays]
     fill: Callable[[Chunk, Arrays], None]  # in place: a copy would take a quarter of the time
     doing: str
+    reads: Collection[str] = ()  # the roles that `fill` needs, though a use of its arrays may not
 
     @cached_property
     def whole(self) -> Arrays:
@@ -65,4 +66,4 @@ class PerRow:
             fill(chunk, arrays := room(len(chunk.rows)))
             return use(chunk, arrays)
 
-        return self.source.map_chunks(step, doing, unread)
+        return self.source.map_chunks(step, doing, [r for r in unread if r not in self.reads])

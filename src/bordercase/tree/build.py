@@ -1,6 +1,7 @@
 """Building a tree from a model's outputs on its training rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,8 @@ import numpy as np
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import listed
-from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import SUPPORT, FlatTree
+from bordercase.kernels.tree_arrays import SUPPORT
 from bordercase.rows.alignment import in_name_order
 from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.schema import values as columns
@@ -20,28 +20,28 @@ from bordercase.schema.classes import Name
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.sources.sampling import draw_evenly
-from bordercase.tree.case_tree import BuildInfo, CaseTree
+from bordercase.tree.case_tree import SCORE_RADIUS, BuildInfo, CaseTree
 from bordercase.tree.evaluation import evaluate
 from bordercase.tree.file_format import disclose
 from bordercase.tree.fit.builder import fit
+from bordercase.tree.likeness_measures import TRAINING_ROWS, measure_likeness, support_distances
 from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain
 from bordercase.tree.previous import carried_over
-from bordercase.tree.shape import Shape, breadth_first
+from bordercase.tree.shape import NO_SHAPE, Shape, breadth_first
 from bordercase.tree.space import Space
 from bordercase.tree.stitch import stitch
 from bordercase.tree.tree import Tree, complete_tree
 
 Builder = Callable[[RowSource, Space, int, int], Shape]
 BUILDERS: dict[str, Builder] = {"fit": fit, "stitch": stitch, "plain": plain}
-# The budget of `fit`, unless one is given.
-CASES_PER_CLASS, FEWEST_CASES = 5, 20
+# The budget of `fit`, unless one is given. It discloses at most one of every ROWS_PER_CASE rows.
+CASES_PER_CLASS, FEWEST_CASES, ROWS_PER_CASE = 5, 20, 10
 # Training rows that a tree's own figures are measured on, and the most coordinates in them.
 QUALITY_ROWS, QUALITY_CELLS = 10_000, 2_500_000
-# In score space a case is near within this distance: 25 points of probability moved to another
-# class. Elsewhere distances have no fixed meaning, and it is as near as this share of rows get.
-SCORE_RADIUS, NEAR_SHARE = 0.35, 0.99
+# Outside scores, distances have no fixed meaning. A case is near if this share of rows get as near.
+NEAR_SHARE = 0.99
 
 
 @with_progress
@@ -63,10 +63,11 @@ def build_tree(
         train: The model's predictions for its training rows, bare scores, a file or folder of
             them, or a Dask data frame.
         max_cases: The most rows to disclose. By default `fit` takes 5 for each predicted class and
-            at least 20, and the other methods take as many as they need.
+            at least 20, but at most a tenth of the rows. The other methods take what they need.
         method: "fit", the paper's "stitch", or "plain".
-        space: Compare rows by their "scores", their "features", or their scores and "fields"
-            together. By default "fields" if the items are fields, else "scores".
+        space: Compare rows by their "likeness" (features, else images or texts), their "scores",
+            their "features", or their scores and "fields" together. By default "likeness" if they
+            have images or texts, "fields" if they have only fields, else "scores".
         shareable: True for each row that may become a case. A missing value is a no.
         cost: How dear each row is to disclose, 0 or more. `fit` prefers the cheaper rows.
         previous: The tree of an earlier model. `fit` keeps its cases wherever it can, and by
@@ -81,18 +82,17 @@ def build_tree(
     if method != "fit" and (rows.schema.has_cost or previous is not None):
         ignored = "a cost" if previous is None else "a previous tree"
         raise InputError(f"Only method='fit' weighs {ignored}; {method!r} would ignore it.")
-    builder = BUILDERS[method]
-    if previous is not None:
-        builder = partial(fit, earlier=carried_over(previous, rows))
-        space = space or previous.space.name
+    earlier = NO_SHAPE if previous is None else carried_over(previous, rows)
+    space = space or (None if previous is None else previous.space.name)
     held = None if holdout is None else checked_holdout(holdout, rows)
     predicted, available = _count_by_class(rows)
     budget = _budget(max_cases, method, predicted, available, previous)
     metric = Space.of(space, rows, seed)
-    if held is None and metric.name != "features":
+    if held is None and metric.compared_by != "features":
         # The tree has no use for them.
         rows = rows.mapped(partial(Predictions.with_schema, feature_names=None))
 
+    builder = partial(fit, originals=rows, earlier=earlier) if method == "fit" else BUILDERS[method]
     shape = breadth_first(
         builder(rows.mapped(metric.lean).mapped(in_name_order), metric, budget, seed)
     )
@@ -108,8 +108,12 @@ def build_tree(
     overruled = rows.overruled or (0 if cases.schema.has_decisions else None)
     cases = cases.with_schema(has_decisions=overruled is not None)
     origin = BuildInfo(method, seed, len(rows), absent, masked, overruled)
-    tree = CaseTree(cases, shape.parents, metric, _radius(flat, metric, sample), origin)
-    quality = evaluate(flat, metric, sample, rows.schema.kind, seed)
+    tree = CaseTree(cases, shape.parents, metric, (), origin)
+    tree = replace(tree, radii=_radii(tree, rows, sample, seed))
+    likeness = measure_likeness(tree, rows, TRAINING_ROWS, seed, shape.positions)
+    quality = (
+        evaluate(flat, metric, sample, rows.schema.kind, seed).with_likeness(likeness).rounded()
+    )
     detector = None if held is None else NoveltyDetector.fit(tree, rows, held)
     return complete_tree(tree, quality, detector)
 
@@ -156,11 +160,13 @@ def _budget(
 ) -> int:
     if not available.any():
         raise InputError("No row is shareable, so there is nothing to make cases of.")
-    classes = int(np.count_nonzero(predicted))
+    classes, most = int(np.count_nonzero(predicted)), int(predicted.sum()) // ROWS_PER_CASE
     if max_cases is None and previous is not None and previous.origin.method == "fit":
-        return len(previous) + CASES_PER_CLASS * max(0, classes - len(previous.neighbours))
+        kept, new = len(previous), max(0, classes - len(np.unique(previous.flat.classes)))
+        return max(kept + new, min(kept + CASES_PER_CLASS * new, most))
     if max_cases is None and method == "fit":
-        return max(FEWEST_CASES, CASES_PER_CLASS * classes)
+        usual = max(FEWEST_CASES, CASES_PER_CLASS * classes)
+        return max(classes, min(usual, most))
     if max_cases is None:
         return int(available.sum())
     if whole_number(max_cases, "max_cases") < classes:
@@ -181,8 +187,16 @@ def _absent_classes(
     return {str(name): str(reasons[c]) for c, name in enumerate(classes) if c not in with_case}
 
 
-def _radius(tree: FlatTree, space: Space, rows: Predictions) -> float:
-    if space.name == "scores":
-        return SCORE_RADIUS
-    away = search(tree, space.points(rows), top_two(rows.decided)).distances[SUPPORT]
-    return float(np.ceil(100 * np.quantile(np.append(away[away < np.inf], 0.01), NEAR_SHARE)) / 100)
+def _radii(tree: CaseTree, rows: RowSource, sample: Predictions, seed: int) -> tuple[float, ...]:
+    def radius(basis: str) -> float:
+        if basis == "scores":
+            return SCORE_RADIUS
+        if tree.space.name == "likeness":
+            away = support_distances(tree, rows, basis, seed)
+        else:
+            away = tree.search(sample).distances[SUPPORT]
+        return float(
+            np.ceil(100 * np.quantile(np.append(away[away < np.inf], 0.01), NEAR_SHARE)) / 100
+        )
+
+    return tuple(map(radius, tree.space.bases))

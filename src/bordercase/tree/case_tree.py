@@ -11,16 +11,19 @@ from functools import cached_property
 
 import polars as pl
 
-from bordercase.base.arrays import Ints
-from bordercase.kernels.top_two import top_two
+from bordercase.base.arrays import Array, Ints
+from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import NONE, FlatTree, Found
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.values import series_of
 from bordercase.tree.fields import Field
+from bordercase.tree.lookalikes import CaseLooks, find_lookalikes
 from bordercase.tree.shape import path_to
 from bordercase.tree.space import Space
 
+# In scores a case is near within this distance: 25 points of probability moved to another class.
+SCORE_RADIUS = 0.35
 # Why a class may have no case. The keys are stored in the tree's file.
 WHY_ABSENT = {
     "never predicted": "the model predicted that class for no training row",
@@ -48,7 +51,9 @@ class CaseTree:
     cases: Predictions  # in breadth-first order, the root first
     parents: Ints
     space: Space
-    radius: float  # beyond this distance, a case is not near a row
+    radii: tuple[
+        float, ...
+    ]  # for each of the space's bases, the distance within which a case is near
     origin: BuildInfo
 
     def __post_init__(self) -> None:
@@ -65,13 +70,30 @@ class CaseTree:
     def threshold(self) -> float | None:
         return self.cases.threshold
 
+    @property
+    def radius(self) -> float:
+        return self.radii[0]
+
     @cached_property
     def flat(self) -> FlatTree:
         return self.space.flat(self.cases, self.parents)
 
     def search(self, rows: Predictions) -> Found:
-        """Each row's support, rival and final case."""
+        """Each row's final case, and its nearest cases in the points in which it descends."""
         return self.space.search(self.flat, rows, top_two(rows.decided))
+
+    def match(self, rows: Predictions, top: TopTwo, found: Found, bases: Array) -> None:
+        """Fill in each row's support, rival and final case, and what it was compared by.
+
+        `bases` start as zeros, and get positions in `space.bases`.
+        """
+        self.space.search(self.flat, rows, top, found)
+        if self.space.name == "likeness":
+            find_lookalikes(self.space, self._looks, rows, top, found, bases)
+
+    @cached_property
+    def _looks(self) -> list[CaseLooks]:
+        return [CaseLooks.of(self.space, self.cases, basis) for basis in self.space.alike_by]
 
     @cached_property
     def class_names(self) -> pl.Series:

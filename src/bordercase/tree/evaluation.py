@@ -1,7 +1,8 @@
 """How well a tree explains some rows, beside two baselines. Each chunk is tallied by itself."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import reduce
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -25,6 +26,10 @@ from bordercase.tree.space import Space
 # Two trees that anyone could make, to set a tree's measures beside.
 BASELINES = ("most_confident", "random")
 EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
+# A stored figure moves in one of these steps, each worth at least so many rows where it can be.
+STEPS, STEP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1), 10
+# The measures that a file leaves out where there are only scores. Format 1 has none of them.
+OF_LIKENESS = ("likeness_rows", "agreement_by_likeness", "guessing", "support_rank", "rival_rank")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,41 @@ class Measures:
     labelled: int = 0
     tree_error: float | None = None
     model_error: float | None = None
+    # These need items or features, and are measured on a sample.
+    likeness_rows: int = 0
+    agreement_by_likeness: float | None = None
+    guessing: float | None = None
+    support_rank: float | None = None
+    rival_rank: float | None = None
+
+    def rounded(self) -> "Measures":
+        """So coarse that one row seldom changes them, and never rounded to the tree's credit."""
+        rows, contested, alike = self.rows, self.contested, self.likeness_rows
+        higher_is_better = {
+            **dict.fromkeys(("fidelity", "fidelity_f1"), rows),
+            **dict.fromkeys(("contested_fidelity", "coverage"), contested),
+            "agreement_by_likeness": alike,
+        }
+        lower_is_better = {
+            **dict.fromkeys(("near", "final"), contested),
+            **dict.fromkeys(("tree_error", "model_error"), self.labelled),
+            **dict.fromkeys(("guessing", "support_rank", "rival_rank"), alike),
+            "typical": rows - contested,
+        }
+        coarse: dict[str, Any] = {"edge": self.edge and float(f"{self.edge:.2g}")}
+        for direction, counts in ((math.floor, higher_is_better), (math.ceil, lower_is_better)):
+            coarse |= {n: _coarse(getattr(self, n), c, direction) for n, c in counts.items()}
+        for name in ("contested", "labelled", "without_support", "likeness_rows"):
+            coarse[name] = min(rows, math.ceil(getattr(self, name) / STEP_ROWS) * STEP_ROWS)
+        return replace(self, **coarse)
+
+
+def _coarse(mean: float | None, rows: int, direction: Callable[[float], int]) -> float | None:
+    """In the finest of the `STEPS` that is worth `STEP_ROWS` rows. None for too few rows."""
+    if mean is None or rows < STEP_ROWS:
+        return None
+    step = next((step for step in STEPS if step * rows >= STEP_ROWS), STEPS[-1])
+    return round(direction(round(mean / step, 6)) * step, 3)
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,11 +115,27 @@ class Evaluation(Result):
     def lines(self) -> Mapping[str, Measures]:
         return MappingProxyType({name: getattr(self, name) for name in ("tree", *BASELINES)})
 
+    def with_likeness(self, figures: Mapping[str, Mapping[str, Any]]) -> "Evaluation":
+        lines: dict[str, Any] = {n: replace(self.lines[n], **own) for n, own in figures.items()}
+        return replace(self, **lines)
+
+    def rounded(self) -> "Evaluation":
+        """As a tree keeps it, so that two releases do not give away a row that only one had."""
+        lines: dict[str, Any] = {name: each.rounded() for name, each in self.lines.items()}
+        return replace(self, **lines)
+
     @property
     def sentence(self) -> str:
+        tree, cases = self.tree, counted(self.tree.cases, "case")
+        if tree.agreement_by_likeness is None:
+            return (
+                f"With {cases}, the tree agrees with the model on "
+                f"{percent(tree.fidelity, 2)} of {counted(tree.rows, 'row')}."
+            )
         return (
-            f"With {counted(self.tree.cases, 'case')}, the tree agrees with the model on "
-            f"{percent(self.tree.fidelity, 2)} of {counted(self.tree.rows, 'row')}."
+            f"For {percent(tree.agreement_by_likeness)} of {counted(tree.likeness_rows, 'row')}, "
+            f"the most alike of the {cases} has the model's class. Random cases give "
+            f"{percent(self.random.agreement_by_likeness)}, and guessing {percent(tree.guessing)}."
         )
 
     @property
@@ -87,14 +143,24 @@ class Evaluation(Result):
         return overruled_notes(self.overruled)
 
     def summary(self) -> dict[str, Any]:
-        baselines = {name: asdict(self.lines[name]) for name in BASELINES}
+        return self._laid_out(asdict)
+
+    def stored(self) -> dict[str, Any]:
+        """The summary as a tree's file has it."""
+        absent = () if self.tree.likeness_rows else OF_LIKENESS
+        return self._laid_out(
+            lambda each: {k: v for k, v in asdict(each).items() if k not in absent}
+        )
+
+    def _laid_out(self, values: Callable[[Measures], dict[str, Any]]) -> dict[str, Any]:
+        baselines = {name: values(self.lines[name]) for name in BASELINES}
         overruled = {} if self.overruled is None else {"overruled": self.overruled}
-        return asdict(self.tree) | {"kind": self.kind, **overruled, "baselines": baselines}
+        return values(self.tree) | {"kind": self.kind, **overruled, "baselines": baselines}
 
     @staticmethod
-    def from_summary(summary: Mapping[str, Any]) -> "Evaluation":
+    def from_stored(summary: Mapping[str, Any]) -> "Evaluation":
         def measures(values: Mapping[str, Any]) -> Measures:
-            given = {name: values[name] for name in Measures.__annotations__}
+            given = {name: values[name] for name in Measures.__annotations__ if name in values}
             for name, value in given.items():
                 if not isinstance(value, Measures.__annotations__[name]):
                     raise TypeError(f"{name} is not a number")
@@ -233,6 +299,9 @@ def measures_of(tree: FlatTree, totals: Tally) -> Measures:
     runs = np.array_split(np.arange(1, len(visited)), len(visited) // EDGES_AT_ONCE + 1)
     gaps = (tree.points[run] - tree.points[tree.parents[run]] for run in runs)
     edges = np.concatenate([np.linalg.norm(gap, axis=1) for gap in gaps])
+    means: dict[str, Any] = {
+        name: float(sum_ / n) if n else None for name, (sum_, n) in totals.items()
+    }
     return Measures(
         cases=len(visited),
         rows=int(totals["fidelity"][1]),
@@ -242,7 +311,7 @@ def measures_of(tree: FlatTree, totals: Tally) -> Measures:
         without_support=without_support,
         fidelity_f1=float(f1.mean()) if len(f1) else None,
         edge=float(np.median(edges)) if len(edges) else None,
-        **{name: float(total / n) if n else None for name, (total, n) in totals.items()},
+        **means,
     )
 
 

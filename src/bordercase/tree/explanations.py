@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -25,6 +25,7 @@ from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
 from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.examples import Examples, examples_among
 from bordercase.tree.fields import FieldDifference, differences
 from bordercase.tree.shape import path_to
 
@@ -34,6 +35,15 @@ USUAL_LIST = 100
 # A third class is shown from this probability on.
 NOTABLE = 0.1
 NOT_NEAR = "No case is near this row in its class."
+NOT_ALIKE = "Cases that are scored like a row need not look like it."
+MISSING = {
+    "features": "were no features",
+    "images": "was no readable image",
+    "texts": "was no text",
+    "fields": "were no fields",
+}
+# How a row stands to a case that is near it, by what the two were compared by.
+NEARNESS = {"scores": "is scored like", "images": "looks like", "texts": "reads like"}
 
 
 class Counts(NamedTuple):
@@ -48,22 +58,52 @@ class RowFlags(NamedTuple):
     far: Mask
 
 
-def explain(tree: CaseTree, rows: RowSource) -> "Explanations":
-    explained = Explanations(
-        tree, PerRow(rows, _allocate, partial(_search_chunk, tree), "Explaining")
-    )
+class Searched(NamedTuple):
+    """What is found for each row."""
+
+    top: TopTwo
+    found: Found
+    bases: Array  # what it was compared by, as a position in the examples' bases
+    outlying: Mask  # whether one of its fields lies far outside those of the cases
+
+    @staticmethod
+    def room(rows: int) -> Arrays:
+        zeros = np.zeros(rows, np.int8), np.zeros(rows, bool)
+        return *TopTwo.room(rows), *Found.room(rows), *zeros
+
+    @staticmethod
+    def of(arrays: Arrays) -> "Searched":
+        return Searched(TopTwo(*arrays[:-3]), Found(arrays[-3]), arrays[-2], arrays[-1])
+
+
+def explain(tree: CaseTree, rows: RowSource, training: RowSource | None = None) -> "Explanations":
+    """With `training`, supports and rivals come from all those rows, and not from the cases."""
+    rows = rows if training is None else rows[:]
+    reads = ("text", "image") * (tree.space.name == "likeness")
+    job = PerRow(rows, Searched.room, partial(_search_chunk, tree), "Explaining", reads)
+    if training is not None:
+        top, found, bases, outlying = Searched.of(job.whole)
+        outlying[:] = False
+        return Explanations(tree, job, examples_among(tree, training, rows[:], top, found, bases))
+    explained = Explanations(tree, job, Examples.of(tree))
     # The first pass is made now, so that bad rows are refused now.
-    _ = explained.searched.whole if rows.in_memory else explained.counts
+    _ = job.whole if rows.in_memory else explained.counts
     return explained
 
 
-def _allocate(rows: int) -> Arrays:
-    return *TopTwo.room(rows), *Found.room(rows)
+def position_of(rows: RowSource, row_id: object) -> int:
+    found = ids_among(rows, ids_as_text(series_of([row_id])), "Finding the row")
+    if not found:
+        hint = " These rows have no ids, and are numbered from 0." * (not rows.schema.has_ids)
+        raise InputError(f"No row has the id {row_id!r}.{hint}")
+    return min(found.values())
 
 
 def _search_chunk(tree: CaseTree, chunk: Chunk, into: Arrays) -> None:
-    top = top_two(chunk.rows.decided, TopTwo(*into[:-1]))
-    tree.space.search(tree.flat, chunk.rows, top, Found(into[-1]))
+    top, found, bases, outlying = Searched.of(into)
+    tree.match(chunk.rows, top_two(chunk.rows.decided, top), found, bases)
+    for mask in tree.space.outlying(chunk.rows).values():
+        outlying |= mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,18 +115,35 @@ class Explanations(Result):
 
     tree: CaseTree
     searched: PerRow
+    examples: Examples
 
     @property
     def rows(self) -> RowSource:
         return self.searched.source
 
     @cached_property
-    def top(self) -> TopTwo:
-        return TopTwo(*self.searched.whole[:-1])
+    def arrays(self) -> Searched:
+        return Searched.of(self.searched.whole)
 
-    @cached_property
+    @property
+    def top(self) -> TopTwo:
+        return self.arrays.top
+
+    @property
     def found(self) -> Found:
-        return Found(self.searched.whole[-1])
+        """Supports and rivals are positions among the `examples`, and final cases in the tree."""
+        return self.arrays.found
+
+    @property
+    def from_rows(self) -> bool:
+        """Whether supports and rivals come from all the training rows, which discloses those."""
+        return self.examples.rows is not self.tree.cases
+
+    @property
+    def compared_by(self) -> str:
+        """The best that any row was compared by: features, images, texts, fields or scores."""
+        used = (name for name, rows in self._by_basis.items() if rows)
+        return next(used, self.examples.bases[0])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -99,7 +156,7 @@ class Explanations(Result):
         one = isinstance(at := to_numpy(at), int | np.integer)
         if one and self.rows.in_memory:
             return Explanation(self, range(len(self))[at])
-        some = Explanations(self.tree, self.searched.at(at))
+        some = replace(self, searched=self.searched.at(at))
         return Explanation(some, 0) if one else some
 
     def __iter__(self) -> Iterator["Explanation"]:
@@ -107,12 +164,7 @@ class Explanations(Result):
             yield from (Explanation(batch, position) for position in range(len(batch)))
 
     def by_id(self, row_id: object) -> "Explanation":
-        found = ids_among(self.rows, ids_as_text(series_of([row_id])), "Finding the row")
-        if not found:
-            numbered = not self.rows.schema.has_ids
-            hint = " These rows have no ids, and are numbered from 0." * numbered
-            raise InputError(f"No row has the id {row_id!r}.{hint}")
-        return self[min(found.values())]
+        return self[position_of(self.rows, row_id)]
 
     @property
     def agrees(self) -> Mask:
@@ -128,13 +180,24 @@ class Explanations(Result):
     def contested(self) -> Mask:
         return self._flags().contested
 
-    @cached_property
+    @property
     def counts(self) -> Counts:
+        return Counts(*self._tally[:3])
+
+    @property
+    def _by_basis(self) -> dict[str, int]:
+        return dict(zip(self.examples.bases, self._tally[3:], strict=True))
+
+    @cached_property
+    def _tally(self) -> list[int]:
+        """The `Counts`, and then the rows that were compared by each basis."""
+
         def count(_: int, own: Explanations) -> list[int]:
             agrees, contested, far = own._flags()
-            return [int(np.count_nonzero(mask)) for mask in (~agrees, contested, far)]
+            by = (own.arrays.bases == basis for basis in range(len(own.examples.bases)))
+            return [int(np.count_nonzero(mask)) for mask in (~agrees, contested, far, *by)]
 
-        return Counts(*map(sum, zip(*self._each(count, "Explaining"), strict=True)))
+        return [*map(sum, zip(*self._each(count, "Explaining"), strict=True))]
 
     @property
     def fidelity(self) -> float | None:
@@ -158,7 +221,21 @@ class Explanations(Result):
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know of the rows' classes."""
+        """What a reader should know of the rows' classes, and of how they were compared."""
+        return self._class_notes + self._fallback_notes
+
+    @property
+    def _fallback_notes(self) -> list[str]:
+        best, *others = self.examples.bases
+        return [
+            f"For {counted(rows, 'row')} there {MISSING[best]} to compare, "
+            f"so the cases shown were chosen by {name}." + f" {NOT_ALIKE}" * (name == "scores")
+            for name in others
+            if (rows := self._by_basis[name])
+        ]
+
+    @property
+    def _class_notes(self) -> list[str]:
         tree = self.tree
         if self.rows.schema.has_decisions or not tree.origin.overruled or tree.threshold:
             return overruled_notes(self.rows.overruled)
@@ -170,7 +247,7 @@ class Explanations(Result):
 
     @property
     def sources(self) -> list[RowSource]:
-        return [self.rows, self.tree.cases]
+        return [self.rows, self.tree.cases, self.examples.rows]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -179,6 +256,7 @@ class Explanations(Result):
             **self.counts._asdict(),
             "cases": len(self.tree),
             "space": self.tree.space.name,
+            "compared_by": self.compared_by,
             **reading_summary(self.rows),
             "notes": self.notes,
         }
@@ -191,15 +269,18 @@ class Explanations(Result):
 
     def _flags(self, at: int | slice = slice(None)) -> RowFlags:
         """For one row, or for all."""
+        _, found, bases, outlying = self.arrays
+        radii = self.examples.radii
+        radius = radii[bases[at]] if len(radii) > 1 else float(radii[0])
         return RowFlags(
             agrees=self.tree.flat.classes[self.found.cases[FINAL, at]] == self.top.predicted[at],
             contested=self.top.margin[at] < CONTESTED,
-            far=self.found.distances[SUPPORT, at] > self.tree.radius,
+            far=(found.distances[SUPPORT, at] > radius) | outlying[at],
         )
 
     def _case_notes(self, at: int | slice = slice(None)) -> tuple[list[str | None], list[Ints]]:
         """Sentences on a missing or far case, and which one each row's support and rival get."""
-        sentences = [*self.tree.why_no_case, NOT_NEAR]
+        sentences = [*self.examples.why_none, NOT_NEAR]
         not_near = self._flags(at).far & (self.found.cases[SUPPORT, at] != NONE)
         of_support = np.where(not_near, len(sentences) - 1, self.top.predicted[at])
         return sentences, [of_support, self.top.runner_up[at]]
@@ -222,10 +303,10 @@ class Explanations(Result):
         unread: Collection[str] = LABELS_TOO,
     ) -> Iterator[Part]:
         """For each chunk of rows, `use(its first position, its explanations)`."""
-        tree, job = self.tree, self.searched.of(self.rows[:0], ())
+        tree, examples, job = self.tree, self.examples, self.searched.of(self.rows[:0], ())
 
         def step(chunk: Chunk, arrays: Arrays) -> Part:
-            return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays)))
+            return use(chunk.start, Explanations(tree, job.of(chunk.rows, arrays), examples))
 
         return self.searched.each(step, doing, unread)
 
@@ -263,6 +344,11 @@ class Explanation(PlottableResult):
     @property
     def contested(self) -> bool:
         return bool(self.batch._flags(self.position).contested)
+
+    @property
+    def compared_by(self) -> str:
+        """What its support and its rival were chosen by."""
+        return self.batch.examples.bases[int(self.batch.arrays.bases[self.position])]
 
     @property
     def support(self) -> Row | None:
@@ -330,22 +416,23 @@ class Explanation(PlottableResult):
     @property
     def claim(self) -> str:
         """The prediction and its two cases, in one sentence."""
-        tree, shares = self.batch.tree, [share for _, share in self.row.top(2)]
+        shares = [share for _, share in self.row.top(2)]
         decimals = next((n for n in range(4) if abs(shares[0] - shares[1]) >= 0.01 / 10**n), 1)
         first, second = (percent(share, decimals) for share in shares)
         claim = (
             f"The model calls row {self.id} “{self.predicted}” ({first}) "
             f"rather than “{self.runner_up}” ({second}){self._decided_by}"
         )
-        cases = []
+        cases, noun = [], "training row" if self.batch.from_rows else "case"
         if self.support_id == self.id and self.support_distance == 0:
-            cases.append("it is itself a case of the tree")
+            cases.append(f"it is itself a {noun}{' of the tree' * (not self.batch.from_rows)}")
         elif self.support and not self.far:
-            cases.append(f"it {tree.space.likeness} case {self.support_id}")
+            nearness = NEARNESS.get(self.compared_by, "resembles")
+            cases.append(f"it {nearness} {noun} {self.support_id}")
         elif self.support:
-            cases.append(f"its nearest “{self.predicted}” is case {self.support_id}")
+            cases.append(f"its nearest “{self.predicted}” is {noun} {self.support_id}")
         if self.rival:
-            cases.append(f"the nearest “{self.runner_up}” is case {self.rival_id}")
+            cases.append(f"the nearest “{self.runner_up}” is {noun} {self.rival_id}")
         return f"{claim}: {', and '.join(cases)}." if cases else f"{claim}."
 
     @property
@@ -364,6 +451,12 @@ class Explanation(PlottableResult):
         """What weakens this explanation, a sentence each."""
         sentences, chosen = self.batch._case_notes(self.position)
         caveats = [sentences[each] for each in chosen]
+        if self.batch.arrays.outlying[self.position]:
+            fields = self.batch.tree.space.outlying(self.row.rows[self.position])
+            names = (f"“{name}”" for name, mask in fields.items() if mask[0])
+            caveats.append(f"It lies far outside the cases in {' and '.join(names)}.")
+        if self.compared_by == "scores" != (best := self.batch.examples.bases[0]):
+            caveats.append(f"There {MISSING[best]} to compare, so its cases were chosen by scores.")
         if not self.agrees:
             caveats.append(f"The tree disagrees: its path ends at “{self.final.predicted}”.")
         return [caveat for caveat in caveats if caveat]
@@ -381,11 +474,15 @@ class Explanation(PlottableResult):
         return self.batch.sources
 
     def summary(self) -> dict[str, Any]:
-        alone = self._alone()
+        alone, shown = (
+            self._alone(),
+            {"row": self.row, "support": self.support, "rival": self.rival},
+        )
         return (
             alone.summary()
             | alone.to_polars().row(0, named=True)
             | {"contested": self.contested, "sentence": self.sentence}
+            | {role: row and _contents(row) for role, row in shown.items()}
         )
 
     def to_polars(self) -> pl.DataFrame:
@@ -396,12 +493,20 @@ class Explanation(PlottableResult):
 
     def _case(self, role: int) -> Row | None:
         case = self.batch.found.cases[role, self.position]
-        return None if case == NONE else self.batch.tree.cases.row(case)
+        return None if case == NONE else self.batch.examples.rows.row(case)
+
+
+def _contents(row: Row) -> dict[str, Any]:
+    """A row or a case as JSON values. Its image file is not opened."""
+    item = row.rows.items.one(row.position, row.id, with_image=False)
+    probabilities = {str(name): share for name, share in row.probabilities.items()}
+    about = {"id": row.id, "class": row.predicted, "label": row.label}
+    return about | {"probabilities": probabilities, "text": item.text, "fields": item.fields}
 
 
 def _table_of(batch: Explanations) -> pl.DataFrame:
     tree, top, cases = batch.tree, batch.top, np.ascontiguousarray(batch.found.cases)
-    case_ids = tree.cases.ids.extend_constant(None, 1)  # so that NONE, the last, is null
+    ids = batch.examples.rows.ids.extend_constant(None, 1)  # so that NONE, the last, is null
     away = [pl.Series(each).replace(np.inf, None) for each in batch.found.distances.copy()]
     flags, (sentences, chosen) = batch._flags(), batch._case_notes()
     notes = [pl.Series(sentences, dtype=pl.String).gather(each) for each in chosen]
@@ -410,16 +515,17 @@ def _table_of(batch: Explanations) -> pl.DataFrame:
         predicted=tree.class_names.gather(top.predicted),
         runner_up=tree.class_names.gather(top.runner_up),
         margin=pl.Series(top.margin),
-        support_id=case_ids.gather(cases[SUPPORT]),
+        support_id=ids.gather(cases[SUPPORT]),
         support_distance=away[SUPPORT],
-        rival_id=case_ids.gather(cases[RIVAL]),
-        final_id=case_ids.gather(cases[FINAL]),
+        rival_id=ids.gather(cases[RIVAL]),
+        final_id=tree.cases.ids.gather(cases[FINAL]),
         agrees=pl.Series(flags.agrees),
         path=tree.paths.gather(cases[FINAL]),
         rival_distance=away[RIVAL],
         final_distance=away[FINAL],
         far=pl.Series(flags.far),
         note=pl.concat_str(notes, separator=" ", ignore_nulls=True).replace("", None),
+        compared_by=pl.Series(batch.examples.bases).gather(batch.arrays.bases),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array
+from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
 from bordercase.rows.predictions import Row
@@ -20,6 +20,10 @@ MOST_VALUES = 32
 # same one less often than MATCH_CHANCE. The second test still finds amounts among very many rows.
 # With fewer than FEWEST_TEXTS, that says nothing about the field.
 DISTINCT_SHARE, MATCH_CHANCE, FEWEST_TEXTS = 0.9, 0.002, 10
+# A value is outlying if it lies this many of its field's scales beyond those of all the cases.
+OUTLYING_SCALES = 4
+# So many of a field's highest and lowest values have no say in its stored centre and scale.
+EXTREMES = 5
 # For each kind of numeric field, how to write a value that can be read.
 HOW_TO_WRITE = {None: "in plain digits", "date": "like 2024-12-31", "duration": "like 36:30:00"}
 
@@ -35,15 +39,22 @@ class Category:
     def width(self) -> int:
         return len(self.values) + 1  # the last stands for every other value
 
-    def coordinates(self, column: pl.Series) -> Array:
+    def codes(self, column: pl.Series) -> Ints:
+        """Each value's position among `values`. Any other value comes after those."""
         known = pl.Series(self.values, dtype=pl.String)
         codes = as_text(column).replace_strict(known, range(len(known)), default=len(known))
-        return np.asarray(np.eye(self.width, dtype=np.float32)[codes.to_numpy()] * 0.5**0.5)
+        return codes.to_numpy()
+
+    def coordinates(self, column: pl.Series) -> Array:
+        return np.asarray(np.eye(self.width, dtype=np.float32)[self.codes(column)] * 0.5**0.5)
 
     def gaps(self, column: pl.Series) -> Array:
         """How far each later value is from the first."""
         first, *others = as_text(column).to_list()
         return np.array([other != first for other in others], float)
+
+    def without_extremes(self, column: pl.Series) -> "Category":
+        return self
 
     def narrowed_to(self, column: pl.Series) -> "Category":
         return replace(self, values=tuple(as_text(column).unique().sort()))
@@ -63,6 +74,7 @@ class Number:
     centre: float
     scale: float
     time_kind: TimeKind | None = None  # if it is set, the centre and the scale are in seconds
+    bounds: tuple[float, float] | None = None  # beyond which a value is far from all the cases
     width = 2  # the value, and whether it is missing
 
     def coordinates(self, column: pl.Series) -> Array:
@@ -91,11 +103,27 @@ class Number:
                 "cell empty."
             )
 
+    def outlying(self, column: pl.Series) -> Mask:
+        low, high = self.bounds or (-np.inf, np.inf)
+        values = as_number(column, self.time_kind).to_numpy()
+        return np.asarray((values < low) | (values > high))
+
+    def without_extremes(self, column: pl.Series) -> "Number":
+        """Scaled so that no single row shows in it: one huge income would set the scale alone."""
+        values = np.sort(as_number(column, self.time_kind).drop_nulls().to_numpy())
+        cut = min(EXTREMES, -(-len(values) // 10), (len(values) - 1) // 2)
+        centre, scale = _coarse_scale(values.clip(values[cut], values[-1 - cut]))
+        return replace(self, centre=centre, scale=scale)
+
     def narrowed_to(self, column: pl.Series) -> "Number":
-        return self
+        """Where all the cases lack a value, the centre stands in for theirs."""
+        values = as_number(column, self.time_kind).drop_nulls().to_list() or [self.centre]
+        room = OUTLYING_SCALES * self.scale
+        return replace(self, bounds=(min(values) - room, max(values) + room))
 
     def stored(self) -> dict[str, Any]:
-        return {"centre": self.centre, "scale": self.scale}
+        bounds = {"bounds": list(self.bounds)} if self.bounds else {}
+        return {"centre": self.centre, "scale": self.scale} | bounds
 
 
 Field = Category | Number
@@ -115,11 +143,15 @@ def field_of(column: pl.Series, time_kind: TimeKind | None = None) -> Field:
         with np.errstate(over="ignore", invalid="ignore"):
             spread = float(np.std(values.to_numpy()))
         if 0 < spread < np.inf:
-            scale = 2.0 ** round(np.log2(spread))
-            centre = round(float(np.mean(values.to_numpy())) / scale) * scale
-            return Number(column.name, centre, scale, time_kind)
+            return Number(column.name, *_coarse_scale(values.to_numpy()), time_kind)
     counts = text.rename("value").value_counts().sort("count", "value", descending=True)
     return Category(column.name, tuple(counts["value"][:MOST_VALUES]))
+
+
+def _coarse_scale(values: Array) -> tuple[float, float]:
+    """A centre and a scale: the standard deviation as a power of 2, and the mean as a multiple."""
+    scale = 2.0 ** round(np.log2(np.std(values))) if np.ptp(values) else 1.0
+    return round(float(np.mean(values)) / scale) * scale, scale
 
 
 def detect_field(column: pl.Series) -> Field:
@@ -147,7 +179,8 @@ def restored_field(
         return Category(column.name, ()).narrowed_to(column)
     if not (abs(stored["centre"]) < np.inf and 0 < stored["scale"] < np.inf):
         raise ValueError("a field's scale is not a positive number")
-    return Number(column.name, float(stored["centre"]), float(stored["scale"]), time_kind)
+    number = Number(column.name, float(stored["centre"]), float(stored["scale"]), time_kind)
+    return number.narrowed_to(column) if "bounds" in stored else number
 
 
 def as_text(column: pl.Series) -> pl.Series:

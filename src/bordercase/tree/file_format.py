@@ -14,6 +14,7 @@ from bordercase.io.archive import MIB, Archive
 from bordercase.io.images import THUMBNAIL, Picture
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.items import Item, Items
+from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name, positions_of
 from bordercase.schema.decisions import decided_scores
@@ -33,8 +34,17 @@ TREE_FILE = Archive(
     max_bytes=512 * MIB,
     max_manifest_bytes=64 * MIB,
 )
-# The keys of the manifest, and of its `options`, that a reader of version 1 would refuse.
-NEW_IN_VERSION_2 = {"overruled", "time_fields", "unique_fields", "predicted_column"}
+# The keys, of the manifest and of its parts, that a reader of version 1 would refuse.
+NEW_IN_VERSION_2 = {
+    "radii",
+    "likeness_rows",
+    "bounds",
+    "hashed_ids",
+    "overruled",
+    "time_fields",
+    "unique_fields",
+    "predicted_column",
+}
 PNG_START = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 
 
@@ -45,7 +55,7 @@ def is_tree_file(path: Path) -> bool:
 def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predictions:
     """The rows as cases: copied value by value, so that nothing leads back to any other row."""
     records = [rows.row(position) for position in range(len(rows))]
-    features = space.points(rows) if space.name == "features" else None
+    features = embed(rows, "features") if space.compared_by == "features" else None
     entries = [{"id": row.id, "label": row.label, "class": row.predicted} for row in records]
     cases = _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
     return _with_decisions(cases, entries).with_schema(paths=paths)
@@ -57,7 +67,8 @@ def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
 
 def version_needed(manifest: Mapping[str, Any]) -> int:
     """The oldest version that can hold this manifest, so that older releases open what they can."""
-    return 2 if NEW_IN_VERSION_2 & {*manifest, *manifest["options"]} else 1
+    parts = manifest["options"], manifest.get("quality", ()), *manifest["scales"].values()
+    return 2 if NEW_IN_VERSION_2 & set(manifest).union(*parts) else 1
 
 
 def serialize(
@@ -85,7 +96,7 @@ def serialize(
     optional = {}
     if detector:
         optional["novelty"], members[novelty.MEMBER] = novelty.serialize(detector)
-    manifest = _header(tree) | {"quality": quality.summary(), "contents": entries, **optional}
+    manifest = _header(tree) | {"quality": quality.stored(), "contents": entries, **optional}
     return manifest, members
 
 
@@ -109,6 +120,7 @@ def listing(
 def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[str, str]:
     """What the file holds beside the cases and the quality figures, for people to read."""
     cases, space, times = tree.cases, tree.space.stored(), tree.space.time_fields
+    basis = tree.space.compared_by
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
         for name, v in cases.schema.options.given().items()
@@ -120,9 +132,9 @@ def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[
     words = {
         "classes": ", ".join(map(str, tree.classes)),
         "method": f"{tree.origin.method}, with seed {tree.origin.seed}",
-        "rows are compared by": f"their {tree.space.name}; a case is near within {tree.radius:g}",
+        "rows are compared by": f"their {basis}; a case is near within {tree.radius:g}",
         "scores": f"each case's probabilities for all classes; the model gave {cases.kind}",
-        "features": "" if cases.features is None else f"{tree.space.dimensions} for each case",
+        "features": "" if cases.features is None else f"{tree.space.feature_count} for each case",
         "names of the features": ", ".join(cases.schema.feature_names or ()),
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
@@ -141,7 +153,7 @@ def load(path: Path) -> tuple[CaseTree, Evaluation, NoveltyDetector | None]:
     try:
         tree = _tree_from(manifest, members, path.absolute())
         _check_structure(tree)
-        quality, detector = Evaluation.from_summary(manifest["quality"]), None
+        quality, detector = Evaluation.from_stored(manifest["quality"]), None
         if "novelty" in manifest:
             detector = novelty.deserialize(manifest["novelty"], members[novelty.MEMBER], tree)
         if serialize(tree, quality, detector) != (manifest, members):
@@ -189,11 +201,13 @@ def _tree_from(manifest: dict[str, Any], members: Mapping[str, bytes], path: Pat
         cases = _with_decisions(cases, entries).with_schema(has_decisions=True)
     positions: dict[Name | None, int] = {e["id"]: at for at, e in enumerate(entries)} | {None: NONE}
     absent = {str(name): str(reason) for name, reason in manifest["absent"].items()}
+    space = Space.restored(manifest, cases)
+    radii = manifest.get("radii", {space.compared_by: manifest["radius"]})
     return CaseTree(
         cases,
         np.array([positions[entry["parent_id"]] for entry in entries], np.int32),
-        Space.restored(manifest, cases),
-        float(manifest["radius"]),
+        space,
+        tuple(float(radii[basis]) for basis in space.bases),
         BuildInfo(
             str(manifest["method"]),
             int(manifest["seed"]),
@@ -207,13 +221,14 @@ def _tree_from(manifest: dict[str, Any], members: Mapping[str, bytes], path: Pat
 
 def _header(tree: CaseTree) -> dict[str, Any]:
     """The manifest up to the quality figures: how the rows were read, and the tree was built."""
-    origin = tree.origin
+    origin, radii = tree.origin, dict(zip(tree.space.bases, tree.radii, strict=True))
     return _settings(tree.cases) | {
         "rows": origin.rows,
         "method": origin.method,
         "seed": origin.seed,
         **tree.space.stored(),
         "radius": tree.radius,
+        **({"radii": radii} if tree.space.name == "likeness" else {}),
         "absent": dict(origin.absent),
         **({"masked": True} if origin.masked else {}),
         **({} if origin.overruled is None else {"overruled": origin.overruled}),

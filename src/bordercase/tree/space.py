@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.kernels.distance import at_unit_length
@@ -15,6 +15,7 @@ from bordercase.kernels.search import flat_tree, search
 from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import FlatTree, Found
 from bordercase.rows.items import Items
+from bordercase.rows.likeness import embed, likeness_kinds
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.schema import Schema
 from bordercase.sources.protocol import RowSource
@@ -30,40 +31,54 @@ from bordercase.tree.fields import (
 )
 from bordercase.tree.time_fields import TimeKind
 
-SPACES = ("scores", "features", "fields")
+SPACES = ("scores", "likeness", "features", "fields")
+# The spaces in which what a person sees of a row decides which case it is shown.
+WITH_LOOKS = ("likeness", "fields")
 # The distance between two rows that are scored alike and differ in every field. More makes cases
 # resemble their rows more closely, and descents stray from the model's class more often.
 FIELDS_WEIGHT = 1.6
 # Rows that the fields' scales are taken from.
 SCALE_ROWS = 20_000
+# Rows whose items are turned into points at once, which bounds the memory that those take.
+LOOK_BLOCK = 1024
 
 
 @dataclass(frozen=True)
 class Space:
-    """Turns rows into points, between which distances are Euclidean."""
+    """Turns rows into points, between which distances are Euclidean.
+
+    In the space "likeness" a row has two points: its scores for the descent, and how it looks for
+    its support and its rival.
+    """
 
     name: str
     dimensions: int  # of the scores or the features, without the fields
-    fields: tuple[Field, ...] = ()  # those that are part of the points
+    fields: tuple[Field, ...] = ()  # in the spaces "fields" and "likeness"
     # What the training rows showed of the fields. Other spaces need it too, to list differences.
     time_fields: Mapping[str, TimeKind] = field(default_factory=dict)
     unique_fields: tuple[str, ...] = ()  # whose texts nearly all differ
+    alike_by: tuple[str, ...] = ()  # in likeness, what looks are taken from, the best first
+    feature_count: int = 0  # that rows are compared by
 
     @staticmethod
     def of(name: str | None, rows: RowSource, seed: int) -> "Space":
-        """The space for these training rows. By default that of their fields, if any are shown."""
-        name = name or ("fields" if rows.schema.fields else "scores")
-        space = _bare(name, rows.schema)
-        if name != "fields" and not rows.schema.fields:
+        """The space for these training rows. By default their items decide which."""
+        space = _bare(name or _default_space(rows.schema), rows.schema)
+        if space.name == "likeness" and not space.alike_by:
+            raise InputError(
+                "space='likeness' needs images, texts, fields or features, and these rows have "
+                "only scores."
+            )
+        if space.name != "fields" and not rows.schema.fields:
             return space
         sample = draw_evenly(rows.mapped(_only_fields), SCALE_ROWS, seed, shareable_only=True)
         table = _shown(sample)
-        found = tuple(map(detect_field, table))
+        found = tuple(detect_field(column).without_extremes(column) for column in table)
         numbers = (each for each in found if isinstance(each, Number))
         categories = (each.name for each in found if isinstance(each, Category))
         return replace(
             space,
-            fields=found if name == "fields" else (),
+            fields=found if space.name in WITH_LOOKS else (),
             time_fields={each.name: each.time_kind for each in numbers if each.time_kind},
             unique_fields=tuple(each for each in categories if nearly_all_differ(table[each])),
         )
@@ -77,7 +92,9 @@ class Space:
         space = _bare(stored["space"], cases.schema)
         fields = tuple(
             restored_field(column, stored["scales"].get(column.name, {}), times.get(column.name))
-            for column in (_shown(cases) if space.name == "fields" else ())
+            for column in (
+                _shown(cases) if space.name in WITH_LOOKS and cases.schema.fields else ()
+            )
         )
         return replace(space, fields=fields, time_fields=times, unique_fields=unique)
 
@@ -94,52 +111,92 @@ class Space:
 
     def narrowed_to(self, cases: Predictions) -> "Space":
         """The same space, knowing no value of a field but those of the cases."""
+        alike_by = _bare(self.name, cases.schema).alike_by
         fields = (each.narrowed_to(_shown(cases)[each.name]) for each in self.fields)
-        return replace(self, fields=tuple(fields))
+        return replace(self, fields=tuple(fields), alike_by=alike_by)
 
     def lean(self, rows: Predictions) -> Predictions:
-        """The rows with only what this space reads, so that sampling them copies little."""
+        """The rows with only what a descent reads, so that sampling them copies little."""
         rows = self.without_items(rows)
         return rows if self.name == "features" else rows.replace(features=None)
 
     def without_items(self, rows: Predictions) -> Predictions:
         """Like `lean`, but features stay, since novelty reads them in any space."""
-        fields = rows.items.fields if self.name == "fields" else None
+        fields = rows.items.fields if self.fields else None
         return rows.replace(items=Items(fields=fields))
 
     @property
     def width(self) -> int:
-        return self.dimensions + sum(each.width for each in self.fields)
+        return self.dimensions + sum(each.width for each in self.fields) * (self.name == "fields")
 
     @property
-    def likeness(self) -> str:
-        """What nearness means here. Near in score space is scored alike, not looking alike."""
-        return "is scored like" if self.name == "scores" else "resembles"
+    def descends_in_scores(self) -> bool:
+        return self.name in ("scores", "likeness")
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        """What a row may be compared with the cases by. It takes the first of these that it has."""
+        return (*self.alike_by, "scores") if self.name == "likeness" else (self.name,)
+
+    @property
+    def compared_by(self) -> str:
+        return self.bases[0]
 
     def points(self, rows: Predictions) -> Floats:
-        if self.name == "scores":
+        """The points in which rows descend."""
+        if self.descends_in_scores:
             return rows.decided
         if self.name == "features":
-            return at_unit_length(self._features(rows))
-        return self._of_fields(rows)
+            return at_unit_length(self.features(rows))
+        return np.hstack([rows.decided, self._of_fields(rows)], dtype=np.float32)
+
+    def has(self, rows: Schema, basis: str) -> bool:
+        """Whether such rows can be compared by this."""
+        if basis == "fields":
+            return {each.name for each in self.fields} <= set(rows.fields)
+        return basis in likeness_kinds(rows)
+
+    def likeness_points(self, rows: Predictions, basis: str | None = None) -> Floats | None:
+        """Points that say how the rows look, and nothing of their scores. None if they cannot."""
+        basis = basis or self.compared_by
+        return self.looks(rows, basis) if self.has(rows.schema, basis) else None
+
+    def looks(self, rows: Predictions, basis: str) -> Floats:
+        """The same for rows that have this basis. A row without its image or text gets zeros."""
+        return self._of_fields(rows) if basis == "fields" else embed(rows, basis)
+
+    def looks_at(self, source: RowSource, positions: Ints, basis: str) -> Floats:
+        """The same for the rows at these distinct positions, without holding all their items."""
+        blocks = source.fetch(
+            positions, lambda rows: {"looks": self.looks(rows, basis)}, LOOK_BLOCK, "Reading items"
+        )
+        return np.concatenate([block["looks"] for block in blocks])
+
+    def outlying(self, rows: Predictions) -> dict[str, Mask]:
+        """For each numeric field, the rows whose value lies far outside those of the cases."""
+        return {
+            each.name: each.outlying(_shown(rows)[each.name])
+            for each in self.fields
+            if isinstance(each, Number) and each.name in rows.schema.fields
+        }
 
     def search(
         self, tree: FlatTree, rows: Predictions, top: TopTwo, into: Found | None = None
     ) -> Found:
         """Like a search for the rows' points, without a copy of all their features."""
         unit = self.name == "features"
-        return search(tree, self._features(rows) if unit else self.points(rows), top, into, unit)
+        return search(tree, self.features(rows) if unit else self.points(rows), top, into, unit)
 
     def flat(self, cases: Predictions, parents: Ints) -> FlatTree:
         """These cases as a tree that can be searched for this space's points."""
-        own, of_scores = top_two(cases.decided).predicted, self.name == "scores"
+        own, of_scores = top_two(cases.decided).predicted, self.descends_in_scores
         return flat_tree(self.points(cases), own, parents, len(cases.classes), of_scores)
 
-    def _features(self, rows: Predictions) -> Array:
-        if rows.features is None or rows.features.shape[1] != self.dimensions:
+    def features(self, rows: Predictions) -> Array:
+        if rows.features is None or rows.features.shape[1] != self.feature_count:
             given = "none" if rows.features is None else rows.features.shape[1]
             raise InputError(
-                f"The tree compares rows by {self.dimensions} features, but these rows have "
+                f"The tree compares rows by {self.feature_count} features, but these rows have "
                 f"{given}. Give the same embedding that the tree was built with."
             )
         return rows.features
@@ -154,17 +211,27 @@ class Space:
             )
         weight = FIELDS_WEIGHT / len(self.fields) ** 0.5
         parts = [each.coordinates(table[each.name]) * weight for each in self.fields]
-        return np.hstack([rows.decided, *parts], dtype=np.float32)
+        return np.hstack(parts, dtype=np.float32)
+
+
+def _default_space(rows: Schema) -> str:
+    """Features alone do not make it likeness, since the tree would disclose its cases' features."""
+    if {"images", "texts"} & set(rows.item_kinds):
+        return "likeness"
+    return "fields" if rows.fields else "scores"
 
 
 def _bare(name: str, rows: Schema) -> Space:
     if name not in SPACES:
         raise InputError(f"space must be one of {listed(SPACES)}, not {name!r}.")
+    if name == "likeness":
+        alike_by = likeness_kinds(rows) or ("fields",) * bool(rows.fields)
+        return Space(name, len(rows.classes), alike_by=alike_by, feature_count=rows.feature_count)
     if name != "features":
         return Space(name, len(rows.classes))
     if not rows.feature_count:
         raise InputError("space='features' needs features, and these rows have none.")
-    return Space(name, rows.feature_count)
+    return Space(name, rows.feature_count, feature_count=rows.feature_count)
 
 
 def _only_fields(rows: Predictions) -> Predictions:

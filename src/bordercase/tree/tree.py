@@ -20,6 +20,7 @@ from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.evaluation import Evaluation, evaluate
 from bordercase.tree.explanations import Explanations, explain
 from bordercase.tree.file_format import is_tree_file
+from bordercase.tree.likeness_measures import EVALUATED_ROWS, measure_likeness
 from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.result import Novelty, flag
 
@@ -41,9 +42,16 @@ class Tree(CaseTree, PlottableResult):
     detector: NoveltyDetector | None = None  # only if the tree was built with a holdout
 
     @with_progress
-    def explain(self, rows: Any) -> Explanations:
-        """Explain the model's prediction for each row (predictions, bare scores, or a file)."""
-        return explain(self, as_source(rows, self.cases))
+    def explain(self, new: Any = None, /, rows: Any = None) -> Explanations:
+        """Explain the model's prediction for each row (predictions, bare scores, or a file).
+
+        Given the training `rows` too, supports and rivals are the most alike of all those, and not
+        of the cases. That view is for the model's owner: it discloses rows.
+        """
+        if new is None:
+            new, rows = rows, None
+        training = None if rows is None else as_source(rows, self.cases)
+        return explain(self, as_source(new, self.cases), training)
 
     @with_progress
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
@@ -51,6 +59,7 @@ class Tree(CaseTree, PlottableResult):
         rows = as_source(rows, self.cases)
         seed = whole_number(seed, "seed", 0)
         measured = evaluate(self.flat, self.space, rows, rows.schema.kind, seed)
+        measured = measured.with_likeness(measure_likeness(self, rows, EVALUATED_ROWS, seed))
         return replace(measured, overruled=rows.overruled, sources=(rows[:0], self.cases))
 
     @with_progress

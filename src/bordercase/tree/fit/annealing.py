@@ -9,7 +9,7 @@ import numpy as np
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.threads import in_parallel
 from bordercase.kernels.compile import kernel
-from bordercase.kernels.tree_arrays import NONE
+from bordercase.kernels.tree_arrays import FINAL, NONE
 from bordercase.tree.fit.candidates import Candidates
 from bordercase.tree.fit.editable_tree import (
     PARENT,
@@ -25,14 +25,19 @@ from bordercase.tree.fit.loss import (
     apply_changes,
     case_term,
     change_in_cases,
+    change_in_coverage,
+    coverage_loss,
     edge_loss,
     empty_cache,
     fill_cache,
+    keep_pulls,
     query_loss,
+    sum_pulls,
 )
 from bordercase.tree.fit.loss_delta import try_move
 from bordercase.tree.fit.moves import next_uniform, propose
 from bordercase.tree.fit.queries import Queries
+from bordercase.tree.fit.weights import USUAL_NEAR
 from bordercase.tree.shape import Shape
 
 # A chain's work in distances, for USUAL_BUDGET cases. Four times as much lowers the loss by 1%.
@@ -52,7 +57,7 @@ ROUNDS, LAST_ROUNDS = 24, 2
 CHAINS, RACE_ROUNDS = 2, 2
 # Of every this many slots, one is kept free for new cases to try.
 SLOTS_PER_SPARE = 25
-# Making a move takes about as long as this many distances.
+# Making a move takes about as long as this many distances, and one more for every two targets.
 MOVE_WORK = 150
 # How fast the penalty for a case follows the demand for slots: this times the temperature a move.
 PENALTY_STEP = 0.002
@@ -62,6 +67,7 @@ class Chain(NamedTuple):
     slots: Ints
     penalty: float = 0.0
     loss: float = np.inf
+    near: float = USUAL_NEAR  # the contested queries' mean distance to their supports and rivals
 
 
 class Effort(NamedTuple):
@@ -103,13 +109,15 @@ def optimize(
         if not last:
             size = min(size, int(effort.queries * _geometric(QUERY_SHARE, progress)) + 1)
         run = queries.window(int(rng.integers(len(queries.points) - size + 1)), size)
+        run = run._replace(weights=run.weights.at(chains[0].near))
         plan = Round(
-            work=int(effort.work / ROUNDS),
+            work=int(effort.work * queries.weights.effort / ROUNDS),
             temperature=_geometric(UPDATE_TEMPERATURE if effort.updating else TEMPERATURE, progress)
+            * queries.weights.scale
             / budget,
             prototypes=int(np.count_nonzero(candidates.typical)),
             spare=0 if last else max(2, budget // SLOTS_PER_SPARE),
-            edges=edge_loss(chains[0].slots, candidates),
+            edges=edge_loss(chains[0].slots, candidates, queries.weights.median_edge),
             pinned=effort.pinned,
         )
         rng_state = rng.integers(2**63, size=(CHAINS, 1), dtype=np.uint64)
@@ -134,7 +142,8 @@ def _one_round(
     loss, penalty = anneal(
         tree, candidates, cache, plan, chain.penalty if plan.spare else 0.0, rng_state
     )
-    return Chain(tree.now, penalty, loss)
+    away = cache.terms[:FINAL, queries.runner_up != NONE]
+    return Chain(tree.now, penalty, loss, float(away.mean()) if away.size else chain.near)
 
 
 def shape_of(slots: Ints, positions: Ints) -> Shape:
@@ -159,11 +168,12 @@ def anneal(
     That moves a case in two likely steps, out and in, where a single jump would seldom succeed.
     """
     fill_cache(cache, tree)
-    work, vacant = plan.work, 0
+    work, vacant, coverage = plan.work, 0, candidates.coverage
+    sum_pulls(tree, coverage)
     for slot in range(len(tree.classes)):
         vacant += tree.now[ROW, slot] == NONE
     while work > 0:
-        work -= MOVE_WORK
+        work -= MOVE_WORK + coverage.costs.shape[1] // 2
         step = PENALTY_STEP if vacant < plan.spare else -PENALTY_STEP
         penalty = max(0.0, penalty + plan.temperature * step)
         propose(tree, candidates, cache, plan.prototypes, rng_state)
@@ -171,15 +181,17 @@ def anneal(
         if tree.edited[0] and is_valid(tree, plan.pinned):
             allowed = -plan.temperature * np.log(1 - next_uniform(rng_state))
             allowed -= change_in_cases(tree, candidates, plan.edges, penalty)
+            allowed -= change_in_coverage(tree, coverage)
             changes, spent = try_move(cache, tree, allowed)
             work -= spent
         if changes != NONE:
             apply_changes(cache, tree, changes)
+            keep_pulls(tree)
             for at in range(1, tree.edited[0] + 1):
                 vacant += tree.now[ROW, tree.edited[at]] == NONE
                 vacant -= tree.kept[ROW, tree.edited[at]] == NONE
         end_move(tree, candidates, changes != NONE)
-    loss = query_loss(cache)
+    loss = query_loss(cache) + coverage_loss(tree, coverage)
     for slot in range(len(tree.classes)):
         loss += case_term(tree.now, candidates, slot, plan.edges, 0.0)
     return loss, penalty

@@ -7,7 +7,7 @@ from bordercase.base.progress import advancing
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.annealing import effort_for, optimize, shape_of
-from bordercase.tree.fit.candidates import Candidates, draw_candidates
+from bordercase.tree.fit.candidates import Candidates, Scope, draw_candidates
 from bordercase.tree.fit.editable_tree import PARENT, ROW
 from bordercase.tree.fit.many_classes import fit_by_groups
 from bordercase.tree.fit.queries import Queries, draw_queries
@@ -19,12 +19,22 @@ MANY_CLASSES = 100
 
 
 def fit(
-    source: RowSource, space: Space, budget: int, seed: int, earlier: Shape = NO_SHAPE
+    source: RowSource,
+    space: Space,
+    budget: int,
+    seed: int,
+    originals: RowSource | None = None,
+    earlier: Shape = NO_SHAPE,
 ) -> Shape:
-    """`earlier` has the rows that are disclosed already, which are kept wherever they can be."""
-    if space.name == "scores" and len(source.classes) > MANY_CLASSES:
-        return fit_by_groups(source, budget, seed, earlier)
-    candidates, positions = draw_candidates(source, space, budget, seed, earlier.positions)
+    """`originals` are the same rows with their items, where `source` is without them.
+
+    `earlier` has the rows that are disclosed already, which are kept wherever they can be.
+    """
+    originals = source if originals is None else originals
+    if space.descends_in_scores and len(source.classes) > MANY_CLASSES:
+        return fit_by_groups(source, space, budget, seed, originals, earlier)
+    scopes = [Scope(source, budget)]
+    [(candidates, positions)] = draw_candidates(scopes, originals, space, seed, earlier.positions)
     has_case = candidates.typical > 0
     prototypes = candidates.starts[:-1][has_case]
     if len(prototypes) == 1:  # an edge joins two classes, so one class has only a root

@@ -1,5 +1,6 @@
 """The rows that `fit` may choose from."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,22 @@ from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.distance import padded
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk
-from bordercase.schema.classes import MISSING
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import BANDS, lowest_keys, margin_bands, random_keys
+from bordercase.tree.fit.common_values import common_values
+from bordercase.tree.fit.coverage import (
+    Coverage,
+    Targets,
+    coverage_of,
+    draw_targets,
+    looked_at,
+    looks_at,
+)
+from bordercase.tree.fit.pool import RIGHT, WITHHELD, Pool, standing_of
+from bordercase.tree.fit.weights import WEIGHTS
+from bordercase.tree.lookalikes import has_look
 from bordercase.tree.space import Space
 
-# A row's standing: the model gets it right (or it has no label), wrong, or it may not be shared.
-RIGHT, WRONG, WITHHELD = range(3)
 # Candidates from each band of margin of each class. More gives closer pairs and slower moves.
 PER_BAND = 200
 # What the cases add to the loss if all are of average cost. More trades quality for cheapness.
@@ -33,38 +43,88 @@ class Candidates(NamedTuple):
     starts: Ints  # where each class begins, and one more for the end
     typical: Ints  # how many of each class's rows are typical
     prices: Array  # what each adds to the loss as a case
+    coverage: Coverage
+
+
+class Scope(NamedTuple):
+    """The rows of one search: all the training rows, or those of a group of classes."""
+
+    rows: RowSource  # with only what a descent reads
+    budget: int
+    positions: Ints | None = None  # of a group's rows among all, ascending
+
+    def among_all(self, own: Ints) -> Ints:
+        return own if self.positions is None else self.positions[own]
+
+    def among_own(self, positions: Ints) -> Ints:
+        if self.positions is None:
+            return positions
+        return np.flatnonzero(np.isin(self.positions, positions))
 
 
 def draw_candidates(
-    source: RowSource, space: Space, budget: int, seed: int, disclosed: Ints
-) -> tuple[Candidates, Ints]:
-    """Shareable rows that the model gets right (any, if a class has none), and their positions."""
-    class_count = len(source.classes)
+    scopes: Sequence[Scope], originals: RowSource, space: Space, seed: int, disclosed: Ints
+) -> list[tuple[Candidates, Ints]]:
+    """Each scope's candidates, and their positions among all the rows.
+
+    `originals` are all the rows with their items, which are read in one pass for all the scopes.
+    """
+    class_count = len(originals.classes)
+    drawn = []
+    for scope in scopes:
+        values = common_values(scope.rows, space, seed)
+        wanted = np.union1d(scope.among_own(disclosed), values.holders)
+        pool = _draw_pool(scope, _quotas(scope, space, class_count), seed, wanted)
+        own = draw_targets(scope.rows, space, class_count, seed)
+        targets = Targets(
+            *(each._replace(positions=scope.among_all(each.positions)) for each in own)
+        )
+        drawn.append((pool, targets, values))
+    needed = [each.positions for pool, targets, _ in drawn for each in (pool, *targets)]
+    looks, found = looks_at(originals, space, np.concatenate(needed)), []
+    for scope, (pool, targets, values) in zip(scopes, drawn, strict=True):
+        coverage = coverage_of(pool, targets, values, looks, space, scope.budget)
+        found.append(_ranked(pool, coverage, space, scope.budget, disclosed))
+    return found
+
+
+def _quotas(scope: Scope, space: Space, all_classes: int) -> Ints:
+    """The rows to draw from each band of margin of a class."""
+    per_band = np.full(BANDS, PER_BAND)
+    if space.name == "likeness":
+        per_band[:] = looked_at(all_classes) // 2
+        per_band[-1] = looked_at(all_classes) * 3 // 2
+    return per_band.clip(4 * min(scope.budget, len(scope.rows)) // len(scope.rows.classes))
+
+
+def _draw_pool(scope: Scope, per_band: Ints, seed: int, wanted: Ints) -> Pool:
+    """Shareable rows that the model gets right (any, if a class has none). The `wanted` first."""
 
     def draw(chunk: Chunk) -> tuple[Ints, Array]:
         rows, top = chunk.rows, top_two(chunk.rows.decided)
-        standing = np.zeros(len(rows), np.int32)
-        if (codes := rows.label_codes) is not None:
-            standing += (codes != top.predicted) & (codes != MISSING)
-        if rows.shareable is not None:
-            standing[~rows.shareable] = WITHHELD
         keys = random_keys(seed, chunk.start, len(rows))
         if rows.cost is not None:  # a row is drawn in inverse proportion to its cost
             keys = -np.log1p(-keys) * (rows.cost + 1e-100)
-        here = disclosed[(disclosed >= chunk.start) & (disclosed < chunk.start + len(rows))]
+        here = wanted[(wanted >= chunk.start) & (wanted < chunk.start + len(rows))]
         keys[here - chunk.start] = -1
+        standing = standing_of(rows, top.predicted)
         return (top.predicted * 3 + standing) * BANDS + margin_bands(top.margin), keys
 
-    quotas = np.zeros((class_count, 3, BANDS), np.int64)
-    quotas[:, :WITHHELD] = max(PER_BAND, 4 * min(budget, len(source)) // class_count)
-    sample = lowest_keys(source, draw, quotas.ravel())
+    quotas = np.zeros((len(scope.rows.classes), 3, BANDS), np.int64)
+    quotas[:, :WITHHELD] = per_band
+    sample = lowest_keys(scope.rows, draw, quotas.ravel())
     classes, standing, _ = np.unravel_index(sample.strata, quotas.shape)
     any_right = sample.sizes.reshape(quotas.shape)[:, RIGHT].sum(axis=1) > 0
     allowed = (standing == RIGHT) | ~any_right[classes]
-    positions, weights = sample.positions[allowed], sample.weights[allowed]
-    classes = classes[allowed]
+    own, weights = sample.positions[allowed], sample.weights[allowed]
+    return Pool(scope.rows.take(own), scope.among_all(own), classes[allowed], weights)
 
-    rows = source.take(positions)
+
+def _ranked(
+    pool: Pool, coverage: Coverage, space: Space, budget: int, disclosed: Ints
+) -> tuple[Candidates, Ints]:
+    """The pool's distinct rows in the order of `Candidates`, with their prices."""
+    rows, positions, classes, weights = pool
     points, margin = space.points(rows), top_two(rows.decided).margin
     prices = np.zeros(len(rows))
     if rows.cost is not None and rows.cost.any():
@@ -74,20 +134,27 @@ def draw_candidates(
     known = np.isin(positions, disclosed)
     prices[known] = -KEEP_WEIGHT / budget
     margin[known] += KEPT_TYPICAL
+    prices *= WEIGHTS[space.name].scale
 
-    order, typical = [], np.zeros(class_count, np.int64)
+    order, typical = [], np.zeros(len(rows.classes), np.int64)
+    visible = has_look(coverage.looks, space.compared_by)
     for c in np.unique(classes):
         own = np.flatnonzero(classes == c)
-        ranked, typical[c] = _typical_first(points[own], margin[own], weights[own], prices[own])
+        own = own[visible[own]] if visible[own].any() else own
+        ranked, typical[c] = _typical_first(
+            points[own], coverage.looks[own], margin[own], weights[own], prices[own]
+        )
         order.append(own[ranked])
     kept = np.concatenate(order)
-    starts = np.searchsorted(classes[kept], np.arange(class_count + 1))
-    candidates = Candidates(padded(points[kept]), classes[kept], starts, typical, prices[kept])
+    starts = np.searchsorted(classes[kept], np.arange(len(typical) + 1))
+    candidates = Candidates(
+        padded(points[kept]), classes[kept], starts, typical, prices[kept], coverage.of(kept)
+    )
     return candidates, positions[kept]
 
 
 def _typical_first(
-    points: Floats, margin: Floats, weights: Array, prices: Array
+    points: Floats, looks: Floats, margin: Floats, weights: Array, prices: Array
 ) -> tuple[Ints, int]:
     """One class's distinct rows, and how many are typical: of its more confident half."""
     by_margin = np.argsort(-margin, kind="stable")
@@ -96,6 +163,6 @@ def _typical_first(
     off_centre = np.square(points - np.median(points[typical], axis=0)).sum(axis=1)
     firsts: dict[bytes, int] = {}
     for row in np.lexsort((off_centre, prices, ~typical)):
-        firsts.setdefault(points[row].tobytes(), row)
+        firsts.setdefault(points[row].tobytes() + looks[row].tobytes(), row)
     distinct = np.array(list(firsts.values()))
     return distinct, int(typical[distinct].sum())

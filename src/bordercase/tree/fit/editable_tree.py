@@ -20,6 +20,8 @@ class EditableTree(NamedTuple):
     classes: Ints
     children: Lists
     members: Lists  # by class
+    cheapest: Floats  # scratch space, with a cost for each target of a class
+    pulls: Floats  # the sums of the cases' pulls on each probe: before the move, and after it
 
 
 def editable_tree(slots: Ints, candidates: Candidates) -> EditableTree:
@@ -33,6 +35,8 @@ def editable_tree(slots: Ints, candidates: Candidates) -> EditableTree:
         classes,
         lists_of(slots[PARENT], len(rows) + 1, filled),
         lists_of(classes, len(candidates.typical), filled),
+        np.empty(candidates.coverage.costs.shape[1], np.float32),
+        np.zeros((2, 2, len(candidates.coverage.probes.classes)), np.float32),
     )
 
 

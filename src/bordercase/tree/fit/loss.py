@@ -1,7 +1,9 @@
-"""The loss that `fit` lowers, which has two parts.
+"""The loss that `fit` lowers, which has four parts.
 
 Each query adds its distances to its support, rival and final case, and a penalty if its descent
 ends in the wrong class. `LossCache` keeps those terms. Each case adds its price and its edge.
+Each class adds the costs of its targets, as `coverage` describes. Each probe adds the pull of other
+classes on it, as `agreement` does.
 """
 
 from typing import NamedTuple
@@ -9,29 +11,33 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
-from bordercase.kernels.compile import inlined, subkernel
+from bordercase.kernels.compile import inlined, reduction, subkernel
 from bordercase.kernels.distance import FAR
 from bordercase.kernels.search_rule import descend, nearest
-from bordercase.kernels.simd import squared_distance
+from bordercase.kernels.simd import squared_distance, wide_squared_distance
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT
+from bordercase.tree.fit.agreement import add_pull, disagreement
 from bordercase.tree.fit.candidates import Candidates
+from bordercase.tree.fit.coverage import Coverage
 from bordercase.tree.fit.editable_tree import PARENT, ROW, EditableTree, depth_of, is_edited
 from bordercase.tree.fit.queries import Queries
 
-# What each measure counts for in the loss. A miss is a descent that ends in another class; its
-# share is taken among the contested queries and among the others, and both count this much.
-MISS_WEIGHT, FINAL_WEIGHT, NEAR_WEIGHT = 18.0, 2.5, 5.4
 # The distance is kept for this many cases of a path; the last bounds those of deeper ones.
 LEVELS = 6
 # The lines of `LossCache.weights`, beside FINAL; and the set of the queries that miss.
 NEAR, MISS, MISSES = 0, 1, -2
-# What the median edge counts for, up to the length SHORT. Beyond that its weight falls with the
+# The median edge has its full weight up to the length SHORT. Beyond that its weight falls with the
 # square: the model then has no close pairs to show, and cases are better spent on the descents.
-MEDIAN_WEIGHT, SHORT = 4.8, 0.43
+SHORT = 0.43
 # The lengths around the median within which an edge pulls on it.
 MEDIAN_RANGE = (0.8, 1.35)
 # What the mean edge counts for: a little, so that the longer half is not left to chance.
 MEAN_WEIGHT = 0.1
+# What it counts for that the two cases of a short edge look alike. Its say falls to nothing as the
+# edge's length nears PAIR_LENGTH, beyond which the two do not face each other.
+PAIR_WEIGHT, PAIR_LENGTH = 8.0, 0.9
+# Such an edge pays if its cases look nearer than this. Two random rows are about 1 apart.
+UNLIKE = 1.0
 
 
 class LossCache(NamedTuple):
@@ -49,11 +55,11 @@ class LossCache(NamedTuple):
 
 
 def empty_cache(queries: Queries, budget: int, class_count: int) -> LossCache:
-    size, contested = len(queries.points), queries.contested
+    size, contested, given = len(queries.points), queries.contested, queries.weights
     weights = np.where(
         contested,
-        np.array([[NEAR_WEIGHT / 2], [MISS_WEIGHT], [FINAL_WEIGHT]]) / max(contested.sum(), 1),
-        np.array([[queries.typical_weight], [MISS_WEIGHT], [0]]) / max((~contested).sum(), 1),
+        np.array([[given.near / 2], [given.miss], [given.final]]) / max(contested.sum(), 1),
+        np.array([[given.typical], [given.miss], [0]]) / max((~contested).sum(), 1),
     )
     return LossCache(
         queries.points,
@@ -152,13 +158,13 @@ class EdgeLoss(NamedTuple):
     base: float
 
 
-def edge_loss(slots: Ints, candidates: Candidates) -> EdgeLoss:
+def edge_loss(slots: Ints, candidates: Candidates, weight: float) -> EdgeLoss:
     """A stand-in for the median edge length that holds near the tree's present median."""
     hung = (slots[ROW] != NONE) & (slots[PARENT] != NONE)
     ends = candidates.points[slots[ROW, hung]], candidates.points[slots[ROW, slots[PARENT, hung]]]
     median, budget = float(np.median(np.linalg.norm(ends[0] - ends[1], axis=1))), slots.shape[1]
     low, high = (share * median for share in MEDIAN_RANGE)
-    slope = MEDIAN_WEIGHT * (SHORT / max(median, SHORT)) ** 2
+    slope = weight * (SHORT / max(median, SHORT)) ** 2
     return EdgeLoss(low, high, slope / budget, MEAN_WEIGHT / budget)
 
 
@@ -174,6 +180,10 @@ def case_term(
         points = candidates.points
         length = np.sqrt(squared_distance(points, row, points, slots[ROW, parent]))
     edge = edges.slope * (max(min(length, edges.high), edges.low) - edges.high)
+    looks = candidates.coverage.looks
+    if looks.shape[1] and parent != NONE and length < PAIR_LENGTH:
+        unlike = np.sqrt(wide_squared_distance(looks, row, looks, slots[ROW, parent])) - UNLIKE
+        edge += PAIR_WEIGHT / slots.shape[1] * (1 - length / PAIR_LENGTH) * unlike
     price: float = candidates.prices[row]
     return penalty + price + edge + edges.base * (length - 1)
 
@@ -191,3 +201,74 @@ def change_in_cases(
                 change -= case_term(tree.kept, candidates, case, edges, penalty)
             case = tree.children.first[slot] if case == slot else tree.children.after[case]
     return change
+
+
+@subkernel
+def cover_without(tree: EditableTree, costs: Floats, own: int, slot: int) -> None:
+    """Set `tree.cheapest` to the costs of a class's targets, if `slot` held none of its cases."""
+    cheapest, case = tree.cheapest, tree.members.first[own]
+    for target in range(len(cheapest)):
+        cheapest[target] = FAR
+    while case != NONE:
+        if case != slot:
+            line = costs[tree.now[ROW, case]]
+            for target in range(len(cheapest)):
+                cheapest[target] = min(cheapest[target], line[target])
+        case = tree.members.after[case]
+
+
+@reduction
+def cover_with(tree: EditableTree, costs: Floats, row: int) -> np.float32:
+    """What those targets add to the loss with this candidate too, or with NONE."""
+    cheapest, total = tree.cheapest, np.float32(0)
+    line = cheapest if row == NONE else costs[row]
+    for target in range(len(cheapest)):
+        total += min(cheapest[target], line[target])
+    return total
+
+
+@subkernel
+def sum_pulls(tree: EditableTree, coverage: Coverage) -> None:
+    """From sums of zero."""
+    for slot in range(len(tree.classes)):
+        add_pull(tree.pulls[0], coverage.probes, tree.now[ROW, slot], tree.classes[slot], 1)
+
+
+@subkernel
+def coverage_loss(tree: EditableTree, coverage: Coverage) -> float:
+    loss = float(disagreement(tree.pulls[0], coverage.probes))
+    for own in range(len(tree.members.first)):
+        if tree.members.first[own] != NONE:
+            cover_without(tree, coverage.costs, own, NONE)
+            loss += float(cover_with(tree, coverage.costs, NONE))
+    return loss
+
+
+@subkernel
+def change_in_coverage(tree: EditableTree, coverage: Coverage) -> float:
+    """A move changes the row of at most one case of a class. `keep_pulls` follows if it stays."""
+    costs, _, probes = coverage
+    change = 0.0
+    _copy(tree.pulls[0], tree.pulls[1])
+    for at in range(1, tree.edited[0] + 1):
+        slot = tree.edited[at]
+        own, before, after = tree.classes[slot], tree.kept[ROW, slot], tree.now[ROW, slot]
+        if before != after:
+            cover_without(tree, costs, own, slot)
+            change += float(cover_with(tree, costs, after) - cover_with(tree, costs, before))
+            add_pull(tree.pulls[1], probes, after, own, 1)
+            add_pull(tree.pulls[1], probes, before, own, -1)
+    return change + float(disagreement(tree.pulls[1], probes) - disagreement(tree.pulls[0], probes))
+
+
+@subkernel
+def keep_pulls(tree: EditableTree) -> None:
+    _copy(tree.pulls[1], tree.pulls[0])
+
+
+@subkernel
+def _copy(sums: Floats, into: Floats) -> None:
+    for line in range(len(sums)):
+        source, target = sums[line], into[line]
+        for i in range(len(source)):
+            target[i] = source[i]

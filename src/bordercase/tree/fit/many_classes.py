@@ -14,7 +14,7 @@ from bordercase.base.progress import advancing
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.annealing import effort_for, optimize
-from bordercase.tree.fit.candidates import Candidates, draw_candidates
+from bordercase.tree.fit.candidates import Candidates, Scope, draw_candidates
 from bordercase.tree.fit.class_groups import COLUMNS, ClassGroup, class_groups
 from bordercase.tree.fit.editable_tree import PARENT, ROW
 from bordercase.tree.fit.queries import draw_queries
@@ -24,7 +24,7 @@ from bordercase.tree.space import Space
 # Up to this many groups each get the work of a whole search; then it falls with the square root.
 FULL_GROUPS = 4
 SPACE = Space("scores", 1 + COLUMNS)
-# Squared lengths within this of each other count as equal where a row is cheaper, or disclosed.
+# Squared lengths within this of each other count as equal where a row adds less to the loss.
 ALIKE = 0.01
 # The squared lengths that are tried as the common one.
 LENGTHS = np.linspace(0, 1, 501)
@@ -48,14 +48,20 @@ class Subproblem(NamedTuple):
     pinned: int  # the first slots, which hold the root and its children
 
 
-def fit_by_groups(source: RowSource, budget: int, seed: int, earlier: Shape) -> Shape:
+def fit_by_groups(
+    source: RowSource, space: Space, budget: int, seed: int, originals: RowSource, earlier: Shape
+) -> Shape:
     """The root is of the first group."""
     groups = class_groups(source, seed, earlier.positions)
     sizes = np.array([len(group.classes) for group in groups])
-    drawn = [
-        _candidates(group, int(budget * size // sizes.sum()), seed, earlier)
+    scopes = [
+        Scope(group.rows, int(budget * size // sizes.sum()), group.positions)
         for group, size in zip(groups, sizes, strict=True)
     ]
+    drawn = draw_candidates(scopes, originals, space, seed, earlier.positions)
+    for group, (candidates, positions) in zip(groups, drawn, strict=True):
+        # The scores that were left out count as one coordinate, in which no query has anything.
+        candidates.points[:, 0] = group.outside[np.searchsorted(group.positions, positions)]
     tops = np.concatenate([group.rows.decided.max(axis=1) for group in groups])
     top_level = _choose_prototypes([candidates for candidates, _ in drawn], tops)
     rows = np.array([len(positions) for _, positions in drawn])
@@ -75,16 +81,6 @@ def fit_by_groups(source: RowSource, budget: int, seed: int, earlier: Shape) -> 
             advance(1)
         parts.append(_cases(group, problem, slots))
     return _joined(np.concatenate(parts, axis=1))
-
-
-def _candidates(
-    group: ClassGroup, budget: int, seed: int, earlier: Shape
-) -> tuple[Candidates, Ints]:
-    """The scores that were left out count as one coordinate, in which no query has anything."""
-    disclosed = np.flatnonzero(np.isin(group.positions, earlier.positions))
-    candidates, rows = draw_candidates(group.rows, SPACE, budget, seed, disclosed)
-    candidates.points[:, 0] = group.outside[rows]
-    return candidates, group.positions[rows]
 
 
 def _allocate_slots(slots: int, sizes: Ints, most: Ints) -> Ints:
@@ -161,7 +157,8 @@ def _nearest_to(level: float, candidates: Candidates) -> tuple[Ints, Array]:
     chosen, shortfalls = [], []
     for rows, squares in _typical(candidates):
         gaps = np.abs(squares - level)
-        best = np.lexsort((gaps, candidates.prices[rows], gaps > gaps.min() + ALIKE))[0]
+        alone = candidates.prices[rows] + candidates.coverage.costs[rows].sum(axis=1)
+        best = np.lexsort((gaps, alone, gaps > gaps.min() + ALIKE))[0]
         chosen.append(rows[best])
         shortfalls.append(level - squares[best])
     return np.array(chosen), np.array(shortfalls)
@@ -226,4 +223,5 @@ def _with_dummy_root(candidates: Candidates) -> Candidates:
         np.append(0, candidates.starts[1:] + 1),
         np.append(1, candidates.typical[1:]),
         np.append(0, candidates.prices),
+        candidates.coverage.of(np.arange(NONE, len(candidates.classes))),
     )

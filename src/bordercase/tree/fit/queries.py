@@ -11,6 +11,7 @@ from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Predictions
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import draw_by_margin
+from bordercase.tree.fit.weights import WEIGHTS, Weights
 from bordercase.tree.space import Space
 
 # A model is surer of its training rows than of later ones. So its logits are divided by up to
@@ -18,9 +19,6 @@ from bordercase.tree.space import Space
 # unusual rows, and puts the cases further from the usual ones.
 MAX_TEMPERATURE, NOISE = 1.8, 1.2
 CONTESTED_SHARE = 0.8
-# What the other queries' distance to their support counts for in the loss. In score space they
-# crowd into one corner a class; in the other spaces they vary, and need cases of their own.
-TYPICAL_WEIGHT, VARIED_TYPICAL_WEIGHT = 0.8, 5.0
 # Rows whose top two logits are further apart than this are seldom made contested.
 REACH = 3.0
 # A share of tied queries that is no coincidence.
@@ -36,15 +34,13 @@ class Queries(NamedTuple):
     predicted: Ints
     runner_up: Ints  # NONE unless the query is contested and that class can have a case
     contested: Mask
-    typical_weight: float
+    weights: Weights
     tied: bool  # whether the model's top two classes often tie
 
     def window(self, start: int, size: int) -> "Queries":
         rows = slice(start, start + size)
         classes = self.predicted[rows], self.runner_up[rows]
-        return Queries(
-            self.points[rows], *classes, self.contested[rows], self.typical_weight, self.tied
-        )
+        return Queries(self.points[rows], *classes, self.contested[rows], self.weights, self.tied)
 
 
 def draw_queries(
@@ -61,17 +57,17 @@ def draw_queries(
     """
     as_they_are = space.name == "features"
     most = 2 * count if as_they_are else count
-    rows, weights = draw_by_margin(source, most, int(rng.integers(2**62)))
+    rows, stand_for = draw_by_margin(source, most, int(rng.integers(2**62)))
     if not as_they_are:
-        rows = _jittered(rows, weights, has_case, count, rng, partial)
+        rows = _jittered(rows, stand_for, has_case, count, rng, partial)
     answerable = np.flatnonzero(has_case[top_two(rows.decided).predicted])
     rows = rows.take(rng.permutation(answerable)[:count])
     top = top_two(rows.decided)
     contested = top.margin < CONTESTED
     runner_up = np.where(contested & has_case[top.runner_up], top.runner_up, NONE)
     tied = bool(np.mean(top.margin == 0) > OFTEN)
-    weight = TYPICAL_WEIGHT if space.name == "scores" else VARIED_TYPICAL_WEIGHT
-    return Queries(padded(space.points(rows)), top.predicted, runner_up, contested, weight, tied)
+    weights = WEIGHTS[space.name]
+    return Queries(padded(space.points(rows)), top.predicted, runner_up, contested, weights, tied)
 
 
 def _jittered(

@@ -1,0 +1,151 @@
+"""How much a tree's cases look like the rows that they explain, measured on a sample."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.search import search
+from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import SUPPORT
+from bordercase.rows.likeness import likeness_kinds
+from bordercase.rows.predictions import Chunk, Columns, Predictions
+from bordercase.schema.schema import Schema
+from bordercase.sources.protocol import LABELS_TOO, RowSource
+from bordercase.sources.sampling import lowest_keys, random_keys
+from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.lookalikes import CaseLooks, has_look
+from bordercase.tree.space import LOOK_BLOCK, Space
+
+# The most rows that `evaluate` measures likeness on, and that a build does. Their items are read.
+EVALUATED_ROWS, TRAINING_ROWS = 10_000, 1500
+# The rows that tell how near a near case is.
+RADIUS_ROWS = 1000
+# The most rows of a class that a case is ranked among.
+PEERS = 500
+# Squared distances that differ by less than this are equal.
+TIE = 1e-5
+NO_POSITIONS = np.empty(0, int)
+
+Figures = dict[str, float | int | None]
+
+
+class Seen(NamedTuple):
+    """Rows or cases as the measures need them."""
+
+    points: Floats  # how they look
+    matched: Floats  # the points by which the tree chooses supports and rivals
+    predicted: Ints
+    runner_up: Ints
+    margin: Floats
+
+    def at(self, rows: Array | slice) -> "Seen":
+        return Seen._make(each[rows] for each in self)
+
+
+def measure_likeness(
+    tree: CaseTree, source: RowSource, most: int, seed: int, left_out: Ints = NO_POSITIONS
+) -> dict[str, Figures]:
+    """For the tree and each baseline. Nothing where rows and cases share no item and no features.
+
+    The rows at the positions `left_out` are not drawn: a case would look exactly like itself.
+    """
+    space = replace(tree.space, fields=tree.fields)
+    basis = _shared_basis(space, tree.cases.schema, source.schema)
+    if basis is None:
+        return {}
+
+    def describe(rows: Predictions) -> Columns:
+        return _seen(space, rows, basis)._asdict()
+
+    positions = _draw(source, most + len(tree), seed, left_out)
+    if not len(positions):
+        return {}
+    blocks = list(source.fetch(positions, describe, LOOK_BLOCK, "Measuring likeness"))
+    drawn = Seen._make(np.concatenate([each[name] for each in blocks]) for name in Seen._fields)
+    rows, cases = (
+        each.at(has_look(each.points, basis)) for each in (drawn, _seen(space, tree.cases, basis))
+    )
+    figures = {"tree": _figures(rows, cases)}
+
+    # The rows are in random order, so the first ones are a random choice.
+    half = rows.at(slice(len(rows.points) // 2))
+    surest = np.lexsort((-half.margin, half.predicted))
+    surest = surest[np.unique(half.predicted[surest], return_index=True)[1]]
+    random = half.at(slice(len(tree)))
+    figures["most_confident"] = _figures(rows.at(slice(len(half.points), None)), half.at(surest))
+    figures["random"] = _figures(rows.at(slice(len(random.points), None)), random)
+    return figures
+
+
+def support_distances(tree: CaseTree, source: RowSource, basis: str, seed: int) -> Floats:
+    """For a sample of the rows that have such an item, how far their most alike case is."""
+    space, flat = tree.space, CaseLooks.of(tree.space, tree.cases, basis).flat
+
+    def describe(rows: Predictions) -> Columns:
+        points = space.looks(rows, basis)
+        away = search(flat, points, top_two(rows.decided)).distances[SUPPORT]
+        return {"away": np.where(has_look(points, basis), away, np.inf)}
+
+    positions = _draw(source, RADIUS_ROWS, seed, NO_POSITIONS)
+    blocks = source.fetch(positions, describe, LOOK_BLOCK, "Measuring likeness")
+    return np.concatenate([each["away"] for each in blocks])
+
+
+def _draw(source: RowSource, most: int, seed: int, left_out: Ints) -> Ints:
+    """Positions in random order."""
+
+    def draw(chunk: Chunk) -> tuple[Ints, Array]:
+        out = np.isin(chunk.start + np.arange(len(chunk.rows)), left_out)
+        return out.astype(np.int32), random_keys(seed + 3, chunk.start, len(out))
+
+    return lowest_keys(source, draw, np.array([most, 0]), LABELS_TOO).positions
+
+
+def _shared_basis(space: Space, cases: Schema, rows: Schema) -> str | None:
+    """What the tree compares by if the rows have it, else any other item that both have."""
+    bases = (space.compared_by, *likeness_kinds(cases), *["fields"] * bool(space.fields))
+    return next((each for each in bases if space.has(rows, each) and space.has(cases, each)), None)
+
+
+def _seen(space: Space, rows: Predictions, basis: str) -> Seen:
+    points = space.looks(rows, basis)
+    matched = points if space.name == "likeness" else space.points(rows)
+    return Seen(points, matched, *top_two(rows.decided))
+
+
+def _figures(rows: Seen, cases: Seen) -> Figures:
+    if not (len(rows.points) and len(cases.points)):
+        return {}
+    blocks = np.array_split(rows.points, len(rows.points) // LOOK_BLOCK + 1)
+    nearest = np.concatenate([_squared(each, cases.points).argmin(axis=1) for each in blocks])
+    ranks: list[list[Array]] = [[], []]
+    for own in np.unique(cases.predicted):
+        members, peers = cases.at(cases.predicted == own), np.flatnonzero(rows.predicted == own)
+        for role, wanted in enumerate((rows.predicted, rows.runner_up)):
+            at = np.flatnonzero(wanted == own)
+            shown = _squared(rows.matched[at], members.matched).argmin(axis=1)
+            away = np.square(rows.points[at] - members.points[shown]).sum(axis=1)
+            ranks[role].append(_ranks(rows.points, at, peers[:PEERS], away))
+    support, rival = (np.concatenate([np.empty(0), *each]) for each in ranks)
+    return {
+        "likeness_rows": len(rows.points),
+        "agreement_by_likeness": float(np.mean(cases.predicted[nearest] == rows.predicted)),
+        "guessing": float(np.bincount(rows.predicted).max() / len(rows.points)),
+        "support_rank": float(support.mean()) if len(support) else None,
+        "rival_rank": float(rival.mean()) if len(rival) else None,
+    }
+
+
+def _ranks(points: Floats, at: Ints, peers: Ints, away: Array) -> Array:
+    """For each row `at` that has peers beside itself, the share of those that are within `away`."""
+    others = at[:, None] != peers
+    nearer = others & (_squared(points[at], points[peers]) < away[:, None] - TIE)
+    counts = others.sum(axis=1)
+    return np.asarray(nearer.sum(axis=1)[counts > 0] / counts[counts > 0])
+
+
+def _squared(left: Floats, right: Floats) -> Floats:
+    lengths = [np.einsum("ij,ij->i", each, each) for each in (left, right)]
+    return np.asarray(lengths[0][:, None] + lengths[1] - 2 * (left @ right.T))
