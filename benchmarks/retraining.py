@@ -1,7 +1,8 @@
 """Boosted trees trained on a table many times: harmlessly, or with a group's labels spoilt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,8 @@ import bordercase as bc
 FLIPPED, FEWEST_POSITIVES = 0.7, 100
 # The share of the training rows that the weak old model learns from.
 WEAK_SHARE = 0.04
+# The most planted groups of two conditions.
+PAIRED = 30
 
 
 class Retraining:
@@ -62,10 +65,24 @@ class Retraining:
     @cached_property
     def groups(self) -> list[pl.Expr]:
         """Each category and each end of a number with enough positive rows, but under a third."""
+        return self._sizeable(self._conditions())
+
+    @cached_property
+    def paired_groups(self) -> list[pl.Expr]:
+        """Some such groups of two conditions, each much smaller than either condition's."""
+        sizes = [_meets(self.test, group).sum() for group in self.groups]
+        pairs = self._sizeable(
+            a & b
+            for (a, m), (b, n) in combinations(zip(self.groups, sizes, strict=True), 2)
+            if 2 * _meets(self.test, a & b).sum() < min(m, n)
+        )
+        return pairs[:: len(pairs) // PAIRED + 1]
+
+    def _sizeable(self, groups: Iterable[pl.Expr]) -> list[pl.Expr]:
         positives = self.test.label_codes == self.positive
         return [
             group
-            for group in self._conditions()
+            for group in groups
             if FEWEST_POSITIVES
             <= (positives & _meets(self.test, group)).sum()
             < positives.sum() / 3

@@ -154,6 +154,7 @@ def test_by_and_unit_need_not_be_shown_fields(tmp_path, door):
         ({"by": "twon"}, "no column 'twon' for by"),
         ({"unit": "who"}, "no column 'who' for unit"),
         ({"by": "who", "unit": "who"}, "cannot be in by"),
+        ({"unit": "town"}, "only 5 values"),
         ({"by": "name"}, "over 1,000 values"),
         ({"unit": ["town"]}, "name of one column"),
     ],
@@ -161,7 +162,7 @@ def test_by_and_unit_need_not_be_shown_fields(tmp_path, door):
 def test_columns_that_cannot_serve_are_refused(options, cause):
     with pytest.raises(bc.InputError, match=cause):
         compared(
-            ODDS, ODDS, DESERVES, TABLE.with_columns(name=pl.format("n{}", "income")), **options
+            ODDS, -ODDS, DESERVES, TABLE.with_columns(name=pl.format("n{}", "income")), **options
         )
 
 

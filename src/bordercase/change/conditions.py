@@ -1,5 +1,6 @@
 """Conditions on a field, such as `age over 60`: which are worth trying, and who meets them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.spelling import is_gap
 from bordercase.schema.classes import Name, plain
 from bordercase.schema.column_names import find_column
-from bordercase.tree.fields import Number, as_number, as_text, detect_field, field_of
+from bordercase.tree.fields import Number, as_number, as_text, detect_field
 from bordercase.tree.time_fields import TimeKind, written_time
 
 # A value that fewer rows have may point at a person, and stays out of a Markdown summary.
@@ -65,6 +66,7 @@ class FieldTable:
 
     def __init__(self, table: pl.DataFrame) -> None:
         self.table = table
+        self._kinds: dict[str, Number | None] = {}
         self._numbers: dict[str, Array] = {}
         self._categories: dict[str, tuple[Ints, dict[str | None, int], list[Any]]] = {}
 
@@ -111,15 +113,9 @@ class FieldTable:
 
     def as_number_field(self, field: str) -> Number | None:
         """None for a category."""
-        column = self.column(field)
-        rare = column.gather_every(len(column) // PROBED_ROWS + 1).unique(maintain_order=True)
-        common = column.gather_every(len(column) // PROBED_VALUES + 1)
-        cells = pl.concat([common, rare[:PROBED_VALUES]]).unique(maintain_order=True)
-        if cells.dtype == pl.String:
-            found = detect_field(cells.filter(~is_gap(cells)))
-        else:
-            found = field_of(cells)
-        return found if isinstance(found, Number) else None
+        if field not in self._kinds:
+            self._kinds[field] = _number_field(self.column(field))
+        return self._kinds[field]
 
     def conditions(self, field: str, parts: Sequence[Mask], bands: int) -> list[Condition]:
         """Those worth trying. A number is cut into so many equal `bands` of each of the `parts`.
@@ -131,7 +127,7 @@ class FieldTable:
             return self._values(field, parts[0])
         values = self.numbers(field, kind.time_kind)
         filled = [np.sort(values[part & ~np.isnan(values)]) for part in parts]
-        codes = np.unique(np.concatenate(filled))
+        codes = np.unique(values[~np.isnan(values)])
         found = [Condition(field, "==", None, np.nan, kind.time_kind)] * int(np.isnan(values).any())
         if len(codes) <= MOST_CODES:
             found += [at_value(kind, "==", code) for code in codes]
@@ -152,6 +148,25 @@ class FieldTable:
         if len(values) > 2 and 2 * overall.max() > len(codes):  # the many small values together
             found.append(Condition(field, "!=", plain(values[overall.argmax()])))
         return found
+
+
+def _number_field(column: pl.Series) -> Number | None:
+    """Only texts with digits go to `detect_field`, which is slow however few they are."""
+    column = column.drop_nulls()
+    if column.dtype.is_numeric():
+        values = column.to_numpy().astype(float)
+        values = values[np.abs(values) < 1e150]  # whose squares are finite
+        varied = len(values) and ((values > values.min()) & (values < values.max())).any()
+        return Number(column.name, values.mean(), values.std() or 1) if varied else None
+    if column.dtype != pl.String:
+        return None
+    rare = column.gather_every(len(column) // PROBED_ROWS + 1).unique(maintain_order=True)
+    common = column.gather_every(len(column) // PROBED_VALUES + 1)
+    cells = pl.concat([common, rare[:PROBED_VALUES]]).unique(maintain_order=True)
+    if not re.search(r"\d", "".join(cells)):
+        return None
+    found = detect_field(cells.filter(~is_gap(cells)))
+    return found if isinstance(found, Number) else None
 
 
 def at_value(kind: Number, op: str, number: float) -> Condition:

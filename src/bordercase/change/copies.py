@@ -8,10 +8,13 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import counted
 from bordercase.change.evidence import Changes, Evidence
 from bordercase.change.fingerprints import NO_ITEM, ScorePrints, item_prints
 from bordercase.change.paired_fields import field_blocks
 from bordercase.change.pairing import Pairing
+from bordercase.change.significance import FEWEST_VOTES
 from bordercase.change.transitions import Transitions
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import MISSING
@@ -44,8 +47,9 @@ def gather_evidence(
     votes = len(distinct)
     if unit and votes:
         side, at, name = unit
-        changes = changes._replace(units=(units := _units(side, at[distinct], name)))
-        votes = units.max() + 1
+        units = _units(side, at[prints.positions], name)
+        changes = changes._replace(units=units[changed & ~is_copy])
+        votes = len(np.unique(units[changed & ~is_copy]))
     repeats = float(changed.sum() / votes) if votes else 1.0
     total = transitions.labelled + transitions.class_rows @ (costs - 1)
     labelled = changes.select(changes.labels != MISSING)
@@ -136,4 +140,9 @@ def _units(side: RowSource, positions: Ints, name: str) -> Ints:
     texts = (as_text(block[name]) for block in field_blocks(side, positions, [name]))
     keys = pl.concat(text.hash().set(text.is_null(), None) for text in texts)
     own = keys.fill_null(pl.int_range(len(keys), dtype=pl.UInt64, eager=True))
+    if own.n_unique() < FEWEST_VOTES <= len(own):
+        raise InputError(
+            f"The unit {name!r} has only {counted(own.n_unique(), 'value')}, too few for any test "
+            "to show harm. To report on its groups, name it in by instead."
+        )
     return (own.rank("dense").cast(pl.Int64) - 1).to_numpy()

@@ -101,6 +101,8 @@ def find_harms(
 
 
 def _explains(group: Group, whole: ClassChange, broken: Ints) -> bool:
-    """Whether it holds many of a class's broken rows, and says more than the class does."""
+    """Whether it says more than the class does, and has much of the class's loss, or more."""
     tells = bool(group.conditions) or 2 * group.rows <= whole.rows
-    return tells and bool(np.isin(broken, group.broken_positions).mean() >= EXPLAINED)
+    shared = np.isin(broken, group.broken_positions).sum()
+    larger = len(group.broken_positions) > len(broken)
+    return tells and bool(larger or shared >= EXPLAINED * len(broken))

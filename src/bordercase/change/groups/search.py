@@ -28,6 +28,9 @@ MOST_PAIRED = 800
 # A pair's evidence counts this much beside one condition's: among so many, some second condition
 # always happens to leave out a few fixed rows.
 PAIR_DISCOUNT = 0.9
+# Two models that learnt from different rows do differ a little in some narrow corner, above all
+# between cuts of numbers. So a pair with no, one or two cuts must be this many times clearer.
+PAIR_CAUTION = (5, 20, 200)
 # The most groups that are reported, and the most slices that are put to the exact test.
 MOST_GROUPS, MOST_TRIED = 8, 200
 
@@ -118,7 +121,9 @@ def _all_slices(
     # A category's values, the cuts of numbers and the pairs each have a share of the error rate.
     kinds = np.where(slices.is_pair, 2, is_cut[slices.first])
     tried = np.bincount(kinds, minlength=3) + np.array([0, 0, untried])
-    searched = tried[kinds] * float(np.count_nonzero(tried))
+    cuts = is_cut[slices.first].astype(int) + is_cut[slices.second]
+    caution = np.where(slices.is_pair, np.take(PAIR_CAUTION, cuts), 1.0)
+    searched = tried[kinds] * np.count_nonzero(tried) * caution
     return _Scope(
         label, slices, searched, _sums(slices, sample, costs, votes), np.ones(len(searched))
     )
