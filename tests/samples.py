@@ -38,6 +38,25 @@ def images(count, seed=0, side=8):
     return np.random.default_rng(seed).integers(256, size=(count, side, side), dtype=np.uint8)
 
 
+def drawings(count, seed=0, classes=4):
+    """Probabilities and images. Each class is drawn in three styles that the scores ignore."""
+    proba, _, _ = model(count, classes, seed)
+    rng = np.random.default_rng([seed, 1])
+    styles = rng.integers(3, size=count)
+    patterns = np.random.default_rng(99).integers(2, size=(classes, 3, 4, 4))
+    clean = np.kron(patterns[proba.argmax(axis=1), styles], np.ones((3, 3)))
+    return proba, (clean * 180 + rng.integers(60, size=clean.shape)).astype(np.uint8), styles
+
+
+def messages(count, seed=0, classes=4):
+    """The same with texts."""
+    proba, _, styles = drawings(count, seed, classes)
+    rng, letters = np.random.default_rng([seed, 2]), np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    words = letters[np.random.default_rng(99).integers(26, size=(classes, 3, 5, 6))]
+    own = words[proba.argmax(axis=1), styles]
+    return proba, [" ".join(map("".join, rng.permutation(each)[:4])) for each in own], styles
+
+
 def people(count, seed=0):
     """A binary model's scores for a table, and the table. Only `age` and `job` sway the model."""
     rng = np.random.default_rng(seed)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
@@ -61,6 +61,10 @@ class Result(ABC):
         """What a reader should know beside the answer. Every view of the result shows these."""
         return overruled_notes(self.sources[0].overruled) if self.sources else []
 
+    def for_others(self) -> Self:
+        """The result as its page and its figure show it: with its cases' ids as a file has them."""
+        return self
+
     def table_parts(self) -> Iterator[pl.DataFrame]:
         """The result's table in one part or more. A large one is never in memory at once."""
         yield self.to_polars()
@@ -86,7 +90,7 @@ class Result(ABC):
     @guarded_after_fork
     def to_html(self) -> str:
         """The result's page: one document that needs no network and no other file."""
-        html: str = provider("page")(self)
+        html: str = provider("page")(self.for_others())
         return html
 
     def write_html(self, path: PathLike) -> None:
@@ -95,7 +99,7 @@ class Result(ABC):
         write_files({Path(path): text_writer(self.to_html())})
 
     def _repr_html_(self) -> str:
-        html: str = provider("notebook_view")(self)
+        html: str = provider("notebook_view")(self.for_others())
         return html
 
     def __repr__(self) -> str:
@@ -107,7 +111,7 @@ class PlottableResult(Result):
 
     def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
         """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
-        axes: Axes = provider("plot")(self, fig if ax is None else ax)
+        axes: Axes = provider("plot")(self.for_others(), fig if ax is None else ax)
         return axes
 
 

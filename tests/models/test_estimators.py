@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import samples
 from libraries import needed
 from scipy import sparse
 from sklearn.cluster import KMeans
@@ -178,3 +179,16 @@ def test_boosters_that_are_no_classifiers_are_refused_by_name():
     for model in (labels, labels.get_booster()):
         with pytest.raises(bc.InputError, match="multi-label model"):
             from_model(model, INPUTS)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("activation", ["identity", "logistic", "relu", "tanh"])
+def test_features_true_takes_a_perceptrons_last_hidden_layer(activation):
+    _, labels, inputs = samples.model(100)
+    network = MLPClassifier((9, 5), activation, max_iter=5, random_state=0)
+    model = make_pipeline(StandardScaler(), network).fit(inputs, labels)
+    rows = bc.Predictions.from_model(model, inputs, features=True)
+    logits = rows.features @ network.coefs_[-1] + network.intercepts_[-1]
+    np.testing.assert_allclose(samples.softmax(logits), rows.proba, atol=1e-5)
+    with pytest.raises(bc.InputError, match="has none"):
+        bc.Predictions.from_model(LogisticRegression().fit(inputs, labels), inputs, features=True)

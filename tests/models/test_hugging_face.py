@@ -96,6 +96,7 @@ def test_a_long_text_is_cut_for_the_model_and_kept_whole_as_the_item(sentiment):
 
 def test_a_rows_features_do_not_depend_on_the_padding_or_its_neighbours(sentiment):
     together = from_model(sentiment, TEXTS, features="bert").features
+    assert len(from_model(sentiment, TEXTS, features=True).features) == len(TEXTS)
     alone = from_model(sentiment, TEXTS, features="bert", batch_size=1).features
     assert together.shape == (3, 8)
     assert together == pytest.approx(alone, abs=1e-4)

@@ -201,3 +201,25 @@ def test_tensors_work_wherever_arrays_do(dtype):
         return (tensor.float() if tensor.is_floating_point() else tensor).detach().numpy()
 
     assert results(lambda tensor: tensor) == results(as_array)
+
+
+class HeadFirst(nn.Module):
+    """Its last layer is not the one that is registered last."""
+
+    def __init__(self):
+        super().__init__()
+        self.head, self.body = nn.Linear(7, 3), nn.Linear(36, 7)
+
+    def forward(self, images):
+        return self.head(self.body(images.flatten(1)).relu()).softmax(1)
+
+
+def test_features_true_takes_what_enters_the_layer_that_is_called_last():
+    model = HeadFirst()
+    expected = model.body(IMAGES.flatten(1)).relu().detach().numpy()
+    rows = from_model(model, IMAGES, features=True, batch_size=16)
+    np.testing.assert_allclose(rows.features, expected, atol=1e-6)
+    assert from_model(model, IMAGES, features=False).features is None
+
+    pooled = nn.Conv2d(1, 5, 3), nn.Conv2d(5, 3, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    assert from_model(nn.Sequential(*pooled), IMAGES, features=True).features.shape == (50, 5)

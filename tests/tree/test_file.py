@@ -214,7 +214,8 @@ def test_version_2_is_written_only_for_what_version_1_cannot_hold(reload):
     days = np.arange(60).astype("datetime64[D]")
     named = bc.Predictions(scores)
     named = named.with_schema(options=ColumnOptions(predicted_column="answer"))
-    assert version(bc.Predictions(scores, items=table, threshold=0.3)) == 1
+    assert version(bc.Predictions(scores, threshold=0.3)) == 1
+    assert version(bc.Predictions(scores, items=table)) == 2
     assert version(bc.Predictions(scores, predicted=(scores > 0.5) * 1)) == 1
     assert version(bc.Predictions(scores, predicted=np.arange(60) % 2)) == 2
     assert version(bc.Predictions(scores, items={"day": days})) == 2

@@ -37,13 +37,16 @@ def build(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="TREE", help="The file to write.")],
     max_cases: Annotated[
-        int | None, Option(help="The most rows to disclose. For fit: 5 a class, at least 20.")
+        int | None,
+        Option(help="The most rows to disclose. For fit: 5 a class or 20, but at most a tenth."),
     ] = None,
     method: Annotated[str, Option(metavar="NAME", help="fit, stitch or plain.")] = "fit",
     space: Annotated[
         str | None,
         Option(
-            metavar="NAME", help="scores, features or fields. Default: fields if any are shown."
+            metavar="NAME",
+            help="likeness, scores, features or fields. Default: likeness for images or texts, "
+            "fields if only those are shown, else scores.",
         ),
     ] = None,
     shareable: Annotated[

@@ -21,7 +21,12 @@ from bordercase.models.inputs import Batches
 from bordercase.models.onnx import OnnxScorer, is_onnx
 from bordercase.models.outputs import ModelOutput, beyond_probabilities, regression_error
 from bordercase.models.pytorch import TorchScorer
-from bordercase.models.scikit_learn import EstimatorScorer, check_no_regressor, is_estimator
+from bordercase.models.scikit_learn import (
+    EstimatorScorer,
+    check_no_regressor,
+    is_estimator,
+    is_perceptron,
+)
 from bordercase.models.scorer import FunctionScorer, Scorer, ScorerOptions
 from bordercase.rows.pandas_index import in_order, with_index
 from bordercase.rows.predictions import Predictions
@@ -54,6 +59,7 @@ def from_model(
     options |= _requested_items(inputs, show, options.get("items"))
     finds_items = "items" not in options
     about_model = _scorer_options(options, output)
+    ids_given = options.get("ids") is not None
     index, options = with_index(inputs, options)
 
     if cv is None:
@@ -73,6 +79,7 @@ def from_model(
         items = batches.items()
         options["items"] = items if index is None else in_order(items, index, "items")
     rows = _rows_of_data_set(scored, options, batches).replace(index=index)
+    rows = rows if ids_given else rows.with_schema(id_origin="incidental")
     # The inputs are the model's, so none of their columns is taken for a mask without being asked.
     masks = (*rows.schema.roles.unused_masks, *masks_among(inputs))
     return rows.with_schema(roles=replace(rows.schema.roles, unused_masks=masks)) if masks else rows
@@ -90,7 +97,7 @@ def make_scorer(model: Any, inputs: Any, options: ScorerOptions) -> Scorer:
         return pipeline_scorer(model, options)
     if is_loaded(model, "torch.nn", "Module"):
         return TorchScorer(model, inputs, options)
-    if options.layer is not None:
+    if options.layer is not None and not (options.layer is True and is_perceptron(model)):
         raise InputError(
             f"features={options.layer!r} names a layer, but a {type(model).__name__} has none. "
             "Pass the features themselves, as an array."
@@ -117,8 +124,9 @@ def make_scorer(model: Any, inputs: Any, options: ScorerOptions) -> Scorer:
 def _scorer_options(options: dict[str, Any], output: Any) -> ScorerOptions:
     """`features` is taken out of the options if it names a layer, and is not an embedding."""
     features, classes = options.get("features"), to_numpy(options.get("classes"))
-    is_layer = isinstance(features, str) or is_loaded(features, "torch.nn", "Module")
+    is_layer = isinstance(features, str | bool) or is_loaded(features, "torch.nn", "Module")
     layer = options.pop("features") if is_layer else None
+    layer = None if layer is False else layer
     return ScorerOptions(classes, layer, output, options.get("kind"), _model_decides(options))
 
 

@@ -49,6 +49,11 @@ class OnnxScorer(Scorer):
     def __init__(
         self, model: Any, options: ScorerOptions, pixels: PixelScaling | None = None
     ) -> None:
+        if options.layer is True:
+            raise InputError(
+                "An ONNX model shows only its outputs, so features=True cannot reach its last "
+                "layer. Export the embedding as an output too, and give that output's name."
+            )
         super().__init__(_session(model), options)
         self.specs, self.pixels = [InputSpec.of(each) for each in self.model.get_inputs()], pixels
         self.fixed_rows = next((spec.rows for spec in self.specs if spec.rows), None)

@@ -33,6 +33,8 @@ from bordercase.models.scorer import Scorer, ScorerOptions
 # and the names of an argument that is the whole dict.
 INPUT_KEYS = (*ITEM_KEYS, "x", "input", "inputs", "data", "features")
 WHOLE_BATCH = ("batch", "sample")
+# The kinds of layer that a classifier ends in.
+LAST_LAYERS = ("Linear", "Conv1d", "Conv2d", "Conv3d")
 
 
 class TorchScorer(Scorer):
@@ -109,11 +111,14 @@ class TorchScorer(Scorer):
 
 
 class FeatureExtractor:
-    """Collects a layer's output for each call of its model, as one vector a row."""
+    """Collects a layer's output for each call of its model, as one vector a row.
+
+    With `layer=True` it is the input of the linear or convolutional layer that is called last.
+    """
 
     def __init__(self, model: Any, layer: Any) -> None:
         self.model, self.name = model, layer
-        self.layer = None if layer is None else _find_layer(model, layer)
+        self.layers = [] if layer is None else _find_layers(model, layer)
         self.latest: Any = None
         self.calls: list[Array] = []
 
@@ -127,8 +132,10 @@ class FeatureExtractor:
             if any(training for _, training in modes):
                 with suppress(NotImplementedError):  # torch.export has fixed the mode
                     self.model.eval()
-            if self.layer is not None:
-                stack.enter_context(self.layer.register_forward_hook(self._on_layer_output))
+            for layer in self.layers:
+                hook = self._on_layer_input if self.name is True else self._on_layer_output
+                stack.enter_context(layer.register_forward_hook(hook))
+            if self.layers:
                 stack.enter_context(
                     self.model.register_forward_hook(self._on_model_output, with_kwargs=True)
                 )
@@ -138,6 +145,9 @@ class FeatureExtractor:
         """The features of the calls since it was last asked."""
         calls, self.calls = self.calls, []
         return np.concatenate(calls) if calls else None
+
+    def _on_layer_input(self, layer: Any, arguments: Any, output: Any) -> None:
+        self.latest = arguments[0] if arguments else None
 
     def _on_layer_output(self, layer: Any, arguments: Any, output: Any) -> None:
         while not is_tensor(output):
@@ -176,10 +186,15 @@ def _restore_modes(modes: list[tuple[Any, bool]]) -> None:
             module.train(training)
 
 
-def _find_layer(model: Any, layer: Any) -> Any:
+def _find_layers(model: Any, layer: Any) -> list[Any]:
     if is_loaded(model, "torch.jit", "ScriptModule"):
         raise InputError("The layers of a TorchScript module cannot be watched. Pass an array.")
     layers = dict(model.named_modules(remove_duplicate=False))
+    if layer is True:
+        kinds = tuple(getattr(import_module("torch").nn, kind) for kind in LAST_LAYERS)
+        if not (last := [each for each in model.modules() if isinstance(each, kinds)]):
+            raise InputError("features=True needs a linear or convolutional layer. Name another.")
+        return last
     found = layers.get(layer) if isinstance(layer, str) else layer
     if not any(found is each for each in layers.values()):
         names = [name for name in layers if name]
@@ -187,4 +202,4 @@ def _find_layer(model: Any, layer: Any) -> Any:
         raise InputError(
             f"The model has no layer {layer!r}. Among its layers are {listed(close, 8)}."
         )
-    return found
+    return [found]

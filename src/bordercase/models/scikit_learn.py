@@ -1,6 +1,7 @@
 """scikit-learn's estimators, and whatever else has `predict_proba` or `decision_function`."""
 
 import sys
+from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
@@ -24,11 +25,29 @@ from bordercase.models.scorer import Scorer, ScorerOptions
 ESTIMATOR_BATCH = 32_768
 # LightGBM's objectives that score each class against the rest. Their scores don't add up to 1.
 ONE_VS_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "identity": lambda values: values,
+    "logistic": lambda values: (1 + np.tanh(values / 2)) / 2,
+    "relu": lambda values: values.clip(0),
+    "tanh": np.tanh,
+}
 
 
 def is_estimator(model: Any) -> bool:
     scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
     return scores or (hasattr(model, "get_params") and not callable(model))
+
+
+def is_perceptron(model: Any) -> bool:
+    return is_loaded(_split_pipeline(model)[1], "sklearn.neural_network", "MLPClassifier")
+
+
+def _last_hidden_layer(network: Any, batch: Any) -> Array:
+    activation = ACTIVATIONS[network.activation]
+    values = batch if hasattr(batch, "toarray") else np.asarray(batch, float)
+    for weights, bias in zip(network.coefs_[:-1], network.intercepts_, strict=False):
+        values = activation(values @ weights + bias)
+    return np.asarray(values)
 
 
 def check_no_regressor(model: Any) -> None:
@@ -95,7 +114,8 @@ class EstimatorScorer(Scorer):
             raise self._multi_label()
         if getattr(self.inner, "objective_", None) in ONE_VS_REST:
             scores = scores / scores.sum(axis=1, keepdims=True)
-        return as_output(scores)
+        features = _last_hidden_layer(self.classifier, batch) if self.options.layer else None
+        return as_output(scores)._replace(features=features)
 
     def _margins(self, batch: Any) -> Array:
         margins = np.asarray(self.classifier.decision_function(batch))

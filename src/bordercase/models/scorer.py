@@ -16,7 +16,7 @@ class ScorerOptions(NamedTuple):
     """What the user said about a model."""
 
     classes: Any = None
-    layer: Any = None  # that gives the features
+    layer: Any = None  # that gives the features; True for what enters the last layer
     output: Any = None  # that holds the scores
     kind: str | None = None
     needs_decisions: bool = True  # not where the user gives a threshold or the decisions

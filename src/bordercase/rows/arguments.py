@@ -50,6 +50,8 @@ def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) ->
     if masks := tuple(name for values in beside for name in masks_among(values)):
         roles = replace(roles, unused_masks=(*roles.unused_masks, *masks))
     schema = infer_schema(cells, Profile.of(cells), roles, options)
+    if per_row.get("ids") is None and cells.ids is not None:
+        schema = replace(schema, id_origin="incidental")
     return decode(cells, schema) | {"index": index}
 
 

@@ -101,9 +101,10 @@ class Predictions:
             inputs: An array, data frame, tensor or list, a dict of those, or a PyTorch Dataset or
                 DataLoader, which may give the labels too.
             options: Those of `Predictions`, where `items=None` keeps no items and `features` may
-                name a layer; `show`, the columns of `inputs` to keep as fields; `output`, which
-                of several outputs holds the scores; `batch_size`; `progress=False` for no bar; and
-                `cv`, the folds by which to score each row with a copy that never saw it.
+                name a layer, or be True for what enters the last one; `show`, the columns of
+                `inputs` to keep as fields; `output`, which of several outputs holds the scores;
+                `batch_size`; `progress=False` for no bar; and `cv`, the folds by which to score
+                each row with a copy that never saw it.
         """
         rows: Predictions = provider("from_model")(model, inputs, **options)
         return rows

@@ -63,6 +63,7 @@ class ReadOptions:
     classes_suffice: bool = False
     show_if_present: tuple[str, ...] = ()
     given_as_scores: bool = False  # a data frame, whose numbers are scores unless named otherwise
+    ids_from_index: bool = False  # the id column is a data frame's index
     # Those of the tree that the rows are for.
     known: ColumnOptions = NO_OPTIONS
     known_classes: tuple[Name, ...] = ()

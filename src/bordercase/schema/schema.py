@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from bordercase.schema.classes import Name
 from bordercase.schema.options import NO_OPTIONS, ColumnOptions
@@ -27,6 +28,9 @@ class Schema:
 
     # What the rows have beside their scores.
     has_ids: bool = False  # a row's number is not its identity
+    # Ids are "incidental" if nobody passed them as ids, as with a pandas index. A tree's file holds
+    # those "hashed".
+    id_origin: Literal["given", "incidental", "hashed"] = "given"
     has_decisions: bool = False
     has_labels: bool = False
     has_mask: bool = False

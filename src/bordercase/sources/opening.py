@@ -110,7 +110,8 @@ def _for_frame(store: FrameStore, options: ReadOptions) -> ReadOptions:
     keys = [name for name in store.names[: store.levels] if name in roles.free]
     has_ids = "id" in roles.columns or find_column("id", store.names)
     if len(keys) == 1 and not has_ids:
-        options = replace(options, columns=replace(options.columns, id_column=keys[0]))
+        columns = replace(options.columns, id_column=keys[0])
+        options = replace(options, columns=columns, ids_from_index=True)
     return replace(options, given_as_scores=True)
 
 
@@ -122,7 +123,8 @@ def _opened(store: Store, runner: Runner, options: ReadOptions) -> Parts:
         found = scan(pieces, roles, runner)
         with naming_cells(head, roles):
             schema = infer_schema(table_cells(head, roles), found.profile, roles, options)
-        schema = replace(schema, paths=store.paths)
+        origin: Any = "incidental" if options.ids_from_index else "given"
+        schema = replace(schema, paths=store.paths, id_origin=origin)
         empty = decode_piece(head, range(len(head.table)), schema)[:0]
     return Parts(store, pieces, found, runner, schema, empty)
 

@@ -6,14 +6,16 @@ with a method for each job, so that no job has to import `Tree`.
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import NONE, FlatTree, Found
+from bordercase.rows.hashed_ids import as_handed_over
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.values import series_of
@@ -61,6 +63,11 @@ class CaseTree:
 
     def __len__(self) -> int:
         return len(self.parents)
+
+    def for_others(self) -> Self:
+        """The tree as its file has it: with hashes for the text ids that nobody passed as ids."""
+        cases = as_handed_over(self.cases)
+        return self if cases is self.cases else replace(self, cases=cases)
 
     @property
     def classes(self) -> tuple[Name, ...]:

@@ -6,7 +6,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 import polars as pl
@@ -249,6 +249,12 @@ class Explanations(Result):
     def sources(self) -> list[RowSource]:
         return [self.rows, self.tree.cases, self.examples.rows]
 
+    def for_others(self) -> Self:
+        tree = self.tree.for_others()
+        if tree is self.tree or self.from_rows:
+            return self
+        return replace(self, tree=tree, examples=Examples.of(tree))
+
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self),
@@ -472,6 +478,9 @@ class Explanation(PlottableResult):
     @property
     def sources(self) -> list[RowSource]:
         return self.batch.sources
+
+    def for_others(self) -> Self:
+        return replace(self, batch=self.batch.for_others())
 
     def summary(self) -> dict[str, Any]:
         alone, shown = (

@@ -13,6 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.io.archive import MIB, Archive
 from bordercase.io.images import THUMBNAIL, Picture
 from bordercase.kernels.tree_arrays import NONE
+from bordercase.rows.hashed_ids import with_id_origin
 from bordercase.rows.items import Item, Items
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
@@ -58,7 +59,8 @@ def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predic
     features = embed(rows, "features") if space.compared_by == "features" else None
     entries = [{"id": row.id, "label": row.label, "class": row.predicted} for row in records]
     cases = _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
-    return _with_decisions(cases, entries).with_schema(paths=paths)
+    id_origin = with_id_origin(rows).schema.id_origin
+    return _with_decisions(cases, entries).with_schema(paths=paths, id_origin=id_origin)
 
 
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
@@ -75,6 +77,7 @@ def serialize(
     tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest and the binary members of the tree's file."""
+    tree = tree.for_others()
     cases = tree.cases
     members = {"scores.f32": cases.proba.astype("<f4", copy=False).tobytes()}
     if cases.features is not None:
@@ -117,10 +120,13 @@ def listing(
     return head | manifest
 
 
-def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[str, str]:
+def settings_in_words(
+    tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
+) -> dict[str, str]:
     """What the file holds beside the cases and the quality figures, for people to read."""
     cases, space, times = tree.cases, tree.space.stored(), tree.space.time_fields
     basis = tree.space.compared_by
+    version = version_needed(serialize(tree, quality, detector)[0])
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
         for name, v in cases.schema.options.given().items()
@@ -138,11 +144,12 @@ def settings_in_words(tree: CaseTree, detector: NoveltyDetector | None) -> dict[
         "names of the features": ", ".join(cases.schema.feature_names or ()),
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
+        "ids": "hashed, since they were not passed as ids" * (cases.schema.id_origin != "given"),
         "column options": "; ".join(options),
         "fields read as seconds": "; ".join(f"{name}: {kind}s" for name, kind in times.items()),
         "rough scales of fields": "; ".join(scales),
         **novelty.in_words(detector),
-        "format": f"version {version_needed(_header(tree))}",
+        "format": f"version {version}",
     }
     return {name: text for name, text in words.items() if text}
 
@@ -241,6 +248,7 @@ def _settings(rows: Predictions) -> dict[str, Any]:
         "kind": rows.kind,
         "threshold": rows.threshold,
         "has_ids": rows.schema.has_ids,
+        **({"hashed_ids": True} if rows.schema.id_origin == "hashed" else {}),
         "options": rows.schema.options.given(),
         **({"feature_names": list(rows.schema.feature_names)} if rows.schema.feature_names else {}),
     }
@@ -269,6 +277,7 @@ def _cases(
     return cases.with_schema(
         scale=ScoreScale(cast(Kind, str(settings["kind"]))),
         has_ids=bool(settings["has_ids"]),
+        id_origin="hashed" if "hashed_ids" in settings else "given",
         options=ColumnOptions.of(settings["options"]),
         feature_names=tuple(map(str, settings.get("feature_names", ()))) or None,
     )

@@ -4,6 +4,7 @@ import numpy as np
 
 from bordercase.base.errors import InputError
 from bordercase.kernels.tree_arrays import NONE
+from bordercase.rows.hashed_ids import hashed
 from bordercase.rows.predictions import Row
 from bordercase.schema.classes import positions_of
 from bordercase.schema.schema import Schema
@@ -24,7 +25,10 @@ def find_cases(tree: CaseTree, rows: RowSource, training_rows: int) -> dict[int,
     A row's number is not its identity. Without real ids, a case must match its stored item too;
     or, if there is none and the training sets are equally long, its label or else its class.
     """
-    cases, ids = tree.cases, ids_as_text(tree.cases.ids)
+    cases = tree.cases
+    if "hashed" in (cases.schema.id_origin, rows.schema.id_origin):
+        cases, rows = hashed(cases), rows.mapped(hashed)
+    ids = ids_as_text(cases.ids)
     wanted = {text: case for case, text in enumerate(ids)}
     found = {wanted[text]: at for text, at in ids_among(rows, ids, "Finding the cases").items()}
     if cases.schema.has_ids and rows.schema.has_ids:

@@ -107,7 +107,7 @@ class Tree(CaseTree, PlottableResult):
     @property
     def settings(self) -> dict[str, str]:
         """In words, what the file holds beside the cases and the tree's figures."""
-        return file_format.settings_in_words(self, self.detector)
+        return file_format.settings_in_words(self, self.quality, self.detector)
 
     @property
     def gaps(self) -> list[str]:
@@ -150,6 +150,7 @@ class Tree(CaseTree, PlottableResult):
                 "class": self.class_names.gather(self.flat.classes),
                 "label": self.cases.label_column,
             }
+            | ({} if (stored := self.for_others()) is self else {"stored_id": stored.cases.ids})
         )
 
 
