@@ -134,7 +134,7 @@ class FieldTable:
             cuts = codes[:-1].tolist()
         else:
             edges = [own[np.arange(bands) * len(own) // bands] for own in filled if len(own)]
-            cuts = sorted({round_cut(cut, kind) for cut in np.concatenate(edges)})
+            cuts = sorted({round_cut(cut, kind) for own in edges for cut in own})
         return found + [at_value(kind, op, cut) for cut in cuts for op in ("<=", ">")]
 
     def _values(self, field: str, rows: Mask) -> list[Condition]:

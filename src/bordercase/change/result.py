@@ -133,6 +133,12 @@ class Comparison(MarkdownResult):
     @property
     def decision(self) -> str:
         """`may_ship`, in words."""
+        return self._decision + " Groups could not be checked." * bool(
+            self.may_ship and not self.searched_by
+        )
+
+    @property
+    def _decision(self) -> str:
         if self.may_ship is None:
             return "Whether the new model may ship is open: no labels, and no gate."
         harmed = self.verdict in (WORSE, MIXED)
