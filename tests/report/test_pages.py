@@ -28,7 +28,7 @@ def test_the_page_of_a_million_rows_with_large_images_stays_under_5_mb():
     rows = bc.Predictions(
         samples.model(10**6)[0], items=np.broadcast_to(noise, (10**6, 300, 300, 3))
     )
-    page = bc.build_tree(rows[:500]).explain(rows).to_html()
+    page = bc.build_tree(rows[:500], space="scores").explain(rows).to_html()
     assert 20 < page.count("<article") < 100
     assert "of the 1,000,000 rows" in page
     assert len(page.encode()) < 5_000_000

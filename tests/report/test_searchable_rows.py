@@ -41,6 +41,14 @@ def test_a_row_that_the_script_draws_is_the_same_as_one_written_out(visit, kind,
     options = {"labels": np.array(names)[truth], "threshold": 0.9 if classes == 2 else None}
     rows = bc.Predictions(proba, names, items=ITEMS[kind], **options)
     training = rows[(rows.predicted != "fox").to_numpy()]  # so that some rows have no case
+    if kind == "fields":  # some lie far outside the cases
+        far = ITEMS[kind].with_columns(
+            debt=ITEMS[kind]["debt"] * (1 + np.arange(ROWS) % 5 // 4 * 99)
+        )
+        rows = bc.Predictions(proba, names, items=far, **options)
+    elif kind == "texts":  # some fall back to scores
+        gaps = [text if n % 5 else None for n, text in enumerate(ITEMS[kind])]
+        rows = bc.Predictions(proba, names, items=gaps, **options)
     explained = bc.build_tree(training, method="plain", max_cases=12).explain(rows)
     later = np.setdiff1d(np.arange(ROWS), explained.display_order(100, each_class=True))
     seen = []

@@ -14,11 +14,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from bordercase.base.formatting import counted, p_value, percent, points, printable
-from bordercase.report import wording
+from bordercase.report import tree_quality, wording
 from bordercase.report.searchable_rows import as_json, searchable_rows
 from bordercase.report.stream_charts import ErrorChart, map_pictures
 from bordercase.report.thumbnails import thumbnail
-from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, neighbouring_classes, outline
+from bordercase.report.tree_layout import neighbouring_classes, outline
 from bordercase.result import Result
 
 # The most data that a page of explanations holds for its search. A notebook keeps every output.
@@ -76,11 +76,10 @@ def environment() -> Environment:
         neighbouring_classes=neighbouring_classes,
         outline=outline,
         searchable_rows=searchable_rows,
+        tree_quality=tree_quality,
         wording=wording,
         thumbnail=thumbnail,
         within=_within,
-        MEASURES=MEASURES,
-        BASELINE_NAMES=BASELINE_NAMES,
     )
     return made
 

@@ -234,7 +234,9 @@ def _cases_of(explained: Explanations, table: pl.DataFrame, role: str) -> list[R
 
 def _caveats_of(explained: Explanations, table: pl.DataFrame) -> list[list[str]]:
     """Each row's caveats. They are asked for once for all the rows that must have the same."""
-    kinds = table.select("note", "agrees", "final_id").rows()
+    outlying = explained.tree.space.outlying(explained.rows[:]).values()
+    columns = table.select("note", "agrees", "final_id", "compared_by")
+    kinds = list(zip(*(each.to_list() for each in columns), *outlying, strict=True))
     examples = dict(zip(kinds, range(len(kinds)), strict=True))
     caveats = {kind: explained[at].caveats for kind, at in examples.items()}
     return [caveats[kind] for kind in kinds]

@@ -1,16 +1,14 @@
-"""What all views of a tree share: its cases in reading order, and the wording of its measures."""
+"""What all views of a tree share: its cases and its boundaries in reading order."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bordercase.base.formatting import percent
 from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
     from bordercase.tree.boundary import Boundary
-    from bordercase.tree.evaluation import Measures
     from bordercase.tree.tree import Tree
 
 
@@ -55,66 +53,3 @@ def neighbouring_classes(boundaries: Mapping[tuple[int, int], Boundary]) -> dict
             others.setdefault(a, []).append(b)
             others.setdefault(b, []).append(a)
     return others
-
-
-class Measure(NamedTuple):
-    key: str
-    title: str
-    meaning: str
-    form: str  # count, share or distance
-
-    def of(self, measures: Measures) -> str:
-        value = getattr(measures, self.key)
-        if value is None or not measures.rows:
-            return "n/a"
-        return {"count": f"{value:,}", "share": percent(value, 2), "distance": f"{value:.3f}"}[
-            self.form
-        ]
-
-
-BASELINE_NAMES = {
-    "tree": "This tree",
-    "most_confident": "Surest row of each class",
-    "random": "Random rows",
-}
-MEASURES = (
-    Measure("cases", "Cases", "Rows that are disclosed.", "count"),
-    Measure(
-        "fidelity",
-        "Agrees with the model",
-        "The path ends in the model's class. Higher is better.",
-        "share",
-    ),
-    Measure(
-        "contested_fidelity",
-        "Agrees on contested rows",
-        "The same, for those rows alone.",
-        "share",
-    ),
-    Measure(
-        "near", "Distance to support and rival", "For contested rows. Lower is better.", "distance"
-    ),
-    Measure(
-        "final", "Distance to the path's end", "For contested rows. Lower is better.", "distance"
-    ),
-    Measure(
-        "typical", "Distance to the support", "For all other rows. Lower is better.", "distance"
-    ),
-    Measure(
-        "edge",
-        "Distance between linked cases",
-        "The median. Shorter links show finer differences.",
-        "distance",
-    ),
-    Measure(
-        "coverage",
-        "Boundaries covered",
-        "Contested rows whose two classes are linked in the tree.",
-        "share",
-    ),
-    Measure("visited", "Cases visited", "Cases that some row's path reaches.", "count"),
-    Measure("tree_error", "The tree's mistakes", "Against the labels.", "share"),
-    Measure("model_error", "The model's mistakes", "Against the labels.", "share"),
-    Measure("labelled", "Labelled rows", "Rows whose label is one of the classes.", "count"),
-    Measure("rows", "Rows measured", "", "count"),
-)

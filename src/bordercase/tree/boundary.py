@@ -66,10 +66,6 @@ class Boundary(PlottableResult):
     def __len__(self) -> int:
         return len(self.pairs)
 
-    @property
-    def size(self) -> int:
-        return len(self.pairs)
-
     def __iter__(self) -> Iterator[BoundaryPair]:
         return iter(self.pairs)
 
@@ -84,7 +80,7 @@ class Boundary(PlottableResult):
     def sentence(self) -> str:
         classes, pairs = f"“{self.a}” and “{self.b}”", counted(len(self), "pair")
         return {
-            "edges": f"The tree has {pairs} of cases on the boundary between {classes}.",
+            "edges": f"The tree shows the boundary between {classes} with {pairs} of cases.",
             "closest": f"No pair of cases lies on a boundary between {classes}. "
             "These two are the closest, but they are not neighbours.",
             "rows": f"These rows are the nearest to the boundary between {classes}, in {pairs}. "
@@ -208,7 +204,8 @@ def boundary_of_rows(tree: CaseTree, a: int, b: int, source: RowSource, most: in
 
 def _views_of(tree: CaseTree, rows: Predictions) -> list[Floats]:
     """The rows' points in each space in which a pair should be close, the tree's own first."""
-    return [tree.space.points(rows)]
+    looks = tree.space.likeness_points(rows) if tree.space.name == "likeness" else None
+    return [tree.space.points(rows), *([] if looks is None else [looks])]
 
 
 def _apart(views: list[Floats], left: Ints, right: Ints) -> Array:

@@ -68,18 +68,18 @@ def explanation(explanation: Explanation, target: Any) -> Axes:
         target, explanation.sentence, across, below + 0.3 + step[1] + CAPTION, extra=0.3
     )
     top, order = TOP + 0.3, [field.name for field in explanation.fields]
+    noun = "training row" if explanation.batch.from_rows else "case"
     roles = {
         "This row": explanation.row,
-        "Support": explanation.support,
-        "Rival": explanation.rival,
+        "Support (same class)": explanation.support,
+        "Rival (second choice)": explanation.rival,
     }
     for n, (role, row) in enumerate(roles.items()):
         x = EDGE + n * (width + GAP)
-        canvas.write(
-            Box(x, top, width, 0.2), [role if row else f"{role}: no case"], 1.1, weight="bold"
-        )
+        heading = role if row else f"{role.split()[0]}: no case"
+        canvas.write(Box(x, top, width, 0.2), [heading], 1.05, weight="bold")
         if row:
-            canvas.card(Box(x, top + 0.25, width, height), row, "case" if n else "row", order)
+            canvas.card(Box(x, top + 0.25, width, height), row, noun if n else "row", order)
             box = Box(x, top + below - 0.26, width, 0.16)
             against = share_of(row, *row.top(2)[1], letters_in(box, 0.9), "then {} “{}”")
             canvas.write(box, [against], 0.9, False)

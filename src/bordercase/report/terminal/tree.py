@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from rich.console import RenderableType
 
 from bordercase.base.formatting import counted, percent
 from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of, top_scores
-from bordercase.report.tree_layout import BASELINE_NAMES, MEASURES, outline
-from bordercase.report.wording import threshold_rule
+from bordercase.report.tree_layout import outline
+from bordercase.report.tree_quality import (
+    BASELINE_NAMES,
+    ONLY_SCORES,
+    UNMEASURED,
+    likeness_figures,
+    likeness_warning,
+    measures_of,
+)
+from bordercase.report.wording import contested_rule, threshold_rule
 from bordercase.rows.predictions import Predictions, Row
 
 if TYPE_CHECKING:
@@ -20,14 +28,19 @@ if TYPE_CHECKING:
     from bordercase.tree.tree import Tree
 
 DEEPEST_INDENT = 8
+SUPPORT_AND_RIVAL = (
+    "A row's support is the nearest training example of its class, and its rival the nearest of "
+    "the model's second choice."
+)
 
 
 def built_tree(tree: Tree) -> Iterator[RenderableType]:
     quality, cases = tree.quality.tree, tree.cases
     held = ["ids" if cases.schema.has_ids else "row numbers", "scores"]
     held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
+    yield from _likeness(tree.quality, tree.space.compared_by)
     yield plain(
-        f"It agrees with the model on {percent(quality.fidelity, 2)} "
+        f"As a check, its paths agree with the model on {percent(quality.fidelity, 2)} "
         f"of {counted(quality.rows, 'training row')}."
     )
     yield plain(
@@ -40,26 +53,58 @@ def built_tree(tree: Tree) -> Iterator[RenderableType]:
 
 def tree(tree: Tree) -> Iterator[RenderableType]:
     yield from built_tree(tree)
+    yield from _threshold(tree.cases)
     lines: list[tuple[list[object], Row]] = [
         ([f"{'. ' * min(node.depth, DEEPEST_INDENT)}{node.case.id}"], node.case)
         for node in outline(tree)
     ]
     yield row_table(["id"], lines)
     yield table_of(["it also holds", ""], tree.settings.items())
-    yield from evaluation(tree.quality)
+    yield _measures(tree.quality)
     yield plain("--json lists every value in full; --report shows the images.")
 
 
 def evaluation(evaluation: Evaluation) -> Iterator[RenderableType]:
+    """Where likeness was measured, the result's sentence has given it already."""
+    if not likeness_figures(evaluation):
+        yield plain(f"{UNMEASURED} {ONLY_SCORES}")
+    elif warning := likeness_warning(evaluation):
+        yield plain(warning)
+    yield _measures(evaluation)
+
+
+def _likeness(quality: Evaluation, compared_by: str) -> Iterator[RenderableType]:
+    if figures := likeness_figures(quality):
+        said = "; ".join(f"{share} {meaning}" for share, meaning in figures)
+        yield plain(f"In training, {said}. {likeness_warning(quality)}")
+    if compared_by == "scores":
+        yield plain(ONLY_SCORES)
+
+
+def _measures(evaluation: Evaluation) -> RenderableType:
     lines = evaluation.lines
-    yield table_of(
+    return table_of(
         ["measure", "key", *(BASELINE_NAMES[name] for name in lines)],
-        ([measure.title, measure.key, *map(measure.of, lines.values())] for measure in MEASURES),
+        (
+            [measure.title, measure.key, *map(measure.of, lines.values())]
+            for measure in measures_of(evaluation)
+        ),
     )
 
 
 def explanations(explained: Explanations) -> Iterator[RenderableType]:
-    shown = explained[explained.display_order(SHOWN)]
+    shown, counts = explained[explained.display_order(SHOWN)], explained.counts
+    if explained.compared_by == "scores" and (
+        explained.from_rows or explained.tree.space.compared_by != "scores"
+    ):
+        yield plain(ONLY_SCORES)
+    elif not explained.from_rows:
+        yield from _likeness(cast("Tree", explained.tree).quality, explained.compared_by)
+    yield from _threshold(explained.tree.cases)
+    yield plain(
+        f"Contested are {counted(counts.contested, 'row')}: {contested_rule(explained.tree.cases)}."
+    )
+    yield plain(SUPPORT_AND_RIVAL)
     yield table_of(
         ["id", "top scores", "support", "rival", "the tree"],
         (
@@ -77,8 +122,12 @@ def explanations(explained: Explanations) -> Iterator[RenderableType]:
     if len(shown) < len(explained):
         yield plain(
             f"The tree's disagreements come first, then the closest calls. "
-            f"-o FILE writes all {len(explained):,} rows."
+            f"-o FILE writes all {len(explained):,} rows, and --id ID shows one."
         )
+    yield plain(
+        f"As a check, the tree's paths agree with the model on {percent(explained.fidelity, 2)} "
+        f"of {counted(len(explained), 'row')}."
+    )
 
 
 def explanation(explanation: Explanation) -> Iterator[RenderableType]:
@@ -87,9 +136,13 @@ def explanation(explanation: Explanation) -> Iterator[RenderableType]:
         "support": explanation.support,
         "rival": explanation.rival,
     }
+    yield plain(SUPPORT_AND_RIVAL)
+    if explanation.compared_by == "scores":
+        yield plain(ONLY_SCORES)
     yield row_table(["", "id"], [([role, row.id], row) for role, row in roles.items() if row])
     yield plain(
-        "Path: " + " > ".join(f"{case.id} ({case.predicted})" for case in explanation.steps)
+        "Path through the tree, as a check: "
+        + " > ".join(f"{case.id} ({case.predicted})" for case in explanation.steps)
     )
 
 
