@@ -112,7 +112,8 @@ def test_with_two_classes_the_odds_follow_bayes_rule():
     scores, labels = np.c_[1 - truly, truly], np.arange(50) % 2
     flip, nothing = np.float32(0.1) * (1 - np.eye(2, dtype="f4")), np.zeros((2, 2), "f4")
     curve, kept = (0.8 / (1 + np.exp(-fit.MARGINS))).astype("f4"), np.full(2, 0.9, "f4")
-    noise = NoiseModel(nothing, flip, nothing, nothing + 1, curve, kept, flip.mean(axis=0), 0, 1)
+    by_label = np.zeros(2, bool), kept, flip.mean(axis=0)
+    noise = NoiseModel(nothing, flip, nothing, nothing + 1, curve, *by_label, 0, 1)
     contest = Recalibration(1e-9, np.ones(1), np.zeros(2)).of(scores, None).contest(labels)
     own = scores[np.arange(50), labels]
     odds = noise.causes(contest, labels).error_odds(1)

@@ -52,7 +52,7 @@ def test_each_decision_is_applied_and_other_rows_stay(saved):
     ("classes", "label", "cell", "meant"),
     [
         (["007", "01", "x", "y"], "1", "7", "007"),
-        (["=1+1", "-a", "@b", "c"], "'-a", "'=1+1", "=1+1"),
+        (["=1+1", "-a", "@b", "c"], " '-a", "'=1+1", "=1+1"),
         (["1.10", "1.1", "2", "3"], "1.1", "'1.10", "1.10"),
         ([5, 6, 7, 8], "6.0", "5,0", 5),
         (["Ankle boot", "true", "c", "d"], "TRUE", " ankle Boot ", "Ankle boot"),

@@ -86,7 +86,7 @@ def class_codes(cells: Sequence[str], classes: Sequence[Name]) -> list[int]:
     A cell may have an apostrophe against formulas, padding, another case, or 7 for 007.
     """
     distinct = list(dict.fromkeys(cells))
-    bare = [cell.removeprefix("'") for cell in distinct]
+    bare = [cell.lstrip(" ").removeprefix("'") for cell in distinct]
     loose = [respelt([without_zero_decimals(cell.strip())], classes)[0] for cell in bare]
     found = zip(*(positions_of(each, classes) for each in (distinct, bare, loose)), strict=True)
     codes = (next((code for code in each if code != OUTSIDE), OUTSIDE) for each in found)
@@ -99,5 +99,5 @@ def loose_ids(ids: pl.Series) -> pl.Series:
     text = ids_as_text(ids)
     if ids.dtype.is_integer():
         return text
-    bare = text.str.strip_chars_start("'").str.strip_chars().str.replace_all("\r\n?", "\n")
+    bare = text.str.strip_chars_start("' ").str.strip_chars().str.replace_all("\r\n?", "\n")
     return bare.str.replace(r"^(?:\+|(-))?0*(\d+)(?:[.,]0*)?$", "${1}${2}")

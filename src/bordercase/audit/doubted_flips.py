@@ -6,11 +6,12 @@ range of the number of errors. Tables are best class x label.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bordercase.audit.confusion_counts import ConfusionCounts
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 
 # The share of a doubted flip rate that is believed all the same. It keeps such rows first in line
 # for a review, and below the bar of a suspect.
@@ -54,19 +55,30 @@ class FlipDoubts:
         rising = weakness * self._of_rise(hits, np.diff(bounds), 2)
         return float(np.clip(SURE_MISTAKES * mistakes_per_flip, rising, 1))
 
+    @cached_property
+    def rare(self) -> Mask:
+        return np.asarray(self.confusion.labelled < RARE * self.confusion.labelled.max())
+
+    @cached_property
+    def unlearnt(self) -> Mask:
+        """The labels that the model never predicts, and hardly scores at all."""
+        never, shares = (
+            self.confusion.never_predicted,
+            self.confusion.labelled / self.confusion.rows,
+        )
+        unlearnt = never.copy()
+        unlearnt[never] = self.scores[:, never].mean(axis=0) < RARE * shares[never]
+        return unlearnt
+
     def of_pairs(self, flip: Floats) -> Floats:
         doubted, labelled = self._without_plateau(flip), self.confusion.labelled
         # The model may be blind to some rows of a rare class. That looks the same as a trickle of
         # flips into it, and relabelling them would lose the rows that matter most.
         trickle = np.interp(flip.sum(axis=1), TRICKLE, (1, 0)).astype(np.float32)
-        for label in np.flatnonzero(labelled < RARE * labelled.max()):
+        for label in np.flatnonzero(self.rare):
             share = trickle * (labelled[label] < RARE * labelled)
             doubted[:, label] = np.maximum(doubted[:, label], share * flip[:, label])
-        # It is blind to all rows of a class that it never predicts and hardly scores.
-        never = np.flatnonzero(self.confusion.never_predicted)
-        shares = labelled[never] / self.confusion.rows
-        unlearnt = never[self.scores[:, never].mean(axis=0) < RARE * shares]
-        doubted[:, unlearnt] = flip[:, unlearnt]
+        doubted[:, self.unlearnt] = flip[:, self.unlearnt]
         return doubted
 
     def _without_plateau(self, flip: Floats) -> Floats:

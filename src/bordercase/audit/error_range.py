@@ -10,7 +10,7 @@ from bordercase.base.arrays import Floats, Ints
 
 # People who err on hard rows err on some easy ones too. So errors on hard rows are believed up to
 # this many for each flip, and FEW_ERRORS more.
-MISJUDGED_PER_FLIP, FEW_ERRORS = 3, 10
+MISJUDGED_PER_FLIP, FEW_ERRORS = 4, 10
 # Suspects are the rows above a probability of 0.5. While they are fewer than this share of the
 # expected errors, the bar is lowered, down to LEAST_BAR. More finds more, with more false flags.
 COVERED, LEAST_BAR = 0.9, 0.25

@@ -77,6 +77,7 @@ def fit_noise_model(
         doubted=np.multiply(doubted, 1 - LEAST_BELIEF, out=doubted),
         confusion=fit.confusion,
         curve=fit.curve,
+        spared=doubts.rare | doubts.unlearnt,
         kept=np.maximum(1 - flip.sum(axis=1), 0.5),
         mean_flip=flip.mean(axis=0) - doubted.mean(axis=0),
         beyond_runner_up=float(np.clip(fit.mistakes / (to_runner_up + 1e-9) - 1, 0, width - 2)),
@@ -166,7 +167,7 @@ def _flip_rates(mixture: Mixture, rows: Disagreements) -> tuple[Floats, Floats]:
 def _restoring(power: float) -> float:
     """It never makes the scores surer than they were given."""
     trust = np.interp(power, PLAINLY_OVERCONFIDENT, (0, 1))
-    return float(max(1, min(1 / power, 1 + (MOST_RESTORED - 1) * trust)))
+    return float(min(1 / power, 1 + (MOST_RESTORED - 1) * trust))
 
 
 @kernel

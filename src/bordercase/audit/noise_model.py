@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.audit.recalibration import Contest
-from bordercase.base.arrays import Floats, Ints
+from bordercase.base.arrays import Floats, Ints, Mask
 from bordercase.kernels.compile import inlined, kernel
 
 # Margins are log-odds against the best class. The curve is a table of BINS of them, STEP apart.
@@ -51,6 +51,7 @@ class NoiseModel:
     doubted: Floats  # the part of `flip` that is put down to the model after all
     confusion: Floats
     curve: Floats
+    spared: Mask  # the labels that the model may be blind to, and is not held to its scores for
     kept: Floats  # for each class, the share of its rows that keep their label
     mean_flip: Floats  # for each label, over the classes
     beyond_runner_up: float  # the model's other mistakes, for each in favour of the runner-up
@@ -63,7 +64,15 @@ class NoiseModel:
         _fill_excess(odds, self.baseline, best, rival, excess)
         claimed = np.exp((log_odds * np.float32(self.restoring)).clip(LEAST_LOG_ODDS))
         causes = Causes(*np.empty((4, len(odds)), np.float32))
-        tables = self.flip, self.doubted, self.confusion, self.curve, self.kept, self.mean_flip
+        tables = (
+            self.flip,
+            self.doubted,
+            self.confusion,
+            self.curve,
+            self.spared,
+            self.kept,
+            self.mean_flip,
+        )
         rows = best, rival, labels.astype(np.int32, copy=False), np.log(excess), excess, claimed
         _fill_causes(*tables, self.beyond_runner_up, *rows, *causes)
         return causes
@@ -88,6 +97,7 @@ def _fill_causes(
     doubted: Floats,
     confusion: Floats,
     curve: Floats,
+    spared: Mask,
     kept: Floats,
     mean_flip: Floats,
     beyond_runner_up: float,
@@ -116,8 +126,8 @@ def _fill_causes(
             in_doubt[i] = rival_is_true * doubted[y, c]
             right[i] = (1 - min((1 + beyond_runner_up) * rival_is_true, 0.8)) * kept[c]
         else:
-            own = rival_is_true * kept[y]
-            flipped[i] = (flip[c, y] - doubted[c, y]) * (1 - rival_is_true)
-            misjudged[i] = max(own - MOST_SURPRISE * claimed[i], 0.0)
-            right[i] = min(own, MOST_SURPRISE * claimed[i])
-            in_doubt[i] = doubted[c, y] * (1 - rival_is_true)
+            own, doubt = rival_is_true * kept[y], doubted[c, y] * (1 - rival_is_true)
+            most = np.inf if spared[y] else MOST_SURPRISE * claimed[i]
+            flipped[i] = flip[c, y] * (1 - rival_is_true) - doubt
+            misjudged[i] = max(own + doubt - most, 0.0)
+            right[i], in_doubt[i] = min(own, most), min(doubt, max(most - own, 0.0))

@@ -194,7 +194,9 @@ class _Cell(NamedTuple):
     def is_label_of(self, row: NamedRow) -> bool:
         if row.code >= 0:
             return self.code == row.code
-        return label_key(self.text.lstrip("'").strip()) == label_key(row.label.lstrip("'").strip())
+        return label_key(self.text.lstrip("' ").strip()) == label_key(
+            row.label.lstrip("' ").strip()
+        )
 
 
 def _row_meant(

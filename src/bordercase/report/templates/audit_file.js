@@ -9,7 +9,7 @@ const decisionsFile = (function () {
 
   /* Without what a spreadsheet adds or takes: an apostrophe, padding, case, zeros around a number. */
   function loose(text) {
-    const bare = text.replace(/^'+/, "").trim().normalize().replace(/\r\n?/g, "\n").toLowerCase();
+    const bare = text.replace(/^[' ]+/, "").trim().normalize().replace(/\r\n?/g, "\n").toLowerCase();
     const [, sign, whole, decimals] = bare.match(/^(?:\+|(-))?0*(\d+)(?:[.,](\d*?)0*)?$/) ?? [];
     return whole ? `${sign ?? ""}${whole}${decimals ? `.${decimals}` : ""}` : bare;
   }
