@@ -125,14 +125,18 @@ def test_a_review_goes_on_page_by_page_until_every_suspect_is_decided():
     assert whole.suspects > 1000
     skipped = whole.queue(1)[0].row.id
     decided.append({"id": [skipped], "decision": ["skip"]})
-    for _ in range(3):
+    for _ in range(2):
         audit = bc.audit_labels(given, decided)
         page = audit.queue(500)
         assert skipped not in [entry.row.id for entry in page]
         ids, classes = [each.row.id for each in page], [each.suggested for each in page]
         decided.append({"id": ids, "new_label": classes})
+    last = bc.audit_labels(given, decided).queue(500)
+    assert len(last) == whole.suspects - 1000
+    assert last[-1].row.id == skipped
+    decided.append({"id": [e.row.id for e in last], "new_label": [e.suggested for e in last]})
     audit = bc.audit_labels(given, decided)
-    assert audit.undecided_suspects == 1
+    assert audit.undecided_suspects == 0
     assert audit.remaining_errors < 0.05 * whole.expected_errors
 
 

@@ -27,24 +27,25 @@ COLUMNS = ("id", "label", "suggested", "decision", "new_label", "keep")
 @dataclass(frozen=True, eq=False)
 class DecisionsFile:
     name: str
+    path: Path | None
     table: Table
     columns: dict[str, str | None]  # the table's name for each of COLUMNS
 
     @staticmethod
     def read(source: Any, encoding: str | None) -> "DecisionsFile":
         """From a path or a data frame."""
-        is_path = isinstance(source, str | os.PathLike)
-        if not is_path and (frame := as_frame(source)) is None:
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        if not path and (frame := as_frame(source)) is None:
             raise InputError("decisions must be the path of a table, or a data frame.")
-        with naming_file(name := str(source) if is_path else "The decisions"):
-            table = read_table(Path(source), encoding) if is_path else frame_table(frame)
+        with naming_file(name := str(path or "The decisions")):
+            table = read_table(path, encoding) if path else frame_table(frame)
             columns = find_columns(COLUMNS, table.table.columns)
             if not columns["id"] or not (columns["decision"] or columns["new_label"]):
                 raise InputError(
                     "Decisions need the column id, and decision or new_label. The columns are "
                     f"{listed(table.table.columns)}.{title_hint(table)}"
                 )
-        return DecisionsFile(name, table, columns)
+        return DecisionsFile(name, path, table, columns)
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ COVERED, LEAST_BAR = 0.9, 0.25
 DISGUISED = 0.1
 # For the upper bound, every label is wrong that the model gives odds below these.
 CONTRADICTED = 0.1
-# It lies at least this share above the expected errors, since they may be that far out.
+# It exceeds the expected errors by at least this share of the unproven ones.
 LEEWAY = 0.3
 # Scores are coarse if this share of rows is wholly sure, and rounding to these decimals or more
 # does not explain it. A single tree and a few votes give such scores.
@@ -46,11 +46,8 @@ class ErrorRange(NamedTuple):
         total = np.sum(causes, axis=0) + np.float32(1e-37)
         flipped, misjudged = causes.flipped / total, causes.misjudged / total
         flips = float(flipped.sum())
-        share = min(
-            1,
-            (MISJUDGED_PER_FLIP * (flips + float((causes.doubted / total).sum())) + FEW_ERRORS)
-            / (float(misjudged.sum()) + 1e-9),
-        )
+        believed = MISJUDGED_PER_FLIP * (flips + float((causes.doubted / total).sum())) + FEW_ERRORS
+        share = min(1, believed / (float(misjudged.sum()) + 1e-9))
         wrong = flipped + np.float32(share) * misjudged
         errors, disagrees = float(wrong.sum()), labels != contest.best
         last = max(0, len(wrong) - 1 - int(COVERED * errors))
@@ -66,7 +63,7 @@ class ErrorRange(NamedTuple):
         fewest = 0 if coarse else max(0, shown - DISGUISED * mistakes / trust - flips**0.5)
         contradicted = disagrees & (contest.log_odds < trust * np.log(CONTRADICTED))
         most = float(np.where(contradicted, 1, 1 - causes.right / total).sum())
-        unproven = max(most - errors, LEEWAY * errors)
+        unproven = max(most - errors, LEEWAY * (errors - fewest))
         return ErrorRange(share, bar, fewest / (errors + 1e-9), unproven / len(labels), coarse)
 
 

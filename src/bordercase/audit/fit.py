@@ -165,9 +165,9 @@ def _flip_rates(mixture: Mixture, rows: Disagreements) -> tuple[Floats, Floats]:
 
 
 def _restoring(power: float) -> float:
-    """It never makes the scores surer than they were given."""
+    """It never makes the scores surer than they were given, and softens those that were timid."""
     trust = np.interp(power, PLAINLY_OVERCONFIDENT, (0, 1))
-    return float(min(1 / power, 1 + (MOST_RESTORED - 1) * trust))
+    return float(min(1 / power, 1 / power**2, 1 + (MOST_RESTORED - 1) * trust))
 
 
 @kernel

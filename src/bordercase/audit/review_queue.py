@@ -57,7 +57,7 @@ class ReviewEntry:
 class ReviewShortlist:
     """The undecided rows most in doubt, and for each class those whose labels are safest.
 
-    The worst come first, but rows that a review has skipped come after all others.
+    The worst come first, but a suspect that was skipped comes after the other suspects.
     """
 
     doubted: Array
@@ -76,7 +76,7 @@ class ReviewShortlist:
         doubted, safest = np.empty(0, DOUBTED), BottomK(quotas)
         for worst, safe in judged.each(step, "Ranking the labels"):
             both = np.concatenate([doubted, worst])
-            doubted = both[np.lexsort((both["key"], both["skipped"]))[:most]]
+            doubted = both[np.lexsort((both["key"], both["skipped"], ~both["suspect"]))[:most]]
             safest.offer(*safe)
         return ReviewShortlist(doubted, *safest.kept()[:2])
 
