@@ -70,7 +70,8 @@ def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
 def version_needed(manifest: Mapping[str, Any]) -> int:
     """The oldest version that can hold this manifest, so that older releases open what they can."""
     parts = manifest["options"], manifest.get("quality", ()), *manifest["scales"].values()
-    return 2 if NEW_IN_VERSION_2 & set(manifest).union(*parts) else 1
+    keys = set(manifest).union(*parts, manifest.get("novelty", ()))
+    return 2 if keys & (NEW_IN_VERSION_2 | novelty.OPTIONAL.keys()) else 1
 
 
 def serialize(

@@ -117,13 +117,8 @@ class Space:
 
     def lean(self, rows: Predictions) -> Predictions:
         """The rows with only what a descent reads, so that sampling them copies little."""
-        rows = self.without_items(rows)
+        rows = rows.replace(items=Items(fields=rows.items.fields if self.fields else None))
         return rows if self.name == "features" else rows.replace(features=None)
-
-    def without_items(self, rows: Predictions) -> Predictions:
-        """Like `lean`, but features stay, since novelty reads them in any space."""
-        fields = rows.items.fields if self.fields else None
-        return rows.replace(items=Items(fields=fields))
 
     @property
     def width(self) -> int:

@@ -13,7 +13,6 @@ from bordercase.cli import main
 from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
 from bordercase.tree.novelty import kmeans
-from bordercase.tree.novelty.rounding_detection import EXACT
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["scores", "features"])
@@ -56,12 +55,37 @@ def test_false_alarms_alone_are_not_called_a_new_class(made):
     assert "about 300" in flags.sentence
 
 
+def test_groups_that_false_alarms_cannot_explain_together_are_beyond_chance(made):
+    tree, rows = made
+    flags = tree.novelty(rows(4000, 3, [40, 40]))
+    first, second, *rest = flags.groups
+    assert len(first) <= flags.most_false_alarms < len(flags.flagged)
+    assert first.beyond_chance
+    assert sum(len(g) for g in (second, *rest) if not g.beyond_chance) <= flags.most_false_alarms
+    assert "perhaps a new class" in flags.sentence
+
+
+@pytest.mark.parametrize("spoil", [np.fliplr, lambda features: features + 5])
+def test_when_nearly_all_rows_are_flagged_the_input_does_not_match(spoil):
+    train, holdout, new = (unseen.rows(1000, seed, with_features=True) for seed in range(3))
+    tree = unseen.build(train, holdout)
+    flags = tree.novelty(new.replace(features=spoil(new.features)))
+    assert flags.summary()["mismatch"]
+    assert flags.sentence.startswith("The input does not match the tree")
+    assert "in the same order" in flags.notes[0]
+    assert "perhaps a new class" not in flags.to_html()
+    assert not tree.novelty(new).mismatch
+
+
 def test_the_distances_saved_are_those_to_other_rows_than_the_centres(made):
     tree, rows = made
     new = rows(500, 3)
-    per_class = np.bincount(tree.detector.centres.classes)
-    at_least = per_class[new.proba.argmax(axis=1)].mean() / 15_000
-    assert at_least - 1e-9 <= 1 - tree.novelty(new).distances_saved < 2 * at_least
+    method, ranked = tree.detector.strangeness, np.argsort(-new.proba, axis=1)
+    tried = np.bincount(method.scores.centres.classes)[ranked[:, 0]]
+    for view in method.views:
+        tried += np.bincount(view.centres.classes)[ranked[:, :2]].sum(axis=1)
+    at_least = tried.mean() / 15_000
+    assert at_least - 1e-9 <= 1 - tree.novelty(new).distances_saved < 1.2 * at_least
 
 
 def test_neither_threads_nor_chunks_change_what_is_kept_or_the_answer(made, monkeypatch):
@@ -106,21 +130,49 @@ def test_the_node_method_is_the_distance_from_the_usual_shares_around_the_final_
         stored = nodes.averages.get(case, usual)
         assert np.linalg.norm(stored - usual) < 3 / len(others)  # its noise
         expected.append(np.linalg.norm(shares(point, case) - stored))
-    np.testing.assert_allclose(nodes.nonconformity(holdout[:60], EXACT).scores, expected, atol=1e-5)
+    np.testing.assert_allclose(nodes.nonconformity(holdout[:60]).scores, expected, atol=1e-5)
     assert 1 < nodes.pool_count < len(tree)
     assert np.bincount(nodes.pools[held]).min() >= 150
 
 
-def test_the_distance_is_the_mean_over_a_class_s_folds_of_that_to_the_nearest_centre():
-    train, holdout = (unseen.rows(n, n, with_features=True) for n in (14_400, 100))
-    centres = unseen.build(train, holdout).detector.centres
+def slow_distance(centres, points, point, own):
+    away = np.linalg.norm(points - point, axis=1)
+    folds = [away[(centres.classes == own) & (centres.folds == fold)] for fold in range(4)]
+    return np.mean([each.min() for each in folds if len(each)])
+
+
+@pytest.mark.parametrize("repeats", [1, 3], ids=["narrow", "wide"])
+def test_a_view_s_distance_is_the_mean_over_folds_for_the_nearer_of_two_classes(repeats):
+    train, holdout = (unseen.rows(n, n, with_features=True) for n in (10_800, 100))
+    train, holdout = (x.replace(features=np.tile(x.features, repeats)) for x in (train, holdout))
+    [view] = unseen.build(train, holdout).detector.strangeness.views
+    centres, points = view.centres, view.of(holdout).points
     assert 0 < len(set(centres.classes[centres.folds == 1])) < 6  # only some are large enough
-    expected = []
-    for point, own in zip(holdout.features, holdout.proba.argmax(axis=1), strict=True):
-        away = np.linalg.norm(centres.averages - point / np.linalg.norm(point), axis=1)
-        folds = [away[(centres.classes == own) & (centres.folds == fold)] for fold in range(4)]
-        expected.append(np.mean([each.min() for each in folds if len(each)]))
-    np.testing.assert_allclose(centres.nonconformity(holdout, EXACT).scores, expected, rtol=1e-4)
+    classes = tuple(np.random.default_rng(0).integers(6, size=(2, 100), dtype=np.int32))
+    expected = [
+        min(slow_distance(centres, centres.averages, point, each) for each in two)
+        for point, *two in zip(points, *classes, strict=True)
+    ]
+    np.testing.assert_allclose(view.distances(points, np.arange(100), classes)[0], expected, 1e-4)
+
+
+@pytest.mark.parametrize("count", [12, 40], ids=["narrow", "wide"])
+def test_the_scores_strangeness_is_the_weighed_sum_of_distance_doubt_and_entropy(count):
+    train, holdout = (samples.model(n, count, seed=n)[0] for n in (3000, 100))
+    terms = unseen.build(train, holdout).detector.strangeness.scores
+    for level in (0, 11):
+        precision, expected = terms.precisions[level], []
+        proba = precision.rounded(holdout.astype(np.float32))
+        for row in proba.astype(float):
+            floored, own = np.maximum(row, precision.floor), row.argmax()
+            lean = np.log(floored) - np.log(floored).mean()
+            centres = terms.centres, terms.centre_points(precision)
+            away = slow_distance(*centres, lean / np.linalg.norm(lean), own)
+            doubt, entropy = (np.delete(floored, own) ** 0.1).sum(), -row @ np.log(floored)
+            expected.append(terms.weights[level] @ [away, doubt, entropy])
+        found = terms.strangeness(proba, proba.argmax(axis=1), np.full(100, level, np.int32))
+        assert terms.weights[level].all()
+        np.testing.assert_allclose(found[0], expected, rtol=1e-4)
 
 
 def test_the_nearest_centre_is_that_of_a_plain_search():

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import samples
 import unseen
+from sklearn.datasets import make_blobs
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 import bordercase as bc
-from bordercase.tree.novelty.calibration import Calibration, upper_bound
-from bordercase.tree.novelty.rounding_detection import EXACT
+from bordercase.tree.novelty.calibration import Calibration, CalibrationTable, upper_bound
 
 both_methods = pytest.mark.parametrize("method", ["centres", "node"])
 # 1%, and three standard errors of a holdout and a query of these sizes.
@@ -47,8 +48,31 @@ def test_logits_at_build_time_and_any_form_at_query_time(from_logits, form, meth
 
 def test_those_forms_would_break_the_promise_if_taken_for_exact(from_logits):
     calibrated = from_logits.detector.methods["centres"]
-    rounded = bc.Predictions(unseen.proba(QUERY, 3).round(4))
-    assert (calibrated._at(EXACT, rounded)[0] <= 0.01).mean() > 2 * ALLOWED
+    rounded = calibrated.method.measure(bc.Predictions(unseen.proba(QUERY, 3).round(4)))
+    as_exact = calibrated._at(rounded, None, np.zeros(QUERY, np.int32))[0]
+    assert (as_exact <= 0.01).mean() > 2 * ALLOWED
+
+
+@pytest.mark.parametrize("form", ["4 decimals", "clipped", "float16"])
+def test_only_rows_that_might_be_flagged_are_judged_at_every_precision(from_logits, form):
+    rows = bc.Predictions(SAVED[form](unseen.proba(2000, 3)))
+    quick, whole = (from_logits.detector.methods["centres"].judge(rows, at) for at in (0.03, 1))
+    low = (quick.p_values <= 0.03) | (whole.p_values <= 0.03)
+    assert (quick.p_values[low] == whole.p_values[low]).all()
+    assert quick.distances < whole.distances
+
+
+@pytest.mark.parametrize("with_features", [False, True])
+def test_a_rare_known_class_is_flagged_little_more_than_others_and_is_no_new_class(with_features):
+    inputs, labels = make_blobs(24_000, n_features=20, centers=8, cluster_std=3, random_state=0)
+    kept = np.flatnonzero((labels[:16_000] != 0) | (np.arange(16_000) % 14 == 0))
+    train, holdout = np.split(kept, [9000])
+    logits = LogisticRegression().fit(inputs[train], labels[train]).decision_function(inputs)
+    rows = bc.Predictions(logits, features=inputs if with_features else None)
+    tree = unseen.build(rows[train], rows[holdout])
+    flags = tree.novelty(rows[16_000:][labels[16_000:] == 0])
+    assert flags.novel.mean() <= 0.08
+    assert flags.sentence.startswith("No clear sign of a new class")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +128,9 @@ def test_the_p_value_counts_ties_and_is_only_ever_rounded_up(size):
     rng = np.random.default_rng(size)
     held, asked = (rng.normal(size=n).round(2).astype(np.float32) for n in (size, 500))
     exact = (1 + (held >= asked[:, None]).sum(axis=1)) / (1 + size)
-    p_values = Calibration.of(held).p_values(asked)
+    p_values = CalibrationTable.of([Calibration.of(asked), Calibration.of(held)]).p_values(
+        asked, np.ones(500, int)
+    )
     assert (exact <= p_values).all()
     assert (p_values <= exact * (1 if size < 200 else 1.005)).all()
 

@@ -10,7 +10,8 @@ from bordercase.tree.novelty.rounding_detection import (
     PRECISIONS,
     SHRUNK,
     TRIO,
-    possible_rows,
+    likeliest_levels,
+    possible_levels,
 )
 
 
@@ -35,8 +36,22 @@ def test_a_row_fits_the_precisions_of_a_slow_twin_and_always_its_own(saved):
     sharpness = np.geomspace(0.2, 6, 1500)[:, None]
     exact = samples.softmax(np.log(samples.model(1500)[0]) * sharpness).astype(np.float32)
     proba = np.vstack([saved.rounded(exact), np.maximum(exact, np.float32(1e-7))])
-    found = dict(zip(PRECISIONS[1:], possible_rows(proba, PRECISIONS[1:]), strict=True))
+    positions, levels = possible_levels(
+        proba, np.arange(3000), np.zeros(3000, np.int32), PRECISIONS
+    )
+    found = {each: positions[levels == n] for n, each in enumerate(PRECISIONS) if n}
+    coarsest = np.zeros(3000, int)
+    np.maximum.at(coarsest, positions, levels)
+    assert (likeliest_levels(proba, PRECISIONS) == coarsest * (proba == 0).any(axis=1)).all()
     for precision, rows in found.items():
         assert rows.tolist() == slow_twin(proba, precision).tolist()
     if saved.unit > FINEST_GRID:
         assert set(found[saved]) >= set(range(1500))
+
+
+@pytest.mark.parametrize("precision", PRECISIONS[1:], ids=lambda each: each.name)
+def test_rounding_is_numpy_s(precision):
+    proba = (samples.model(2000)[0] ** 4).astype(np.float32)
+    expected = np.rint(proba.astype(float) / precision.unit) * precision.unit
+    expected = proba.astype(np.float16) if precision.name == "float16" else expected
+    assert (precision.rounded(proba) == expected.astype(np.float32)).all()

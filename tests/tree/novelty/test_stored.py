@@ -90,7 +90,10 @@ def test_the_holdout_leaves_neither_its_ids_nor_its_order(calibrated):
 def test_all_that_the_part_holds_is_listed(calibrated):
     def numbers(value):
         if isinstance(value, dict):
-            arrays = [value.pop(key, []) for key in ("average", "scores")]
+            arrays = [
+                value.pop(key, [])
+                for key in ("average", "scores", "known", "allowances", "class_shares")
+            ]
             return sum(map(len, arrays)) + numbers(list(value.values()))
         return sum(map(numbers, value)) if isinstance(value, list) else 0
 
@@ -113,6 +116,10 @@ def test_all_that_the_part_holds_is_listed(calibrated):
         lambda part, members: part["centres"][0].update({"class": 99}),
         lambda part, members: part["nodes"][0].update(case=-1),
         lambda part, members: part["pools"].pop(),
+        lambda part, members: part["centres"].reverse(),
+        lambda part, members: part.update(uses="images"),
+        lambda part, members: part.update(rechecked=-1),
+        lambda part, members: part["calibration"]["centres"][3].pop("allowances"),
         lambda part, members: part["doubt_weights"].clear(),
         lambda part, members: part["calibration"]["node"][1].update(unit=0),
     ],

@@ -18,7 +18,22 @@ SHOWN_GROUPS = 8
 
 def novelty(flags: Novelty) -> Iterator[RenderableType]:
     yield plain(f"{flags.promise} The scores were read as {flags.rows.schema.kind}.")
-    if flags.groups:
+    if flags.fields:
+        yield table_of(
+            ["field with odd values", "rows", "for example"],
+            (
+                [
+                    field.name,
+                    f"{len(field.positions):,}",
+                    ", ".join(
+                        f"{'missing' if value is None else value!s:.40} (row {row})"
+                        for row, value in flags.odd_values(field, 3)
+                    ),
+                ]
+                for field in flags.fields[:SHOWN_GROUPS]
+            ),
+        )
+    if flags.groups and not flags.mismatch:
         yield table_of(
             ["group", "rows", "the model calls them", "nearest cases", "a new class?"],
             (
@@ -27,7 +42,7 @@ def novelty(flags: Novelty) -> Iterator[RenderableType]:
                     f"{len(group):,}",
                     ", ".join(f"{name} ({count:,})" for name, count in group.called[:3]),
                     ", ".join(str(case.id) for case in group.cases),
-                    "perhaps" if group.beyond_chance else "too few to say",
+                    "perhaps" if group.beyond_chance else "could be false alarms",
                 ]
                 for group in flags.groups[:SHOWN_GROUPS]
             ),

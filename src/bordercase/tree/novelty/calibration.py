@@ -1,16 +1,18 @@
 """Conformal p-values from a holdout's sorted scores, and what its size lets us promise."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.kernels.compile import kernel
+from bordercase.rows.predictions import Predictions
 
 # A rate is promised only if at least this many holdout rows lie beyond its threshold.
 TAIL_ROWS = 10
@@ -27,7 +29,17 @@ class Nonconformity(NamedTuple):
 
     scores: Floats  # the higher, the more unusual the row
     pools: Ints  # a row is compared with the holdout rows of its pool
+    classes: tuple[Ints, Ints]  # the predicted ones, and the runners-up
     distances: int  # how many were computed
+
+
+class Measured(NamedTuple):
+    """Rows on which a method has done all the work that no rounding of their scores changes."""
+
+    rows: Predictions  # with only what `score` reads
+    complete: Mask | None  # whether a row has the items that the method reads, if it reads any
+    # Of some of the rows, rounded, given their positions and the levels of their precisions.
+    score: Callable[[Predictions, Ints, Ints], Nonconformity]
 
 
 class Calibration(NamedTuple):
@@ -40,22 +52,52 @@ class Calibration(NamedTuple):
     def of(scores: Floats) -> "Calibration":
         return Calibration(len(scores), np.sort(scores)[::-1][ranks(len(scores))[:-1] - 1])
 
-    def p_values(self, scores: Floats) -> Array:
+
+class CalibrationTable(NamedTuple):
+    """Several calibrations, a line for each."""
+
+    scores: Floats  # filled up with minus infinity
+    levels: Array  # the p-value of a row that has so many of the scores at or above it
+
+    @staticmethod
+    def of(calibrations: Sequence[Calibration]) -> "CalibrationTable":
+        shape = len(calibrations), 1 + max(len(each.scores) for each in calibrations)
+        table = CalibrationTable(np.full(shape, -np.inf, np.float32), np.ones(shape))
+        for line, (rows, scores) in enumerate(calibrations):
+            table.scores[line, : len(scores)] = scores
+            table.levels[line, : len(scores) + 1] = ranks(rows) / (rows + 1)
+        return table
+
+    def p_values(self, scores: Floats, lines: Ints) -> Array:
         """(1 + holdout scores at least as high) / (1 + their number). A tie counts as higher."""
-        higher = np.empty(len(scores), np.intp)
-        _count_from(np.array(self.scores, np.float32), scores - TIE * (1 + np.abs(scores)), higher)
-        return np.asarray(ranks(self.rows)[higher] / (self.rows + 1))
+        places = (lines * self.scores.shape[1]).astype(np.int32, copy=False)
+        least = scores - np.float32(TIE) * (1 + np.abs(scores))
+        _skip_higher(self.scores.ravel(), self.scores.shape[1] - 1, least, places)
+        return np.asarray(self.levels.take(places))
 
 
 @kernel
-def _count_from(descending: Floats, least: Floats, counts: Ints) -> None:
+def _skip_higher(descending: Floats, span: int, least: Floats, places: Ints) -> None:
     """Binary searches, a step at a time for all, so that none has to wait for its memory."""
-    counts[:], span = 0, len(descending)
     while span > 0:
         step = (span + 1) // 2
         for i in range(len(least)):
-            counts[i] += step * (descending[np.uint64(counts[i] + step - 1)] >= least[i])
+            places[i] += step * (descending[np.uint32(places[i] + step - 1)] >= least[i])
         span -= step
+
+
+def in_first_pool(pools: Ints) -> Mask:
+    """The rows to fit on: those of classes without a centre would distort it, unless all are."""
+    return np.asarray(pools == pools.min())
+
+
+def weight_between(ratio: float, term: Array, other: Array) -> float:
+    """The weight, of two digits, at which `term` varies `ratio` times as much as `other`.
+
+    One that does not vary is taken to vary by 1.
+    """
+    own, others = (each.std(dtype=float) for each in (term, other))
+    return float(f"{ratio * (others if others > 1e-6 else 1) / (own if own > 1e-6 else 1):.2g}")
 
 
 @lru_cache(maxsize=256)
@@ -89,6 +131,7 @@ def lowest_rate(holdout_rows: int) -> float:
     return float(-(-TAIL_ROWS * scale // holdout_rows) / scale)
 
 
+@lru_cache(maxsize=256)
 def upper_bound(rate: float, holdout_rows: int) -> float:
     """The true rate varies with the holdout that was drawn, and is below this for 19 in 20.
 
@@ -100,7 +143,7 @@ def upper_bound(rate: float, holdout_rows: int) -> float:
     return max(rate, float(betaincinv(beyond, holdout_rows + 1 - beyond, CONFIDENCE)))
 
 
-def most_false_alarms(rate: float, holdout_rows: int, rows: int) -> int:
+def most_false_alarms(rate: float, holdout_rows: int, rows: float) -> int:
     """More flags than this among `rows` known rows would be a surprise."""
     expected = upper_bound(rate, holdout_rows) * rows
-    return min(rows, math.ceil(expected + 3 * math.sqrt(expected)))
+    return math.ceil(expected + 3 * math.sqrt(expected))

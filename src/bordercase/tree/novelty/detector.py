@@ -1,79 +1,166 @@
 """The novelty detector: averages of a model's training rows, calibrated on a holdout."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows.predictions import Chunk, Predictions
-from bordercase.sources.protocol import LABELS_TOO, RowSource
-from bordercase.sources.sampling import lowest_keys, random_keys
+from bordercase.schema.schema import Schema
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.case_tree import CaseTree
-from bordercase.tree.novelty.calibration import Calibration, Nonconformity
-from bordercase.tree.novelty.centres import Centres
+from bordercase.tree.novelty.calibration import (
+    Calibration,
+    CalibrationTable,
+    Measured,
+    Nonconformity,
+    in_first_pool,
+)
+from bordercase.tree.novelty.class_fairness import (
+    class_shares,
+    fit_allowances,
+    subtract_allowances,
+)
 from bordercase.tree.novelty.nodes import Nodes
 from bordercase.tree.novelty.noise import raised
 from bordercase.tree.novelty.rounding_detection import (
     EXACT,
     Precision,
-    possible_rows,
+    likeliest_levels,
+    possible_levels,
     precisions_from,
+    rounded_rows,
 )
+from bordercase.tree.novelty.strangeness import Strangeness
 
-# Rows of each class that are averaged: as many as fit in CELLS numbers, within these bounds. More
-# make steadier centres, and a slower build.
-FEWEST, MOST, CELLS = 100, 6000, 10_000_000
+# A p-value up to this, or up to the false-alarm rate, is the highest of all the precisions that the
+# row may have been saved at. Others are that of the likeliest. More makes rounded rows slower.
+RECHECKED = 0.03
+# Scores and coordinates that are measured at once. More take more memory, and fewer more calls.
+BLOCK_CELLS = 1 << 20
+
+
+class Judged(NamedTuple):
+    """The answer for some rows."""
+
+    p_values: Array
+    class_counts: Ints
+    without_items: int  # rows that lack an item which the method reads
+    distances: int  # how many were computed
 
 
 @dataclass(frozen=True, eq=False)
 class CalibratedMethod:
     """A method, with the holdout's scores for each precision and each of the method's pools."""
 
-    method: Centres | Nodes
+    method: Strangeness | Nodes
     calibrations: dict[Precision, tuple[Calibration, ...]]  # the finest first
+    allowances: Floats | None = None  # precisions x classes
+    fallback: "CalibratedMethod | None" = None  # for rows that lack an item
 
     @staticmethod
     def of(
-        method: Centres | Nodes, holdout: Predictions, precisions: tuple[Precision, ...]
+        method: Strangeness | Nodes, holdout: Predictions, precisions: tuple[Precision, ...]
     ) -> "CalibratedMethod":
-        def step(chunk: Chunk) -> list[Nonconformity]:
-            return [method.nonconformity(each.applied(chunk.rows), each) for each in precisions]
+        def at_each(rows: Predictions) -> list[Array]:
+            measured = method.measure(rows)
+            kept = np.arange(len(rows))
+            kept = kept if measured.complete is None else kept[measured.complete]
+            found = (
+                _scored(measured, precisions, kept, np.full(len(kept), level, np.int32))
+                for level in range(len(precisions))
+            )
+            return [
+                np.array([each.scores, each.pools, *each.classes], np.float32) for each in found
+            ]
 
-        by_precision = zip(*holdout.map_chunks(step, "Calibrating"), strict=True)
-        calibrations = {}
-        for precision, parts in zip(precisions, by_precision, strict=True):
-            scores = np.concatenate([part.scores for part in parts])
-            pools = np.concatenate([part.pools for part in parts])
+        def step(chunk: Chunk) -> list[list[Array]]:
+            return [at_each(block) for block in _blocks(chunk.rows, method.width)]
+
+        blocks = [block for part in holdout.map_chunks(step, "Calibrating") for block in part]
+        calibrations, allowances = {}, []
+        for precision, parts in zip(precisions, zip(*blocks, strict=True), strict=True):
+            found = np.hstack(parts)
+            scores, (pools, own, other) = found[0], found[1:].astype(int)
+            if isinstance(method, Strangeness):
+                allowance, scores = fit_allowances(
+                    scores, (own, other), in_first_pool(pools), len(holdout.classes)
+                )
+                allowances.append(allowance)
             calibrations[precision] = tuple(
                 Calibration.of(raised(scores[pools == pool])) for pool in range(method.pool_count)
             )
-        return CalibratedMethod(method, calibrations)
+        fallback = None
+        if isinstance(method, Strangeness) and (bare := method.without_items()):
+            fallback = CalibratedMethod.of(bare, holdout, precisions)
+        table = np.array(allowances) if allowances else None
+        return CalibratedMethod(method, calibrations, table, fallback)
 
-    def p_values(self, rows: Predictions) -> tuple[Array, int]:
-        """Each row's p-value, and how many distances they took.
-
-        A row gets the highest p-value of all the precisions that it may have been saved at. The
-        true one is among them, so the promise holds; and no row's answer depends on another row.
-        """
-        own, *coarser = self.calibrations
+    def judge(self, rows: Predictions, rechecked: float) -> Judged:
+        """No row's answer depends on another row."""
         rows = rows.replace(labels=None, label_codes=None, keys=range(len(rows)))  # less to take
-        p_values, computed = self._at(own, rows)
-        if coarser:
-            for precision, some in zip(coarser, possible_rows(rows.proba, coarser), strict=True):
-                if len(some):
-                    others, more = self._at(precision, rows.take(some))
-                    p_values[some], computed = np.maximum(p_values[some], others), computed + more
-        return p_values, computed
+        parts = [self._judged(block, rechecked) for block in _blocks(rows, self.method.width)]
+        if len(parts) == 1:
+            return parts[0]
+        p_values, counts, lacking, computed = zip(*parts, strict=True)
+        return Judged(np.concatenate(p_values), np.sum(counts, axis=0), sum(lacking), sum(computed))
 
-    def _at(self, precision: Precision, rows: Predictions) -> tuple[Array, int]:
-        scores, pools, computed = self.method.nonconformity(precision.applied(rows), precision)
-        p_values, sizes = np.empty(len(rows)), np.bincount(pools)
-        for pool in np.flatnonzero(sizes):
-            members = slice(None) if sizes[pool] == len(rows) else pools == pool
-            p_values[members] = self.calibrations[precision][pool].p_values(scores[members])
-        return p_values, computed
+    def _judged(self, rows: Predictions, rechecked: float) -> Judged:
+        """A row that might be flagged gets its highest p-value of all its possible precisions.
+
+        The true one is among them, so the promise holds.
+        """
+        measured, precisions = self.method.measure(rows), tuple(self.calibrations)
+        first = likeliest_levels(rows.proba, precisions)
+        p_values, found = self._at(measured, None, first)
+        computed, low = found.distances, np.flatnonzero(p_values <= rechecked)
+        again, levels = possible_levels(rows.proba, low, first, precisions)
+        if len(again):
+            others, more = self._at(measured, again, levels)
+            np.maximum.at(p_values, again, others)
+            computed += more.distances
+        lacking = low[:0] if measured.complete is None else np.flatnonzero(~measured.complete)
+        if len(lacking):
+            p_values[lacking] = 1
+            if self.fallback:
+                bare = self.fallback.judge(rows.take(lacking), rechecked)
+                p_values[lacking], computed = bare.p_values, computed + bare.distances
+        counts = np.bincount(found.classes[0], minlength=len(rows.classes))
+        return Judged(p_values, counts, len(lacking), computed)
+
+    def _at(
+        self, measured: Measured, positions: Ints | None, levels: Ints
+    ) -> tuple[Array, Nonconformity]:
+        found = _scored(measured, tuple(self.calibrations), positions, levels)
+        if self.allowances is not None:
+            subtract_allowances(self.allowances, levels, found.classes, found.scores)
+        lines = levels * np.int32(self.method.pool_count) + found.pools
+        return self._table.p_values(found.scores, lines), found
+
+    @cached_property
+    def _table(self) -> CalibrationTable:
+        return CalibrationTable.of([each for pools in self.calibrations.values() for each in pools])
+
+
+def _scored(
+    measured: Measured, precisions: tuple[Precision, ...], positions: Ints | None, levels: Ints
+) -> Nonconformity:
+    """The rows at `positions`, or all of them, each rounded to the precision at its level."""
+    rows = measured.rows if positions is None else measured.rows.take(positions)
+    positions = np.arange(len(rows)) if positions is None else positions
+    return measured.score(rounded_rows(rows, precisions, levels), positions, levels)
+
+
+def _blocks(rows: Predictions, width: int) -> Iterator[Predictions]:
+    size = max(1, BLOCK_CELLS // (len(rows.classes) + width))
+    for start in range(0, len(rows), size):
+        yield rows if len(rows) <= size else rows[start : start + size]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,31 +168,27 @@ class NoveltyDetector:
     """Both methods of telling novel rows, each calibrated on the holdout."""
 
     holdout_rows: int
-    centres: Centres
+    strangeness: Strangeness
     nodes: Nodes
     methods: dict[str, CalibratedMethod]  # by the method's name
+    class_shares: Floats  # in the holdout
+    rechecked: float = RECHECKED
 
     @staticmethod
     def fit(tree: CaseTree, train: RowSource, holdout: Predictions) -> "NoveltyDetector":
         """`holdout` must have passed `checked_holdout`."""
-        seed, holdout = tree.origin.seed, tree.space.without_items(holdout)
-        shareable = _shareable_by_class(train.mapped(tree.space.without_items), seed + 2)
-
-        def ends(chunk: Chunk) -> Ints:
-            return np.asarray(tree.search(chunk.rows).cases[FINAL])
-
-        precisions = precisions_from(holdout.proba)
-        features = shareable.features is not None
-        for_centres = (EXACT,) if features else precisions
+        precisions, count = precisions_from(holdout.proba), len(tree.classes)
+        for_centres = precisions if count > 2 else (EXACT,)
         for_nodes = (EXACT,) if tree.space.name == "features" else precisions
-        centres = Centres.fit(shareable, for_centres, seed)
-        reached = np.concatenate(list(holdout.map_chunks(ends, "Calibrating")))
-        nodes = Nodes.fit(tree, shareable, reached)
+        strangeness = Strangeness.fit(train, holdout, for_centres, tree.origin.seed)
+        nodes = Nodes.fit(tree, train, holdout)
         methods = {
-            "centres": CalibratedMethod.of(centres, holdout, for_centres),
+            "centres": CalibratedMethod.of(strangeness, holdout, for_centres),
             "node": CalibratedMethod.of(nodes, holdout, for_nodes),
         }
-        return NoveltyDetector(len(holdout), centres, nodes, methods)
+        classes = top_two(holdout.decided).predicted
+        shares = class_shares(classes, count, np.sort(holdout.proba[:, 0]))
+        return NoveltyDetector(len(holdout), strangeness, nodes, methods, shares)
 
     @property
     def tree(self) -> CaseTree:
@@ -116,21 +199,30 @@ class NoveltyDetector:
         """The finest at which the centres are used."""
         return next(iter(self.methods["centres"].calibrations))
 
-    def points(self, rows: Predictions) -> Floats:
-        """The rows in the space of the centres."""
-        return self.centres.points(self.precision.applied(rows), self.precision)
-
-
-def _shareable_by_class(rows: RowSource, seed: int) -> Predictions:
-    classes = len(rows.classes)
-
-    def draw(chunk: Chunk) -> tuple[Ints, Array]:
-        strata = top_two(chunk.rows.decided).predicted
-        if chunk.rows.shareable is not None:
-            strata[~chunk.rows.shareable] = classes
-        return strata, random_keys(seed, chunk.start, len(strata))
-
-    width = rows.schema.feature_count or classes
-    quota = np.clip(CELLS // (classes * width), FEWEST, MOST)
-    sample = lowest_keys(rows, draw, np.array([quota] * classes + [0]), LABELS_TOO)
-    return rows.take(np.sort(sample.positions))
+    def method_for(self, name: str, rows: Schema) -> CalibratedMethod:
+        """The method of this name, as far as such rows allow it."""
+        if not isinstance(name, str) or name not in self.methods:
+            raise InputError(f"method must be one of {listed(self.methods)}, not {name!r}.")
+        calibrated = self.methods[name]
+        absent = [each for each in self.strangeness.views if not each.is_in(rows)]
+        if name == "node" or not absent:
+            return calibrated
+        view = absent[0]
+        if view.kind == "features":
+            raise InputError(
+                f"The tree tells new rows by {view.width} features, but these rows have "
+                f"{rows.feature_count or 'none'}. Give the embedding that it was built with, or "
+                "build it from rows without features."
+            )
+        missing = [each.name for each in view.checks if each.name not in rows.fields]
+        if missing and (rows.fields or not calibrated.fallback):
+            raise InputError(
+                f"The tree tells new rows by their fields, but these lack {listed(missing)}. Give "
+                "them as columns of the file, or as a data frame in items=."
+            )
+        if not calibrated.fallback:
+            raise InputError(
+                f"The tree tells new rows by their {view.kind}, and these rows have none. With two "
+                "classes, the scores alone cannot tell a new kind of row from a close call."
+            )
+        return calibrated.fallback

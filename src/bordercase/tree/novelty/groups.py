@@ -1,21 +1,25 @@
 """Flagged rows in groups of rows that are alike, each beside the cases nearest to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
-from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT
+from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT, Found
 from bordercase.rows.predictions import Columns, Predictions, Row, chunk_rows
 from bordercase.schema.classes import Name
-from bordercase.sources.fetching import rows_at
-from bordercase.sources.protocol import RowSource
+from bordercase.schema.schema import Schema
+from bordercase.sources.fetching import rows_at, taker
+from bordercase.sources.protocol import Describe, RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty import kmeans
-from bordercase.tree.novelty.detector import NoveltyDetector
+from bordercase.tree.novelty.detector import BLOCK_CELLS, NoveltyDetector
+from bordercase.tree.novelty.views import with_only
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
 PIECES, SAMPLE_ROWS = 40, 5000
@@ -24,7 +28,8 @@ PIECES, SAMPLE_ROWS = 40, 5000
 REACH = 1.0
 # Fewer rows than this are alike by chance.
 SMALLEST = 5
-NEAREST_CASES = 3
+# The cases that are shown beside a group, and the most of its rows that choose them.
+NEAREST_CASES, CASE_ROWS = 3, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,15 +41,14 @@ class NovelGroup:
     positions: Ints  # of its own among them, the most typical first
     called: list[tuple[Name, int]]  # what the model takes them for, the commonest first
     cases: list[Row]  # those that most of them are nearest to
-    beyond_chance: bool  # it has more rows than all the false alarms together could explain
+    beyond_chance: bool  # false alarms cannot explain it beside the smaller groups and the rest
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def examples(self, most: int) -> list[Row]:
         """Rows spread evenly from the group's middle to its edge, so that they flatter nothing."""
-        count = min(most, len(self))
-        return rows_at(self.rows, self.positions[np.arange(count) * len(self) // count])
+        return rows_at(self.rows, _spread(self.positions, most))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -59,43 +63,85 @@ class NovelGroup:
         return f"NovelGroup({self.number}, rows={len(self)}, beyond_chance={self.beyond_chance})"
 
 
+class Grouping(NamedTuple):
+    """The space in which flagged rows are compared with each other."""
+
+    kind: str  # "scores", or that of a view
+    points: Callable[[Predictions], Floats]
+    reach: float  # rows are alike if they are about as near as neighbouring known classes
+
+
+def grouping_for(detector: NoveltyDetector, rows: Schema) -> Grouping | None:
+    """By features if there are any, else by scores, else by whatever the rows have."""
+    scores = detector.strangeness.scores
+    view = next((each for each in detector.strangeness.views if each.is_in(rows)), None)
+    if view and (view.kind == "features" or not scores):
+        reach = _reach(view.centres.averages, view.centres.classes)
+        return Grouping(view.kind, lambda some: view.of(some).points, reach)
+    if scores:
+        reach = _reach(scores.centre_points(detector.precision), scores.centres.classes)
+        return Grouping("scores", lambda some: scores.points(some.proba), reach)
+    return None
+
+
 def grouped(
-    detector: NoveltyDetector, rows: RowSource, flagged: Ints, by_chance: int
+    tree: CaseTree, grouping: Grouping, rows: RowSource, flagged: Ints, by_chance: int
 ) -> tuple[NovelGroup, ...]:
-    """The groups among the `flagged` positions. Some rows belong to none."""
+    """The groups among the `flagged` positions. Some rows belong to none.
+
+    There are at most `by_chance` false alarms in all. They are taken to be the rows in no group,
+    and then the smallest groups. Those that are left over are beyond chance.
+    """
     if len(flagged) < SMALLEST:
         return ()
-    reach, lean = _reach(detector), rows.mapped(detector.tree.space.without_items)
+    lean = rows.mapped(partial(with_only, grouping.kind))
     sample = np.random.default_rng(0).permutation(flagged)[:SAMPLE_ROWS]
-    middles, owners = _joined_pieces(detector.points(lean.take(sample)), reach)
+    middles, owners = _joined_pieces(grouping.points(lean.take(sample)), grouping.reach)
 
     def describe(some: Predictions) -> Columns:
-        piece, away = kmeans.assign_to_any(middles, detector.points(some))
-        cases = detector.tree.search(some).cases
+        piece, away = kmeans.assign_to_any(middles, grouping.points(some))
         return {
-            "group": np.where(away <= reach, owners[piece], NONE).astype(np.int8),
+            "group": np.where(away <= grouping.reach, owners[piece], NONE).astype(np.int8),
             "away": away,
             "class": top_two(some.decided).predicted.astype(np.min_scalar_type(-len(some.classes))),
-            "case": np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT]),
         }
 
-    size = chunk_rows(lean.schema)
-    found = [np.empty(len(flagged), each.dtype) for each in describe(lean[:0]).values()]
-    for n, block in enumerate(lean.fetch(flagged, describe, size, "Grouping")):
-        for column, values in zip(found, block.values(), strict=True):
-            column[n * size : (n + 1) * size] = values
-    group, away, classes, nearest = found
-    groups: list[NovelGroup] = []
+    group, away, classes = fetched(lean, flagged, describe, middles.shape[1])
+    members, called = [], []
     for owner, size in _commonest(group[group != NONE]):
         if size >= SMALLEST:
             own = group == owner
-            positions = flagged[own][np.argsort(away[own], kind="stable")]
-            called = [(rows.classes[c], count) for c, count in _commonest(classes[own])]
-            cases = _cases_for(detector.tree, nearest[own])
-            groups.append(
-                NovelGroup(len(groups) + 1, rows, positions, called, cases, size > by_chance)
-            )
+            members.append(flagged[own][np.argsort(away[own], kind="stable")])
+            called.append([(rows.classes[c], count) for c, count in _commonest(classes[own])])
+    asked = [_spread(each, CASE_ROWS) for each in members]
+    take = taker(rows, np.concatenate([flagged[:0], *asked]))
+    groups, remaining = [], len(flagged)
+    for n, positions in enumerate(members):
+        cases = _cases_for(tree, _nearest_cases(tree, take(asked[n])))
+        groups.append(NovelGroup(n + 1, rows, positions, called[n], cases, remaining > by_chance))
+        remaining -= len(positions)
     return tuple(groups)
+
+
+def _spread(positions: Ints, most: int) -> Ints:
+    count = min(most, len(positions))
+    return np.asarray(positions[np.arange(count) * len(positions) // count])
+
+
+def fetched(rows: RowSource, positions: Ints, describe: Describe, width: int) -> list[Array]:
+    """The columns of `describe`, which makes `width` numbers of a row, for these positions."""
+    size = min(chunk_rows(rows.schema), max(1, BLOCK_CELLS // width))
+    blocks = rows.fetch(positions, describe, size, "Grouping")
+    return [np.concatenate(each) for each in zip(*(b.values() for b in blocks), strict=True)]
+
+
+def _nearest_cases(tree: CaseTree, rows: Predictions) -> Ints:
+    if tree.space.name == "fields" and not rows.schema.fields:
+        return kmeans.assign_to_any(tree.cases.decided, rows.decided).centres
+    found = Found.room(len(rows))
+    tree.match(rows, top_two(rows.decided), found, np.zeros(len(rows), np.int8))
+    cases = found.cases
+    return np.asarray(np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT]))
 
 
 def _cases_for(tree: CaseTree, nearest: Ints) -> list[Row]:
@@ -106,10 +152,8 @@ def _cases_for(tree: CaseTree, nearest: Ints) -> list[Row]:
     return [tree.cases.row(case) for case in ranked[order[:NEAREST_CASES]]]
 
 
-def _reach(detector: NoveltyDetector) -> float:
-    """Rows are alike if they are about as near to each other as neighbouring known classes."""
-    centres = detector.centres
-    middles = kmeans.means(centres.as_points(detector.precision), centres.classes)
+def _reach(centres: Floats, classes: Ints) -> float:
+    middles = kmeans.means(centres, classes)
     if len(middles) < 2:
         return REACH / 2  # the points are of length 1
     between = np.sort(distances(middles, middles), axis=1)[:, 1]

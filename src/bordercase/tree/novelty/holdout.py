@@ -38,11 +38,12 @@ UNSEEN = (
 def checked_holdout(holdout: Any, source: RowSource) -> Predictions:
     """The holdout in the terms of the training rows, with features only if those have them."""
     train = source.schema
-    if len(train.classes) == 2 and not train.feature_count:
+    if len(train.classes) == 2 and not train.feature_count and not train.item_kinds:
         raise InputError(
-            "For a model of two classes, novelty needs features: its scores are one number, which "
-            "cannot tell a new kind of row from a close call. Give the training rows and the "
-            "holdout their embedding as features, or leave the holdout out."
+            "For a model of two classes, novelty needs features, fields, images or texts: its "
+            "scores are one number, which cannot tell a new kind of row from a close call. Give "
+            "them for the training rows and the holdout (a file's fields with --show), or leave "
+            "the holdout out."
         )
     try:
         rows = as_source(holdout, source)[:]

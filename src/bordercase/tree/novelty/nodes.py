@@ -11,13 +11,15 @@ import numpy as np
 
 from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.distance import distances
+from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import FINAL, FlatTree
-from bordercase.rows.predictions import Predictions
+from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.sources.protocol import RowSource
 from bordercase.tree.case_tree import CaseTree
-from bordercase.tree.novelty.calibration import TAIL_ROWS, Nonconformity
+from bordercase.tree.novelty.calibration import TAIL_ROWS, Measured, Nonconformity
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct, members_of
 from bordercase.tree.novelty.noise import noisy_means
-from bordercase.tree.novelty.rounding_detection import Precision
+from bordercase.tree.novelty.strangeness import shareable_by_class
 from bordercase.tree.shape import path_to
 
 
@@ -28,9 +30,17 @@ class Nodes:
     sizes: Ints  # for each case, roughly the distinct rows behind its average, or 0
     pools: Ints  # of each case
 
+    width = 0  # `measure` keeps no coordinates
+
     @staticmethod
-    def fit(tree: CaseTree, rows: Predictions, ends: Ints) -> "Nodes":
+    def fit(tree: CaseTree, train: RowSource, holdout: Predictions) -> "Nodes":
         """From shareable training rows, and the cases where the holdout's descents end."""
+
+        def ends(chunk: Chunk) -> Ints:
+            return np.asarray(tree.search(tree.space.lean(chunk.rows)).cases[FINAL])
+
+        reached = np.concatenate(list(holdout.map_chunks(ends, "Calibrating")))
+        rows = shareable_by_class(train.mapped(tree.space.lean), tree.space.width, tree.origin.seed)
         points, found = tree.space.points(rows), tree.search(rows)
         kept = distinct(points)
         averages, sizes = {}, np.zeros(len(tree.cases), np.int64)
@@ -38,15 +48,23 @@ class Nodes:
             if len(members) >= FEWEST_ROWS:
                 shares = _shares(tree.flat, case, points[kept[members]])
                 even = np.float32(1 / shares.shape[1])  # it says nothing, so it needs no noise
-                [lean], [sizes[case]] = noisy_means(shares - even, np.zeros(len(shares), int))
+                alike = np.ones(len(shares), int)  # one cluster, in a class of one fold
+                [lean], [sizes[case]] = noisy_means(shares - even, alike, alike)
                 averages[case] = even + lean
-        return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, ends))
+        return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, reached))
 
     @property
     def pool_count(self) -> int:
         return int(self.pools.max()) + 1
 
-    def nonconformity(self, rows: Predictions, precision: Precision) -> Nonconformity:
+    @property
+    def uses(self) -> tuple[str, ...]:
+        return ("scores" if self.tree.space.descends_in_scores else self.tree.space.name,)
+
+    def measure(self, rows: Predictions) -> Measured:
+        return Measured(self.tree.space.lean(rows), None, lambda some, *_: self.nonconformity(some))
+
+    def nonconformity(self, rows: Predictions) -> Nonconformity:
         flat, points, found = self.tree.flat, self.tree.space.points(rows), self.tree.search(rows)
         scores, computed = np.empty(len(rows), np.float32), 0
         for case, members in members_of(found.cases[FINAL]):
@@ -55,7 +73,8 @@ class Nodes:
             usual = self.averages[case] if self.sizes[case] else _shares(flat, case, itself)[0]
             scores[members] = np.linalg.norm(shares - usual, axis=1)
             computed += len(members) * (_descent_length(flat, case) + len(usual) + 1)
-        return Nonconformity(scores, self.pools[found.cases[FINAL]], computed)
+        pools = self.pools[found.cases[FINAL]]
+        return Nonconformity(scores, pools, top_two(rows.decided)[:2], computed)
 
 
 def around(parents: Ints, case: int) -> Ints:

@@ -28,10 +28,12 @@ def seeded_by(*secrets: Array) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(digest.digest(), "little"))
 
 
-def noisy_means(values: Floats, clusters: Ints) -> tuple[Floats, Ints]:
+def noisy_means(values: Floats, clusters: Ints, folds: Ints) -> tuple[Floats, Ints]:
     """Each cluster's noisy sum over its noisy count, and that count, in ascending order.
 
     The longest tenth of the rows are shortened to the next length, or they would stand out.
+    Where a class is dealt in secret into several `folds`, two releases can be compared only by the
+    sum over all of them, so each fold's clusters take their share of the noise.
     """
     random, width = seeded_by(values, clusters), values.shape[1]
     means, counts = [], []
@@ -40,8 +42,9 @@ def noisy_means(values: Floats, clusters: Ints) -> tuple[Floats, Ints]:
         lengths = np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30)
         usual = np.quantile(lengths, 0.9)
         total = (rows * np.minimum(1, usual / lengths)).sum(axis=0)
-        total += random.normal(0, SUM_NOISE * usual / width**0.5, width)
-        counts.append(max(FEWEST_ROWS, round(random.normal(len(rows), COUNT_NOISE))))
+        share = folds[members[0]] ** -0.5
+        total += random.normal(0, share * SUM_NOISE * usual / width**0.5, width)
+        counts.append(max(FEWEST_ROWS, round(random.normal(len(rows), share * COUNT_NOISE))))
         means.append(total / counts[-1])
     return np.array(means, np.float32).reshape(len(means), width), np.array(counts, int)
 

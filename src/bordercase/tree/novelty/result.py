@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints, Mask, position_type
 from bordercase.base.errors import InputError
-from bordercase.base.formatting import counted, listed, percent
+from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
+from bordercase.kernels.tree_arrays import NONE
 from bordercase.result import PlottableResult, reading_summary
-from bordercase.rows.predictions import Chunk, Row
+from bordercase.rows.predictions import Chunk, Columns, Predictions, Row
+from bordercase.schema.classes import Name, plain
 from bordercase.schema.values import series_of
 from bordercase.sources.fetching import rows_at
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
@@ -24,13 +26,36 @@ from bordercase.tree.novelty.calibration import (
     most_false_alarms,
     upper_bound,
 )
-from bordercase.tree.novelty.detector import NoveltyDetector
-from bordercase.tree.novelty.groups import NovelGroup, grouped
+from bordercase.tree.novelty.class_fairness import UNEVEN, uneven_rows
+from bordercase.tree.novelty.detector import Judged, NoveltyDetector
+from bordercase.tree.novelty.groups import Grouping, NovelGroup, fetched, grouped, grouping_for
+
+# If this share of at least this many rows is flagged, the input itself is the likeliest cause.
+NEARLY_ALL, FEWEST_FOR_ALL = 0.9, 10
+# What to check then, by what the rows were judged by.
+LIKELY_CAUSES = {
+    "features": "that the features are from the same layer, in the same order and scaled alike",
+    "images": "that the images are prepared alike",
+    "texts": "that the texts are prepared alike",
+    "fields": "that the fields have the same units and spellings",
+    "scores": "that the scores are the same model's, with the classes in the same order",
+}
+# From this share of uneven rows, the answer says what they add to the false alarms.
+UNEVEN_TO_MENTION = 0.25
+ALIKE = {"scores": "are scored alike", "fields": "are alike in their fields"}
+
+
+class OddField(NamedTuple):
+    """A field, and the flagged rows in which it has a value that was hardly or never seen."""
+
+    name: str
+    number: int  # among the checked fields
+    positions: Ints  # the strangest first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Novelty(PlottableResult):
-    """A p-value and a flag for each row, and the flagged rows in groups."""
+    """A p-value and a flag for each row, and the flagged rows by odd field or in groups."""
 
     title = "Rows unlike those the model knows"
     view = "novelty"
@@ -41,6 +66,9 @@ class Novelty(PlottableResult):
     false_alarms: float
     method: str
     distances: int  # how many were computed
+    judged_by: tuple[str, ...]  # of features, images, texts, fields and scores
+    rows_without_items: int  # that lack an item which the tree would read
+    uneven_rows: int  # that make some classes far commoner here than in the holdout
 
     def __post_init__(self) -> None:
         self.p_values.setflags(write=False)
@@ -59,9 +87,43 @@ class Novelty(PlottableResult):
         return positions[np.argsort(self.p_values[positions], kind="stable")]
 
     @cached_property
+    def _field_numbers(self) -> Ints:
+        """For each flagged row, its odd field as a position in `_field_names`; or NONE."""
+        method = self.detector.strangeness
+        if self.method == "node" or not self._field_names or not len(self.flagged):
+            return np.full(len(self.flagged), NONE, np.int32)
+
+        def describe(some: Predictions) -> Columns:
+            return {"field": method.odd_fields(some)}
+
+        return fetched(self.rows, self.flagged, describe, method.width)[0]
+
+    @cached_property
+    def _field_names(self) -> list[str]:
+        return self.detector.strangeness.field_names(self.detector.tree.cases.schema.feature_names)
+
+    @cached_property
+    def fields(self) -> tuple[OddField, ...]:
+        """The fields that have odd values in flagged rows, the commonest first."""
+        found = (
+            OddField(self._field_names[each], each, self.flagged[self._field_numbers == each])
+            for each in np.unique(self._field_numbers).tolist()
+            if each != NONE
+        )
+        return tuple(sorted(found, key=lambda each: -len(each.positions)))
+
+    @cached_property
+    def _grouping(self) -> Grouping | None:
+        return grouping_for(self.detector, self.rows.schema)
+
+    @cached_property
     def groups(self) -> tuple[NovelGroup, ...]:
-        """Flagged rows that are alike, the largest group first."""
-        return grouped(self.detector, self.rows, self.flagged, self.most_false_alarms)
+        """Flagged rows that are alike and have no odd field, the largest group first."""
+        if not self._grouping:
+            return ()
+        rest = self.flagged[self._field_numbers == NONE]
+        by_chance = len(self) if self.mismatch else self.most_false_alarms
+        return grouped(self.detector.tree, self._grouping, self.rows, rest, by_chance)
 
     @cached_property
     def group_numbers(self) -> Ints:
@@ -72,9 +134,16 @@ class Novelty(PlottableResult):
         return numbers
 
     def others(self, groups: int) -> Ints:
-        """Positions of the flagged rows outside the first few groups, the strangest first."""
+        """The flagged rows that have no odd field and are outside the first few groups."""
         numbers = self.group_numbers[self.flagged]
-        return np.asarray(self.flagged[(numbers == 0) | (numbers > groups)])
+        outside = (numbers == 0) | (numbers > groups)
+        return np.asarray(self.flagged[outside & (self._field_numbers == NONE)])
+
+    def odd_values(self, field: OddField, most: int) -> list[tuple[Name, Any]]:
+        """The id and the field's value of the strangest of its rows."""
+        rows = self.rows.take(field.positions[:most])
+        column = self.detector.strangeness.field_values(rows, field.number)
+        return list(zip(rows.ids, map(plain, column), strict=True))
 
     def rows_at(self, positions: Ints) -> list[Row]:
         return rows_at(self.rows, positions)
@@ -92,23 +161,29 @@ class Novelty(PlottableResult):
     @property
     def most_false_alarms(self) -> int:
         """More flags than this are not explained by chance."""
-        return most_false_alarms(self.false_alarms, self.detector.holdout_rows, len(self))
+        as_many = len(self) + (UNEVEN - 1) * self.uneven_rows
+        most = most_false_alarms(self.false_alarms, self.detector.holdout_rows, as_many)
+        return min(len(self), most)
 
     @property
     def beyond_chance(self) -> bool:
         return len(self.flagged) > self.most_false_alarms
 
     @property
+    def mismatch(self) -> bool:
+        """Whether so many rows are flagged that the input does not seem to match the tree."""
+        enough = len(self) >= FEWEST_FOR_ALL and self.beyond_chance
+        return enough and len(self.flagged) >= NEARLY_ALL * len(self)
+
+    @property
     def uses(self) -> str:
-        """What the p-values rest on: scores, features or fields."""
-        if self.method == "node":
-            return self.detector.tree.space.name
-        return "features" if self.detector.centres.of_features else "scores"
+        """What the p-values chiefly rest on."""
+        return self.judged_by[0]
 
     @property
     def likeness(self) -> str:
         """What a group's rows have in common. Alike in their scores is not alike to the eye."""
-        return "look alike" if self.detector.centres.of_features else "are scored alike"
+        return ALIKE.get(self._grouping.kind if self._grouping else "scores", "look alike")
 
     @property
     def distances_saved(self) -> float:
@@ -123,14 +198,16 @@ class Novelty(PlottableResult):
     @property
     def promise(self) -> str:
         return (
-            f"Judged by their {self.uses}, {100 * self.false_alarms:.3g}% of ordinary rows are "
-            "flagged in error, or fewer. As that rests on "
+            f"Judged by their {' and '.join(self.judged_by)}, {100 * self.false_alarms:.3g}% of "
+            "ordinary rows are flagged in error, or fewer. As that rests on "
             f"{counted(self.detector.holdout_rows, 'row')} held out from training, it may be up to "
             f"{percent(self.false_alarms_bound, 2)} (with {CONFIDENCE:.0%} confidence)."
         )
 
     def verdict_on(self, group: NovelGroup) -> str:
         start = f"These {len(group):,} {self.likeness}"
+        if self.mismatch:
+            return f"{start}."
         if group.beyond_chance:
             return f"{start}: perhaps a new class."
         return f"{start}, but so few could be false alarms."
@@ -142,14 +219,47 @@ class Novelty(PlottableResult):
             return f"Nothing is flagged as new among {rows}."
         count = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'}"
         chance = f"false alarms would explain {self.expected_in_words}"
-        if not self.beyond_chance:
-            start = "No clear sign of a new class: " * (len(self) > 1)
-            return f"{start}{count} flagged, and {chance}."
-        answer = f"{count} unlike those the model knows; {chance}."
-        if self.groups and self.groups[0].beyond_chance:
-            alike = f"{len(self.groups[0]):,} {self.likeness}"
-            return f"{answer} Of the flagged rows, {alike}: perhaps a new class."
-        return answer
+        if self.uneven_rows > UNEVEN_TO_MENTION * len(self):
+            chance = f"false alarms could explain {self.most_false_alarms:,} in this mix of classes"
+        if self.mismatch:
+            return f"The input does not match the tree: {count} flagged.{self._finding}"
+        if self.beyond_chance:
+            return f"{count} unlike those the model knows; {chance}.{self._finding}"
+        start = "No clear sign of a new class: " * (len(self) > 1)
+        return f"{start}{count} flagged, and {chance}.{self._finding}"
+
+    @property
+    def _finding(self) -> str:
+        """What most of the flagged rows have in common, if that says anything."""
+        odd = len(self.fields[0].positions) if self.fields else 0
+        groups = self.groups if self.beyond_chance else ()
+        likely = [len(group) for group in groups if group.beyond_chance]
+        if odd > sum(likely) and (self.beyond_chance or 2 * odd > len(self.flagged)):
+            which = "It" if len(self.flagged) == 1 else f"{odd:,} of them"
+            return (
+                f" {which} {'has' if odd == 1 else 'have'} a value of “{self.fields[0].name}” "
+                "that was hardly or never seen in training."
+            )
+        if not likely:
+            return ""
+        more = f", and so may be {sum(likely[1:]):,} in {counted(len(likely) - 1, 'more group')}"
+        alike = f"{likely[0]:,} {self.likeness}: perhaps a new class"
+        return f" Of the flagged rows, {alike}{more * (len(likely) > 1)}."
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should be told first."""
+        causes = ", and ".join(LIKELY_CAUSES[each] for each in self.judged_by)
+        mismatch = f"Unless every row is of a new kind, the input is not as it was. Check {causes}."
+        read = (each.kind for each in self.detector.strangeness.views if each.kind != "features")
+        can_do_without = self.detector.methods["centres"].fallback
+        lacking = (
+            f"{counted(self.rows_without_items, 'row')} came without {' or '.join(read)}, and "
+            + ("so had less to be judged by." if can_do_without else "could not be judged.")
+        )
+        return (
+            [mismatch] * self.mismatch + [lacking] * bool(self.rows_without_items) + super().notes
+        )
 
     @property
     def sources(self) -> list[RowSource]:
@@ -164,12 +274,17 @@ class Novelty(PlottableResult):
             "expected_false_alarms": self.expected_false_alarms,
             "most_false_alarms": self.most_false_alarms,
             "beyond_chance": self.beyond_chance,
+            "mismatch": self.mismatch,
             "holdout_rows": self.detector.holdout_rows,
             "method": self.method,
             "uses": self.uses,
+            "judged_by": list(self.judged_by),
+            "rows_without_items": self.rows_without_items,
             **reading_summary(self.rows),
             "distances_saved": self.distances_saved,
             "groups": [group.summary() for group in self.groups],
+            "fields": [{"field": each.name, "rows": len(each.positions)} for each in self.fields],
+            "notes": self.notes,
         }
 
     def to_polars(self) -> pl.DataFrame:
@@ -180,7 +295,17 @@ class Novelty(PlottableResult):
             return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
 
         classes, numbers = series_of(self.rows.classes), self.group_numbers
+        names, order = (
+            pl.Series([None, *self._field_names], dtype=pl.String),
+            self.flagged.argsort(),
+        )
+        flagged, odd = self.flagged[order], self._field_numbers[order] - NONE
         for place, ids, predicted in self.rows.map_chunks(step, "Writing", ALL_BUT_IDS):
+            fields, own = (
+                np.zeros(len(ids), np.int32),
+                slice(*flagged.searchsorted([place.start, place.stop])),
+            )
+            fields[flagged[own] - place.start] = odd[own]
             yield pl.DataFrame(
                 {
                     "id": ids,
@@ -188,6 +313,7 @@ class Novelty(PlottableResult):
                     "novel": self.p_values[place] <= self.false_alarms,
                     "predicted": classes.gather(predicted),
                     "group": pl.Series(numbers[place], dtype=pl.Int32).replace(0, None),
+                    **({"field": names.gather(fields)} if self._field_names else {}),
                 }
             )
 
@@ -201,19 +327,19 @@ def flag(
             "it again with holdout= (--holdout FILE): rows of known classes that the model was not "
             f"trained on, at least {100 * TAIL_ROWS:,} for a rate of 1%."
         )
-    if not isinstance(method, str) or method not in detector.methods:
-        raise InputError(f"method must be one of {listed(detector.methods)}, not {method!r}.")
-    rate, calibrated = checked_rate(false_alarms, detector.holdout_rows), detector.methods[method]
-    # The groups need both kinds of points. Rows that lack one fail now, not when they are shown.
-    detector.points(rows[:0])
-    detector.tree.space.points(rows[:0])
+    calibrated = detector.method_for(method, rows.schema)
+    rate = checked_rate(false_alarms, detector.holdout_rows)
+    judged_by, rechecked = calibrated.method.uses, max(rate, detector.rechecked)
+    unread = [role for role in LABELS_TOO if f"{role}s" not in judged_by]
 
-    def step(chunk: Chunk) -> tuple[slice, Array, int]:
-        return chunk.place, *calibrated.p_values(chunk.rows)
+    def step(chunk: Chunk) -> tuple[slice, Judged]:
+        return chunk.place, calibrated.judge(chunk.rows, rechecked)
 
-    p_values, computed = np.empty(len(rows)), 0
-    for place, own, more in rows.mapped(detector.tree.space.without_items).map_chunks(
-        step, "Looking for new rows", LABELS_TOO
-    ):
-        p_values[place], computed = own, computed + more
-    return Novelty(detector, rows, p_values, rate, method, computed)
+    p_values, counts = np.empty(len(rows)), np.zeros(len(rows.classes), int)
+    computed, lacking = 0, len(rows) * (calibrated is not detector.methods[method])
+    for place, own in rows.map_chunks(step, "Looking for new rows", unread):
+        p_values[place] = own.p_values
+        counts += own.class_counts
+        computed, lacking = computed + own.distances, lacking + own.without_items
+    uneven = uneven_rows(counts, detector.class_shares)
+    return Novelty(detector, rows, p_values, rate, method, computed, judged_by, lacking, uneven)

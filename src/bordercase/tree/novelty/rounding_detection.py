@@ -5,7 +5,8 @@ row may be compared only with a holdout that was rounded alike.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,20 +41,10 @@ class Precision(NamedTuple):
         return any(self[:2] == each[:2] and 0 < self.floor <= each.floor for each in PRECISIONS)
 
     def rounded(self, proba: Floats) -> Floats:
-        if self.name == "exact":
-            return proba
-        if self.name == "float16":
-            return proba.astype(np.float16).astype(np.float32)
-        units = np.divide(proba, self.unit, dtype=np.float64)
-        return np.multiply(np.rint(units, out=units), self.unit, out=np.empty_like(proba))
+        return _rounded(proba, (self,), np.zeros(len(proba), np.int32))
 
     def applied(self, rows: Predictions) -> Predictions:
-        """The rows as they would be read back from a file of this precision."""
-        proba = self.rounded(rows.proba)
-        if proba is rows.proba:
-            return rows
-        decisions = rows.decided.argmax(axis=1) if rows.schema.has_decisions else None
-        return rows.replace(proba=proba, decided=decided_scores(proba, rows.threshold, decisions))
+        return rounded_rows(rows, (self,), np.zeros(len(rows), np.int32))
 
 
 def _decimals(*counts: int) -> Iterator[Precision]:
@@ -88,17 +79,71 @@ def precisions_from(holdout: Floats) -> tuple[Precision, ...]:
     return (first, *PRECISIONS[own + 1 :])
 
 
-def possible_rows(proba: Floats, precisions: Sequence[Precision]) -> Iterator[Ints]:
-    """For each precision, the positions of the rows that may have been saved at it."""
-    fits = np.zeros((len(precisions), len(proba)), bool)
-    steps = np.array([(each.unit, each.floor) for each in precisions])
-    _mark(np.ascontiguousarray(proba), steps, fits)
-    return map(np.flatnonzero, fits)
+def rounded_rows(rows: Predictions, precisions: tuple[Precision, ...], levels: Ints) -> Predictions:
+    """Each row as it would be read back from a file of the precision at its level."""
+    proba = _rounded(rows.proba, precisions, levels)
+    if proba is rows.proba:
+        return rows
+    decisions = rows.decided.argmax(axis=1) if rows.schema.has_decisions else None
+    return rows.replace(proba=proba, decided=decided_scores(proba, rows.threshold, decisions))
+
+
+def likeliest_levels(proba: Floats, precisions: tuple[Precision, ...]) -> Ints:
+    """For a row with a zero, the coarsest precision that it may have. For others, the finest."""
+    levels = np.zeros(len(proba), np.int32)
+    if len(precisions) > 1 and proba.min() == 0:
+        _coarsest(np.ascontiguousarray(proba), _steps(precisions), levels)
+    return levels
+
+
+def possible_levels(
+    proba: Floats, positions: Ints, tried: Ints, precisions: tuple[Precision, ...]
+) -> tuple[Ints, Ints]:
+    """Each of these positions with each level that its row may have, but the one `tried`."""
+    fits = np.zeros((len(positions), len(precisions)), bool)
+    _mark(np.ascontiguousarray(proba), positions, tried, _steps(precisions), fits)
+    which, levels = np.divmod(np.flatnonzero(fits).astype(np.int32), np.int32(len(precisions)))
+    return positions[which], levels
+
+
+@lru_cache(maxsize=64)
+def _steps(precisions: tuple[Precision, ...]) -> Array:
+    return np.array([(each.unit, each.floor) for each in precisions])
+
+
+def _rounded(proba: Floats, precisions: tuple[Precision, ...], levels: Ints) -> Floats:
+    if not precisions[0].unit and not levels.any():
+        return proba
+    out = np.empty(proba.shape, np.float32)
+    _round(np.ascontiguousarray(proba), _steps(precisions), levels, out)
+    return out
 
 
 @kernel
-def _mark(proba: Floats, steps: Array, fits: Array) -> None:
+def _round(proba: Floats, steps: Array, levels: Ints, out: Floats) -> None:
     for i in range(len(proba)):
+        unit = steps[np.uint32(levels[i]), 0]
+        for c in range(proba.shape[1]):
+            out[i, c] = _to_grid(proba[i, c], unit) if unit else proba[i, c]
+
+
+@kernel
+def _coarsest(proba: Floats, steps: Array, levels: Ints) -> None:
+    for i in range(len(proba)):
+        zeros, next_up = 0, np.float32(1)
+        for c in range(proba.shape[1]):
+            zeros += proba[i, c] == 0
+            next_up = min(next_up, proba[i, c] + np.float32(proba[i, c] == 0))
+        level = len(steps) - 1 if zeros else 0
+        while level and np.float32(SHRUNK * steps[level, 0]) > next_up:
+            level -= 1
+        levels[i] = level
+
+
+@kernel
+def _mark(proba: Floats, positions: Ints, tried: Ints, steps: Array, fits: Array) -> None:
+    for n in range(len(positions)):
+        i = positions[n]
         lowest, next_up, paired, at_bottom = proba[i, 0], np.float32(1), 0, 0
         for c in range(proba.shape[1]):
             lowest = min(lowest, proba[i, c])
@@ -108,10 +153,10 @@ def _mark(proba: Floats, steps: Array, fits: Array) -> None:
             next_up = min(next_up, np.float32(1) if proba[i, c] <= TRIO * lowest else proba[i, c])
         level = paired > 1 or at_bottom > 2
         cut_off = lowest == 0 or (lowest < CLIPPED and (level or _is_usual_floor(lowest)))
-        for p in range(len(steps)):
+        for p in range(1, len(steps)):
             unit, floor = steps[p, 0], steps[p, 1]
             if cut_off:
-                fits[p, i] = (
+                fits[n, p] = (
                     np.float32(SHRUNK * unit) <= next_up
                     or np.float32(floor) < np.float32(CLEAR) * lowest
                 )
@@ -119,7 +164,9 @@ def _mark(proba: Floats, steps: Array, fits: Array) -> None:
                 c = 0
                 while c < proba.shape[1] and _on_grid(proba[i, c], unit):
                     c += 1
-                fits[p, i] = c == proba.shape[1]
+                fits[n, p] = c == proba.shape[1]
+        fits[n, 0] = True
+        fits[n, tried[i]] = False
 
 
 @inlined
@@ -132,7 +179,12 @@ def _is_usual_floor(lowest: np.float32) -> bool:
 
 @inlined
 def _on_grid(share: np.float32, unit: float) -> bool:
+    return bool(abs(_to_grid(share, unit) - share) <= 2.5e-7 * share)
+
+
+@inlined
+def _to_grid(share: np.float32, unit: float) -> np.float32:
     if unit == HALF_UNIT:  # 16-bit floats have 10 bits below their leading one
         leading = np.int32(np.float32(share).view(np.int32) & 0x7F800000).view(np.float32)
         unit = max(unit, float(leading) / 1024)
-    return bool(abs(np.float32(np.rint(share / unit) * unit) - share) <= 2.5e-7 * share)
+    return np.float32(np.rint(np.float64(share) / unit) * unit)
