@@ -5,11 +5,11 @@ import gzip
 import io
 import select
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -49,6 +49,10 @@ class Block(NamedTuple):
 
     def followed_by(self, other: "Block") -> "Block":
         return Block(self.text + other.text, self.line) if self.text else other
+
+
+# For a text that may still grow: says whether a last line without a line break is to be read.
+LastLine: TypeAlias = Callable[[Block], bool]
 
 
 def file_chunks(path: Path) -> Iterator[bytes]:
@@ -93,12 +97,14 @@ def arrived_chunks(stream: BinaryIO) -> Iterator[bytes]:
         yield b"".join(chunks)
 
 
-def blocks_of(chunks: Iterable[bytes], encoding: str | None, live: bool) -> Iterator[Block]:
+def blocks_of(
+    chunks: Iterable[bytes], encoding: str | None, live: bool, is_whole: LastLine | None = None
+) -> Iterator[Block]:
     """Whole lines, whatever their ends were. All lines before a bad one come before its error."""
     pieces: list[bytes | memoryview] = []
     rest, first, line, size = b"", 1, 1, 0
     try:
-        for text in _decoded(chunks, encoding):
+        for text in _decoded(chunks, encoding, finished=is_whole is None):
             end = text.rfind(b"\n") + 1
             check_length(len(rest) + (text.find(b"\n") if end else len(text)), line)
             if end:
@@ -112,6 +118,8 @@ def blocks_of(chunks: Iterable[bytes], encoding: str | None, live: bool) -> Iter
         if pieces:
             yield Block(b"".join(pieces), first)
         raise (error if isinstance(error, InputError) else not_text(line, encoding)) from None
+    if rest and is_whole and not is_whole(Block(rest + b"\n", line)):
+        rest = b""
     if pieces or rest:
         yield Block(b"".join([*pieces, rest and rest + b"\n"]), first)
 
@@ -144,8 +152,11 @@ def _has_more(stream: BinaryIO) -> bool:
         return False
 
 
-def _decoded(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
-    """The text as UTF-8, up to the first byte that is not text in this encoding."""
+def _decoded(chunks: Iterable[bytes], encoding: str | None, finished: bool) -> Iterator[bytes]:
+    """The text as UTF-8, up to the first byte that is not text in this encoding.
+
+    One that is not `finished` may end inside a character.
+    """
     encoding = encoding or "utf-8"
     try:
         "a".encode(encoding)  # refuses codecs that are not for text, such as hex
@@ -155,7 +166,7 @@ def _decoded(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(codec)(MARK), True)
     for chunk in chain(chunks, [b""]):
         try:
-            yield decoder.decode(chunk, final=not chunk).encode()
+            yield decoder.decode(chunk, final=finished and not chunk).encode()
         except UnicodeEncodeError as error:  # at the mark
             yield error.object[: error.start].encode()
             raise
