@@ -11,7 +11,7 @@ import pytest
 from streams import halves, untidy
 
 import bordercase as bc
-from bordercase.stream.state import session
+from bordercase.stream.state import resuming, session
 
 X, Y = halves(3000, swap=2000)
 TABLE = X.with_columns(label=Y)
@@ -65,7 +65,7 @@ def test_the_terminal_has_the_baseline_and_the_last_update(run):
     TABLE.write_csv("s.csv")
     out = run("stream s.csv --report page.html --max-cases 200 --min-gap 100")
     assert "repeating the last label" in out
-    assert "Cases added" in out
+    assert "cases were added" in out
     assert "This page contains rows" in Path("page.html").read_text()
 
 
@@ -109,7 +109,10 @@ def test_another_stream_is_refused_and_the_state_kept(run, table, options, messa
 def test_a_pipe_may_replay_the_stream_or_go_on_with_it(run, pipe):
     whole = pipe(TABLE.write_csv(), "stream - --json")
     pipe(TABLE[:1000].write_csv(), "stream - --state state")
-    pipe(TABLE[:2000].write_csv(), "stream - --state state")
+    pipe(TABLE[:2000].write_csv(), "stream - --state state --replay")
+    assert "first rows are others" in pipe(
+        TABLE[5:].write_csv(), "stream - --state state --replay", 2
+    )
     assert pipe(TABLE[2000:].write_csv(), "stream - --state state --json") == whole
 
 
@@ -197,7 +200,7 @@ def test_later_sources_follow_and_can_be_rerun_too(run, pipe):
     bc.stream.load_monitor("state").save("state")
     assert run("stream first.csv --state state --json")["rows"] == 1000
     assert "line 502" in pipe(TABLE[1000:1500].write_csv() + "x,y,z\n", "stream - --state state", 2)
-    pipe(TABLE[1000:2000].write_csv(), "stream - --state state")
+    pipe(TABLE[1000:2000].write_csv(), "stream - --state state --replay")
     TABLE[2000:].write_csv("last.csv")
     assert "--append" in run("stream last.csv --state state", 2)
     for _ in range(2):
@@ -251,7 +254,7 @@ def test_a_feature_of_the_state_is_never_taken_for_the_label(run):
     Path("s.csv").write_text("y,Column 2\n5,6\n")
     assert run("stream s.csv --state state --json")["labelled"] == 2
     state = bc.stream.load_monitor("state").state
-    assert sorted(state.pair.recent[2]) == [5, 6]
+    assert [each.row.x for each in state.waiting.rows.values()] == [{"y": 5, "Column 2": 6}]
 
 
 def test_keys_may_come_and_go_but_the_label_stays_one_column(pipe):
@@ -263,12 +266,28 @@ def test_keys_may_come_and_go_but_the_label_stays_one_column(pipe):
     assert "'Truth', 'label' could hold the labels" in message
 
 
-@pytest.mark.parametrize("option", ["--ignore", "--categorical"])
-def test_a_misspelt_key_on_a_pipe_is_named_at_once_and_refused_at_the_end(pipe, caplog, option):
-    text = lines(*({"a": n, "email": f"{n}@x.org", "label": n % 2} for n in range(3)))
-    message = pipe(text, f"stream - {option} emial --report page.html", 2)
-    assert "No row had the key 'emial', only 'a', 'email', 'label'" in message
-    assert "'emial' so far" in caplog.text
+EVENTS = lines(*({"a": n, "email": f"{n}@x.org", "label": n % 2} for n in range(3)))
+
+
+@pytest.mark.parametrize(
+    "option", ["--ignore emial", "--categorical emial", "--label-column lable"]
+)
+def test_a_misspelt_key_on_a_pipe_is_refused_before_any_row_is_kept(pipe, option):
+    message = pipe(EVENTS, f"stream - {option} --report page.html --state state", 2)
+    assert f"No row had the key '{option.split()[1]}', only 'a', 'email', 'label'" in message
+    assert not Path("page.html").exists()
+    assert not Path("state").exists()
+
+
+@pytest.mark.parametrize("option", ["--ignore", "--categorical", "--label-column"])
+def test_a_key_that_never_comes_is_named_at_once_and_refused_in_every_run(
+    pipe, run, caplog, option
+):
+    for given in (f"{option} address", f"{option} address" * (option == "--categorical")):
+        message = pipe(EVENTS, f"stream - {given} --json --report page.html --state state", 2)
+        assert "No row had the key 'address', only 'a', 'email', 'label'" in message
+    assert "'address' so far" in caplog.text
+    assert "'address'" in run("stream --state state --report page.html", 2)
     assert not Path("page.html").exists()
 
 
@@ -282,3 +301,112 @@ def test_a_note_above_the_header_is_named(run, pipe):
     for message in (run("stream s.csv", 2), pipe(text, "stream -", 2)):
         assert "line 1" in message
         assert "# Exported 3 May" in message
+
+
+def test_a_second_process_on_a_state_is_refused_and_a_killed_one_leaves_it_free(run):
+    TABLE[:500].write_csv("s.csv")
+    with subprocess.Popen([*COMMAND, "-", "--state", "state"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(TABLE[500:900].write_csv().encode())
+        process.stdin.flush()
+        wait_for(lambda: Path("state").exists() and bc.stream.load_monitor("state").rows == 400)
+        assert "in use by another process" in run("stream s.csv --state state --append", 2)
+        with pytest.raises(bc.InputError, match="in use"):
+            bc.stream.load_monitor("state").save("state")
+        process.kill()
+    assert run("stream s.csv --state state --append --json")["rows"] == 900
+
+
+@pytest.mark.parametrize("name", ["s.csv", "s.jsonl"])
+@pytest.mark.parametrize("cut", [1, 2, 4, 5])
+def test_a_half_written_last_line_is_left_for_the_next_run(run, caplog, name, cut):
+    table = TABLE[:100].with_columns(pl.col("label") + "é")
+    text = (table.write_csv() if name == "s.csv" else table.write_ndjson()).encode()
+    Path(name).write_bytes(text[:-cut])
+    assert run(f"stream {name} --state state --json")["rows"] == 99
+    assert "left for the next run" in caplog.text
+    Path(name).write_bytes(text)
+    assert run(f"stream {name} --state state --json") == run(f"stream {name} --json")
+
+
+def test_a_last_line_without_a_break_counts_without_a_state_or_if_it_was_consumed(run):
+    TABLE[:20].write_csv("s.csv")
+    run("stream s.csv --state state")
+    Path("s.csv").write_text(TABLE[:20].write_csv().rstrip())
+    assert run("stream s.csv --json")["rows"] == 20
+    assert run("stream s.csv --state state --json")["rows"] == 20
+
+
+def test_equal_rows_on_later_pipes_are_new_rows(pipe):
+    event = {"a": 1, "label": "idle"}
+    for rows in (1, 2, 3, 4):
+        assert pipe(json.dumps(event), "stream - --state state --json")["rows"] == rows
+    assert pipe(lines(*[event] * 20), "stream - --state state --json")["rows"] == 24
+    assert pipe(lines(*[event] * 10), "stream - --state state --append --json")["rows"] == 34
+
+
+@pytest.mark.parametrize(("remembered", "start"), [(1000, 120), (50, 0)])
+def test_rows_that_their_ids_show_to_be_old_are_skipped(
+    pipe, caplog, monkeypatch, remembered, start
+):
+    monkeypatch.setattr(resuming, "KNOWN_ROWS", remembered)
+    table = TABLE[:300].with_row_index("id")
+    pipe(table[:200].write_csv(), "stream - --state state")
+    again = pipe(table[start:].write_csv(), "stream - --state state --json")
+    assert again == pipe(table.write_csv(), "stream - --json")
+    assert f"Skipped {200 - start} rows" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,{a},{b},", ",{a},{b},", "Mean,{mean_a},{mean_b},", "Total,,,"]
+)
+def test_a_totals_row_is_refused_in_a_file_and_on_a_pipe(run, pipe, last):
+    table = TABLE[:40].with_row_index("id")
+    sums = {name: table[name].sum() for name in "ab"}
+    text = table.write_csv() + last.format(**sums, **{f"mean_{n}": s / 40 for n, s in sums.items()})
+    Path("s.csv").write_text(text)
+    for message in (run("stream s.csv", 2), pipe(text, "stream - --json", 2, LineByLine)):
+        assert "line 42" in message
+        assert "looks like a totals row" in message
+
+
+def test_rows_that_only_resemble_totals_are_rows(run):
+    Path("s.csv").write_text(
+        "a,b,label\n" + "0,0,low\n" * 9 + "1,1,average\n" * 9 + "0.5,0.5,average\n"
+    )
+    assert run("stream s.csv --json")["rows"] == 19
+
+
+def test_a_line_with_an_id_and_a_label_delivers_it_even_in_a_later_run(pipe):
+    events = TABLE[:600].with_row_index("id")
+    for start in range(0, 600, 200):
+        part = events[start : start + 200]
+        pipe(part.drop("label").write_ndjson(), "stream - --state state -o out.csv")
+        summary = pipe(part["id", "label"].write_csv(), "stream - --state state -o out.csv --json")
+    table = pl.read_csv("out.csv")
+    assert table["label"].equals(events["label"])
+    assert (summary["rows"], summary["labelled"], summary["waiting"]) == (600, 600, 0)
+    assert summary["served_error"] == table["served"].ne_missing(table["label"]).mean() < 0.4
+    assert (
+        pipe(lines({"id": 999, "label": "left"}), "stream - --state state --json")["unmatched"] == 1
+    )
+
+
+def test_a_delay_is_simulated_and_goes_on_in_the_state(run):
+    TABLE[:400].write_csv("s.csv")
+    run("stream s.csv --delay 100 --state state")
+    TABLE[:700].write_csv("s.csv")
+    expected = bc.stream.Monitor().run(X[:700], Y[:700], delay=100).summary()
+    assert run("stream s.csv --state state --json") == expected
+
+
+def test_a_pending_update_is_approved_or_rejected(run, pipe):
+    out = pipe(TABLE[:100].write_csv(), "stream - --state state --require-approval")
+    assert out.startswith("Waiting for approval. Update 1")
+    assert run("stream --state state --json")["pending"]["added"] > 0
+    assert "Update 1 is rejected" in run("stream --state state --reject")
+    assert "No update is pending" in run("stream --state state --approve", 2)
+    pipe(TABLE[100:300].write_csv(), "stream - --state state")
+    proposed = bc.stream.load_monitor("state").pending.models.new.to_polars()
+    assert "Update 1 is served now" in run("stream --state state --approve")
+    assert bc.stream.load_monitor("state").reference.to_polars().equals(proposed)
+    assert "no state" in run("stream --state other --approve", 2)

@@ -13,22 +13,23 @@ from streams import halves, row_by_row, untidy
 
 import bordercase as bc
 from bordercase.stream import CaseLearner, Monitor
-from bordercase.stream.monitor.sequential_test import WARM_UP, new_test, observe
+from bordercase.stream.monitor.sequential_test import ALL_ROWS, NO_ALARM, WARM_UP, new_test, observe
 
 X, Y = halves(5000, swap=4000)
 
 
 @pytest.fixture(scope="module")
 def drifted():
-    monitor = Monitor(CaseLearner(400))
+    monitor = Monitor(CaseLearner(400), serve="whole")
     run = monitor.run(X, Y)
     return monitor, run, next(update for update in run.updates if update.row > 4000)
 
 
-def test_run_and_single_rows_serve_and_update_alike():
+@pytest.mark.parametrize("serve", ["small", "whole"])
+def test_run_and_single_rows_serve_and_update_alike(serve):
     xs, ys = untidy()
-    run = Monitor(CaseLearner(120)).run(xs, ys)
-    served, updates = row_by_row(Monitor(CaseLearner(120)), xs, ys)
+    run = Monitor(CaseLearner(120), serve=serve).run(xs, ys)
+    served, updates = row_by_row(Monitor(CaseLearner(120), serve=serve), xs, ys)
     assert served == run.served.tolist()
     assert len(updates) > 1
     assert [update.summary() for update in updates] == [u.summary() for u in run.updates]
@@ -69,8 +70,9 @@ def test_an_update_follows_drift_soon_and_says_where_it_was(drifted):
     assert f"{update.old_errors} wrong" in str(update)
 
 
-def test_witnesses_can_be_checked_against_both_models():
-    run = Monitor().run(*(stream := halves(4000, swap=3000, noise=0.1)))
+@pytest.mark.parametrize("serve", ["small", "whole"])
+def test_witnesses_can_be_checked_against_both_models(serve):
+    run = Monitor(serve=serve).run(*(stream := halves(4000, swap=3000, noise=0.1)))
     assert any(update.broken for update in run.updates)
     for update in run.updates:
         assert update.fixed
@@ -102,14 +104,20 @@ def test_the_edits_are_the_symmetric_difference_with_the_learners_reasons(drifte
         assert {setting.name for setting in update.settings} >= {"weight of a", "sharpness"}
 
 
+@pytest.mark.parametrize("by_class", [False, True])
 @pytest.mark.parametrize("disagreement", [0.02, 0.5])
-def test_equal_models_raise_an_alarm_no_more_often_than_patience_says(disagreement):
+def test_equal_models_raise_an_alarm_no_more_often_than_patience_says(disagreement, by_class):
     rng, patience, alarms = np.random.default_rng(0), 500, 0
-    test, chances = new_test(patience, 10, WARM_UP), [disagreement / 2] * 2 + [1 - disagreement]
-    for outcome in rng.choice(3, 60_000, p=chances).tolist():
-        if observe(test, 0, int(outcome == 0), int(outcome == 1)):
+    test, chances = (
+        new_test(patience, 10, WARM_UP, by_class),
+        [disagreement / 2] * 2 + [1 - disagreement],
+    )
+    labels = rng.choice(3, 60_000, p=[0.8, 0.19, 0.01]).tolist()
+    for row, outcome in enumerate(rng.choice(3, 60_000, p=chances).tolist()):
+        served, candidate = ((labels[row] + (outcome == side)) % 3 for side in (0, 1))
+        if (alarm := observe(test, row, labels[row], served, candidate)) != NO_ALARM:
             alarms += 1
-            test.bets.fill(0)
+            (test.bets if alarm == ALL_ROWS else test.class_wealth[alarm]).fill(0)
     assert 30 < alarms <= 1.1 * 60_000 / patience
 
 
@@ -119,11 +127,12 @@ def test_a_stream_that_does_not_change_is_seldom_updated():
     assert run.served_error < run.candidate_error + 0.01
 
 
-def test_the_gates_hold_updates_back(drifted):
-    usual = drifted[1].updates
-    spaced = Monitor(CaseLearner(400), min_gap=700).run(X, Y).updates
+@pytest.mark.parametrize("serve", ["small", "whole"])
+def test_the_gates_hold_updates_back(serve):
+    usual = Monitor(CaseLearner(400), serve=serve).run(X, Y).updates
+    spaced = Monitor(CaseLearner(400), serve=serve, min_gap=700).run(X, Y).updates
     assert min(np.diff([u.row for u in spaced])) >= 700 > min(np.diff([u.row for u in usual]))
-    large = Monitor(CaseLearner(400), min_difference=0.3).run(X, Y).updates
+    large = Monitor(CaseLearner(400), serve=serve, min_difference=0.3).run(X, Y).updates
     assert min(u.difference for u in large) >= 0.3 > min(u.difference for u in usual)
     assert large[-1].row > 4000
 
@@ -131,7 +140,7 @@ def test_the_gates_hold_updates_back(drifted):
 def test_approval_serves_the_very_model_that_was_proposed():
     learner = CaseLearner(400)
     learner.run(X[:3000], Y[:3000])
-    monitor = Monitor(learner, require_approval=True)
+    monitor = Monitor(learner, serve="whole", require_approval=True)
     before = monitor.reference
     assert monitor.run(X[3000:4500], Y[3000:4500]).updates == ()
     proposed = monitor.pending
@@ -139,7 +148,7 @@ def test_approval_serves_the_very_model_that_was_proposed():
     assert 4000 < proposed.row < 4200
     update = monitor.approve()
     assert (update.row, monitor.updates, monitor.pending) == (4499, [update], None)
-    assert f"proposed after row {proposed.row:,}" in update.sentence
+    assert f"proposed after row {proposed.row:,}" in str(update)
     assert monitor.reference is proposed.models.new
     monitor.run(X[4500:], Y[4500:])
     removed = monitor.pending.to_polars().filter(change="removed").sort("row")
@@ -152,7 +161,7 @@ def test_approval_serves_the_very_model_that_was_proposed():
 
 
 def test_the_difference_is_there_on_demand():
-    monitor = Monitor(CaseLearner(400), min_gap=10**6)
+    monitor = Monitor(CaseLearner(400), serve="whole", min_gap=10**6)
     assert monitor.difference().recent is None
     monitor.run(X, Y)
     found = monitor.difference()
@@ -168,7 +177,7 @@ def test_what_it_holds_does_not_grow_with_the_stream():
         sizes.append(len(pickle.dumps(monitor)))
     assert max(sizes[1:]) < 1.1 * sizes[0]
     assert [bool(update.models) for update in monitor.updates[-4:]] == [False, True, True, True]
-    assert "Cases added" in str(monitor.updates[0])
+    assert "added" in str(monitor.updates[0])
 
 
 def test_a_learner_taught_behind_the_monitor_is_refused():

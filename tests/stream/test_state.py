@@ -78,6 +78,18 @@ def test_a_state_of_format_1_opens_whole():
     assert monitor.run(expected["rows"], expected["served"]).first_row == expected["next"]
 
 
-def test_a_state_of_format_1_is_saved_again_with_the_same_names_and_bytes(tmp_path):
-    load_monitor(FILES / "format_1_stream.state").save(tmp_path / "state")
-    assert (tmp_path / "state").read_bytes() == (FILES / "format_1_stream.state").read_bytes()
+@pytest.mark.parametrize("name", ["format_1_stream_pending", "format_2_stream"])
+def test_a_stored_state_goes_on_as_the_code_that_wrote_it_did(tmp_path, name):
+    expected = json.loads((FILES / f"{name}.json").read_text())
+    load_monitor(FILES / f"{name}.state").save(tmp_path / "state")
+    for monitor in map(load_monitor, (FILES / f"{name}.state", tmp_path / "state")):
+        assert monitor.state.rules.serve == expected["serve"]
+        assert len(monitor.approve().edits) == expected["edits"]
+        assert monitor.run(XS[400:], YS[400:]).served.tolist() == expected["served"]
+        assert monitor.pending.row == expected["pending"]
+        assert monitor.report().served_error == expected["served_error"]
+
+
+def test_a_state_of_format_2_is_saved_again_with_the_same_names_and_bytes(tmp_path):
+    load_monitor(FILES / "format_2_stream.state").save(tmp_path / "state")
+    assert (tmp_path / "state").read_bytes() == (FILES / "format_2_stream.state").read_bytes()

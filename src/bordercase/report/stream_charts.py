@@ -25,6 +25,10 @@ COLOURS = (
 WHITE, GREY, DARK = range(3)
 # The edits that are marked in the third picture.
 MARKED = 10
+# Up to this many cases get large dots.
+FEW_CASES = 200
+# The least distance between two marks on the error chart, in percent, for each width of the page.
+MARK_SPACING = {"wide": 2.8, "medium": 5.5, "narrow": 11.0}
 
 
 class Panel(NamedTuple):
@@ -48,9 +52,9 @@ def map_pictures(models: "DecisionMap", edits: Sequence[Any] = ()) -> Pictures:
     panels = []
     for title, side in {"Before": old, "After": new}.items():
         image = _painted(np.where(side.cells < 0, WHITE, _shade(side.cells, 0)))
-        pen = ImageDraw.Draw(image)
+        pen, dot = ImageDraw.Draw(image), 1.5 if len(side.points) > FEW_CASES else 4.5
         for (x, y), shade in zip(_pixels(models, side.points), _shade(side.labels, 2), strict=True):
-            pen.ellipse((x - 1.5, y - 1.5, x + 1.5, y + 1.5), int(shade))
+            pen.ellipse((x - dot, y - dot, x + dot, y + dot), int(shade))
         panels.append(Panel(title, image))
     image = _painted(np.where(old.cells == new.cells, GREY, _shade(new.cells, 1)))
     pen = ImageDraw.Draw(image)
@@ -87,6 +91,13 @@ def _pixels(models: "DecisionMap", points: Any) -> Any:
     return (PIXELS - 1) * np.column_stack([shares[:, 0], 1 - shares[:, 1]])
 
 
+class Mark(NamedTuple):
+    """Updates that lie too close together for a mark each."""
+
+    place: float
+    updates: list["Update"]
+
+
 class ErrorChart:
     """The geometry of the error chart, in percent of its width and height."""
 
@@ -104,6 +115,18 @@ class ErrorChart:
 
     def across(self, row: float) -> float:
         return round(100 * (row - self.first) / self.rows, 3)
+
+    def marks(self, updates: Sequence["Update"]) -> dict[str, list[Mark]]:
+        """For each width of the page, marks that do not overlap. The warm-up has one."""
+        found: dict[str, list[Mark]] = {width: [] for width in MARK_SPACING}
+        for width, marks in found.items():
+            for update in updates:
+                place = self.across(update.row)
+                if marks and (update.warm_up or place - marks[-1].place < MARK_SPACING[width]):
+                    marks[0 if update.warm_up else -1].updates.append(update)
+                else:
+                    marks.append(Mark(place, [update]))
+        return found
 
     def _path(self, rows: Array, rates: Array) -> str:
         """With a gap where no row had a label."""

@@ -1,11 +1,13 @@
 """What the columns of a stream's table are: the label, the features, and those left out."""
 
 from collections.abc import Callable, Collection, Sequence
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.spelling import is_gap
@@ -24,6 +26,9 @@ from bordercase.schema.recognition import has_fractions
 from bordercase.schema.roles import assign_roles
 from bordercase.schema.values import Column, as_column
 
+# How alike two names must be for one to count as the other misspelt, from 0 to 1.
+MISSPELT = 0.75
+
 
 class LabelledRows(NamedTuple):
     """Consecutive rows of a part of a table."""
@@ -40,6 +45,21 @@ class LabelledRows(NamedTuple):
     def slice(self, start: int, stop: int | None = None) -> "LabelledRows":
         columns = {name: column[start:stop] for name, column in self.columns.items()}
         return LabelledRows(columns, self.labels[start:stop], self.part, self.start + start)
+
+    def take(self, rows: Ints) -> "LabelledRows":
+        """Some of them, in ascending order."""
+
+        def some(column: Column) -> Column:
+            return [column[row] for row in rows] if isinstance(column, list) else column[rows]
+
+        columns = {name: some(column) for name, column in self.columns.items()}
+        return LabelledRows(columns, some(self.labels), self.part.take(self.start + rows))
+
+    @property
+    def ids(self) -> list[Any]:
+        """None for a row without one."""
+        given = next((column for name, column in self.columns.items() if is_id(name)), None)
+        return [None] * self.size if given is None else list(given)
 
     def place_of(self, row: int) -> str:
         return self.part.place_of(self.start + row)
@@ -100,7 +120,8 @@ class StreamSchema:
                 f"There is no column {self.label or IN_TABLES['label']!r}, only "
                 f"{listed(self.columns, 20)}. Name the labels' column with --label-column."
             )
-        if all(map(is_id, self.features)):
+        delivers_labels = self.features and self.label_columns  # by id, for rows that came earlier
+        if all(map(is_id, self._known if delivers_labels else self.features)):
             raise InputError(f"There are no features: the only columns are {listed(self.columns)}.")
 
     @property
@@ -108,6 +129,11 @@ class StreamSchema:
         """The names in `ignore` and `categorical` that no column has had so far."""
         found = find_columns([*self.ignore, *self.categorical], self.columns)
         return [name for name, column in found.items() if column is None]
+
+    def misspelt(self, names: Sequence[str]) -> list[str]:
+        """Those of the absent `names` that are nearly the name of a feature."""
+        features = [column.casefold() for column in self.features]
+        return [name for name in names if get_close_matches(name.casefold(), features, 1, MISSPELT)]
 
     def read(self, part: Table, is_category: Callable[[Any], bool | None]) -> LabelledRows:
         """`is_category` says what a feature's earlier values were: None if it has had none."""

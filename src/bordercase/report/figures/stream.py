@@ -27,8 +27,10 @@ MOST_ENTRIES, MOST_BARS = 18, 8
 def run(result: Run[Update], target: Any) -> Axes:
     axes, curve = axes_in(target, 8, 3.4, margins=True), result.curve
     if result.updates is not None:
-        rows = [update.row for update in result.updates]
+        rows = [update.row for update in result.updates if not update.warm_up]
         style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "label": "update"}
+        if early := [update.row for update in result.updates if update.warm_up]:
+            axes.axvspan(result.first_row, early[-1], color=LINE, alpha=0.35, lw=0, label="warm-up")
         axes.vlines(rows, 0, 1 if len(rows) <= 60 else 0.04, LINE, lw=0.8, **style)
         served = f"served ({percent(result.served_error, 1)})"
         axes.plot(curve.rows, curve.served, color=SERVED, label=served)
@@ -41,7 +43,7 @@ def run(result: Run[Update], target: Any) -> Axes:
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=9, borderaxespad=0
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9, borderaxespad=0
     )
     return axes
 
@@ -59,7 +61,7 @@ def update(result: Update, target: Any) -> Axes:
 def difference(result: Difference, target: Any) -> Axes:
     if result.map:
         return _maps(result.sentence, result, (), target)
-    shares = {"of the recent rows": result.recent, "of the feature box": result.uniform}
+    shares = {"of the recent rows": result.recent, "of the features' range": result.uniform}
     return _bars(result.sentence, {n: share.value for n, share in shares.items() if share}, target)
 
 

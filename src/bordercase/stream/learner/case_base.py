@@ -23,7 +23,7 @@ from bordercase.stream.learner.arrays import EMPTY, CaseArrays, empty_arrays, sc
 from bordercase.stream.learner.edits import REASONS, RECENT
 from bordercase.stream.learner.encoding import FeatureEncoder
 from bordercase.stream.learner.neighbors import NO_ROW, predict_rows
-from bordercase.stream.learner.scaling import scale_feature
+from bordercase.stream.learner.scaling import scale_features
 from bordercase.stream.learner.vote import Case, Vote
 
 NOT_A_CASE = np.array([NO_ROW])
@@ -38,6 +38,7 @@ class CaseBase:
     encoder: FeatureEncoder
     classes: LabelEncoder
     numbered = True  # whether the cases' rows are places in a stream
+    small = False  # whether it is a monitor's small model, in which the nearest case alone answers
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -74,7 +75,8 @@ class CaseBase:
     def settings(self) -> dict[str, float]:
         """All that decides a prediction besides the cases."""
         voting, features = self.arrays.voting[0], self.arrays.features
-        settings = {name: float(voting[name]) for name in ("recency", "sharpness", "blur")}
+        of_the_vote = () if self.small else ("recency", "sharpness", "blur")
+        settings = {name: float(voting[name]) for name in of_the_vote}
         for name in self.encoder.names:
             at = self.encoder.positions.get(name, len(features))
             if at < len(features) and features["weight"][at] > 0:
@@ -103,6 +105,7 @@ class CaseBase:
             self.reasons.copy(),
             self.encoder.copy_for(self.values),
             LabelEncoder(self.classes.names),
+            self.small,
         )
 
     def predict_codes(self, values: Array, numbers: Ints | None = None) -> Ints:
@@ -123,8 +126,19 @@ class CaseBase:
 
     def by_weight(self, columns: Columns) -> Columns:
         """The columns, with the features that count most first."""
-        weights = dict(zip(self.encoder.positions, self.arrays.features["weight"], strict=False))
+        weights = self.weights
         return dict(sorted(columns.items(), key=lambda column: -weights.get(column[0], 0)))
+
+    @property
+    def weights(self) -> dict[Any, float]:
+        """Each feature's share of the distance, the largest first."""
+        own = zip(self.encoder.positions, self.arrays.features["weight"].tolist(), strict=False)
+        weights = {name: weight for name, weight in sorted(own, key=lambda w: -w[1]) if weight}
+        total = sum(weights.values())
+        return {name: weight / total for name, weight in weights.items()}
+
+    def cases_by_class(self) -> list[Case]:
+        return self.cases_in(self.slots[np.argsort(self.arrays.labels[self.slots], kind="stable")])
 
     def cases_in(self, slots: Ints) -> list[Case]:
         cases, reasons = [], list(REASONS)
@@ -162,9 +176,10 @@ class Snapshot(CaseBase):
         reasons: Ints,
         encoder: FeatureEncoder,
         classes: LabelEncoder,
+        small: bool = False,
     ) -> None:
         self.arrays, self.values, self.reasons = arrays, values, reasons
-        self.encoder, self.classes = encoder, classes
+        self.encoder, self.classes, self.small = encoder, classes, small
 
     @classmethod
     def of(cls, X: Any, y: Any) -> "Snapshot":
@@ -184,6 +199,5 @@ class Snapshot(CaseBase):
         features = arrays.features
         features["centre"], features["scale"] = np.nanmean(given, axis=0), 1
         features["weight"] = np.where(features["is_category"], 0.5 * (1 - features["is_id"]), 1)
-        for j in range(width):
-            scale_feature(arrays, snapshot.values, j)
+        scale_features(arrays, snapshot.values)
         return snapshot

@@ -11,12 +11,12 @@ from bordercase.stream.learner.scaling import scaled
 # The reasons for adding come first. Those from INCONSISTENT on are for removing.
 REASONS = {
     "new class": "no case had its label",
-    "mistake": "the base had predicted it wrongly",
-    "contested": "the vote on it was close",
+    "mistake": "the model had predicted it wrongly",
+    "contested": "it lies where the classes meet",
     "recent": "every new row is kept for a while",
     "inconsistent": "later rows near it had other labels",
     "redundant": "cases near it say the same",
-    "old": "it made room for a newer row",
+    "old": "another row took its place",
     "drift": "the error rose sharply, and it was among the oldest",
 }
 NEW_CLASS, MISTAKE, CONTESTED, RECENT, INCONSISTENT, REDUNDANT, OLD, DRIFT = range(len(REASONS))

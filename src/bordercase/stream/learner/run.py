@@ -1,7 +1,7 @@
 """A stretch of a stream: its errors, its updates and its predictions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -9,11 +9,12 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.formatting import counted, percent
-from bordercase.kernels.compile import kernel
+from bordercase.kernels.compile import inlined, kernel
 from bordercase.result import PlottableResult
 from bordercase.schema.classes import MISSING, Name
 from bordercase.schema.values import series_of
 from bordercase.stream.learner.arrays import record
+from bordercase.stream.learner.case_base import CaseBase
 
 BINS = 1024
 # The columns of a timeline's bins: labelled rows, then the errors of each way to predict.
@@ -21,6 +22,7 @@ LABELLED, SERVED, CANDIDATE, REPEAT = range(4)
 SPAN = record(first="i8", rows="i8", width="i8", last_label="i8")
 # A curve has at most MAX_POINTS, each a mean over at least MIN_ROWS where there are many.
 MAX_POINTS, MIN_ROWS = 150, 50
+NO_LATE_LABELS = np.empty((0, 2), np.int64)
 
 
 class Timeline(NamedTuple):
@@ -36,22 +38,44 @@ def new_timeline(first_row: int, last_label: int = MISSING) -> Timeline:
 
 @kernel
 def count_errors(timeline: Timeline, labels: Ints, answers: Ints) -> None:
-    """Compiled because a monitor calls it for each single row, where NumPy's calls cost more."""
-    bins, span = timeline.bins, timeline.span[0]
+    """Of the next rows, whose labels came at once."""
+    span = timeline.span[0]
     for i in range(len(labels)):
+        row, label = span.first + span.rows, labels[i]
+        _count(timeline, row, label, answers[i, 0], answers[i, 1], span.last_label)
+        if label != MISSING:
+            span.last_label = label
+
+
+@kernel
+def count_row(
+    timeline: Timeline, row: int, label: int, served: int, candidate: int, repeat: int
+) -> None:
+    """Of the next row, or of an earlier one whose label has come now.
+
+    Compiled because a monitor calls it for each single row, where NumPy's calls cost more.
+    """
+    _count(timeline, row, label, served, candidate, repeat)
+
+
+@inlined
+def _count(
+    timeline: Timeline, row: int, label: int, served: int, candidate: int, repeat: int
+) -> None:
+    bins, span = timeline.bins, timeline.span[0]
+    if row >= span.first + span.rows:
         if span.rows == BINS * span.width:
             span.width *= 2
             for b in range(BINS):
                 for c in range(4):
                     bins[b, c] = bins[2 * b, c] + bins[2 * b + 1, c] if 2 * b < BINS else 0
-        b, label = span.rows // span.width, labels[i]
         span.rows += 1
-        if label != MISSING:
-            bins[b, LABELLED] += 1
-            bins[b, SERVED] += answers[i, 0] != label
-            bins[b, CANDIDATE] += answers[i, 1] != label
-            bins[b, REPEAT] += span.last_label != label
-            span.last_label = label
+    if label != MISSING:
+        b = max(0, min(row - span.first, span.rows - 1)) // span.width
+        bins[b, LABELLED] += 1
+        bins[b, SERVED] += served != label
+        bins[b, CANDIDATE] += candidate != label
+        bins[b, REPEAT] += repeat != label
 
 
 class PredictionCodes(NamedTuple):
@@ -61,11 +85,15 @@ class PredictionCodes(NamedTuple):
     labels: Ints
     answers: Ints  # served, and the candidate's
     classes: Sequence[Name]
+    late: Ints = NO_LATE_LABELS  # lines of a row, here or elsewhere, and the label that came for it
 
     def to_polars(self) -> pl.DataFrame:
-        names = series_of([*self.classes, None])
+        names, labels = series_of([*self.classes, None]), self.labels.copy()
+        places = self.late[:, 0] - self.first
+        own = (places >= 0) & (places < len(labels))
+        labels[places[own]] = self.late[own, 1]
         codes = {
-            "label": self.labels,
+            "label": labels,
             "served": self.answers[:, 0],
             "candidate": self.answers[:, 1],
         }
@@ -82,6 +110,14 @@ class ErrorCurve(NamedTuple):
     served: Array
     candidate: Array
     span: int  # the rows behind each point
+
+
+class LabelCounts(NamedTuple):
+    """What has become of late labels, over the whole stream."""
+
+    waiting: int = 0  # rows
+    expired: int = 0  # rows that waited too long
+    unmatched: int = 0  # labels for which no row waited
 
 
 class _Summarised(Protocol):
@@ -105,6 +141,14 @@ class Run(Generic[Updates], PlottableResult):
     updates: tuple[Updates, ...] | None  # None without a monitor, where the candidate serves
     tables: Iterable[PredictionCodes]  # consecutive
     pending: Updates | None = None
+    reference: CaseBase | None = None  # the served model at the end, if it is made of cases
+    late: LabelCounts = field(default_factory=LabelCounts)
+
+    @property
+    def served_cases(self) -> int | None:
+        if self.updates is None:
+            return self.cases
+        return None if self.reference is None else len(self.reference)
 
     @property
     def rows(self) -> int:
@@ -154,6 +198,12 @@ class Run(Generic[Updates], PlottableResult):
         )
 
     @property
+    def behind_baseline(self) -> bool:
+        """Whether the served model did worse than repeating the last label, on enough rows."""
+        served, repeat = self.timeline.bins[:, [SERVED, REPEAT]].sum(axis=0)
+        return bool(self.labelled >= MIN_ROWS and served > repeat)
+
+    @property
     def sentence(self) -> str:
         rows = counted(self.rows, "row")
         if not self.labelled:
@@ -164,17 +214,58 @@ class Run(Generic[Updates], PlottableResult):
         baseline = f"repeating the last label, {repeat}"
         if self.updates is None:
             return f"Over {rows} the learner got {candidate} wrong; {baseline}."
+        opening = f"{counted(len(self.updates), 'update')} in {rows}. The served model got {served}"
+        if self.behind_baseline:
+            return (
+                f"{opening} wrong, which is worse than simply repeating the last label ({repeat})."
+            )
+        return f"{opening} wrong; the candidate, {candidate}; {baseline}."
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [self._remedy] if self.behind_baseline and self.updates is not None else []
+        if self.pending:
+            notes.append(
+                "An update waits for approval. Decide with --approve or --reject and this --state; "
+                "in Python, with approve() or reject()."
+            )
+        if self.late.expired:
+            notes.append(
+                f"{counted(self.late.expired, 'row')} waited too long for a label and went "
+                "unscored. A larger max_waiting (--max-waiting) keeps rows for longer."
+            )
+        if self.late.unmatched:
+            notes.append(
+                f"{counted(self.late.unmatched, 'label')} came with an id for which no row was "
+                "waiting, and could not be learnt."
+            )
+        return notes
+
+    @property
+    def _remedy(self) -> str:
+        candidate, repeat = self.timeline.bins[:, [CANDIDATE, REPEAT]].sum(axis=0)
+        if self.pending:
+            return "The served model cannot improve until its pending update is approved."
+        if candidate < repeat:
+            return (
+                "The stream changes faster than a frozen model can follow. Serve the candidate "
+                f"itself, which got {percent(self.candidate_error, 1)} wrong: use a CaseLearner "
+                "without a monitor, or the column `candidate` of the table."
+            )
         return (
-            f"{counted(len(self.updates), 'update')} in {rows}. The served model got {served} "
-            f"wrong; the candidate, {candidate}; {baseline}."
+            "The candidate does no better than that either, so these features say less than the "
+            "last label does. Add the last label as a feature, or serve it in place of a model."
         )
 
     def summary(self) -> dict[str, Any]:
-        names = ("rows", "labelled", "cases", "served_error", "candidate_error", "repeat_error")
-        updates = [update.brief() for update in self.updates or ()]
+        sizes = ("rows", "labelled", "cases", "served_cases")
+        names = (*sizes, "served_error", "candidate_error", "repeat_error")
         return {name: getattr(self, name) for name in names} | {
+            **self.late._asdict(),
             "features": self.features,
-            "updates": updates,
+            "updates": [update.brief() for update in self.updates or ()],
+            "pending": self.pending and self.pending.brief(),
+            "notes": self.notes,
         }
 
     def to_polars(self) -> pl.DataFrame:

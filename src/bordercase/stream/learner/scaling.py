@@ -31,8 +31,14 @@ def scaled(cases: CaseArrays, j: int, value: float) -> np.float32:
 
 
 @kernel
+def scale_features(cases: CaseArrays, values: Array) -> None:
+    """Fill in the cases' points."""
+    for j in range(values.shape[1]):
+        scale_feature(cases, values, j)
+
+
+@subkernel
 def scale_feature(cases: CaseArrays, values: Array, j: int) -> None:
-    """Fill in the cases' points for feature `j`."""
     for slot in range(cases.voting[0].slots_used):
         cases.points[slot // LANES, j, slot % LANES] = scaled(cases, j, values[slot, j])
 

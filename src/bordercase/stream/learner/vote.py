@@ -56,6 +56,8 @@ class Vote(Result):
         if self.predicted is None:
             return "No prediction: there are no cases yet."
         case, share = next(voter for voter in self.voters if voter[0].label == self.predicted)
+        if len(self.voters) == 1:
+            return f"“{self.predicted}”, because the row is most like case {case.id}."
         return (
             f"“{self.predicted}”, with {percent(self.shares[self.predicted])} of the vote of "
             f"{counted(len(self.voters), 'case')}; case {case.id} casts {percent(share)}."

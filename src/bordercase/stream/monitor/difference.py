@@ -158,7 +158,7 @@ class Difference(PlottableResult):
 
     @property
     def sentence(self) -> str:
-        shares = {"of the recent rows": self.recent, "of the feature box": self.uniform}
+        shares = {"of the recent rows": self.recent, "of the features' range": self.uniform}
         parts = [f"{percent(share.value, 1)} {what}" for what, share in shares.items() if share]
         if self.syntactic is not None:
             parts.append(counted(self.syntactic, "case"))

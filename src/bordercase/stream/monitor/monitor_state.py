@@ -3,16 +3,18 @@
 from array import array
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bordercase.base.errors import fraction, whole_number
-from bordercase.stream.learner.case_base import CaseBase
+from bordercase.base.errors import InputError, fraction, whole_number
+from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.run import Timeline, new_timeline
+from bordercase.stream.monitor.late_labels import WaitingRows
 from bordercase.stream.monitor.pairs import CasePair, ModelPair, RiverPair
+from bordercase.stream.monitor.patch import Patch
 from bordercase.stream.monitor.sequential_test import SequentialTest, new_test
 from bordercase.stream.monitor.update import COUNTS_WIDTH, Update
 from bordercase.stream.monitor.update_details import UpdateEvidence
@@ -31,6 +33,8 @@ class UpdateRules:
     require_approval: bool
     window: int
     explained: int
+    serve: str
+    max_waiting: int
 
     def __post_init__(self) -> None:
         self.min_difference = fraction(self.min_difference, "min_difference")
@@ -39,6 +43,9 @@ class UpdateRules:
         self.require_approval = bool(self.require_approval)
         self.window = whole_number(self.window, "window", 10, 1_000_000)
         self.explained = whole_number(self.explained, "explained", 1, 10**9)
+        self.max_waiting = whole_number(self.max_waiting, "max_waiting", 1, 10**7)
+        if self.serve not in ("small", "whole"):
+            raise InputError(f"serve must be 'small' or 'whole', not {self.serve!r}.")
 
 
 class UpdateHistory:
@@ -47,8 +54,9 @@ class UpdateHistory:
     def __init__(
         self, explained: int, counts: Sequence[int] = (), latest: Sequence[UpdateEvidence] = ()
     ) -> None:
-        self.counts = array("q", counts)
-        self.latest: deque[UpdateEvidence] = deque(latest, maxlen=explained)
+        self.explained, self.counts = explained, array("q", counts)
+        self.latest: deque[UpdateEvidence] = deque(latest)
+        self._bytes = sum(map(_bytes_of, self.latest))
 
     def __len__(self) -> int:
         return len(self.counts) // COUNTS_WIDTH
@@ -58,8 +66,9 @@ class UpdateHistory:
         self.counts.extend(update.counts)
         # Not the update itself: it caches whatever its reader asks of it.
         self.latest.append(update.evidence)
-        while len(self.latest) > max(1, MAX_EVIDENCE_BYTES // _bytes_of(update.evidence)):
-            self.latest.popleft()
+        self._bytes += _bytes_of(update.evidence)
+        while len(self.latest) > (self.explained if self._bytes <= MAX_EVIDENCE_BYTES else 1):
+            self._bytes -= _bytes_of(self.latest.popleft())
 
     def updates(self, start: int = 0) -> list[Update]:
         first_kept = len(self) - len(self.latest)
@@ -79,22 +88,27 @@ class MonitorState:
     test: SequentialTest
     timeline: Timeline
     history: UpdateHistory
+    waiting: WaitingRows
     pending: Update | None = None
+    trial: Patch | None = None  # made at the step `last_patch`, and not yet shown to be better
     # What the command keeps so that it can resume. A save from Python must not lose it.
     resume: dict[str, Any] | None = None
-    journal: bytes = b""
+    resume_data: dict[str, bytes] = field(default_factory=dict)
 
     @staticmethod
-    def start(model: Any, rules: UpdateRules) -> "MonitorState":
+    def start(model: Any, rules: UpdateRules, reference: Snapshot | None = None) -> "MonitorState":
         """The rows that a `CaseLearner` has already been given count as the stream's first."""
-        own = isinstance(model, CaseLearner)
+        own, small = isinstance(model, CaseLearner), rules.serve == "small"
         first_row = model.rows if own else 0
         return MonitorState(
             rules,
-            CasePair(model, rules.window) if own else RiverPair(model, rules.window),
-            new_test(rules.patience, rules.window, first_row),
+            CasePair(model, rules.window, small, reference)
+            if own
+            else RiverPair(model, rules.window),
+            new_test(rules.patience, rules.window, first_row, by_class=small),
             new_timeline(first_row),
             UpdateHistory(rules.explained),
+            WaitingRows(rules.max_waiting),
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.schema.classes import MISSING
@@ -19,14 +19,22 @@ from bordercase.schema.named_columns import (
     named_row,
 )
 from bordercase.schema.values import is_present
-from bordercase.stream.learner.arrays import EMPTY, CaseArrays, LearnerArrays, Scratch, with_columns
+from bordercase.stream.learner.arrays import (
+    EMPTY,
+    CaseArrays,
+    LearnerArrays,
+    Scratch,
+    scratch_for,
+    with_columns,
+)
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner, labelled_columns
 from bordercase.stream.learner.edits import INCONSISTENT, OLD
 from bordercase.stream.learner.encoding import FeatureEncoder
 from bordercase.stream.learner.neighbors import NO_ROW, search, vote
 from bordercase.stream.learner.training import learn_row
-from bordercase.stream.monitor.sequential_test import SequentialTest, observe
+from bordercase.stream.monitor.patch import first_model
+from bordercase.stream.monitor.sequential_test import NO_ALARM, SequentialTest, is_step, observe
 
 # The axes of `CasePair.removals`: the frozen model, and what is noted for each of its slots.
 SERVED, PROPOSED = range(2)
@@ -42,6 +50,18 @@ class EncodedRows(NamedTuple):
     def columns(self) -> Columns:
         return self.encoder.decode(self.values)
 
+    def take(self, places: Ints) -> "EncodedRows":
+        return EncodedRows(self.values[places], self.encoder)
+
+    def as_dicts(self) -> list[Any]:
+        return columns_as_dicts(self.columns(), len(self.values))
+
+    def ids_given(self) -> tuple[Mask, Mask]:
+        """Which rows have an id, and which have nothing else."""
+        ids = [at for name, at in self.encoder.positions.items() if is_id(name)]
+        has_id = np.asarray(~np.isnan(self.values[:, ids]).all(axis=1))
+        return has_id, has_id & ((~np.isnan(self.values)).sum(axis=1) == 1) if ids else has_id
+
 
 class RawRows(NamedTuple):
     """Rows of a `RiverPair`, as the user gave them."""
@@ -51,8 +71,31 @@ class RawRows(NamedTuple):
     def columns(self) -> Columns:
         return dicts_as_columns([{"text": x} if isinstance(x, str) else x for x in self.values])
 
+    def take(self, places: Ints) -> "RawRows":
+        return RawRows([self.values[place] for place in places])
+
+    def as_dicts(self) -> list[Any]:
+        """Bare texts stay as they are."""
+        return self.values
+
+    def ids_given(self) -> tuple[Mask, Mask]:
+        has_id = np.array(
+            [not isinstance(x, str) and any(map(is_id, x)) for x in self.values], bool
+        )
+        return has_id, has_id & np.array([len(x) == 1 for x in self.values], bool)
+
 
 RecentRows: TypeAlias = EncodedRows | RawRows
+
+
+class Earlier(NamedTuple):
+    """For a row that was answered before its label came: its number, and the candidate's answer."""
+
+    number: int
+    candidate: int
+
+
+AT_ONCE = Earlier(NO_ROW, EMPTY)
 
 
 class ModelPair(Protocol):
@@ -62,8 +105,11 @@ class ModelPair(Protocol):
     candidate: Any
     classes: LabelEncoder
 
-    def predict_one(self, x: Any) -> Any:
-        """The reference's answer."""
+    def named(self, x: Any) -> Any:
+        """One row as a dict by feature, unless it is a bare text."""
+
+    def answer_one(self, x: Any) -> tuple[int, int]:
+        """The classes that the reference and the candidate give a row. Nothing is learnt."""
 
     def encode_one(self, x: Any, y: Any) -> tuple[Any, Ints]:
         """One row and its label, as `serve` takes them."""
@@ -71,12 +117,17 @@ class ModelPair(Protocol):
     def encode(self, X: Any, y: Any) -> tuple[Any, Ints]:
         """Likewise for many rows."""
 
+    def as_given(self, rows: Any) -> RecentRows:
+        """Encoded rows, from which their values can be had again."""
+
     def serve(
-        self, test: SequentialTest, rows: Any, labels: Ints, answers: Ints
-    ) -> tuple[int, bool]:
+        self, test: SequentialTest, rows: Any, labels: Ints, answers: Ints, earlier: Earlier
+    ) -> tuple[int, int]:
         """Fill in both models' `answers`, teach the candidate and run the test, row by row.
 
-        Returns the rows done, and whether the last of them raised the alarm.
+        Returns the rows done, and the test's alarm at the last of them. With a late label, the
+        test sets the present reference against the `earlier` candidate: neither has seen it. If
+        that had no answer yet, the present one stands in, so that the first model comes sooner.
         """
 
     def rows_at(self, places: Ints) -> RecentRows:
@@ -86,7 +137,7 @@ class ModelPair(Protocol):
         """A model's classes for recent rows. A row that is a case does not vote on itself."""
 
     def propose(self) -> tuple[Any, Ints | None]:
-        """The model that would be served next, and its `UpdateEvidence.edits`."""
+        """A copy of the candidate, and its `UpdateEvidence.edits`."""
 
     def install(self, proposed: Any) -> None:
         """Serve the model that was proposed last."""
@@ -106,22 +157,33 @@ def frozen_copy(model: Any) -> Any:
 
 
 class CasePair:
-    """A `CaseLearner` and a snapshot of it, served by one kernel."""
+    """A `CaseLearner` and a snapshot or a small model of it, served by one kernel."""
 
-    def __init__(self, learner: CaseLearner, window: int) -> None:
+    def __init__(
+        self, learner: CaseLearner, window: int, small: bool, reference: Snapshot | None
+    ) -> None:
         self.candidate, self.classes = learner, learner.classes
         self.encode_one, self.encode = learner.encode_one, learner.encode
         self.recent = np.empty((window, 0))
         # For each case of a frozen model: its row, and why the candidate has removed it since.
-        self.removals = np.zeros((2, 2, len(learner.arrays.rows)), np.int64)
-        self.install(self._tracked_snapshot())
+        self.removals = np.zeros((0 if small else 2, 2, len(learner.arrays.rows)), np.int64)
+        if reference is None:
+            reference = first_model(learner) if small else self._tracked_snapshot()
+        self.install(reference)
 
-    def predict_one(self, x: Any) -> Any:
-        return self.reference.predict_one(x)
+    def named(self, x: Any) -> Any:
+        return named_row(x, self.candidate.encoder.names)
+
+    def answer_one(self, x: Any) -> tuple[int, int]:
+        row, cases = self.candidate.encoder.encode_one(x, False), self.candidate.arrays
+        return _answer_row(self.reference.arrays, cases, scratch_for(cases), row)
+
+    def as_given(self, rows: Array) -> EncodedRows:
+        return EncodedRows(rows, self.candidate.encoder)
 
     def serve(
-        self, test: SequentialTest, rows: Array, labels: Ints, answers: Ints
-    ) -> tuple[int, bool]:
+        self, test: SequentialTest, rows: Array, labels: Ints, answers: Ints, earlier: Earlier
+    ) -> tuple[int, int]:
         learner = self.candidate
         if learner.rows != test.status["rows"][0]:
             raise InputError("The learner was given rows behind its monitor's back.")
@@ -130,7 +192,9 @@ class CasePair:
                 self.recent, len(learner.arrays.features) - self.recent.shape[1]
             )
         models = self.reference.arrays, *learner.kernel_arguments
-        return _serve_rows(*models, test, self.recent, self.removals, rows, labels, answers)
+        return _serve_rows(
+            *models, test, self.recent, self.removals, rows, labels, answers, *earlier
+        )
 
     def rows_at(self, places: Ints) -> EncodedRows:
         values = self.recent.take(places, axis=0)
@@ -147,7 +211,9 @@ class CasePair:
         return new, edits
 
     def install(self, proposed: Snapshot) -> None:
-        self.reference, self.removals[SERVED] = proposed, self.removals[PROPOSED]
+        self.reference = proposed
+        if not proposed.small:
+            self.removals[SERVED] = self.removals[PROPOSED]
 
     def prune(self) -> None:
         self.candidate.encoder.prune(self.candidate.values, self.recent)
@@ -156,6 +222,14 @@ class CasePair:
         snapshot = self.candidate.snapshot()
         self.removals[PROPOSED, ROW], self.removals[PROPOSED, REASON] = snapshot.arrays.rows, OLD
         return snapshot
+
+
+@kernel
+def _answer_row(
+    reference: CaseArrays, cases: CaseArrays, scratch: Scratch, row: Array
+) -> tuple[int, int]:
+    served = vote(reference, scratch, search(reference, scratch, row[0], NO_ROW))
+    return served, vote(cases, scratch, search(cases, scratch, row[0], NO_ROW))
 
 
 @kernel
@@ -171,17 +245,25 @@ def _serve_rows(
     rows: Array,
     labels: Ints,
     answers: Ints,
-) -> tuple[int, bool]:
+    earlier_number: int,
+    earlier_answer: int,
+) -> tuple[int, int]:
+    counters, status = learning.counters[0], test.status[0]
     for i in range(len(rows)):
         served = vote(reference, scratch, search(reference, scratch, rows[i], NO_ROW))
+        # The learner numbers a case by its count of rows, which is set back for a late label.
+        number = counters.rows = status.rows if earlier_number == NO_ROW else earlier_number
         candidate = learn_row(cases, learning, scratch, published, rows[i], labels[i])
         answers[i, 0], answers[i, 1] = served, candidate
         _note_removals(learning, test, removals)
-        for j in range(rows.shape[1]):
-            recent[test.status[0].rows % len(recent), j] = rows[i, j]
-        if observe(test, labels[i], served, candidate):
-            return i + 1, True
-    return len(rows), False
+        for j in range(recent.shape[1] if is_step(test, labels[i]) else 0):
+            recent[status.steps % len(recent), j] = rows[i, j] if j < rows.shape[1] else np.nan
+        candidate = candidate if earlier_answer == EMPTY else earlier_answer
+        alarm = observe(test, number, labels[i], served, candidate)
+        counters.rows = status.rows
+        if alarm != NO_ALARM:
+            return i + 1, alarm
+    return len(rows), NO_ALARM
 
 
 @inlined
@@ -207,37 +289,52 @@ class RiverPair:
         self.recent: list[Any] = [None] * window
         self.names: list[Any] = []
 
-    def predict_one(self, x: Any) -> Any:
-        return self.reference.predict_one(_without_id(self._row(x)))
+    def named(self, x: Any) -> Any:
+        if isinstance(x, str):
+            return x
+        return {name: v for name, v in named_row(x, self.names).items() if is_present(v)}
+
+    def answer_one(self, x: Any) -> tuple[int, int]:
+        row = _without_id(self.named(x))
+        return self._answer(self.reference, row), self._answer(self.candidate, row)
+
+    def as_given(self, rows: list[Any]) -> RawRows:
+        return RawRows(rows)
 
     def encode_one(self, x: Any, y: Any) -> tuple[Any, Ints]:
-        row = self._row(x)
+        row = self.named(x)
         self.names = self.names or ([] if isinstance(x, str) else [*named_row(x, ())])
         return [row], np.array([self.classes.encode_one(y)], np.int32)
 
     def encode(self, X: Any, y: Any) -> tuple[Any, Ints]:
         if isinstance(X, list) and all(isinstance(x, str | Mapping) for x in X):
-            return list(map(self._row, X)), self.classes.encode(y, len(X))
+            return list(map(self.named, X)), self.classes.encode(y, len(X))
         columns, labels = labelled_columns(X, y, self.names, self.classes)
         self.names = [*columns]
         return columns_as_dicts(columns, len(labels)), labels
 
     def serve(
-        self, test: SequentialTest, rows: list[Any], labels: Ints, answers: Ints
-    ) -> tuple[int, bool]:
+        self, test: SequentialTest, rows: list[Any], labels: Ints, answers: Ints, earlier: Earlier
+    ) -> tuple[int, int]:
         for i, row in enumerate(rows):
             x, label = _without_id(row), int(labels[i])
             served = answers[i, 0] = self._answer(self.reference, x)
             candidate = answers[i, 1] = self._answer(self.candidate, x)
             if label != MISSING:
                 self.candidate.learn_one(x, self.classes.names[label])
-            self.recent[test.status["rows"][0] % len(self.recent)] = row
-            if observe(test, label, served, candidate):
-                return i + 1, True
-        return len(rows), False
+            number, steps = test.status[["rows", "steps"]].item()
+            if earlier != AT_ONCE:
+                number = earlier.number
+            candidate = candidate if earlier.candidate == EMPTY else earlier.candidate
+            alarm = observe(test, number, label, served, candidate)
+            if test.status["steps"][0] > steps:
+                self.recent[steps % len(self.recent)] = row
+            if alarm != NO_ALARM:
+                return i + 1, alarm
+        return len(rows), NO_ALARM
 
     def rows_at(self, places: Ints) -> RawRows:
-        return RawRows([self.recent[place] for place in places])
+        return RawRows(self.recent).take(places)
 
     def predict_codes(self, model: Any, rows: RawRows, numbers: Ints) -> Ints:
         return np.array([self._answer(model, _without_id(row)) for row in rows.values], np.int32)
@@ -250,11 +347,6 @@ class RiverPair:
 
     def prune(self) -> None:
         """It holds nothing but the recent rows."""
-
-    def _row(self, x: Any) -> Any:
-        if isinstance(x, str):
-            return x
-        return {name: v for name, v in named_row(x, self.names).items() if is_present(v)}
 
     def _answer(self, model: Any, x: Any) -> int:
         """River's binary models answer True or False, though their labels may be 1 and 0."""

@@ -1,4 +1,4 @@
-"""One replacement of the served model, and why it happened."""
+"""One change of the served model, and why it happened."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,19 +9,26 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from bordercase.base.formatting import counted, percent, printable
+from bordercase.change.by_class import ClassChange, compare_classes
+from bordercase.change.groups.group import Group
 from bordercase.change.regions import Region
 from bordercase.change.significance import Estimate, wilson_interval
 from bordercase.result import PlottableResult
-from bordercase.stream.learner.case_base import CaseBase
+from bordercase.schema.classes import Name
 from bordercase.stream.learner.edits import INCONSISTENT, REASONS
 from bordercase.stream.learner.vote import table_of
 from bordercase.stream.monitor.difference import Difference, box_of
+from bordercase.stream.monitor.patch_account import PatchAccount, Reweighing, account_of
+from bordercase.stream.monitor.sequential_test import ALL_ROWS, WARM_UP
 from bordercase.stream.monitor.update_details import (
     CaseEdit,
-    UpdateDetails,
+    CopyAccount,
+    RowChanges,
     UpdateEvidence,
     WitnessRow,
-    details_of,
+    copy_account,
+    lead_labels,
+    row_changes,
 )
 
 # The points of the feature box on which an update's two models are compared.
@@ -31,6 +38,9 @@ FACTOR = 1.5
 NOTICEABLE = {"weight": 0.05, "recency": 0.1, "sharpness": 0.5, "blur": 0.01, "scale": 0.0}
 # The cases of each region that a summary lists.
 LISTED = 20
+UNKNOWN = -1
+# A class that first gets cases within this many rows was there from the start, and is no news.
+FIRST_ROWS = 200
 
 
 class SettingChange(NamedTuple):
@@ -63,9 +73,14 @@ class Update(PlottableResult):
     recent: int  # the rows on which the models were compared
     differing: int
     since: int  # where the candidate's lead began
-    labelled: int  # rows from there on, each predicted before its label was seen
+    labelled: int  # rows from there on
     old_errors: int
-    new_errors: int
+    new_errors: int  # of a patched model itself; for a copy, of the candidate as it learnt
+    n_fixed: int  # old_errors - n_fixed + n_broken = new_errors, unless they are UNKNOWN
+    n_broken: int
+    step: int  # of the sequential test
+    for_class: int  # the class whose own test called for it, or ALL_ROWS
+    tried: int  # whether the counts are of rows that came after the new model was made
     reasons: tuple[int, ...]  # cases for each of REASONS; all -1 if the model has no cases
     evidence: UpdateEvidence | None = field(default=None, compare=False)
 
@@ -114,22 +129,64 @@ class Update(PlottableResult):
     @property
     def regions(self) -> tuple[Region, ...]:
         """The recent rows that went from one class to another, the largest group first."""
-        return self._details.regions
+        return self._changes.regions if self._changes else ()
 
     @property
     def fixed(self) -> tuple[WitnessRow, ...]:
-        """Recent rows that only the new model gets right: up to three of each region."""
-        return self._details.fixed
+        """Rows that only the new model gets right: all of a patch, else a few of each region."""
+        return self._account.fixed
 
     @property
     def broken(self) -> tuple[WitnessRow, ...]:
         """Likewise those that only the old model gets right."""
-        return self._details.broken
+        return self._account.broken
 
     @property
     def edits(self) -> tuple[CaseEdit, ...]:
         """The cases added and removed, those that matter most first."""
-        return self._details.edits
+        return self._account.edits
+
+    @cached_property
+    def patch(self) -> PatchAccount | None:
+        """A small model's edits with their rows. They lack regions, which take longer to find."""
+        kept = self.evidence
+        return account_of(kept, self.labelled, {}) if kept and kept.is_patch else None
+
+    @property
+    def reweighing(self) -> Reweighing | None:
+        """The rows that a patch fixed and broke by its `settings`, if it changed them."""
+        return self.patch.reweighing if self.patch else None
+
+    @cached_property
+    def by_class(self) -> tuple[ClassChange, ...]:
+        """Recall and precision over the rows of the lead, of each class that has some or had."""
+        if not (kept := self.evidence):
+            return ()
+        labels = lead_labels(kept, self.labelled)
+        old, new = kept.seen["served"][labels >= 0], kept.answers[labels >= 0]
+        found = compare_classes(labels[labels >= 0], old, new, kept.classes)
+        return tuple(each for each in found if each.rows or each.old_precision is not None)
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        """The groups of those rows that `compare` finds, the worst first."""
+        return self._changes.groups if self._changes else ()
+
+    @property
+    def notes(self) -> list[str]:
+        """The classes and groups for which the new model is clearly worse."""
+        harms = self._changes.harms if self._changes else ()
+        return [f"It is worse for some rows: {harm.text}." for harm in harms]
+
+    @cached_property
+    def new_classes(self) -> list[Name]:
+        """The classes that have appeared since the last update, and are served from now on."""
+        return self.evidence.new_classes if self.evidence and self.step > FIRST_ROWS else []
+
+    @property
+    def warm_up(self) -> bool:
+        """Whether it is one of the early updates, which are made on less evidence."""
+        return self.step < WARM_UP and not self.new_classes and self.for_class == ALL_ROWS
 
     def edits_in(self, region: Region) -> list[CaseEdit]:
         return [edit for edit in self.edits if edit.region == region.region]
@@ -137,7 +194,7 @@ class Update(PlottableResult):
     @property
     def settings(self) -> list[SettingChange]:
         """Those that changed with the cases; the ones that moved noticeably come first."""
-        if not (self.evidence and isinstance(self.evidence.old, CaseBase) and self.evidence.old):
+        if not (self.evidence and self.evidence.reweighed):
             return []
         old, new = self.evidence.old.settings, self.evidence.new.settings
         changed = [
@@ -154,52 +211,110 @@ class Update(PlottableResult):
         )
 
     @cached_property
-    def _details(self) -> UpdateDetails:
-        if not self.evidence:
-            return UpdateDetails((), (), (), ())
-        return details_of(self.evidence, self.since)
+    def _changes(self) -> RowChanges | None:
+        return row_changes(self.evidence, self.labelled) if self.evidence else None
+
+    @cached_property
+    def _account(self) -> PatchAccount | CopyAccount:
+        if not (self.evidence and self._changes):
+            return CopyAccount((), (), ())
+        if self.evidence.is_patch:
+            return account_of(self.evidence, self.labelled, self._changes.region_by_place)
+        return copy_account(self.evidence, self._changes)
+
+    @property
+    def heading(self) -> str:
+        waited = f" (proposed after row {self.proposed:,})" * (self.proposed != self.row)
+        return f"Update {self.number:,}, after row {self.row:,}{waited}"
 
     @property
     def sentence(self) -> str:
-        waited = f" (proposed after row {self.proposed:,})" * (self.proposed != self.row)
-        return (
-            f"Update {self.number:,}, after row {self.row:,}{waited}: of the "
-            f"{counted(self.labelled, 'labelled row')} since row {self.since:,}, the old model got "
-            f"{self.old_errors:,} wrong and the candidate {self.new_errors:,}."
-        )
+        """Why the model changed, and how."""
+        return f"{self._cause}: {self._remedy}."
 
     @property
     def sentences(self) -> list[str]:
         """What follows `sentence`."""
-        uniform = self.models and self.models.uniform
-        told = [
-            f"They differ on {percent(self.difference)} of the last {counted(self.recent, 'row')}"
-            + " before the proposal" * (self.proposed != self.row)
-            + (f", and in {percent(uniform.value)} of the feature box." if uniform else ".")
+        rows = f"{counted(self.labelled, 'labelled row')} since row {self.since:,}"
+        errors = f"the old model got {self.old_errors:,} wrong"
+        if self.n_fixed == UNKNOWN:
+            told = [f"Of the {rows}, {errors} and the candidate {self.new_errors:,}."]
+        else:
+            told = [
+                f"Of the {rows}, {errors} and the new one gets {self.new_errors:,} wrong: "
+                f"{self.n_fixed:,} fixed, {self.n_broken:,} broken."
+            ]
+        if self.warm_up:
+            return [*told, "So early in a stream, that is too little to prove anything."]
+        if self.tried:
+            told.append("Those rows came after the new model was made.")
+        elif self.n_fixed != UNKNOWN:
+            told.append("It has seen those rows, so expect a smaller gain on the next ones.")
+        before = " before the proposal" * (self.proposed != self.row)
+        recent = counted(self.recent, "row")
+        return [
+            *told,
+            f"{percent(self.difference)} of the last {recent}{before} get another class.",
         ]
-        if self.regions:
-            most = self.regions[0]
-            condition = f" ({most.fields[0].text})" if most.fields else ""
-            told.append(
-                f"The largest change is {most.name}: {counted(most.rows, 'row')}{condition}."
-            )
-        if self.added is not None:
-            came, went = (_with_reasons(own) for own in self.by_reason.values())
-            told.append(f"Cases added: {came}. Removed: {went}.")
-        if moved := [setting for setting in self.settings if setting.moved][:2]:
-            changes = (f"{s.name} went from {s.shown(s.old)} to {s.shown(s.new)}" for s in moved)
-            told.append(f"With them, the {' and the '.join(changes)}.")
-        for verb, rows in {"Fixed": self.fixed, "Broken": self.broken}.items():
-            told += [f"{verb}, for instance: {row.text}." for row in rows[:1]]
-        return told
+
+    @property
+    def _cause(self) -> str:
+        kept, new = self.evidence, [f"“{name}”" for name in self.new_classes]
+        if self.warm_up:
+            return "Warm-up"
+        if len(new) == 1:
+            return f"A new class, {new[0]}, appeared"
+        if new:
+            named = " and ".join(new[:2]) + " among them" * (len(new) > 2)
+            return f"{len(new)} new classes, {named}, appeared"
+        if not kept:
+            return "The model had fallen behind"
+        if self.for_class != ALL_ROWS:
+            return f"The model kept going wrong on the class “{kept.classes[self.for_class]}”"
+        labels, old = lead_labels(kept, self.labelled), kept.seen["served"]
+        fixed = (labels >= 0) & (labels == kept.answers) & (labels != old)
+        if not fixed.any() or (old[fixed] < 0).all():
+            return "The model had fallen behind"
+        pairs = Counter(zip(old[fixed].tolist(), labels[fixed].tolist(), strict=True))
+        [((was, now), rows)] = pairs.most_common(1)
+        names = f"“{kept.name_of(was)}”", f"“{kept.name_of(now)}”"
+        if 3 * pairs[now, was] >= rows:
+            return f"The model was confusing {names[0]} and {names[1]}"
+        return f"Rows that the model called {names[0]} turned out to be {names[1]}"
+
+    @property
+    def _remedy(self) -> str:
+        if self.added is None or self.removed is None:
+            return "the candidate took over"
+        counts = {"added": self.added, "removed": self.removed}
+        done = [(count, verb) for verb, count in counts.items() if count]
+        told = [f"{counted(n, 'case was', 'cases were')} {verb}" for n, verb in done[:1]]
+        told += [f"{count:,} {verb}" for count, verb in done[1:]]
+        remedy = " and ".join(told)
+        if self.evidence and self.evidence.is_patch and self.evidence.reweighed:
+            return f"{remedy}{', and ' * bool(told)}the features were reweighed"
+        return remedy or "the candidate took over"
 
     def __str__(self) -> str:
-        return printable(" ".join([self.sentence, *self.sentences]))
+        return printable(" ".join([f"{self.heading}:", self.sentence, *self.sentences]))
 
     def brief(self) -> dict[str, Any]:
         """The part of the summary that every update keeps."""
-        names = ("row", "added", "removed", "difference", "since", "proposed")
+        names: tuple[str, ...] = (
+            "row",
+            "added",
+            "removed",
+            "difference",
+            "since",
+            "proposed",
+            "warm_up",
+        )
+        names += ("labelled", "old_errors", "new_errors")
         return {name: getattr(self, name) for name in names} | {
+            **{
+                n: None if self.n_fixed == UNKNOWN else getattr(self, n)
+                for n in ("n_fixed", "n_broken")
+            },
             "difference_interval": list(self.on_recent[1:]),
             "old_error": self.old_errors / self.labelled,
             "new_error": self.new_errors / self.labelled,
@@ -222,6 +337,10 @@ class Update(PlottableResult):
             "uniform": uniform and uniform.value,
             "uniform_interval": uniform and list(uniform[1:]),
             "regions": regions,
+            "by_class": [each.summary() for each in self.by_class],
+            "groups": [group.summary() for group in self.groups],
+            "edits": _listed(self.edits, len(self.edits) if self.patch else LISTED),
+            "reweighing": self.reweighing and _row_ids(self.reweighing),
             "settings": [setting._asdict() for setting in self.settings],
             "fixed": [witness.summary() for witness in self.fixed],
             "broken": [witness.summary() for witness in self.broken],
@@ -231,6 +350,9 @@ class Update(PlottableResult):
         """The cases added and removed, those that matter most first."""
         kinds = {"change": pl.String, "region": pl.Int64, "influence": pl.Float64}
         own = {n: pl.Series([getattr(e, n) for e in self.edits], dtype=t) for n, t in kinds.items()}
+        for name in ("fixed", "broken"):
+            counts = [len(getattr(edit, name)) if self.patch else None for edit in self.edits]
+            own[name] = pl.Series(counts, dtype=pl.Int64)
         return table_of([edit.case for edit in self.edits], **own)
 
 
@@ -238,13 +360,12 @@ _COUNTS = [each.name for each in fields(Update) if each.type is int]
 COUNTS_WIDTH = len(_COUNTS) + len(REASONS)
 
 
-def _with_reasons(counts: dict[str, int]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-    return f"{sum(counts.values()):,} ({reasons})" if counts else "none"
-
-
-def _listed(edits: Sequence[CaseEdit]) -> list[dict[str, Any]]:
+def _listed(edits: Sequence[CaseEdit], most: int = LISTED) -> list[dict[str, Any]]:
     return [
-        {"change": edit.change, "influence": edit.influence} | edit.case.summary()
-        for edit in edits[:LISTED]
+        {"change": edit.change, "influence": edit.influence} | edit.case.summary() | _row_ids(edit)
+        for edit in edits[:most]
     ]
+
+
+def _row_ids(edit: CaseEdit | Reweighing) -> dict[str, list[Name]]:
+    return {"fixed": [row.id for row in edit.fixed], "broken": [row.id for row in edit.broken]}

@@ -1,19 +1,23 @@
 """What an update changed: the regions of rows, examples of them, and the cases that did it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.change.comparison import compare
+from bordercase.change.groups.group import Group
+from bordercase.change.harms import Harm
 from bordercase.change.regions import Region
+from bordercase.change.result import Comparison
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.named_columns import columns_as_dicts, columns_as_frame, id_and_fields, is_id
 from bordercase.schema.scores import ScoreScale
-from bordercase.stream.learner.case_base import Snapshot
+from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.edits import REASONS
 from bordercase.stream.learner.vote import Case, titled
 from bordercase.stream.monitor.pairs import EncodedRows, RecentRows
@@ -31,7 +35,7 @@ class UpdateEvidence:
     classes: tuple[Name, ...]
     rows: RecentRows  # the recent ones
     seen: Array  # their numbers, labels and old classes
-    answers: Ints  # their new classes, each without the vote of the row itself
+    answers: Ints  # their new classes, for a whole model each without the vote of the row itself
     edits: Ints | None  # by slot, why a case was REMOVED, and why one was ADDED; else -1
 
     @property
@@ -40,6 +44,33 @@ class UpdateEvidence:
         if self.edits is None:
             return [-1] * len(REASONS)
         return list(np.bincount(self.edits[self.edits >= 0], minlength=len(REASONS)).tolist())
+
+    @property
+    def is_patch(self) -> bool:
+        """Whether the models are small ones."""
+        return isinstance(self.new, CaseBase) and self.new.small
+
+    @property
+    def reweighed(self) -> bool:
+        """Whether the features count otherwise than they did."""
+        return (
+            isinstance(self.old, CaseBase)
+            and bool(self.old)
+            and self.old.settings != self.new.settings
+        )
+
+    @property
+    def new_classes(self) -> list[Name]:
+        """Those that the new model has cases of, and that came after all of the old model's."""
+        if not isinstance(self.old, CaseBase):
+            return []
+        held = np.unique(self.new.arrays.labels[self.new.slots]).tolist()
+        last = self.old.arrays.labels[self.old.slots].max(initial=-1)
+        known = len(self.old.classes.names) if self.is_patch else last + 1
+        return [self.classes[code] for code in held if code >= known]
+
+    def name_of(self, code: int) -> Name | None:
+        return None if code < 0 else self.classes[code]
 
 
 class WitnessRow(NamedTuple):
@@ -50,7 +81,7 @@ class WitnessRow(NamedTuple):
     label: Name
     old: Name | None
     new: Name | None
-    region: int
+    region: int | None
     fields: dict[Any, Any]
 
     @property
@@ -72,46 +103,85 @@ class CaseEdit(NamedTuple):
     case: Case
     influence: float  # its share of the deciding votes, summed over the recent rows that changed
     region: int | None  # where most of that was
+    fixed: tuple[WitnessRow, ...] = ()  # by this edit; only a patch can tell
+    broken: tuple[WitnessRow, ...] = ()
 
 
-class UpdateDetails(NamedTuple):
+class RowChanges(NamedTuple):
+    """The recent rows under the two models, as `compare` sees them."""
+
     regions: tuple[Region, ...]  # the largest first
-    fixed: tuple[WitnessRow, ...]
-    broken: tuple[WitnessRow, ...]
+    places: dict[int, Ints]  # by region, those of its rows among the recent ones
+    evident: Mask  # by place, whether the new model really gives the row its new class
+    groups: tuple[Group, ...] = ()  # the worst first
+    harms: tuple[Harm, ...] = ()
+
+    @property
+    def region_by_place(self) -> dict[int, int]:
+        return {at: region for region, places in self.places.items() for at in places.tolist()}
+
+
+class CopyAccount(NamedTuple):
+    """What can be said of an update to a copy of the candidate."""
+
     edits: tuple[CaseEdit, ...]  # the most influential first
+    fixed: tuple[WitnessRow, ...]  # a few of each region
+    broken: tuple[WitnessRow, ...]
 
 
-def details_of(evidence: UpdateEvidence, since: int) -> UpdateDetails:
-    """Labels count from row `since`: before it, they may be those of a concept that is past."""
-    seen, answers = evidence.seen, evidence.answers
-    # A row that the new model holds as a case may vote itself into another class. It counts as it
+def lead_labels(evidence: UpdateEvidence, labelled: int) -> Ints:
+    """The recent rows' last `labelled` labels. Earlier ones may be of a concept that is past."""
+    labels = evidence.seen["label"]
+    return np.where(np.cumsum(labels[::-1] >= 0)[::-1] <= labelled, labels, -1)
+
+
+def row_changes(evidence: UpdateEvidence, labelled: int) -> RowChanges:
+    # A row that a whole model holds as a case may vote itself into another class. It counts as it
     # would without that vote, but it makes no witness, since nobody could see that for themselves.
-    evident, columns = np.ones(len(seen), bool), evidence.rows.columns()
+    evident = np.ones(len(evidence.seen), bool)
     if isinstance(evidence.rows, EncodedRows):
-        evident = evidence.new.predict_codes(evidence.rows.values) == answers
+        evident = evidence.new.predict_codes(evidence.rows.values) == evidence.answers
+    if (evidence.seen["served"] == evidence.answers).all():
+        return RowChanges((), {}, evident)
+    order = np.lexsort((-evidence.seen["row"], ~evident))
+    comparison = _compared(evidence, order, lead_labels(evidence, labelled)[order])
+    largest = sorted(comparison.regions, key=lambda region: -region.rows)
+    regions = tuple(replace(region, region=rank) for rank, region in enumerate(largest, 1))
+    places = {each.region: order[each.positions] for each in regions}
+    return RowChanges(regions, places, evident, comparison.groups, comparison.harms)
+
+
+def witness_rows(
+    evidence: UpdateEvidence, places: Ints, regions: Mapping[int, int]
+) -> list[WitnessRow]:
+    """The recent rows at these places. `regions` has their regions by place."""
+    columns = evidence.rows.take(places).columns()
+    if isinstance(evidence.new, CaseBase):
         columns = evidence.new.by_weight(columns)
-    order = np.lexsort((-seen["row"], ~evident))
-    regions = _regions(evidence, order, since)
-    rows = columns_as_dicts(columns, len(seen))
-    found: dict[str, list[WitnessRow]] = {"fixed": [], "broken": []}
-    for region in regions:
-        for witness in region.witnesses:
-            at = int(np.searchsorted(seen["row"], witness.id))
-            if witness.outcome in found and evident[at]:
-                row_id, fields = id_and_fields(rows[at], witness.id)
-                codes = seen["label"][at], seen["served"][at], answers[at]
-                names = [None if code < 0 else evidence.classes[code] for code in codes]
-                row = WitnessRow._make([row_id, witness.id, *names, region.region, fields])
-                found[witness.outcome].append(row)
-    edits = _edits(evidence, {region.region: order[region.positions] for region in regions})
-    return UpdateDetails(regions, tuple(found["fixed"]), tuple(found["broken"]), edits)
+    rows = []
+    for at, x in zip(places.tolist(), columns_as_dicts(columns, len(places)), strict=True):
+        number, *codes = evidence.seen[at].item()
+        row_id, fields = id_and_fields(x, number)
+        names = map(evidence.name_of, (*codes, evidence.answers[at]))
+        rows.append(WitnessRow._make([row_id, number, *names, regions.get(at), fields]))
+    return rows
 
 
-def _regions(evidence: UpdateEvidence, order: Ints, since: int) -> tuple[Region, ...]:
+def copy_account(evidence: UpdateEvidence, changes: RowChanges) -> CopyAccount:
+    place_of = {number: at for at, number in enumerate(evidence.seen["row"].tolist())}
+    found: dict[str, list[int]] = {"fixed": [], "broken": []}
+    for witness in (witness for region in changes.regions for witness in region.witnesses):
+        if witness.outcome in found and changes.evident[place_of[witness.id]]:
+            found[witness.outcome].append(place_of[witness.id])
+    fixed, broken = (
+        tuple(witness_rows(evidence, np.array(places, int), changes.region_by_place))
+        for places in found.values()
+    )
+    return CopyAccount(_edits(evidence, changes.places), fixed, broken)
+
+
+def _compared(evidence: UpdateEvidence, order: Ints, labels: Ints) -> Comparison:
     seen, answers = evidence.seen[order], evidence.answers[order]
-    if (seen["served"] == answers).all():
-        return ()
-    labels = np.where(seen["row"] >= since, seen["label"], -1)
     used = np.unique([*seen["served"], *answers, *labels[labels >= 0]])
     nothing = NO_ANSWER
     while nothing in evidence.classes:
@@ -120,7 +190,7 @@ def _regions(evidence: UpdateEvidence, order: Ints, since: int) -> tuple[Region,
     columns = {name: c for name, c in evidence.rows.columns().items() if not is_id(name)}
     known: dict[str, Any] = {
         "ids": seen["row"],
-        "labels": [None if code < 0 else evidence.classes[code] for code in labels],
+        "labels": list(map(evidence.name_of, labels)),
         "items": columns_as_frame(columns)[order] if columns else None,
     }
     sides = (
@@ -129,8 +199,7 @@ def _regions(evidence: UpdateEvidence, order: Ints, since: int) -> tuple[Region,
         )
         for codes in (seen["served"], answers)
     )
-    largest = sorted(compare(*sides).regions, key=lambda region: -region.rows)
-    return tuple(replace(region, region=rank) for rank, region in enumerate(largest, 1))
+    return compare(*sides)
 
 
 def _edits(evidence: UpdateEvidence, regions: dict[int, Ints]) -> tuple[CaseEdit, ...]:

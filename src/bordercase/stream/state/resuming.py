@@ -1,23 +1,27 @@
 """How a rerun goes on: it recognises the rows consumed, and still has their predictions."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import blake2b
 from itertools import chain
 from operator import eq
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array
+from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.schema.classes import Name, label_key, plain
+from bordercase.schema.named_columns import Columns, is_id
 from bordercase.schema.stream_schema import LabelledRows
 from bordercase.schema.values import Column
 from bordercase.stream.learner.run import PredictionCodes
 
-# A pipe that starts with this many of the first rows of an earlier one is taken to replay it.
+# Which of the earlier sources a rerun repeats is told by this many of its first rows.
 FIRST_ROWS = 8
+# So many of the latest rows with ids are recognised if they come again, at 8 bytes each.
+KNOWN_ROWS = 100_000
 # The journal is compressed in blocks of 131,072 rows, so that a save compresses only the last.
 BLOCK_BYTES = 3 * 2 * 2**17
 
@@ -33,12 +37,8 @@ class Fingerprint(NamedTuple):
     first_hashes: tuple[int, ...] = ()  # of the FIRST_ROWS
 
     def extended(self, rows: LabelledRows) -> "Fingerprint":
-        hashes = np.arange(self.rows, self.rows + rows.size, dtype=np.uint64)
-        labels = rows.labels if isinstance(rows.labels, list) else rows.labels.tolist()
-        hashes += _cell_hashes(labels, "")
-        for name, column in rows.columns.items():
-            hashes += _cell_hashes(column, str(name).casefold())
-        hashes = _mixed(hashes)
+        numbers = np.arange(self.rows, self.rows + rows.size, dtype=np.uint64)
+        hashes = _mixed(numbers + _row_hashes(rows.columns, rows.labels))
         checksum = (self.checksum + int(hashes.sum())) % 2**64
         first = (*self.first_hashes, *hashes[:FIRST_ROWS].tolist())[:FIRST_ROWS]
         return Fingerprint(self.rows + rows.size, checksum, first)
@@ -55,6 +55,42 @@ class Fingerprint(NamedTuple):
         return Fingerprint(rows, checksum, tuple(first))
 
 
+class KnownRows:
+    """The latest rows with ids. One that comes again with its values and label is not new."""
+
+    def __init__(self, stored: bytes = b"") -> None:
+        self._hashes = bytearray(stored)
+        self._of_earlier_runs = np.sort(np.frombuffer(stored, "<u8"))
+
+    def __len__(self) -> int:
+        return len(self._hashes) // 8
+
+    def add(self, rows: LabelledRows) -> None:
+        self._hashes += self._identities(rows)[1].astype("<u8").tobytes()
+        del self._hashes[: -8 * KNOWN_ROWS]
+
+    def new_in(self, rows: LabelledRows) -> Ints:
+        """The places of the rows that no earlier run had."""
+        new, earlier = np.ones(rows.size, bool), self._of_earlier_runs
+        if len(earlier):
+            places, hashes = self._identities(rows)
+            new[places] = earlier.take(np.searchsorted(earlier, hashes), mode="clip") != hashes
+        return np.flatnonzero(new)
+
+    def to_bytes(self) -> bytes:
+        return bytes(self._hashes)
+
+    @staticmethod
+    def _identities(rows: LabelledRows) -> tuple[list[int], Array]:
+        """The places of the rows with ids, and their hashes."""
+        ids = {at: label_key(own) for at, own in enumerate(rows.ids) if own is not None}
+        if not ids:
+            return [], np.empty(0, np.uint64)
+        digests = b"".join(blake2b(own.encode(), digest_size=8).digest() for own in ids.values())
+        features = {name: column for name, column in rows.columns.items() if not is_id(name)}
+        return [*ids], np.frombuffer(digests, "<u8") + _row_hashes(features, rows.labels)[[*ids]]
+
+
 def find_replay(
     parts: Iterator[LabelledRows], earlier: list[Fingerprint]
 ) -> tuple[Fingerprint | None, Iterator[LabelledRows]]:
@@ -67,11 +103,18 @@ def find_replay(
     return earlier[0] if earlier else None, chain(held, parts)
 
 
-def skip_consumed(parts: Iterator[LabelledRows], consumed: Fingerprint) -> Iterator[LabelledRows]:
-    """The rows that follow those consumed, with which the parts must begin."""
+def skip_consumed(
+    parts: Iterator[LabelledRows], consumed: Fingerprint, left_out: Callable[[], int]
+) -> Iterator[LabelledRows]:
+    """The rows that follow those consumed, with which the parts must begin.
+
+    `left_out` says how many rows at their end were not read, which may have been consumed too.
+    """
     seen = Fingerprint()
     while seen.rows < consumed.rows:
         if (rows := next(parts, None)) is None:
+            if seen.rows + left_out() == consumed.rows:
+                return
             raise _refusal(consumed, f"it has only {counted(seen.rows, 'row')}")
         due = consumed.rows - seen.rows
         seen = seen.extended(rows.slice(0, due))
@@ -87,15 +130,20 @@ def skip_consumed(parts: Iterator[LabelledRows], consumed: Fingerprint) -> Itera
 class Journal:
     """Every row's label and two predictions, so that a rerun's table is whole.
 
-    They are three 16-bit class numbers a row, as one zlib stream after another.
+    They are three 16-bit class numbers a row, as one zlib stream after another. A label that
+    came late is kept in `late` with its row's number, as two 64-bit numbers.
     """
 
-    def __init__(self, first: int, classes: Sequence[Name], stored: bytes = b"") -> None:
+    def __init__(
+        self, first: int, classes: Sequence[Name], stored: bytes = b"", late: bytes = b""
+    ) -> None:
+        self.late = bytearray(late)
         self.classes = classes  # the stream's own list, which grows
         self.first, self._compressed, self._last_block = first, bytearray(stored), bytearray()
 
     def append(self, table: PredictionCodes) -> None:
         self._last_block += np.column_stack([table.labels, table.answers]).astype("<i2").tobytes()
+        self.late += table.late.astype("<i8").tobytes()
         if len(self._last_block) >= BLOCK_BYTES:
             self._compressed += zlib.compress(self._last_block, 1)
             self._last_block.clear()
@@ -106,10 +154,11 @@ class Journal:
     def __iter__(self) -> Iterator[PredictionCodes]:
         """At least one block, though it may be empty."""
         first, rest = self.first, self.to_bytes()
+        late = np.frombuffer(bytes(self.late), "<i8").reshape(-1, 2)
         while rest:
             block = zlib.decompressobj()
             codes = np.frombuffer(block.decompress(rest), "<i2").reshape(-1, 3)
-            yield PredictionCodes(first, codes[:, 0], codes[:, 1:], self.classes)
+            yield PredictionCodes(first, codes[:, 0], codes[:, 1:], self.classes, late)
             first, rest = first + len(codes), block.unused_data
 
 
@@ -118,6 +167,13 @@ def _refusal(consumed: Fingerprint, why: str) -> InputError:
         f"It does not begin with the {counted(consumed.rows, 'row')} that the state has consumed: "
         f"{why}. Give the same rows, or another state; or --append if these rows follow them."
     )
+
+
+def _row_hashes(columns: Columns, labels: Column) -> Array:
+    hashes = _cell_hashes(labels if isinstance(labels, list) else labels.tolist(), "")
+    for name, column in columns.items():
+        hashes += _cell_hashes(column, str(name).casefold())
+    return hashes
 
 
 def _cell_hashes(column: Column, name: str) -> Array:

@@ -1,9 +1,10 @@
 """A monitor's whole state as a file: JSON and plain arrays, never a pickle."""
 
-import io
+import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -27,14 +28,18 @@ from bordercase.stream.learner.case_base import Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.encoding import FeatureEncoder
 from bordercase.stream.learner.run import BINS
+from bordercase.stream.monitor.late_labels import WaitingRows
 from bordercase.stream.monitor.monitor_state import MonitorState, UpdateHistory, UpdateRules
 from bordercase.stream.monitor.pairs import CasePair, EncodedRows
+from bordercase.stream.monitor.patch import Patch
 from bordercase.stream.monitor.update import Update
 from bordercase.stream.monitor.update_details import UpdateEvidence
+from bordercase.stream.state import format_1
+from bordercase.stream.state.stacked_arrays import as_arrays, as_members
 
 STATE_FILE = Archive(
     noun="state",
-    version=1,
+    version=2,
     made_by="stream --state",
     advice="Restore a copy, or delete it to start again.",
     max_bytes=16_384 * MIB,
@@ -74,6 +79,10 @@ STORED_NAMES = {
     "voting": "rule",
 }
 EVIDENCE_ARRAYS = ("seen", "answers", "edits")
+# The parts of the manifest that grow with the stream are in this member, which has no indentation.
+DETAILS = "details.json"
+# The folder of what the command keeps.
+COMMAND = "command/"
 
 Arrays = TypeVar("Arrays", bound=NamedTuple)
 
@@ -96,31 +105,41 @@ def write_state(state: MonitorState, path: Path) -> None:
         folders[f"updates/{n}"] = {"values": e.rows.values} | {
             name: getattr(e, name) for name in EVIDENCE_ARRAYS
         }
-    members = {
-        _member_name(folder, name): _npy_bytes(array)
-        for folder, arrays in folders.items()
-        for name, array in arrays.items()
-    }
+    if state.trial:
+        folders["trial"] = {"edits": state.trial.edits}
+    members = as_members(
+        {
+            _stored_name(folder, name): array.view(_stored_type(array.dtype))
+            for folder, arrays in folders.items()
+            for name, array in arrays.items()
+        }
+    )
+    place = {snapshot: n for n, snapshot in enumerate(snapshots)}
     manifest = {
         "notice": NOTICE,
         "max_cases": learner.max_cases,
         "policy": learner.policy,
         "rules": asdict(state.rules),
         "classes": learner.classes.names,
+        "pending": state.pending and state.pending.counts,
+        "trial": state.trial and place[state.trial.model],
+        "feed": state.resume,
+    }
+    details = {
+        "waiting": state.waiting.to_json(),
         "codebook": _encoder_json(learner.encoder),
         "snapshots": [
             _encoder_json(each.encoder) | {"classes": len(each.classes.names)} for each in snapshots
         ],
         "updates": [
-            _encoder_json(e.rows.encoder)
-            | {"old": snapshots.index(e.old), "new": snapshots.index(e.new)}
+            _encoder_json(e.rows.encoder) | {"old": place[e.old], "new": place[e.new]}
             for e in evidence
             if isinstance(e.rows, EncodedRows)
         ],
-        "pending": state.pending and state.pending.counts,
-        "feed": state.resume,
     }
-    packed = STATE_FILE.pack(manifest, members | {"journal": state.journal})
+    members[DETAILS] = json.dumps(details).encode()
+    members |= {COMMAND + name: data for name, data in state.resume_data.items()}
+    packed = STATE_FILE.pack(manifest, members)
     write_files({path: lambda file: file.write(packed)})
 
 
@@ -128,47 +147,57 @@ def read_state(path: Path) -> MonitorState:
     with naming_file(path):
         manifest, members = STATE_FILE.unpack(path)
         try:
-            state = _restored(manifest, _Members(members, manifest["max_cases"]))
+            contents = _contents if DETAILS in members else format_1.upgraded
+            manifest, arrays, resume_data = contents(manifest, members)
+            state = _restored(manifest, _Members(arrays))
+            state.resume, state.resume_data = manifest["feed"], resume_data
             _check_indexes(state)
             return state
         except (ValueError, LookupError, TypeError, EOFError):
             raise InputError(f"Its contents do not fit together. {STATE_FILE.advice}") from None
 
 
+def _contents(
+    manifest: dict[str, Any], members: Mapping[str, bytes]
+) -> tuple[dict[str, Any], dict[str, Array], dict[str, bytes]]:
+    """The whole manifest, the arrays, and what the command keeps."""
+    kept = {n.removeprefix(COMMAND): data for n, data in members.items() if n.startswith(COMMAND)}
+    return manifest | json.loads(members[DETAILS]), as_arrays(members), kept
+
+
 class _Members(NamedTuple):
     """Reads a file's arrays. One of an unexpected shape or type raises ValueError."""
 
-    members: Mapping[str, bytes]
-    max_cases: int
+    arrays: Mapping[str, Array]
 
     def read(self, folder: str, name: str) -> Array:
-        file = io.BytesIO(self.members[_member_name(folder, name)])
-        return np.array(np.load(file, allow_pickle=False), order="C")
+        return np.array(self.arrays[_stored_name(folder, name)], order="C")
 
     def like(self, model: Array, folder: str, name: str) -> Array:
         array = self.read(folder, name)
-        if (array.shape, array.dtype) != (model.shape, _stored_type(model)):
+        if (array.shape, array.dtype) != (model.shape, _stored_type(model.dtype)):
             raise ValueError(name)
         return array.view(model.dtype)
 
     def all_like(self, models: Arrays, folder: str) -> Arrays:
         return models._make(self.like(a, folder, name) for name, a in models._asdict().items())
 
-    def empty_for(self, folder: str) -> tuple[CaseArrays, LearnerArrays]:
-        return widened(*empty_arrays(self.max_cases), len(self.read(folder, "features")))
+    def empty_for(self, folder: str, max_cases: int) -> tuple[CaseArrays, LearnerArrays]:
+        return widened(*empty_arrays(max_cases), len(self.read(folder, "features")))
 
 
 def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
     classes, rules = manifest["classes"], UpdateRules(**manifest["rules"])
     learner = CaseLearner(manifest["max_cases"], manifest["policy"])
-    cases, learning = file.empty_for("candidate")
+    cases, learning = file.empty_for("candidate", learner.max_cases)
     learner.arrays = file.all_like(cases, "candidate")
     learner.learning = file.all_like(learning, "candidate")
     learner.classes, learner.encoder = LabelEncoder(classes), _encoder(manifest["codebook"])
 
-    snapshots = []
+    snapshots, small = [], rules.serve == "small"
     for n, own in enumerate(manifest["snapshots"]):
-        cases, learning = file.empty_for(folder := f"snapshots/{n}")
+        folder = f"snapshots/{n}"
+        cases, learning = file.empty_for(folder, len(file.read(folder, "rows")))
         snapshots.append(
             Snapshot(
                 file.all_like(cases, folder),
@@ -176,6 +205,7 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
                 file.like(learning.reasons, folder, "reasons"),
                 _encoder(own),
                 LabelEncoder(classes[: own["classes"]]),
+                small,
             )
         )
     evidence = [
@@ -189,16 +219,19 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
         for n, own in enumerate(manifest["updates"])
     ]
 
-    state = MonitorState.start(learner, rules)
+    state = MonitorState.start(learner, rules, snapshots[0])
     pair = cast(CasePair, state.pair)
-    pair.reference, pair.recent = snapshots[0], file.read("pair", "recent").astype(float)
+    pair.recent = file.read("pair", "recent").astype(float)
     pair.removals = file.like(pair.removals, "pair", "removals")
     state.test = file.all_like(state.test, "monitor")
     state.timeline = file.all_like(state.timeline, "monitor")
     state.pending = manifest["pending"] and Update.of_counts(manifest["pending"], evidence.pop())
     counts = file.read("history", "counts").tolist()
     state.history = UpdateHistory(rules.explained, counts, evidence)
-    state.resume, state.journal = manifest["feed"], file.members["journal"]
+    if manifest["trial"] is not None:
+        state.trial = Patch(snapshots[manifest["trial"]], file.read("trial", "edits"))
+    if manifest["waiting"]:
+        state.waiting = WaitingRows.from_json(manifest["waiting"], rules.max_waiting)
     _check_range(len(pair.recent), rules.window, rules.window)
     return state
 
@@ -207,6 +240,8 @@ def _check_indexes(state: MonitorState) -> None:
     """Kernels check no index, so what a file holds is checked before any of them sees it."""
     learner, status, span = state.pair.candidate, state.test.status[0], state.timeline.span[0]
     for model in (learner, *_snapshots_in(state)):
+        _check_range(len(model.arrays.rows), 1, len(learner.arrays.rows))
+        _check_range(len(model.arrays.features), 0, len(learner.arrays.features))
         _check_range(model.arrays.voting["voters"], 1, MAX_NEIGHBORS - 1)
         _check_range(model.arrays.voting["slots_used"], 0, len(model.arrays.rows))
         _check_range(model.arrays.labels, 0, max(0, len(model.classes.names) - 1))
@@ -223,6 +258,12 @@ def _check_indexes(state: MonitorState) -> None:
     _check_range(len(learner.classes.names), 0, MAX_STREAM_CLASSES)
     _check_range(status["edits_read"], 0, counters["edits"])
     _check_range([status["rows"], counters["learnt"]], 0, counters["rows"])
+    _check_range([status["steps"], status["served_from"]], 0, 2**62)
+    _check_range(status["by_class"] * MAX_STREAM_CLASSES, 0, len(state.test.class_wealth))
+    _check_range(status["classes"], 0, len(state.test.class_wealth))
+    _check_range(status["review_at"] != 0, bool(state.trial), bool(state.trial))
+    _check_range(state.waiting.class_codes(), EMPTY, len(learner.classes.names) - 1)
+    _check_range(state.test.seen["label"], EMPTY, max(0, len(learner.classes.names) - 1))
     _check_range([span["rows"], span["width"] - 1], 0, min(2**52, BINS * int(span["width"])))
 
 
@@ -240,21 +281,18 @@ def _evidence_in(state: MonitorState) -> list[UpdateEvidence]:
 def _snapshots_in(state: MonitorState) -> list[Snapshot]:
     """Each once, the served one first."""
     sides = (side for each in _evidence_in(state) for side in (each.old, each.new))
-    return list(dict.fromkeys([state.pair.reference, *sides]))
+    on_trial = [state.trial.model] if state.trial else []
+    return list(dict.fromkeys([state.pair.reference, *sides, *on_trial]))
 
 
-def _member_name(folder: str, name: str) -> str:
-    return f"{folder}/{STORED_NAMES.get(name, name)}.npy"
+def _stored_name(folder: str, name: str) -> str:
+    return f"{folder}/{STORED_NAMES.get(name, name)}"
 
 
-def _stored_type(array: Array) -> np.dtype[Any]:
-    fields = [(STORED_NAMES.get(n, n), array.dtype[n]) for n in array.dtype.names or ()]
-    return np.dtype(fields) if fields else array.dtype
-
-
-def _npy_bytes(array: Array) -> bytes:
-    np.save(buffer := io.BytesIO(), array.view(_stored_type(array)), allow_pickle=False)
-    return buffer.getvalue()
+@cache
+def _stored_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    fields = [(STORED_NAMES.get(name, name), dtype[name]) for name in dtype.names or ()]
+    return np.dtype(fields) if fields else dtype
 
 
 def _encoder_json(encoder: FeatureEncoder) -> dict[str, Any]:

@@ -1,0 +1,75 @@
+"""Which edit of a patch fixed or broke each row.
+
+In a small model one case answers a row. So a row that changes class does so because its new case
+was added, or else because its old one was removed, or else because the features were reweighed.
+Each row has one cause, and the edits' counts add up to the update's.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.stream.learner.edits import REASONS
+from bordercase.stream.monitor.update_details import (
+    ADDED,
+    REMOVED,
+    CaseEdit,
+    UpdateEvidence,
+    WitnessRow,
+    witness_rows,
+)
+
+
+class Reweighing(NamedTuple):
+    """The edit that takes over the candidate's weights and scales."""
+
+    fixed: tuple[WitnessRow, ...]
+    broken: tuple[WitnessRow, ...]
+
+
+class PatchAccount(NamedTuple):
+    edits: tuple[CaseEdit, ...]  # those that changed most rows first
+    reweighing: Reweighing | None
+    fixed: tuple[WitnessRow, ...]  # all of them, the latest first
+    broken: tuple[WitnessRow, ...]
+
+
+def account_of(evidence: UpdateEvidence, labelled: int, regions: Mapping[int, int]) -> PatchAccount:
+    """The last `labelled` rows count as fixed or broken. `regions` is by a row's place."""
+    assert evidence.edits is not None
+    seen = evidence.seen
+    changed = np.flatnonzero(seen["served"] != evidence.answers)[::-1]
+    rows = dict(zip(changed.tolist(), witness_rows(evidence, changed, regions), strict=True))
+    counted = {at: row for at, row in rows.items() if at >= len(seen) - labelled}
+    caused = defaultdict(list)
+    for at in rows:
+        caused[_cause(evidence, at)].append(at)
+
+    def outcomes(places: list[int]) -> tuple[tuple[WitnessRow, ...], tuple[WitnessRow, ...]]:
+        own = [counted[at] for at in places if at in counted]
+        return tuple(r for r in own if r.new == r.label), tuple(r for r in own if r.old == r.label)
+
+    edits, reasons = [], list(REASONS)
+    for side, change, model in (ADDED, "added", evidence.new), (REMOVED, "removed", evidence.old):
+        slots = np.flatnonzero(evidence.edits[side] >= 0)
+        for slot, case in zip(slots.tolist(), model.cases_in(slots), strict=True):
+            places, why = caused[side, slot], reasons[evidence.edits[side, slot]]
+            [(region, _)] = Counter([rows[at].region for at in places] or [None]).most_common(1)
+            case = case._replace(reason=why)
+            edits.append(CaseEdit(change, case, float(len(places)), region, *outcomes(places)))
+    edits.sort(key=lambda edit: (-edit.influence, edit.change, -edit.case.row))
+    reweighing = Reweighing(*outcomes(caused[None])) if evidence.reweighed else None
+    return PatchAccount(tuple(edits), reweighing, *outcomes(list(rows)))
+
+
+def _cause(evidence: UpdateEvidence, at: int) -> tuple[int, int] | None:
+    """The side and the slot of the edit that changed a row."""
+    assert evidence.edits is not None
+    row = np.asarray(evidence.rows.values[at : at + 1])
+    for side, model in (ADDED, evidence.new), (REMOVED, evidence.old):
+        for slot in model.voters(row)[1].tolist():
+            if evidence.edits[side, slot] >= 0:
+                return side, slot
+    return None
