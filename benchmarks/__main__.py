@@ -16,6 +16,7 @@ from benchmarks import (
     change,
     folders,
     gate,
+    likeness,
     novelty,
     quality,
     reading,
@@ -29,6 +30,7 @@ from bordercase.base.threads import thread_count
 
 SECTIONS = {
     "quality": quality.builders,
+    "likeness": likeness.likeness,
     "spaces": quality.spaces,
     "explain": speed.explain,
     "classes": scale.classes,

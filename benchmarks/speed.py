@@ -54,8 +54,10 @@ def beside_faiss(tree: bc.Tree, rows: bc.Predictions, turns: int = 9) -> list[fl
     It is handed ready points; we are not. Few rows are searched for again and again in a turn.
     """
     faiss.omp_set_num_threads(thread_count())
-    index, points = faiss.IndexFlatL2(tree.space.width), tree.space.points(rows)
-    index.add(tree.space.points(tree.cases))
+    points_of = tree.space.likeness_points if tree.space.name == "likeness" else tree.space.points
+    points = points_of(rows)
+    index = faiss.IndexFlatL2(points.shape[1])
+    index.add(points_of(tree.cases))
     repeats = 1 + min(100, REPEATED_CELLS // (points.size * len(tree)))
     calls = partial(tree.explain, rows), partial(index.search, points, 2)
     times = best_times(*(partial(timeit, call, number=repeats) for call in calls), turns=turns)

@@ -24,7 +24,7 @@ def styled(kind, count, seed=0, classes=4, **options):
 def most_alike(rows, among, kind, wanted):
     apart = np.square(embed(rows, kind)[:, None] - embed(among, kind).astype(float)).sum(axis=2)
     apart[among.decided.argmax(axis=1) != np.array(wanted)[:, None]] = np.inf
-    return among.ids.gather(apart.argmin(axis=1)).to_list()
+    return among.ids.gather((apart < apart.min(axis=1)[:, None] + 1e-6).argmax(axis=1)).to_list()
 
 
 @pytest.mark.parametrize("kind", MAKERS)
