@@ -13,7 +13,14 @@ from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.kernels.distance import FAR, copy_row, for_kernels
 from bordercase.kernels.search_rule import Best, keep_nearer, role_finder
-from bordercase.kernels.simd import LANES, aligned_zeros, int16_products, wide_squared_distance
+from bordercase.kernels.simd import (
+    CACHE_LINE,
+    LANES,
+    aligned_zeros,
+    int16_products,
+    prefetch,
+    wide_squared_distance,
+)
 from bordercase.kernels.top_two import TopTwo
 from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT, FlatTree, Found, Lists
 
@@ -135,6 +142,7 @@ def _search(
     # A code is off by a vector shorter than sqrt(width) and is no longer than LENGTH, so a product
     # of two is off by less than 2 sqrt(width) LENGTH. Each of two rough distances has twice that.
     error = 8 * np.sqrt(points.shape[1]) / LENGTH * quantized.longest
+    third = points.shape[1] // 3
     for i in range(len(points)):
         length = max(np.float32(copy_row(points, i, unit, point, 0)), SHORTEST)
         scale, step = LENGTH / length, np.float32(-2) * length / LENGTH
@@ -143,6 +151,9 @@ def _search(
         doubt = np.float32(error * length + ROUNDING * (length + quantized.longest) ** 2)
         query = _Query(point, code, step, doubt, rough, cases, quantized)
         for role in range(3):
+            # The next row comes from memory meanwhile, a third of it for each role.
+            for k in range(role * third, (role + 1) * third, CACHE_LINE // points.itemsize):
+                prefetch(points, i + 1, k)
             case = _find(query, children, members, role, classes[0][i], classes[1][i])[0]
             records[i, role] = case
             if case == NONE:

@@ -441,6 +441,19 @@ _declare(
 )
 
 
+def _emit_prefetch(builder: Any, table: Any, i: Any, k: Any) -> None:
+    address = builder.bitcast(builder.gep(_row(builder, table, i), [k]), cgutils.voidptr_t)
+    for_reading, into_level_2, as_data = _I32(0), _I32(2), _I32(1)
+    form = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
+    builder.call(function, [address, for_reading, into_level_2, as_data])
+
+
+@_operation(types.void, _emit_prefetch)
+def prefetch(table: Array, i: int, k: int) -> None:
+    """A hint that `table[i, k]` will soon be read. It has no effect, even beyond the table."""
+
+
 # Counts of bits
 
 

@@ -24,7 +24,8 @@ from bordercase.schema.schema import Schema
 from bordercase.schema.scores import Kind
 from bordercase.schema.values import series_of
 
-# Scores and features in a chunk. Larger chunks cost less to schedule and more memory.
+# Scores in a chunk. Larger chunks cost less to schedule and more memory. Features count a quarter,
+# since jobs keep few arrays of their size.
 CHUNK_CELLS = 1 << 19
 PER_ROW = ("proba", "labels", "label_codes", "features", "shareable", "cost", "row_keys", "index")
 
@@ -274,7 +275,7 @@ class Chunk(NamedTuple):
 
 
 def chunk_rows(schema: Schema) -> int:
-    return max(1, CHUNK_CELLS // (len(schema.classes) + schema.feature_count))
+    return max(1, CHUNK_CELLS // (len(schema.classes) + schema.feature_count // 4))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
