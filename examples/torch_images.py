@@ -30,3 +30,4 @@ tree = bc.build_tree(
 explained = tree.explain(bc.Predictions.from_model(model, test, features="embedding"))
 explained.write_html("digits.html")
 print(explained.sentence)
+print(f"As a check, the tree agrees with the model on {explained.fidelity:.1%}.")

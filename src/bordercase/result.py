@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
@@ -61,7 +61,7 @@ class Result(ABC):
         """What a reader should know beside the answer. Every view of the result shows these."""
         return overruled_notes(self.sources[0].overruled) if self.sources else []
 
-    def for_others(self) -> Self:
+    def for_others(self) -> "Result":
         """The result as its page and its figure show it: with its cases' ids as a file has them."""
         return self
 

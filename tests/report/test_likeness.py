@@ -1,6 +1,5 @@
 """What the views of a tree lead with."""
 
-import re
 from html import unescape
 
 import numpy as np
@@ -34,7 +33,7 @@ def test_views_lead_with_likeness_beside_chance_and_fidelity_comes_later(visit):
         shares = own.agreement_by_likeness, own.random.agreement_by_likeness, own.guessing
         expect(visit(result).locator(".bc-tile b")).to_have_text([*map(percent, shares)])
         for view in views(result):
-            assert view.index("guessing") < re.search("[Aa] check|path agrees", view).start()
+            assert view.index("guessing") < view.index(" agree")
             assert "hardly better" not in view
             assert "cannot show" not in view
 

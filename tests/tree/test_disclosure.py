@@ -61,7 +61,14 @@ def with_addresses(count=400):
 def handed_over(tree, path):
     tree.save(path)
     explained = tree.explain(samples.model(5, seed=1)[0])
-    results = tree, explained, explained[0]
+    smaller = bc.build_tree(tree.cases, max_cases=4)
+    results = (
+        tree,
+        explained,
+        explained[0],
+        tree.boundary("cat", "dog"),
+        bc.compare_trees(tree, smaller),
+    )
     with zipfile.ZipFile(path) as archive:
         manifest = archive.read("tree.json").decode()
     return " ".join([manifest, str(tree.summary()), *(each.to_html() for each in results)])

@@ -168,8 +168,12 @@ def test_only_a_sample_of_the_images_is_opened():
     proba, images, _ = samples.drawings(30_000)
     opened = set()
     lazily = [lambda n=n: opened.add(n) or images[n] for n in range(len(images))]
-    bc.build_tree(bc.Predictions(proba, items=lazily))
+    tree = bc.build_tree(rows := bc.Predictions(proba, items=lazily))
     assert 1000 < len(opened) < 7500
+
+    opened.clear()
+    assert tree.explain(rows).by_id(20_000).compared_by == "images"
+    assert opened == {0, 20_000}
 
 
 @pytest.mark.parametrize("kind", MAKERS)

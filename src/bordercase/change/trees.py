@@ -127,6 +127,10 @@ class TreeComparison(MarkdownResult):
     changes: tuple[CaseChange, ...]
     boundaries: tuple[BoundaryChange, ...]
 
+    def for_others(self) -> "TreeComparison":
+        old, new = self.old.for_others(), self.new.for_others()
+        return self if old is self.old and new is self.new else compare_trees(old, new)
+
     def having(self, status: str) -> list[CaseChange]:
         return [change for change in self.changes if change.status == status]
 

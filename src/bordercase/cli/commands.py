@@ -108,7 +108,7 @@ def show(
             metavar="FILE", help="Draw the boundary's pairs from these rows. It discloses them."
         ),
     ] = None,
-    max_pairs: Annotated[int, Option(help="The most pairs to draw from --rows.")] = 10,
+    max_pairs: Annotated[int, Option(help="The most pairs that a boundary shows.")] = 10,
     output: Table = None,
     report: Report = None,
     json: Json = False,

@@ -15,13 +15,12 @@ from bordercase.schema.values import ids_as_text
 HASH_BYTES = 6
 
 
-def with_id_origin(rows: Predictions) -> Predictions:
-    """`predict` writes images' paths as the ids, so in a file those count as incidental too."""
+def id_origin_of(rows: Predictions) -> str:
+    """Numbers count as given. In a file, images' paths do not, since `predict` writes them."""
     schema, text = rows.schema, rows.ids.dtype == pl.String
     unasked = bool(schema.paths) and schema.options.id_column is None
     paths = text and unasked and rows.ids.str.contains(SUFFIXES).any()
-    hidden = paths or (text and schema.id_origin == "incidental")
-    return rows.with_schema(id_origin="incidental" if hidden else "given")
+    return "incidental" if paths else schema.id_origin if text else "given"
 
 
 def hashed(rows: Predictions) -> Predictions:

@@ -37,6 +37,11 @@ class PerRow:
                 array[place] = values
         return arrays
 
+    @property
+    def is_kept(self) -> bool:
+        """Whether the rows are in memory, with their arrays."""
+        return self.source.in_memory and "whole" in vars(self)
+
     def of(self, rows: Predictions, arrays: Arrays) -> "PerRow":
         """The same job for other rows, whose arrays are known."""
         known = replace(self, source=rows)
@@ -46,7 +51,7 @@ class PerRow:
     def at(self, rows: Any) -> "PerRow":
         """The same job for some of the rows: a position, a slice, positions or a mask."""
         some = self.source[rows]
-        if not self.source.in_memory:
+        if not self.is_kept:
             return replace(self, source=some)
         at = self.source[:].located(rows)
         return self.of(some, tuple(array[at] for array in self.whole))

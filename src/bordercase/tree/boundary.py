@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from bordercase.base.formatting import counted
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.result import PlottableResult, overruled_notes
+from bordercase.rows.hashed_ids import as_handed_over
 from bordercase.rows.predictions import Chunk, Predictions, Row
 from bordercase.schema.classes import Name
 from bordercase.sources.protocol import RowSource
@@ -96,6 +97,11 @@ class Boundary(PlottableResult):
     @property
     def sources(self) -> list[RowSource]:
         return [self.rows]
+
+    def for_others(self) -> Self:
+        rows = self.rows if self.source == "rows" else as_handed_over(self.rows)
+        pairs = (p._replace(a=rows.row(p.a.position), b=rows.row(p.b.position)) for p in self.pairs)
+        return self if rows is self.rows else replace(self, pairs=tuple(pairs), rows=rows)
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -4,7 +4,6 @@ The jobs (explaining, boundaries, novelty, the file) take a `CaseTree`. The publ
 with a method for each job, so that no job has to import `Tree`.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -112,19 +111,6 @@ class CaseTree:
         ids = self.cases.ids.to_list()
         paths = [[ids[step] for step in path_to(self.parents, case)] for case in range(len(self))]
         return pl.Series(paths, dtype=pl.List(self.cases.ids.dtype))
-
-    @cached_property
-    def neighbours(self) -> dict[int, dict[int, int]]:
-        """For each class's position, the classes that edges join it to, with the edges' number.
-
-        The class with the most edges comes first.
-        """
-        own = self.flat.classes.tolist()
-        edges = [(own[case], own[self.parents[case]]) for case in range(1, len(self))]
-        joined: dict[int, dict[int, int]] = {a: {} for a in sorted(set(own))}
-        for (a, b), count in Counter(sorted(edges + [edge[::-1] for edge in edges])).most_common():
-            joined[a][b] = count
-        return joined
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

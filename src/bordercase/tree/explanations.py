@@ -86,8 +86,11 @@ def explain(tree: CaseTree, rows: RowSource, training: RowSource | None = None) 
         outlying[:] = False
         return Explanations(tree, job, examples_among(tree, training, rows[:], top, found, bases))
     explained = Explanations(tree, job, Examples.of(tree))
-    # The first pass is made now, so that bad rows are refused now.
-    _ = job.whole if rows.in_memory else explained.counts
+    # The first pass is made now, so that bad rows are refused now. Images are slow to read, so of
+    # those only the first is, and the others when their rows are asked for.
+    slow = next((b for b in tree.space.bases if tree.space.has(rows.schema, b)), "") == "images"
+    first = explained[:1] if slow else explained
+    _ = first.arrays if first.rows.in_memory else first.counts
     return explained
 
 
@@ -154,7 +157,7 @@ class Explanations(Result):
     def __getitem__(self, at: slice | Array | list[int]) -> "Explanations": ...
     def __getitem__(self, at: Any) -> "Explanation | Explanations":
         one = isinstance(at := to_numpy(at), int | np.integer)
-        if one and self.rows.in_memory:
+        if one and self.searched.is_kept:
             return Explanation(self, range(len(self))[at])
         some = replace(self, searched=self.searched.at(at))
         return Explanation(some, 0) if one else some
@@ -213,11 +216,10 @@ class Explanations(Result):
 
     @property
     def sentence(self) -> str:
-        return (
-            "The tree agrees with the model on "
-            f"{percent(self.fidelity, 2)} of {counted(len(self), 'row')}. The model hesitates "
-            f"on {self.counts.contested:,} of them, and {self.counts.far:,} lie far from the cases."
-        )
+        examples = "training rows" if self.from_rows else "cases"
+        alike = "are scored most like" if self.compared_by == "scores" else "most resemble"
+        rows, them = counted(len(self), "row"), "it" if len(self) == 1 else "them"
+        return f"The model's answers for {rows}, beside the {examples} that {alike} {them}."
 
     @property
     def notes(self) -> list[str]:

@@ -13,7 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.io.archive import MIB, Archive
 from bordercase.io.images import THUMBNAIL, Picture
 from bordercase.kernels.tree_arrays import NONE
-from bordercase.rows.hashed_ids import with_id_origin
+from bordercase.rows.hashed_ids import id_origin_of
 from bordercase.rows.items import Item, Items
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
@@ -59,7 +59,7 @@ def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predic
     features = embed(rows, "features") if space.compared_by == "features" else None
     entries = [{"id": row.id, "label": row.label, "class": row.predicted} for row in records]
     cases = _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
-    id_origin = with_id_origin(rows).schema.id_origin
+    id_origin = id_origin_of(rows)
     return _with_decisions(cases, entries).with_schema(paths=paths, id_origin=id_origin)
 
 
