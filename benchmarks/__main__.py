@@ -55,6 +55,10 @@ SECTIONS = {
     "streams": stream.learners,
     "unseen-streams": stream.unseen,
     "stability": stream.stability,
+    "small-model": stream.small_model,
+    "made-up-drifts": stream.made_up_drifts,
+    "late-labels": stream.late_labels,
+    "rare-class": stream.rare_class,
     "single-rows": stream.single_rows,
     "stream-memory": stream.memory,
 }

@@ -16,7 +16,7 @@ from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 
-CASES, SINGLE_ROWS, SHUFFLES = 1000, 4000, 5
+CASES, SINGLE_ROWS, SHUFFLES, DELAY = 1000, 4000, 5, 500
 
 
 def streams(sets: Sets) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -53,6 +53,33 @@ def unseen(_: Sets) -> Iterator[Line]:
         yield _learners(name, X, np.unique([y for _, y in rows], return_inverse=True)[1])
 
 
+def small_model(sets: Sets) -> Iterator[Line]:
+    for name, X, y in streams(sets):
+        yield _small_and_whole(name, X, y)
+
+
+def made_up_drifts(_: Sets) -> Iterator[Line]:
+    """No constant was chosen with these in view, but some were with streams like them."""
+    rng, rows = np.random.default_rng(11), np.arange(30_000)
+    X, time_passed = rng.random((len(rows), 10)), rows / len(rows)
+    centres, cluster = rng.normal(0, 2, (25, 5)), rng.integers(25, size=len(rows))
+    plane = rng.normal(size=6) + np.outer(time_passed, rng.normal(0, 2, 6))
+    later = rng.random(len(rows)) < 3 * time_passed - 1
+    drifts = {
+        "a threshold creeps": (X[:, :3], X[:, 0] > 0.35 + 0.3 * time_passed),
+        "a plane turns": (X[:, :6], ((X[:, :6] - 0.5) * plane).sum(axis=1) > 0),
+        "a disc grows": (X[:, :2], np.hypot(*(X[:, :2] - 0.5).T) < 0.2 + 0.2 * time_passed),
+        "two rules blend": (X[:, :3], np.where(later, X[:, 1] > X[:, 2], X[:, 0] > 0.4)),
+        "two rules take turns": (X[:, :2], (X[:, 0] > 0.5) ^ (rows // 3000 % 2 * X[:, 1] > 0.4)),
+        "one feature of ten, in turn": (X, X[rows, rows // 6000] > 0.5),
+        "25 clusters wander": (centres[cluster] + 2 * X[:, :5] + 2 * time_passed[:, None], cluster),
+        "no drift": (X[:, :4], X[:, 0] + X[:, 1] > 1),
+    }
+    for name, (features, labels) in drifts.items():
+        noisy = np.where(rng.random(len(rows)) < 0.1, rng.permutation(labels), labels)
+        yield _small_and_whole(name, features, noisy)
+
+
 def stability(sets: Sets) -> Iterator[Line]:
     for name, X, y in streams(sets):
         run, late = bc.stream.Monitor().run(X, y), []
@@ -74,6 +101,30 @@ def stability(sets: Sets) -> Iterator[Line]:
             "cost from 10 later starts": cost,
             "shuffled: updates after row 3,000": ", ".join(map(str, late)),
         }
+
+
+def late_labels(sets: Sets) -> Iterator[Line]:
+    for name, X, y in streams(sets):
+        run = bc.stream.Monitor().run(X, y, delay=DELAY)
+        errors = {n: getattr(run, f"{n}_error") for n in ("served", "candidate", "repeat")}
+        yield {
+            "stream": name,
+            **{n: f"{e:.2%}" for n, e in errors.items()},
+            "updates": len(run.updates),
+        }
+
+
+def rare_class(_: Sets) -> Iterator[Line]:
+    """A class of 0.2% that lies apart from two others."""
+    rng = np.random.default_rng(0)
+    X, rare = rng.normal(size=(300_000, 4)), rng.random(300_000) < 0.002
+    for noise in (0, 0.05):
+        y = np.where(rare, 2, (X[:, 0] > 0) ^ (rng.random(len(X)) < noise))
+        line: Line = {"noise": f"{noise:.0%}", "rows of the class": int(rare.sum())}
+        for serve in ("whole", "small"):
+            run = bc.stream.Monitor(serve=serve).run(X + 8 * rare[:, None], y)
+            line[f"caught, {serve}"] = int((run.served[rare] == 2).sum())
+        yield line | {"by the candidate": int((run.candidate[rare] == 2).sum())}
 
 
 def single_rows(sets: Sets) -> Iterator[Line]:
@@ -136,8 +187,19 @@ def _learners(name: str, X: np.ndarray, y: np.ndarray) -> Line:
         "iblstreams (5,000)": f"{published.candidate_error:.2%}",
         "rows/s": f"{len(y) / learner:,.0f}",
         "against SAM-kNN": f"{seconds / learner:.0f}x",
-        "monitor / learner": f"{learner / monitor:.2f}",
+        "monitor against SAM-kNN": f"{seconds / monitor:.1f}x",
     }
+
+
+def _small_and_whole(name: str, X: np.ndarray, y: np.ndarray) -> Line:
+    runs = {serve: bc.stream.Monitor(serve=serve).run(X, y) for serve in ("small", "whole")}
+    line: Line = {"stream": name}
+    for serve, run in runs.items():
+        edits = np.median([update.added + update.removed for update in run.updates])
+        line[f"error, {serve}"] = f"{run.served_error:.2%}"
+        line[f"updates, {serve}"] = len(run.updates)
+        line[f"median edits, {serve}"] = f"{edits:,.0f}"
+    return line | {"cases, small": runs["small"].served_cases}
 
 
 def _sam(X: np.ndarray, y: np.ndarray) -> tuple[float, float]:

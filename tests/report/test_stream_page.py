@@ -1,3 +1,6 @@
+import re
+from itertools import pairwise
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -17,14 +20,35 @@ def monitor():
     return monitor
 
 
-def test_each_mark_on_the_chart_opens_its_update(visit, monitor):
+@pytest.mark.parametrize("width", [320, 700, 1280])
+def test_each_mark_opens_its_own_updates_and_back_returns_to_the_chart(visit, width):
+    X, y = halves(6000)
+    run = bc.stream.Monitor().run(X, (y == "left") ^ (np.arange(6000) // 400 % 2 == 1))
+    page, opened = visit(run, viewport={"width": width, "height": 800}), []
+    marks = page.locator(".bc-pin:visible").all()
+    boxes = [mark.bounding_box() for mark in marks]
+    assert all(left["x"] + left["width"] <= right["x"] for left, right in pairwise(boxes))
+    for mark in marks:
+        mark.click()
+        entries = page.locator(".bc-update[open]")
+        assert entries.count() == int(mark.inner_text())
+        assert entries.first.locator(".bc-patch").first.is_visible()
+        opened += entries.evaluate_all("entries => entries.map(each => +each.id.split('-').pop())")
+        page.go_back()
+        assert 0 <= mark.bounding_box()["y"] < 800
+    assert sorted(opened) == [update.number for update in run.updates]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_the_page_shows_the_whole_model_and_folds_the_warm_up(visit, monitor):
     page = visit(monitor.report(), viewport={"width": 390, "height": 800})
-    assert page.locator(".bc-mark").count() == len(monitor.updates)
+    assert page.locator(".bc-model tbody tr").count() == len(monitor.reference)
     entry = page.locator(".bc-update", has_text="Update 1,")
-    assert not entry.locator(".bc-maps").is_visible()
-    page.locator(".bc-mark").first.dispatch_event("click")
+    assert not entry.is_visible()
+    page.locator(".bc-pin:visible").first.click()
     assert entry.locator(".bc-maps img:visible").count() == 3
     assert HOSTILE in entry.inner_text()
+    assert not re.search("feature box|blur|recency|proved", page.inner_text("body"))
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
@@ -43,7 +67,9 @@ def test_every_result_has_a_view_and_its_figure(visit, monitor):
         waiting.run(*untidy()),
         bc.stream.CaseLearner().run(*untidy()),
     ]
-    for each in (monitor, mixed):
+    whole = bc.stream.Monitor(serve="whole")
+    whole.run(*halves(300))
+    for each in (monitor, mixed, whole):
         drawn += [each.report(), each.updates[-1], each.difference()]
     for result in drawn:
         axes = result.plot()

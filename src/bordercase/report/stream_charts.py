@@ -58,7 +58,7 @@ def map_pictures(models: "DecisionMap", edits: Sequence[Any] = ()) -> Pictures:
         panels.append(Panel(title, image))
     image = _painted(np.where(old.cells == new.cells, GREY, _shade(new.cells, 1)))
     pen = ImageDraw.Draw(image)
-    for edit in (edit for edit in edits[:MARKED] if edit.influence):
+    for edit in (edit for edit in edits[:MARKED] if edit.influence or edit.handed_over):
         [(x, y)] = _pixels(models, [[edit.case.fields.get(n, np.nan) for n in models.features]])
         if np.isfinite(x + y):
             for dx, dy in [(6, 0), (0, 6)] if edit.change == "added" else [(4, 4), (4, -4)]:

@@ -2,7 +2,7 @@
 (function (view) {
   const inNotebook = !view.matches("body > main > *");
 
-  view.querySelectorAll(".bc-mark, .bc-to-chart").forEach((link) => {
+  view.querySelectorAll(".bc-pin, .bc-to-chart").forEach((link) => {
     link.onclick = (event) => {
       const numbers = link.dataset.updates?.split(" ");
       if (numbers) {

@@ -250,7 +250,7 @@ class Run(Generic[Updates], PlottableResult):
             return (
                 "The stream changes faster than a frozen model can follow. Serve the candidate "
                 f"itself, which got {percent(self.candidate_error, 1)} wrong: use a CaseLearner "
-                "without a monitor, or the column `candidate` of the table."
+                "without a monitor, or the column “candidate” of the table."
             )
         return (
             "The candidate does no better than that either, so these features say less than the "

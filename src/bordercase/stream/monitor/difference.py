@@ -76,10 +76,14 @@ def difference(
 
 
 def box_of(old: Any, new: Any, rows: RecentRows) -> FeatureBox:
-    """Around the models' cases, or else around a monitor's recent rows. Bare texts have none."""
+    """Around the models' cases, and a monitor's recent rows unless those are whole case bases.
+
+    Bare texts have none.
+    """
     if any(isinstance(row, str) for row in rows.values[:1]):
         return {}
-    return box_around(_cases_of(old, new) or [rows.columns()])
+    whole = isinstance(new, CaseBase) and not new.small
+    return box_around(_cases_of(old, new) + ([] if whole else [rows.columns()]))
 
 
 def share_differing(old: Any, new: Any, columns: Columns, count: int) -> Estimate:

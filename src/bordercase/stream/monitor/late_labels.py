@@ -40,8 +40,8 @@ class KeyedRow(NamedTuple):
             kept[name] = given
             if is_id(name):
                 own_id = label_key(value)
-            else:  # by its digits, since Python gives -1 and -2 one hash
-                cells.append((name, value if isinstance(value, str) else (value + 0.0).hex()))
+            else:  # Python gives -1 the hash of -2
+                cells.append((name, value, value == -1))
         return cls(kept, own_id, hash(frozenset(cells)))
 
     @property

@@ -6,7 +6,7 @@ Each row has one cause, and the edits' counts add up to the update's.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class Reweighing(NamedTuple):
 
 
 class PatchAccount(NamedTuple):
-    edits: tuple[CaseEdit, ...]  # those that changed most rows first
+    edits: tuple[CaseEdit, ...]  # those that fixed and broke most rows first
     reweighing: Reweighing | None
     fixed: tuple[WitnessRow, ...]  # all of them, the latest first
     broken: tuple[WitnessRow, ...]
@@ -43,9 +43,12 @@ def account_of(evidence: UpdateEvidence, labelled: int, regions: Mapping[int, in
     changed = np.flatnonzero(seen["served"] != evidence.answers)[::-1]
     rows = dict(zip(changed.tolist(), witness_rows(evidence, changed, regions), strict=True))
     counted = {at: row for at, row in rows.items() if at >= len(seen) - labelled}
-    caused = defaultdict(list)
-    for at in rows:
-        caused[_cause(evidence, at)].append(at)
+    caused = defaultdict[tuple[int, int] | None, list[int]](list)
+    handed_over = Counter[tuple[int, int]]()
+    for at, row in rows.items():
+        cause, *others = [*_causes(evidence, at), None]
+        caused[cause].append(at)
+        handed_over.update(filter(None, others if at in counted and row.new == row.label else ()))
 
     def outcomes(places: list[int]) -> tuple[tuple[WitnessRow, ...], tuple[WitnessRow, ...]]:
         own = [counted[at] for at in places if at in counted]
@@ -58,18 +61,20 @@ def account_of(evidence: UpdateEvidence, labelled: int, regions: Mapping[int, in
             places, why = caused[side, slot], reasons[evidence.edits[side, slot]]
             [(region, _)] = Counter([rows[at].region for at in places] or [None]).most_common(1)
             case = case._replace(reason=why)
-            edits.append(CaseEdit(change, case, float(len(places)), region, *outcomes(places)))
-    edits.sort(key=lambda edit: (-edit.influence, edit.change, -edit.case.row))
+            rows_of_edit = *outcomes(places), handed_over[side, slot]
+            edits.append(CaseEdit(change, case, float(len(places)), region, *rows_of_edit))
+    edits.sort(
+        key=lambda edit: (-len(edit.fixed + edit.broken), -edit.handed_over, -edit.influence)
+    )
     reweighing = Reweighing(*outcomes(caused[None])) if evidence.reweighed else None
     return PatchAccount(tuple(edits), reweighing, *outcomes(list(rows)))
 
 
-def _cause(evidence: UpdateEvidence, at: int) -> tuple[int, int] | None:
-    """The side and the slot of the edit that changed a row."""
+def _causes(evidence: UpdateEvidence, at: int) -> Iterator[tuple[int, int]]:
+    """The side and the slot of each edit that had a part in a row's change, an addition first."""
     assert evidence.edits is not None
     row = np.asarray(evidence.rows.values[at : at + 1])
     for side, model in (ADDED, evidence.new), (REMOVED, evidence.old):
         for slot in model.voters(row)[1].tolist():
             if evidence.edits[side, slot] >= 0:
-                return side, slot
-    return None
+                yield side, slot

@@ -105,6 +105,7 @@ class CaseEdit(NamedTuple):
     region: int | None  # where most of that was
     fixed: tuple[WitnessRow, ...] = ()  # by this edit; only a patch can tell
     broken: tuple[WitnessRow, ...] = ()
+    handed_over: int = 0  # a removed case's rows that count as fixed by an added one
 
 
 class RowChanges(NamedTuple):
