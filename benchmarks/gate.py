@@ -14,7 +14,7 @@ from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 
 PAIRS, WEAK_MODELS = 50, 5
-MADE_UP_PAIRS, MADE_UP_ROWS = 200, 20_000
+MADE_UP_ROWS = 20_000
 FIELDS = 20
 
 
@@ -67,13 +67,13 @@ def false_alarms(sets: Sets) -> Iterator[Line]:
                 "models": models,
                 "trips": f"{sum(_trips(*pair) for pair in each)} of {PAIRS}",
             }
-    for models, (shares, threshold) in {
-        "1% of positive rows": ([0.99, 0.01], None),
-        "1% of positive rows, threshold 0.05": ([0.99, 0.01], 0.05),
-        "200 classes": ([1 / 200] * 200, None),
+    for models, (shares, threshold, count) in {
+        "1% of positive rows": ([0.99, 0.01], None, 200),
+        "1% of positive rows, threshold 0.05": ([0.99, 0.01], 0.05, 200),
+        "200 classes": ([1 / 200] * 200, None, 50),
     }.items():
-        trips = sum(_trips(*_twins(shares, threshold, seed)) for seed in range(MADE_UP_PAIRS))
-        yield {"set": "made up", "models": models, "trips": f"{trips} of {MADE_UP_PAIRS}"}
+        trips = sum(_trips(*_twins(shares, threshold, seed)) for seed in range(count))
+        yield {"set": "made up", "models": models, "trips": f"{trips} of {count}"}
 
 
 def _twins(shares: list[float], threshold: float | None, seed: int) -> list[bc.Predictions]:

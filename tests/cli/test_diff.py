@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -106,3 +107,14 @@ def test_groups_units_and_costs_need_no_other_option(run):
     assert "town is Lima" in text
     assert "secret" not in text + Path("out.html").read_text() + Path("out.md").read_text()
     assert "takes CLASS=COST" in run("diff a.csv b.csv --costs yes", 2)
+
+
+def test_the_example_of_a_ci_job_fails_and_leaves_its_summary(run):
+    job = (Path(__file__).parents[2] / "examples" / "github_actions_gate.yml").read_text("utf-8")
+    table, deserves, odds = stories.people(2000)
+    table = table.with_columns(customer=pl.int_range(pl.len()) // 2)
+    harmed = odds - 9 * stories.where(table, pl.col("town") == "Lima")
+    for name, own in {"old": odds, "new": harmed}.items():
+        stories.as_table(table, own, deserves).write_parquet(f"{name}.parquet")
+    run(re.search(r"bordercase (diff .*?)\n\n", job, re.DOTALL)[1].split(), 1)
+    assert "town is Lima" in Path("summary.md").read_text("utf-8")

@@ -56,8 +56,12 @@ class Condition(NamedTuple):
         return {"field": self.field, "op": self.op, "value": self.value}
 
 
-def all_of(conditions: Iterable[Condition], rows: float = np.inf) -> str:
+def all_of(conditions: Sequence[Condition], rows: float = np.inf) -> str:
     """Conditions as one clause. Given the `rows` that meet them, it is fit for Markdown."""
+    if len(conditions) == 2 and conditions[0].field == conditions[1].field:
+        low, high = sorted(conditions, key=lambda each: each.op != ">")
+        if (low.op, high.op) == (">", "<="):
+            return f"{low.clause(rows)} and {high.phrase}"
     return " and ".join(condition.clause(rows) for condition in conditions)
 
 

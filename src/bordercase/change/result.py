@@ -148,8 +148,9 @@ class Comparison(MarkdownResult):
                 f"The new model {'should not' if harmed else 'may'} ship: {found}. No gate was set."
             )
         if not self.may_ship:
-            tripped, gates = len(self.failures()), counted(len(self.gates), "gate")
-            return f"The new model may not ship: it failed {tripped} of {gates}."
+            count = len(self.gates)
+            failed = "its gate" if count == 1 else f"{len(self.failures())} of {count} gates"
+            return f"The new model may not ship: it failed {failed}."
         if harmed:
             return (
                 "The new model passed its gate, but is clearly worse somewhere: no gate checks it."
