@@ -123,6 +123,10 @@ def test_frauds_that_the_model_cannot_see_are_listed_but_not_suspected():
     assert all(fraud[entry.row.id] for entry in found.queue(50))
 
 
+def test_scores_that_are_the_same_for_all_rows_make_no_suspects():
+    assert audit(np.full(300, 0.3), np.arange(300) % 3 == 0).suspects == 0
+
+
 def test_scores_look_memorised_only_against_the_rarer_classes():
     labels = np.arange(50_000) % 1000 == 0
     assert not audit(np.where(labels, 0.4, 0.001), labels).summary()["memorised"]

@@ -33,6 +33,8 @@ SURE_MISTAKES = 0.04
 # A label is rare beside a class if it has under this share of its rows. Flips into a rare label
 # are doubted up to the first rate in TRICKLE, and believed from the second.
 RARE, TRICKLE = 0.1, (0.015, 0.03)
+# A label is not told apart if its rows score at most this many times as high for it as all rows.
+NO_BETTER = 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +63,12 @@ class FlipDoubts:
 
     @cached_property
     def unlearnt(self) -> Mask:
-        """The labels that the model never predicts, and hardly scores at all."""
-        never, shares = (
-            self.confusion.never_predicted,
-            self.confusion.labelled / self.confusion.rows,
-        )
-        unlearnt = never.copy()
-        unlearnt[never] = self.scores[:, never].mean(axis=0) < RARE * shares[never]
+        """The labels that the model never predicts, and hardly scores or cannot tell apart."""
+        unlearnt = self.confusion.never_predicted.copy()
+        for label in np.flatnonzero(unlearnt):
+            scores, has_it = self.scores[:, label].astype(np.float64), self.labels == label
+            is_flat = scores @ has_it <= NO_BETTER * scores.mean() * has_it.sum()
+            unlearnt[label] = is_flat or scores.mean() < RARE * has_it.mean()
         return unlearnt
 
     def of_pairs(self, flip: Floats) -> Floats:
