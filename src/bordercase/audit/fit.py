@@ -31,6 +31,9 @@ ANCHORS = 0.05
 CURVE_STEPS, STEEPNESS = 10, 1.3
 # Rounds of EM in each of its two stages. More change little.
 ROUNDS = 12
+# Flips between look-alike classes are too few to show in each pair. So this share of all flips is
+# added in proportion to the model's own confusions. More finds more of them, and flags more.
+LOOK_ALIKE = 0.1
 # People err most on the rows that the model finds hard, which looks the same as an overconfident
 # model. So softened scores are held to up to this factor of the confidence that they lost, unless
 # their weight is below the first of PLAINLY_OVERCONFIDENT.
@@ -45,6 +48,7 @@ class FittedMixture(NamedTuple):
     margins: Array  # of all rows and labels, counted by bin
     curve: Floats
     confusion: Floats
+    expected: Floats  # each pair's mistakes by the curve alone
     mistakes: float  # of the model, as far as the labels show them
 
 
@@ -62,7 +66,7 @@ def fit_noise_model(
     rows = _disagreements(bins, best, labels)
     fit = _fit_mixture(rows, bins, best)
 
-    at_random, flip = _flip_rates(fit.mixture, rows)
+    at_random, flip = _flip_rates(fit, rows)
     doubts = FlipDoubts(confusion, given, labels, best, ranks)
     doubted, spread = doubts.of_pairs(flip), 0.0
     if width > 2:  # with two classes, no flip shows that it is at random
@@ -141,7 +145,7 @@ def _fit_mixture(rows: Disagreements, bins: Array, best: Ints) -> FittedMixture:
     confusion = np.float32(CONFUSION_PRIOR) / (expected + np.float32(CONFUSION_PRIOR))
     confusion[pairs] = mixture.confusion
     mistakes = float(np.einsum("cy,cy->", expected, confusion))
-    return FittedMixture(mixture, margins, curve, confusion, mistakes)
+    return FittedMixture(mixture, margins, curve, confusion, expected, mistakes)
 
 
 def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
@@ -154,11 +158,14 @@ def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
     return (steps - steps[:, anchor, None]).clip(0), centres
 
 
-def _flip_rates(mixture: Mixture, rows: Disagreements) -> tuple[Floats, Floats]:
-    """Those at random, and all of them."""
+def _flip_rates(fit: FittedMixture, rows: Disagreements) -> tuple[Floats, Floats]:
+    """Those that are at random or between look-alike classes, and all of them."""
+    mixture = fit.mixture
     by_class = mixture.class_rate / (1 - mixture.label_share)
     at_random = np.outer(by_class.astype(np.float32), mixture.label_share.astype(np.float32))
     np.fill_diagonal(at_random, 0)
+    alike = LOOK_ALIKE * (len(by_class) > 2) * mixture.counts.sum() / (fit.expected.sum() + 1)
+    at_random += fit.expected * (alike / (rows.class_sizes[:, None] + 1)).astype(np.float32)
     flip = at_random.copy()
     flip[rows.best, rows.label] += mixture.pair_rate
     return at_random, flip
