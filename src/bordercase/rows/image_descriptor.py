@@ -19,7 +19,10 @@ EDGE_CELLS, SHADE_CELLS, COLOUR_CELLS = 7, 12, 4
 DIRECTIONS = 8
 IMAGE_WIDTH = DIRECTIONS * EDGE_CELLS**2 + SHADE_CELLS**2 + 2 * COLOUR_CELLS**2
 # What shades and colours count for, beside edges that have length 1.
-SHADE_WEIGHT, COLOUR_WEIGHT = 1.4, 3.0
+SHADE_WEIGHT, COLOUR_WEIGHT = 1.4, 2.5
+# The share of their mean that is taken out of an image's edges. With none, an even texture is a
+# little like every photo, and such blurs become the cases. With all, textures count for nothing.
+CENTRING = 0.65
 # Edges fainter than this in all are rounding, and are not brought to length 1.
 FAINTEST = 0.05
 # The pixel values that are described at once. More takes more memory, and less more calls.
@@ -79,6 +82,7 @@ def _describe(squares: Floats) -> Floats:
     # A power below 1 keeps one strong outline from drowning the finer edges.
     edges = _resized(gradients, EDGE_CELLS).reshape(count, -1)
     edges = np.sqrt(edges * np.sqrt(edges))
+    edges -= CENTRING * edges.mean(axis=1, keepdims=True)
     parts = (
         edges / np.maximum(np.linalg.norm(edges, axis=1, keepdims=True), FAINTEST),
         _resized(shades, SHADE_CELLS) * (SHADE_WEIGHT / SHADE_CELLS),
