@@ -25,7 +25,7 @@ MOST_ROWS = {2: 10_000_000, 10: 10_000_000, 77: 500_000, 150: 200_000, 1000: 20_
 @cache
 def tree_of(classes: int, dimensions: int = 0) -> bc.Tree:
     train = made_up(max(10_000, 50 * classes), classes, dimensions=dimensions)
-    return bc.build_tree(train, space="features" if dimensions else "scores")
+    return bc.build_tree(train, space="likeness" if dimensions else "scores")
 
 
 def classes(_: Sets) -> Iterator[Line]:
@@ -41,7 +41,7 @@ def classes(_: Sets) -> Iterator[Line]:
 
 
 def features(_: Sets) -> Iterator[Line]:
-    """Likewise in feature space, on 40 million coordinates, by the features' type."""
+    """Likewise by the likeness of features, on 40 million coordinates, by the features' type."""
     for count, dimensions in [(10, 64), (10, 128), (10, 256), (10, 512), (10, 1024), (100, 512)]:
         tree = tree_of(count, dimensions)
         rows = made_up(40_000_000 // dimensions, count, 1, dimensions)
@@ -60,7 +60,7 @@ def large(_: Sets) -> Iterator[Line]:
         arrays = {"scores": logits, "labels": labels}
         if dimensions:
             arrays["features"] = features_of(logits, dimensions, "float32", 0)
-        size, space = sum(a.nbytes for a in arrays.values()), "features" if dimensions else "scores"
+        size, space = sum(a.nbytes for a in arrays.values()), "likeness" if dimensions else "scores"
         line: Line = {"classes": count, "space": space, "input": f"{size / 1e6:.0f} MB"}
         with tempfile.TemporaryDirectory() as folder:
             file, saved = Path(folder, "train.npz"), Path(folder, "a.cases")

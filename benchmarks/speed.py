@@ -66,15 +66,15 @@ def beside_faiss(tree: bc.Tree, rows: bc.Predictions, turns: int = 9) -> list[fl
 
 def explain(sets: Sets) -> Iterator[Line]:
     for name, train, test in sets:
-        for space in ["scores"] + ["features"] * (train.features is not None):
+        for space in ["scores"] + ["likeness"] * (train.features is not None):
             tree = bc.build_tree(train, space=space)
-            rows = many_rows(test, tree.space.width)
+            rows = many_rows(test, width := tree.space.feature_count or tree.space.width)
             ours, peer = beside_faiss(tree, rows)
             [thousand] = best_times(partial(_one_by_one, tree, [rows[n] for n in range(1000)]))
             yield {
                 "set": name,
                 "space": space,
-                "rows x width": f"{len(rows):,} x {tree.space.width}",
+                "rows x width": f"{len(rows):,} x {width}",
                 "cases": len(tree),
                 "ours, rows/s": f"{len(rows) / ours / 1e6:.1f} M",
                 "faiss, rows/s": f"{len(rows) / peer / 1e6:.1f} M",

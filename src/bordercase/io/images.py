@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,6 +30,8 @@ SAMPLE_IMAGES, SAMPLE_VALUES = 256, 4_000_000
 IMAGENET = (np.array([[0.0], [1.0]]) - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
 # How far resampling or noise may take a value beyond black or white.
 OVERSHOOT = 0.1
+# A user's data set may read through one open file, so its images are fetched one at a time.
+_FETCHING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,10 @@ def pixels_of(source: Any, row: object, side: int | None = None) -> Array:
     """
     from PIL import Image, UnidentifiedImageError
 
-    source = to_numpy(source() if callable(source) else source)
+    if callable(source):
+        with _FETCHING:
+            source = source()
+    source = to_numpy(source)
     is_file = isinstance(source, str | os.PathLike)
     try:
         if is_file:
