@@ -24,6 +24,7 @@ def retrains(sets: Sets) -> Iterator[Line]:
             "verdict": result.verdict,
             "the other way": bc.compare(new, old).verdict,
             "changed": result.changed,
+            "first harm": result.harms[0].name if result.harms else "",
             "first region": f"{first.name}: {first.broken} broken, {first.fixed} fixed",
             "largest region stands out by": largest.fields[0].text if largest.fields else "",
             "planted rows": _planted(sets, name, variant, result),
