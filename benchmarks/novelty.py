@@ -1,22 +1,31 @@
-"""Rows of an unseen class that are caught, by us and by peers calibrated on the same holdout.
+"""Rows of an unseen class that are caught, by us and by peers calibrated on the same holdout."""
 
-It runs on each set that has a NAME_holdout. Test rows whose label is no class are the unseen ones.
-"""
-
+import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import polars as pl
 from cleanlab.outlier import OutOfDistribution
+from sklearn.covariance import LedoitWolf
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import bordercase as bc
+from benchmarks.made_up import made_up
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 from bordercase.base.arrays import Array, Mask
 from bordercase.base.threads import thread_count
+from bordercase.rows.items import NO_ITEMS
+from bordercase.rows.likeness import embed
 from bordercase.schema.classes import OUTSIDE
 
 RATE = 0.01
@@ -25,9 +34,93 @@ SAVED_AS: dict[str, Callable[[Array], Array]] = {
     "4 decimals": lambda proba: proba.round(4),
     "2 decimals": lambda proba: proba.round(2),
 }
+# The training rows of a set that are used, of which every fifth is held out; and its test rows.
+TRAINING_ROWS, TEST_ROWS = 25_000, 5000
+# With more classes than MOST_TURNS, every fifth is left out at once.
+MOST_TURNS = 10
+SHAPES = ((10_000, 10), (100_000, 10), (1_000_000, 10), (10_000, 150), (10_000, 1000))
+# Which rows are cases does not matter to the flags.
+build = partial(bc.build_tree, method="plain", max_cases=100)
+
+
+def every_class(sets: Sets) -> Iterator[Line]:
+    """On each set with images or texts, a small model is trained without each class in turn."""
+    for name, train, test in sets:
+        for kind in {"images", "texts"} & set(train.schema.item_kinds):
+            found = defaultdict(list)
+            for left_out, unseen, *parts in _turns(train[:TRAINING_ROWS], test[:TEST_ROWS], kind):
+                for method, flags in _all_methods(kind, *parts):
+                    found[method].append((flags[unseen].mean(), flags[~unseen].mean(), left_out))
+            for method, turns in found.items():
+                caught, alarms, _ = zip(*turns, strict=True)
+                yield {
+                    "set": name,
+                    "method": method,
+                    "false alarms": f"{np.mean(alarms):.2%}",
+                    "mean caught": f"{np.mean(caught):.1%}",
+                    "worst": f"{min(caught):.1%} ({min(turns)[2]})",
+                }
+
+
+def _turns(
+    train: bc.Predictions, test: bc.Predictions, kind: str
+) -> Iterator[tuple[str, Mask, bc.Predictions, bc.Predictions, bc.Predictions]]:
+    """What was left out, the test rows of it, and the training, holdout and test rows."""
+    items = np.concatenate([np.asarray(getattr(each.items, kind)) for each in (train, test)])
+    labels = np.concatenate([train.code_column, test.code_column])
+    part = np.r_[np.arange(len(train)) % 5 == 0, np.full(len(test), 2)]
+    if kind == "images":
+        inputs = items.reshape(len(items), -1).astype(np.float32) / 255
+        model = MLPClassifier((64,), max_iter=8, learning_rate_init=2e-3, random_state=0)
+    else:
+        inputs = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(items)
+        model = LogisticRegression(C=20, max_iter=60)
+    turns = len(train.classes) if len(train.classes) <= MOST_TURNS else 5
+    for turn in range(turns):
+        unseen = labels % turns == turn
+        trained, held, asked = (part == 0) & ~unseen, (part == 1) & ~unseen, part == 2
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(inputs[trained], labels[trained])
+        rows = bc.Predictions(model.predict_proba(inputs), items=items)
+        name = str(train.classes[turn]) if turns == len(train.classes) else f"fifth {turn + 1}"
+        yield name, unseen[asked], rows[trained], rows[held], rows[asked]
+
+
+def _all_methods(
+    kind: str, train: bc.Predictions, holdout: bc.Predictions, test: bc.Predictions
+) -> Iterator[tuple[str, Mask]]:
+    """The peers that need features get the points that we compute from the items."""
+    tree = build(train, holdout=holdout, space="scores")
+    yield f"ours, {kind} and scores", tree.novelty(test, RATE).novel
+    yield "ours, scores", tree.novelty(test.replace(items=NO_ITEMS), RATE).novel
+    for peer, strangeness in {"top probability": _unsure, "GEN": _gen}.items():
+        yield peer, _flags(strangeness(holdout), strangeness(test))
+    trained, held, asked = (embed(each, kind) for each in (train, holdout, test))
+    for peer, fit in {"cleanlab": _cleanlab, "Mahalanobis": _mahalanobis}.items():
+        distance = fit(trained, train.proba.argmax(axis=1))
+        yield f"{peer}, {kind}", _flags(distance(held), distance(asked))
+
+
+def _cleanlab(trained: Array, _: Array) -> Callable[[Array], Array]:
+    """Its default search. Handing it over spares minutes of scoring the training rows."""
+    search = NearestNeighbors(n_neighbors=10, metric="cosine").fit(trained)
+    peer = OutOfDistribution(params={"knn": search})
+    with warnings.catch_warnings(action="ignore"):  # that the search is fitted already
+        peer.fit_score(features=trained[:100], verbose=False)
+    return lambda points: -peer.score(features=points)
+
+
+def _mahalanobis(trained: Array, classes: Array) -> Callable[[Array], Array]:
+    """To the nearest class's mean, under one covariance with Ledoit-Wolf shrinkage."""
+    own = np.unique(classes, return_inverse=True)[1]
+    means = np.array([trained[own == each].mean(axis=0) for each in range(own.max() + 1)])
+    covariance = LedoitWolf(store_precision=False).fit(trained - means[own]).covariance_
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T.astype(np.float32)
+    return lambda points: pairwise_distances_argmin_min(points @ whiten, means @ whiten)[1]
 
 
 def novelty(sets: Sets) -> Iterator[Line]:
+    """On each set that has a NAME_holdout. Test rows whose label is no class are the unseen."""
     for name in sets.names:
         if f"{name}_holdout" in sets.files:
             train, holdout, test = (sets.read(f"{name}_{p}") for p in ("train", "holdout", "test"))
@@ -58,16 +151,70 @@ def _from_features(
     """Only the answer for the test rows is timed: neither side's fitting or calibration."""
     tree = bc.build_tree(train, holdout=holdout)
     trained, held, asked = (np.asarray(p.features, np.float32) for p in (train, holdout, test))
-    with threadpool_limits(thread_count()):
-        # cleanlab's default search. Handing it over spares minutes of scoring the training rows.
-        search = NearestNeighbors(n_neighbors=10, metric="cosine").fit(trained)
-        peer = OutOfDistribution(params={"knn": search})
-        theirs = _flags(-peer.fit_score(features=held, verbose=False), -peer.score(features=asked))
-        calls = (lambda: tree.novelty(test, RATE), lambda: peer.score(features=asked))
-        times = best_times(*calls, turns=2)
     flags = tree.novelty(test, RATE)
-    yield line("features", "centres", flags.novel, flags.distances_saved, times[0])
-    yield line("features", "cleanlab", theirs, 0, times[1])
+    [seconds] = best_times(lambda: tree.novelty(test, RATE), turns=2)
+    yield line("features", "centres", flags.novel, flags.distances_saved, seconds)
+    for peer, fit in {"cleanlab": _cleanlab, "Mahalanobis": _mahalanobis}.items():
+        with threadpool_limits(thread_count()):
+            distance = fit(trained, train.proba.argmax(axis=1))
+            [seconds] = best_times(partial(distance, asked), turns=1)
+            yield line("features", peer, _flags(distance(held), distance(asked)), None, seconds)
+
+
+def odd_fields(sets: Sets) -> Iterator[Line]:
+    """On each table, half of the test rows are the holdout, and the rest have one field spoilt."""
+    for name, train, test in sets:
+        if (table := test[1::2].items.fields) is None:
+            continue
+        tree, rows = build(train, holdout=test[::2]), test[1::2]
+        for field in (None, *table.columns):
+            spoilt, changed, how = table, np.ones(len(rows), bool), "nothing"
+            if field and table[field].dtype.is_numeric():
+                spoilt, how = table.with_columns(pl.col(field) * 10), "ten times too large"
+                changed = table[field].fill_null(0).to_numpy() != 0
+            elif field:
+                spoilt, how = table.with_columns(pl.lit("unheard of").alias(field)), "never seen"
+            flags = tree.novelty(bc.Predictions(rows.proba, items=spoilt), RATE).to_polars()
+            flags = flags.filter(changed)
+            named = (flags["field"] == field).sum() / len(flags) if field else None
+            yield {
+                "set": name,
+                "field": field or "",
+                "change": how,
+                "flagged": f"{flags['novel'].mean():.1%}",
+                "and named": "" if named is None else f"{named:.1%}",
+            }
+
+
+def speed(sets: Sets) -> Iterator[Line]:
+    """Made-up scores beside cleanlab's two entropies; then what images and texts cost."""
+    for count, classes in SHAPES:
+        train, holdout = (made_up(max(10_000, 40 * classes), classes, seed) for seed in (2, 3))
+        tree = build(train, holdout=holdout[:10_000], max_cases=classes)
+        yield _timed(f"{count:,} x {classes:,}", tree, made_up(count, classes, 1))
+    for name, train, test in sets:
+        for kind in {"images", "texts"} & set(train.schema.item_kinds):
+            tree = build(train.replace(features=None), holdout=test[::2], space="scores")
+            yield _timed(f"{name}, {len(test[1::2]):,} {kind}", tree, test[1::2])
+
+
+def _timed(name: str, tree: bc.Tree, rows: bc.Predictions) -> Line:
+    def peer(method: str) -> object:
+        params = {"method": method, "adjust_pred_probs": False, "M": min(100, len(rows.classes))}
+        return OutOfDistribution(params=params).score(pred_probs=rows.proba)
+
+    coarse = bc.Predictions(rows.proba.round(4), rows.classes, items=rows.items)
+    ours = (lambda each=each: tree.novelty(each).sentence for each in (rows, coarse))
+    exact, rounded, gen, entropy = best_times(
+        *ours, partial(peer, "gen"), partial(peer, "entropy"), turns=3
+    )
+    return {
+        "rows": name,
+        "ms": f"{1000 * exact:,.1f}",
+        "GEN's time over ours": f"{gen / exact:.2g}x",
+        "entropy's over ours": f"{entropy / exact:.2g}x",
+        "4 decimals over exact": f"{rounded / exact:.2g}x",
+    }
 
 
 def _unsure(rows: bc.Predictions) -> Array:

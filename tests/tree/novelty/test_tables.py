@@ -62,6 +62,15 @@ def test_an_odd_value_is_flagged_and_its_field_is_named(calibrated, field, value
     assert "<diver>" not in flags.to_html()
 
 
+def test_a_table_with_too_few_distinct_rows_for_a_centre_still_flags_a_new_category():
+    train, holdout, new = (people(1000, seed) for seed in range(3))
+    tree = unseen.build(
+        *(rows_of(proba, table.select("job", "pet")) for proba, table in (train, holdout))
+    )
+    table = spoilt(new[1], "job", pl.lit("diver")).with_columns(pl.col("pet").fill_null("NaN"))
+    assert tree.novelty(rows_of(new[0], table)).flagged.tolist() == list(range(50))
+
+
 def test_one_row_names_its_field(calibrated):
     proba, table = people(1, 3)
     flags = calibrated.novelty(rows_of(proba, table.with_columns(age=400)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Floats, Ints
 from bordercase.kernels.compile import inlined
 from bordercase.kernels.distance import FAR
 from bordercase.kernels.simd import (
@@ -78,10 +78,6 @@ class CentreTable(NamedTuple):
         lines.reshape(table.shape)[:] = table
         first_fold = np.searchsorted(owners, FOLDS * np.arange(class_count + 1))
         return CentreTable(lines, first_fold, np.append(first, len(centres.classes)))
-
-
-def lane_scratch() -> Array:
-    return aligned_zeros(1)
 
 
 @inlined

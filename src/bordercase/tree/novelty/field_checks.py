@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.spelling import is_gap
 from bordercase.tree.fields import Number, as_number, as_text, detect_field
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS
 from bordercase.tree.novelty.noise import seeded_by
@@ -48,7 +49,7 @@ class FieldCheck(NamedTuple):
     @staticmethod
     def fit(train: pl.Series, holdout: pl.Series) -> "FieldCheck | None":
         """None for a field that cannot tell: dates, which always move on, and ids or free text."""
-        field = detect_field(train)
+        field = detect_field(_spelt_alike(train))
         time_kind = field.time_kind if isinstance(field, Number) else None
         if time_kind == "date" or len(train) < FEWEST_ROWS:
             return None
@@ -93,11 +94,17 @@ class FieldCheck(NamedTuple):
             codes = np.nan_to_num(np.rint(BINS_PER_UNIT * place), nan=MISSING_BIN).astype(int)
             return codes, np.nan_to_num(place).clip(-REACH, REACH).astype(np.float32)[:, None]
         values = column.unique()
-        digests = np.array([_digest(self.name, text) for text in as_text(values)], int)
+        digests = np.array([_digest(self.name, text) for text in _spelt_alike(values)], int)
         bits = digests[:, None] >> np.arange(32, 32 + CATEGORY_WIDTH) & 1
         corners = ((2 * bits - 1) / CATEGORY_WIDTH**0.5).astype(np.float32)
         at = column.replace_strict(values, range(len(values)), return_dtype=pl.Int64).to_numpy()
         return digests[at] % self.hashes, corners[at]
+
+
+def _spelt_alike(column: pl.Series) -> pl.Series:
+    """The values as text, with null for every way to write a missing one."""
+    text = as_text(column)
+    return text.set(is_gap(text), None)
 
 
 def _digest(field: str, value: str | None) -> int:

@@ -76,6 +76,10 @@ class Novelty(PlottableResult):
     def __len__(self) -> int:
         return len(self.rows)
 
+    @cached_property
+    def _flagged_count(self) -> int:
+        return int(np.count_nonzero(self.novel))
+
     @property
     def novel(self) -> Mask:
         return self.p_values <= self.false_alarms
@@ -158,7 +162,7 @@ class Novelty(PlottableResult):
         """If no row were new."""
         return self.false_alarms * len(self)
 
-    @property
+    @cached_property
     def most_false_alarms(self) -> int:
         """More flags than this are not explained by chance."""
         as_many = len(self) + (UNEVEN - 1) * self.uneven_rows
@@ -167,13 +171,13 @@ class Novelty(PlottableResult):
 
     @property
     def beyond_chance(self) -> bool:
-        return len(self.flagged) > self.most_false_alarms
+        return self._flagged_count > self.most_false_alarms
 
     @property
     def mismatch(self) -> bool:
         """Whether so many rows are flagged that the input does not seem to match the tree."""
         enough = len(self) >= FEWEST_FOR_ALL and self.beyond_chance
-        return enough and len(self.flagged) >= NEARLY_ALL * len(self)
+        return enough and self._flagged_count >= NEARLY_ALL * len(self)
 
     @property
     def uses(self) -> str:
@@ -214,7 +218,7 @@ class Novelty(PlottableResult):
 
     @property
     def sentence(self) -> str:
-        flagged, rows = len(self.flagged), counted(len(self), "row")
+        flagged, rows = self._flagged_count, counted(len(self), "row")
         if not flagged:
             return f"Nothing is flagged as new among {rows}."
         count = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'}"
@@ -231,20 +235,20 @@ class Novelty(PlottableResult):
     @property
     def _finding(self) -> str:
         """What most of the flagged rows have in common, if that says anything."""
-        odd = len(self.fields[0].positions) if self.fields else 0
+        odd = len(self.fields[0].positions) if self._field_names and self.fields else 0
         groups = self.groups if self.beyond_chance else ()
         likely = [len(group) for group in groups if group.beyond_chance]
-        if odd > sum(likely) and (self.beyond_chance or 2 * odd > len(self.flagged)):
-            which = "It" if len(self.flagged) == 1 else f"{odd:,} of them"
+        if odd > sum(likely) and (self.beyond_chance or 2 * odd > self._flagged_count):
+            which = "It" if self._flagged_count == 1 else f"Of the flagged rows, {odd:,}"
             return (
                 f" {which} {'has' if odd == 1 else 'have'} a value of “{self.fields[0].name}” "
                 "that was hardly or never seen in training."
             )
         if not likely:
             return ""
-        more = f", and so may be {sum(likely[1:]):,} in {counted(len(likely) - 1, 'more group')}"
-        alike = f"{likely[0]:,} {self.likeness}: perhaps a new class"
-        return f" Of the flagged rows, {alike}{more * (len(likely) > 1)}."
+        first = f" Of the flagged rows, {likely[0]:,} {self.likeness}: perhaps a new class."
+        more = f" Another {sum(likely[1:]):,} form {counted(len(likely) - 1, 'more such group')}."
+        return first + more * (len(likely) > 1)
 
     @property
     def notes(self) -> list[str]:
@@ -268,7 +272,7 @@ class Novelty(PlottableResult):
     def summary(self) -> dict[str, Any]:
         return {
             "rows": len(self),
-            "novel": len(self.flagged),
+            "novel": self._flagged_count,
             "false_alarms": self.false_alarms,
             "false_alarms_bound": self.false_alarms_bound,
             "expected_false_alarms": self.expected_false_alarms,

@@ -2,12 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.compile import kernel, reduction
+from bordercase.kernels.compile import inlined, kernel, reduction
 from bordercase.kernels.distance import at_unit_length
+from bordercase.kernels.simd import (
+    LANES,
+    add,
+    add_product,
+    add_squared_gap,
+    aligned_zeros,
+    broadcast,
+    if_equal,
+    if_less,
+    load,
+    multiply,
+    sqrt,
+    store,
+    transpose,
+)
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty.calibration import in_first_pool, weight_between
@@ -16,7 +32,6 @@ from bordercase.tree.novelty.centres import (
     CentreTable,
     class_distance,
     has_centres,
-    lane_scratch,
 )
 from bordercase.tree.novelty.rounding_detection import Precision
 
@@ -27,6 +42,23 @@ DOUBT_WEIGHT = 0.75
 CLASS_COUNTS, ENTROPY_WEIGHTS = (10, 60), (0.0, 0.6)
 # Doubt is the sum of the losing classes' probabilities to this power, which lets tiny ones count.
 DOUBT_POWER = np.float32(0.1)
+# Scores whose logarithms are taken at once. More leave the cache, and fewer take more calls.
+CACHED_CELLS = 1 << 17
+# A row whose logarithms lie this close to their mean leans nowhere.
+SHORTEST = np.float32(1e-4)
+# Lines of scratch space, with a lane for each row of a block. Line 0 is that of `class_distance`.
+DOUBT, ENTROPY, ROW, OWN, FLOOR, LEAST, LOGS = range(1, 8)
+SCRATCH_LINES = LOGS + 2 * LANES
+
+
+class Logged(NamedTuple):
+    """Rows with the logarithms and the powers of their probabilities, which are not yet floored."""
+
+    proba: Floats
+    logs: Floats
+    powers: Floats
+    classes: Ints
+    levels: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +108,21 @@ class ScoreTerms:
     def _weighed(
         self, proba: Floats, classes: Ints, levels: Ints, weights: Array
     ) -> tuple[Floats, Ints, int]:
-        with np.errstate(divide="ignore"):
-            logs = np.log(proba := np.ascontiguousarray(proba))
-        powers = DOUBT_POWER * logs
-        found = np.empty(len(proba), np.float32), np.empty(len(proba), np.int8)
-        numbers = proba, logs, np.exp(powers, out=powers)
-        settings = self._floors, weights.astype(np.float32)
-        scratch = np.empty((1, proba.shape[1]), np.float32), lane_scratch()
-        return *found, _add_up(self._table, numbers, classes, levels, settings, scratch, found)
+        proba, count = np.ascontiguousarray(proba), proba.shape[1]
+        scores, lost = np.empty(len(proba), np.float32), np.empty(len(proba), np.int8)
+        settings, tried = (self._floors, weights.astype(np.float32)), 0
+        size = min(len(proba), max(LANES, CACHED_CELLS // count))
+        room = np.empty((2, size, count), np.float32)
+        block = np.empty((LANES, count), np.float32), aligned_zeros(SCRATCH_LINES)
+        for start in range(0, len(proba), size or 1):
+            some = slice(start, start + size)
+            logs, powers = room[:, : len(proba) - start]
+            with np.errstate(divide="ignore"):
+                np.log(proba[some], out=logs)
+            np.exp(np.multiply(logs, DOUBT_POWER, out=powers), out=powers)
+            rows = Logged(proba[some], logs, powers, classes[some], levels[some])
+            tried += _add_up(self._table, rows, settings, block, scores[some], lost[some])
+        return scores, lost, tried
 
     @cached_property
     def _floors(self) -> Floats:
@@ -108,30 +147,84 @@ def _centred(logs: Array) -> Floats:
 @kernel
 def _add_up(
     table: CentreTable,
-    numbers: tuple[Floats, Floats, Floats],
-    classes: Ints,
-    levels: Ints,
+    rows: Logged,
     settings: tuple[Floats, Floats],
-    scratch: tuple[Floats, Floats],
-    found: tuple[Floats, Ints],
+    block: tuple[Floats, Floats],
+    scores: Floats,
+    lost: Ints,
 ) -> int:
-    (proba, logs, powers), (floors, weights), (point, lanes) = numbers, settings, scratch
-    tried = 0
-    for i in range(len(logs)):
-        level, own = levels[i], classes[i]
-        floor = floors[level, 0]
-        total, doubt, entropy = _sums(proba[i], logs[i], powers[i], floor, floors[level, 1], own)
-        mean = total / np.float32(logs.shape[1])
-        factor = np.float32(1) / max(np.sqrt(_squares(logs[i], floor, mean)), np.float32(1e-20))
-        for k in range(logs.shape[1]):
-            point[0, k] = (max(logs[i, k], floor) - mean) * factor
-        away, more = class_distance(table, level, own, point, 0, lanes)
-        tried += more
-        found[0][i] = (
-            weights[level, 0] * away + weights[level, 1] * doubt + weights[level, 2] * entropy
-        )
-        found[1][i] = not has_centres(table, own)
+    """A block's points are made first, and then measured, so that no row waits for another."""
+    (floors, weights), (points, scratch), tried = settings, block, 0
+    for start in range(0, len(scores), LANES):
+        size = min(LANES, len(scores) - start)
+        if points.shape[1] <= LANES:
+            _prepare_in_lanes(rows, start, size, floors, points, scratch)
+        else:
+            _prepare_in_turn(rows, start, size, floors, points, scratch)
+        for n in range(size):
+            i = np.uint64(start + n)
+            level, own = rows.levels[i], rows.classes[i]
+            away, more = class_distance(table, level, own, points, n, scratch)
+            weight = weights[np.uint32(level)]
+            scores[i] = (
+                weight[0] * away + weight[1] * scratch[DOUBT, n] + weight[2] * scratch[ENTROPY, n]
+            )
+            lost[i], tried = not has_centres(table, own), tried + more
     return tried
+
+
+@inlined
+def _prepare_in_lanes(
+    rows: Logged, start: int, size: int, floors: Floats, points: Floats, scratch: Floats
+) -> None:
+    """The points, doubts and entropies of a block of rows with few classes, a row in each lane."""
+    marks, count = scratch.view(np.int32), points.shape[1]
+    for n in range(LANES):  # the last block is filled up with its last row
+        i = np.uint64(start + min(n, size - 1))
+        level = np.uint32(rows.levels[i])
+        marks[ROW, n], marks[OWN, n] = i, rows.classes[i]
+        scratch[FLOOR, n], scratch[LEAST, n] = floors[level, 0], floors[level, 1]
+    floor, least, own = load(scratch, FLOOR), load(scratch, LEAST), load(marks, OWN)
+    logs, other = scratch[LOGS : LOGS + count], scratch[LOGS + LANES :]
+    total = doubt = entropy = squares = broadcast(0.0)
+    transpose(rows.powers, marks[ROW], other)
+    for k in range(count):
+        power = load(other, k)
+        doubt = add(doubt, if_equal(own, k, 0.0, if_less(power, least, least, power)))
+    transpose(rows.logs, marks[ROW], logs)
+    transpose(rows.proba, marks[ROW], other)
+    for k in range(count):
+        log = if_less(load(logs, k), floor, floor, load(logs, k))
+        store(logs, k, log)
+        total, entropy = add(total, log), add_product(entropy, load(other, k), log)
+    mean = multiply(total, 1 / count)
+    for k in range(count):
+        squares = add_squared_gap(squares, load(logs, k), mean)
+    store(scratch, DOUBT, doubt)
+    store(scratch, ENTROPY, multiply(entropy, -1.0))
+    store(scratch, FLOOR, mean)
+    store(scratch, LEAST, sqrt(squares))
+    for n in range(LANES):
+        centre, factor = scratch[FLOOR, n], np.float32(1) / max(scratch[LEAST, n], SHORTEST)
+        for k in range(count):
+            points[n, k] = (logs[k, n] - centre) * factor
+
+
+@inlined
+def _prepare_in_turn(
+    rows: Logged, start: int, size: int, floors: Floats, points: Floats, scratch: Floats
+) -> None:
+    """The same for many classes, a row at a time."""
+    for n in range(size):
+        i = start + n
+        logs, (floor, least) = rows.logs[i], floors[rows.levels[i]]
+        total, scratch[DOUBT, n], scratch[ENTROPY, n] = _sums(
+            rows.proba[i], logs, rows.powers[i], floor, least, rows.classes[i]
+        )
+        mean, point = total / np.float32(len(logs)), points[n]
+        factor = np.float32(1) / max(np.sqrt(_squares(logs, floor, mean)), SHORTEST)
+        for k in range(len(logs)):
+            point[k] = (max(logs[k], floor) - mean) * factor
 
 
 @reduction
@@ -143,7 +236,7 @@ def _sums(
     for k in range(len(logs)):
         log, power = max(logs[k], floor), max(powers[k], least)
         total += log
-        doubt += np.float32(0) if k == own else power
+        doubt += np.float32(0) if np.int32(k) == np.int32(own) else power
         entropy -= proba[k] * log
     return total, doubt, entropy
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.kernels.compile import kernel
+from bordercase.kernels.simd import aligned_zeros
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
@@ -18,7 +19,6 @@ from bordercase.tree.novelty.centres import (
     CentreTable,
     class_distance,
     has_centres,
-    lane_scratch,
 )
 from bordercase.tree.novelty.field_checks import FieldCheck
 
@@ -76,11 +76,11 @@ class View:
     def distances(
         self, points: Floats, positions: Ints, classes: tuple[Ints, Ints]
     ) -> tuple[Floats, Ints, int]:
-        """Of the points at these positions, 1 where the class has no centre, and the work done."""
+        """Of the points at these positions; 1 where only other classes have centres; the work."""
         found = np.empty(len(positions), np.float32), np.empty(len(positions), np.int8)
         both = self.classes_searched > 1
         return *found, _measure(
-            self._table, points, positions, classes, both, lane_scratch(), found
+            self._table, points, positions, classes, both, aligned_zeros(1), found
         )
 
     def agreement(self, points: Floats, classes: tuple[Ints, Ints]) -> float:
@@ -150,5 +150,5 @@ def _measure(
         if both and has_centres(table, own) and has_centres(table, other):
             second, more = class_distance(table, 0, other, points, positions[i], scratch)
             away, tried = min(away, second), tried + more
-        found[0][i], found[1][i] = away, not has_centres(table, own)
+        found[0][i], found[1][i] = away, len(table.lines) > 0 and not has_centres(table, own)
     return tried
