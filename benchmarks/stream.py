@@ -115,14 +115,19 @@ def late_labels(sets: Sets) -> Iterator[Line]:
 
 
 def rare_class(_: Sets) -> Iterator[Line]:
-    """A class of 0.2% that lies apart from two others."""
-    rng = np.random.default_rng(0)
-    X, rare = rng.normal(size=(300_000, 4)), rng.random(300_000) < 0.002
+    """A class of 0.2% that lies apart from two others, and first appears after 10,000 rows."""
+    rng, rows = np.random.default_rng(0), np.arange(300_000)
+    common, rare = (
+        rng.integers(2, size=len(rows)),
+        (rng.random(len(rows)) < 0.002) & (rows > 10_000),
+    )
+    X = rng.normal(size=(len(rows), 4)) + np.outer(common, [8, 0, 0, 0])
+    X[rare, 1:] += 8
     for noise in (0, 0.05):
-        y = np.where(rare, 2, (X[:, 0] > 0) ^ (rng.random(len(X)) < noise))
+        y = np.where(rare, 2, common ^ (rng.random(len(rows)) < noise))
         line: Line = {"noise": f"{noise:.0%}", "rows of the class": int(rare.sum())}
         for serve in ("whole", "small"):
-            run = bc.stream.Monitor(serve=serve).run(X + 8 * rare[:, None], y)
+            run = bc.stream.Monitor(serve=serve).run(X, y)
             line[f"caught, {serve}"] = int((run.served[rare] == 2).sum())
         yield line | {"by the candidate": int((run.candidate[rare] == 2).sum())}
 

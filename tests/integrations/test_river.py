@@ -82,3 +82,15 @@ def test_gaps_are_left_out_and_codes_stay_codes():
     _, updates = row_by_row(make(), xs, [x["code"] for x in xs])
     assert updates == list(make().run(xs, [x["code"] for x in xs]).updates)
     assert updates[-1].models.box == {"code": [0, 1, 2]}
+
+
+def test_a_late_label_is_scored_against_what_a_river_model_served():
+    run = bc.stream.Monitor(naive_bayes.GaussianNB()).run(X[:400], Y[:400], delay=100)
+    monitor, served = bc.stream.Monitor(naive_bayes.GaussianNB()), []
+    for row, x in enumerate(X[:400].to_dicts()):
+        served.append(monitor.predict_one(x | {"id": row}))
+        if row >= 100:
+            monitor.learn_one({"id": row - 100}, Y[row - 100])
+    assert served == run.served.tolist()
+    assert served[100] is None
+    assert monitor.report().served_error == (run.served != Y[:400])[:300].mean() < 0.5

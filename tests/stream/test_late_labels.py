@@ -102,3 +102,8 @@ def test_waiting_rows_are_bounded_counted_and_saved(tmp_path):
 def test_a_delay_that_rows_cannot_wait_for_is_refused(delay):
     with pytest.raises(bc.InputError, match="delay"):
         Monitor(max_waiting=100).run(X, Y, delay=delay)
+
+
+def test_a_repeated_id_with_other_values_is_another_row_of_a_table():
+    rows = [{"id": "ann", "amount": amount} for amount in (1, 2, 3)]
+    assert Monitor().run(rows, [None, "a", "b"]).rows == 3

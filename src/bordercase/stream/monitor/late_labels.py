@@ -113,7 +113,10 @@ class WaitingRows:
         row that was answered last: an equal one before it never got its label.
         """
         if row.id in self.by_id:
-            return self.by_id[row.id]
+            other = self.rows[self.by_id[row.id]]
+            # In a table, ids may repeat, as a customer's do. Other values then make another row.
+            same = row.only_id or row.key == other.row.key or other.number == UNNUMBERED
+            return self.by_id[row.id] if same or numbered_too else None
         equal = self._by_key.get(row.key, ())
         last = [self._next_ticket - 1] if not self.late and self._next_ticket - 1 in equal else []
         for tickets in (last, equal):

@@ -37,7 +37,7 @@ from bordercase.stream.state.state_file import read_state, write_state
 # The updates that keep their cases and rows by default: of a small model, and of any other.
 PATCHES_EXPLAINED, COPIES_EXPLAINED = 2000, 100
 # Several threads may ask one monitor for predictions.
-_REMEMBERING = threading.Lock()
+_REMEMBERING = threading.RLock()
 
 
 class Monitor:

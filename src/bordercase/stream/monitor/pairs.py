@@ -134,7 +134,7 @@ class ModelPair(Protocol):
         """Recent rows, by their places in the ring `test.seen`."""
 
     def predict_codes(self, model: Any, rows: Any, numbers: Ints) -> Ints:
-        """A model's classes for recent rows. A row that is a case does not vote on itself."""
+        """A model's classes for recent rows. In a whole case base, none votes on itself."""
 
     def propose(self) -> tuple[Any, Ints | None]:
         """A copy of the candidate, and its `UpdateEvidence.edits`."""
@@ -201,7 +201,7 @@ class CasePair:
         return EncodedRows(values, self.candidate.encoder.copy_for(values))
 
     def predict_codes(self, model: CaseBase, rows: EncodedRows, numbers: Ints) -> Ints:
-        return model.predict_codes(rows.values, numbers)
+        return model.predict_codes(rows.values, None if model.small else numbers)
 
     def propose(self) -> tuple[Snapshot, Ints]:
         new = self._tracked_snapshot()

@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels import simd
 from bordercase.kernels.compile import inlined, kernel, reduction, subkernel
-from bordercase.stream.learner.arrays import CaseArrays
+from bordercase.kernels.simd import LANES, broadcast, if_less, load, store
+from bordercase.stream.learner.arrays import TERM, CaseArrays
 from bordercase.stream.learner.neighbors import MAX_GAP, MISMATCH
 from bordercase.stream.learner.scaling import scaled
 
@@ -29,8 +31,9 @@ FENCE = 5.0
 # distance. Less gives wider margins, which suit clusters; more suits fine boundaries.
 STEEPNESS = np.float32(5)
 # The lines of the working space, each with a number for every row: the distances to the nearest
-# case of the wanted label and to the nearest of another, those to the second nearest, and a score.
-FRIEND, ENEMY, NEXT_FRIEND, NEXT_ENEMY, SCORE = range(5)
+# case of the wanted label and to the nearest of another, those to the second nearest, which options
+# the nearest are, and the row's score and weight.
+FRIEND, ENEMY, NEXT_FRIEND, NEXT_ENEMY, WHICH_FRIEND, WHICH_ENEMY, SCORE, WEIGHT = range(8)
 # Farther than any case can be, and nearer.
 FAR, TINY = np.float32(1e6), np.float32(1e-20)
 
@@ -40,7 +43,7 @@ class PatchProblem(NamedTuple):
 
     options: Array  # options x features, before scaling
     labels: Ints  # by option
-    offered: Ints  # the first options are on offer: the place of each among the rows
+    offered: Ints  # for the first options, those on offer: a row that is equal and wants the label
     removal_costs: Floats  # by option, for what it may do outside the rows
     rows: Array  # rows x features, before scaling
     wanted: Ints  # by row
@@ -57,54 +60,64 @@ class Prices(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """The rule as the search has it now."""
+    """The rule as the search has it now. Rows without weight fill up the last block of LANES."""
 
     fates: Ints  # by option
+    points: Floats  # the rows, scaled: features x rows
     distances: Floats  # options x rows
     work: Floats  # see FRIEND
-    nearest: Ints  # by FRIEND or ENEMY and row, an option
+    wanted: Ints
     removal_gains: Array  # by option
     last_gains: Array  # by option on offer: that of its best move, when it was last worked out
+    terms: Array  # of the option that is being measured
 
 
 def search_patch(problem: PatchProblem, metric: CaseArrays, prices: Prices) -> tuple[float, Ints]:
     """The weight of the rows won less the prices paid, and what has become of each option."""
-    options, rows = len(problem.labels), len(problem.wanted)
+    options, rows = len(problem.labels), -(-len(problem.wanted) // LANES) * LANES
     rule = Rule(
         fates=np.empty(options, np.int8),
+        points=np.zeros((len(metric.features), rows), np.float32),
         distances=np.empty((options, rows), np.float32),
-        work=np.empty((5, rows), np.float32),
-        nearest=np.empty((2, rows), np.int32),
+        work=np.zeros((WEIGHT + 1, rows), np.float32),
+        wanted=np.zeros(rows, np.int32),
         removal_gains=np.empty(options),
         last_gains=np.empty(options),
+        terms=np.empty(len(metric.features), TERM),
     )
     fates = np.empty(options, np.int8)
     return _search(problem, metric, prices, rule, fates), fates
 
 
 @subkernel
-def _measure(
-    metric: CaseArrays, options: Array, rows: Array, points: Floats, distances: Floats
-) -> None:
+def _measure(problem: PatchProblem, metric: CaseArrays, rule: Rule) -> None:
     """As `neighbors.measure`, but that a feature which a row lacks adds the same to all options."""
-    for option in range(len(options)):
-        for i in range(len(rows)):
-            distances[option, i] = 0
-    for j in range(min(rows.shape[1], len(metric.features))):
-        feature = metric.features[j]
-        if feature.weight > 0:
-            weight = np.float32(feature.weight)
-            cap = np.float32(MISMATCH if feature.is_category else MAX_GAP)
-            for i in range(len(rows)):
-                points[i] = scaled(metric, j, rows[i, j])
-            for option in range(len(options)):
-                centre, least = scaled(metric, j, options[option, j]), np.float32(0)
-                if math.isnan(centre):
-                    centre, least = np.float32(0), cap if feature.is_category else np.float32(1)
-                own = distances[option]
-                for i in range(len(rows)):
-                    gap = least + (points[i] - centre) * (points[i] - centre)
-                    own[i] += weight * (gap if gap < cap else cap)
+    terms, count, blocks = rule.terms, 0, rule.work.shape[1] // LANES
+    for j in range(min(problem.rows.shape[1], len(metric.features))):
+        if metric.features[j].weight > 0:
+            term, count = terms[count], count + 1
+            term.feature, term.weight = j, metric.features[j].weight
+            term.cap = MISMATCH if metric.features[j].is_category else MAX_GAP
+            for i in range(len(problem.rows)):
+                rule.points[j, i] = scaled(metric, j, problem.rows[i, j])
+    for option in range(len(problem.options)):
+        for t in range(count):
+            term = terms[t]
+            point = scaled(metric, term.feature, problem.options[option, term.feature])
+            expected = MISMATCH if term.cap == MISMATCH else 1.0
+            term.point, term.if_missing = (
+                (0.0, expected) if math.isnan(point) else (float(point), 0.0)
+            )
+        for block in range(blocks):
+            total = broadcast(0.0)
+            for t in range(count):
+                term = terms[t]
+                points, cap = load(rule.points, term.feature * blocks + block), broadcast(term.cap)
+                gap = simd.add_squared_gap(
+                    broadcast(term.if_missing), points, broadcast(term.point)
+                )
+                total = simd.add_product(total, if_less(gap, cap, gap, cap), broadcast(term.weight))
+            store(rule.distances, option * blocks + block, total)
 
 
 @kernel
@@ -112,7 +125,9 @@ def _search(
     problem: PatchProblem, metric: CaseArrays, prices: Prices, rule: Rule, best_fates: Ints
 ) -> float:
     fates, best, forced = rule.fates, -np.inf, NONE
-    _measure(metric, problem.options, problem.rows, rule.work[SCORE], rule.distances)
+    _measure(problem, metric, rule)
+    for i in range(len(problem.wanted)):
+        rule.wanted[i], rule.work[WEIGHT, i] = problem.wanted[i], problem.weights[i]
     for option in range(len(fates)):
         fates[option] = ON_OFFER if option < len(problem.offered) else KEPT
     while True:
@@ -163,7 +178,7 @@ def _best_move(
 
     A gain seldom grows as other moves are made, so an option is passed over if its last was small.
     """
-    labels, fates, best, coming, going = problem.labels, rule.fates, 0.0, NONE, NONE
+    fates, best, coming, going = rule.fates, 0.0, NONE, NONE
     for option in range(len(fates)):
         if fates[option] <= ADDED and option != forced:
             cost = _removal_cost(fates, problem.removal_costs, option, price)
@@ -171,7 +186,7 @@ def _best_move(
             if gain > best:
                 best, coming, going = gain, NONE, option
         elif fates[option] == ON_OFFER and rule.last_gains[option] > best:
-            twin = _nearest_of_label(labels, rule.distances, fates, option, problem.offered[option])
+            twin = _twin_of(problem, rule, option)
             added, replaced = _gains(problem, rule, option, twin)
             gain = rule.last_gains[option] = added - prices.case - price
             if gain > best and cases < prices.max_cases:
@@ -212,21 +227,25 @@ def _removal_cost(fates: Ints, removal_costs: Floats, option: int, price: float)
 
 @inlined
 def _find_nearest(problem: PatchProblem, rule: Rule) -> None:
-    work, nearest, wanted = rule.work, rule.nearest, problem.wanted
+    work, blocks, far = rule.work, rule.work.shape[1] // LANES, broadcast(FAR)
     for side in (FRIEND, ENEMY):
-        first, second, which = work[side], work[side + NEXT_FRIEND], nearest[side]
-        absent = FAR if side == FRIEND else FAR / np.float32(100)  # no answer is a wrong one
-        for i in range(len(wanted)):
-            first[i], second[i], which[i] = absent, absent, NONE
-        for option in range(len(rule.fates)):
-            if rule.fates[option] <= ADDED:
-                own, label, place = rule.distances[option], problem.labels[option], np.int32(option)
-                for i in range(len(wanted)):
-                    distance, before, case = own[i], first[i], which[i]
-                    distance = distance if (wanted[i] == label) == (side == FRIEND) else FAR
-                    second[i] = min(second[i], max(distance, before))
-                    which[i] = place if distance < before else case
-                    first[i] = min(distance, before)
+        for block in range(blocks):
+            # Without any case a row is lost, as no answer is a wrong one.
+            first = second = broadcast(FAR if side == FRIEND else FAR / 100)
+            which, wanted = broadcast(float(NONE)), load(rule.wanted, block)
+            for option in range(len(rule.fates)):
+                if rule.fates[option] <= ADDED:
+                    own = load(rule.distances, option * blocks + block)
+                    if_same, if_other = (own, far) if side == FRIEND else (far, own)
+                    own = simd.if_equal(
+                        wanted, broadcast(problem.labels[option]), if_same, if_other
+                    )
+                    second = if_less(own, first, first, if_less(own, second, own, second))
+                    which = if_less(own, first, broadcast(float(option)), which)
+                    first = if_less(own, first, own, first)
+            store(work, side * blocks + block, first)
+            store(work, (NEXT_FRIEND + side) * blocks + block, second)
+            store(work, (WHICH_FRIEND + side) * blocks + block, which)
 
 
 @inlined
@@ -246,33 +265,25 @@ def _score_rows(problem: PatchProblem, rule: Rule) -> float:
         friend, enemy, weight = work[FRIEND, i], work[ENEMY, i], problem.weights[i]
         score = work[SCORE, i] = _margin_score(friend, enemy)
         total += weight * score / 2
-        if rule.nearest[FRIEND, i] != NONE:
+        if work[WHICH_FRIEND, i] != NONE:
             without = _margin_score(work[NEXT_FRIEND, i], enemy)
-            rule.removal_gains[rule.nearest[FRIEND, i]] += weight * (without - score) / 2
-        if rule.nearest[ENEMY, i] != NONE:
+            rule.removal_gains[int(work[WHICH_FRIEND, i])] += weight * (without - score) / 2
+        if work[WHICH_ENEMY, i] != NONE:
             without = _margin_score(friend, work[NEXT_ENEMY, i])
-            rule.removal_gains[rule.nearest[ENEMY, i]] += weight * (without - score) / 2
+            rule.removal_gains[int(work[WHICH_ENEMY, i])] += weight * (without - score) / 2
     return total
 
 
 @inlined
-def _nearest_of_label(labels: Ints, distances: Floats, fates: Ints, option: int, row: int) -> int:
-    """The case that an option would replace."""
-    twin, least = NONE, np.inf
-    for other in range(len(fates)):
-        if (
-            labels[other] == labels[option]
-            and fates[other] <= ADDED
-            and distances[other, row] < least
-        ):
-            twin, least = other, distances[other, row]
-    return twin
+def _twin_of(problem: PatchProblem, rule: Rule, option: int) -> int:
+    """The case that an option would replace: the nearest of its label, which its row wants."""
+    return int(rule.work[WHICH_FRIEND, problem.offered[option]])
 
 
 @reduction
 def _gross_gain(problem: PatchProblem, rule: Rule, option: int) -> float:
     won, code, distances = np.float32(0), problem.labels[option], rule.distances[option]
-    for i in range(len(distances)):
+    for i in range(len(problem.wanted)):
         wins = (distances[i] <= rule.work[ENEMY, i]) & (rule.work[SCORE, i] <= 0)
         won += problem.weights[i] * np.float32(wins & (problem.wanted[i] == code))
     return float(won)
@@ -282,16 +293,20 @@ def _gross_gain(problem: PatchProblem, rule: Rule, option: int) -> float:
 def _gains(problem: PatchProblem, rule: Rule, option: int, twin: int) -> tuple[float, float]:
     """What adding an option wins, and what it wins in the place of its twin."""
     added = replaced = np.float32(0)
-    wanted, weights, work, nearest = problem.wanted, problem.weights, rule.work, rule.nearest
-    distances, code, other = rule.distances[option], problem.labels[option], np.int32(twin)
+    wanted, weights, work = rule.wanted, rule.work[WEIGHT], rule.work
+    distances, code, other = (
+        rule.distances[option],
+        problem.labels[option],
+        np.float32(twin),
+    )
     for i in range(len(wanted)):
         distance, is_friend, score = distances[i], wanted[i] == code, work[SCORE, i]
         friend, enemy = work[FRIEND, i], work[ENEMY, i]
         next_friend, next_enemy = work[NEXT_FRIEND, i], work[NEXT_ENEMY, i]
         as_friend, as_enemy = distance if is_friend else FAR, FAR if is_friend else distance
         beside = _margin_score(min(friend, as_friend), min(enemy, as_enemy))
-        friend = next_friend if nearest[FRIEND, i] == other else friend
-        enemy = next_enemy if nearest[ENEMY, i] == other else enemy
+        friend = next_friend if work[WHICH_FRIEND, i] == other else friend
+        enemy = next_enemy if work[WHICH_ENEMY, i] == other else enemy
         instead = _margin_score(min(friend, as_friend), min(enemy, as_enemy))
         added += weights[i] * (beside - score)
         replaced += weights[i] * (instead - score)
