@@ -20,6 +20,9 @@ MEMBERS = {
     MarkdownResult: "to_markdown",
     bc.Predictions: "from_model row",
     bc.Tree: "explain boundary evaluate novelty save",
+    bc.ModelExplanations: "changed_inputs by_cases",
+    bc.ModelExplanation: "reasons against changes becomes alternatives changed_inputs by_cases",
+    bc.ModelBoundary: "sentences",
     bc.Comparison: "failures",
     bc.stream.CaseLearner: (
         "predict_one predict_proba_one explain_one learn_one predict run snapshot edits settings "

@@ -15,6 +15,7 @@ LAYERS = [
     "stream",
     "change",
     "audit",
+    "reasons",
     "tree",
     "result",
     "models",

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from bordercase.change.result import Comparison as Comparison
     from bordercase.change.trees import TreeComparison as TreeComparison
     from bordercase.change.trees import compare_trees as compare_trees
+    from bordercase.reasons.boundary import ModelBoundary as ModelBoundary
+    from bordercase.reasons.explanations import ModelExplanation as ModelExplanation
+    from bordercase.reasons.explanations import ModelExplanations as ModelExplanations
     from bordercase.rows.predictions import Predictions as Predictions
     from bordercase.sources.opening import open_predictions as open_predictions
     from bordercase.sources.parts import Parts as Parts
@@ -38,6 +41,9 @@ _HOMES = {
     "Explanation": "tree.explanations",
     "Explanations": "tree.explanations",
     "InputError": "base.errors",
+    "ModelBoundary": "reasons.boundary",
+    "ModelExplanation": "reasons.explanations",
+    "ModelExplanations": "reasons.explanations",
     "Novelty": "tree.novelty.result",
     "Parts": "sources.parts",
     "Predictions": "rows.predictions",
@@ -55,6 +61,8 @@ __all__ = list(_HOMES)
 
 register(
     from_model="bordercase.models.from_model:from_model",
+    explain_with_model="bordercase.reasons.explanations:explain_with_model",
+    boundary_with_model="bordercase.reasons.boundary:boundary_with_model",
     page="bordercase.report.pages:page",
     notebook_view="bordercase.report.pages:notebook_view",
     markdown="bordercase.report.pages:markdown",

@@ -170,3 +170,11 @@ def test_one_logit_is_a_binary_model():
 def test_other_pipelines_are_refused_by_name(options, cause):
     with pytest.raises(bc.InputError, match=cause):
         from_model(tiny(**options), TEXTS, classes=["a", "b"])
+
+
+@pytest.mark.usefixtures("short_search")
+def test_a_pipeline_is_asked_what_would_change_its_label(sentiment, reviews):
+    tree = bc.build_tree(from_model(sentiment, reviews))
+    explained = tree.explain(reviews[:1], model=sentiment, max_calls=100)
+    [before], [after] = sentiment(reviews[:1]), sentiment(explained.changed_inputs)
+    assert explained[0].becomes == after["label"] != before["label"]

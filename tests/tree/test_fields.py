@@ -43,13 +43,13 @@ def test_fields_as_text_give_what_typed_fields_do(people_tree):
     assert tables[0].equals(tables[1])
 
 
-def test_the_fields_that_differ_most_come_first():
+def test_a_field_shared_with_the_support_comes_first_and_then_those_that_differ_most():
     table = {"same": ["x"] * 4, "age": [30, 50, 70, 90], "town": ["Oslo", "Lima", "Rome", "Bern"]}
     tree = bc.build_tree(bc.Predictions([0.1, 0.9, 0.2, 0.8], items=table), shareable=[1, 1, 1, 0])
     row = bc.Predictions([0.9], items={"same": ["x"], "age": [50], "town": ["Pisa"]})
     assert [field[:2] for field in tree.explain(row)[0].fields] == [
-        ("town", (True, True)),
         ("age", (False, True)),
+        ("town", (True, True)),
         ("same", (False, False)),
     ]
 

@@ -10,6 +10,7 @@ import bordercase as bc
 from bordercase.base.progress import progress_bar
 from bordercase.cli.audit import audit
 from bordercase.cli.diff import diff
+from bordercase.cli.explain import explain, show
 from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
 from bordercase.cli.output import Outputs, say
 from bordercase.cli.predict import predict
@@ -94,55 +95,6 @@ def build(
             seed=seed,
         )
     outputs.deliver(tree, tree.to_bytes())
-
-
-@reads_rows
-def show(
-    tree: TreeFile,
-    boundary: Annotated[
-        tuple[str, str] | None, Option(metavar="A B", help="Show what separates two classes.")
-    ] = None,
-    rows: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help="Draw the boundary's pairs from these rows. It discloses them."
-        ),
-    ] = None,
-    max_pairs: Annotated[int, Option(help="The most pairs that a boundary shows.")] = 10,
-    output: Table = None,
-    report: Report = None,
-    json: Json = False,
-    **reading: Any,
-) -> None:
-    """List all that a tree holds, or one of its boundaries."""
-    outputs = Outputs((tree, rows), json, report, output)
-    if rows and not boundary:
-        raise bc.InputError("--rows draws the pairs of a boundary. Name one with --boundary A B.")
-    with progress_bar():
-        loaded = bc.load_tree(tree)
-        given = outputs.read(rows, like=loaded.cases, **reading) if rows else None
-        result = loaded.boundary(*boundary, given, max_pairs=max_pairs) if boundary else loaded
-    outputs.deliver(result)
-
-
-@reads_rows
-def explain(
-    tree: TreeFile,
-    rows: RowsFile,
-    row_id: Annotated[
-        str | None, Option("--id", metavar="ID", help="Explain only the row with this id.")
-    ] = None,
-    output: Table = None,
-    report: Report = None,
-    json: Json = False,
-    **reading: Any,
-) -> None:
-    """Explain each prediction by the nearest case for it and against it."""
-    outputs = Outputs((tree, rows), json, report, output)
-    with progress_bar():
-        loaded, given = _tree_and_rows(tree, rows, outputs, reading)
-        explained = loaded.explain(given)
-    outputs.deliver(explained if row_id is None else explained.by_id(row_id))
 
 
 @reads_rows

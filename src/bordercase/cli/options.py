@@ -35,16 +35,39 @@ READING: dict[str, tuple[Any, str, str]] = {
     "encoding": (str, "NAME", "That of a text file which is not UTF-8, such as cp1252."),
     "scheduler": (str, "ADDRESS", "A Dask scheduler, whose workers read the Parquet input."),
 }
+# How a file of inputs reaches an ONNX model.
+FEEDING: dict[str, tuple[Any, str, str]] = {
+    "inputs": (list[str], "COLUMNS", "What the model takes, in order."),
+    "features": (str, "OUTPUT", "The model's output to keep as features."),
+    "white": (str, "N", "What a pixel of 255 becomes: 1 for image files."),
+    "mean": (str, "R,G,B", "Subtracted from the pixels after that."),
+    "std": (str, "R,G,B", "Divides them after that."),
+}
+# The options of `explain` and `boundary` with a model.
+ASKING: dict[str, tuple[Any, str, str]] = {
+    "fixed": (list[str], "PARTS", "Fields or words that may not change."),
+    "only_up": (list[str], "FIELDS", "Fields that may only rise."),
+    "only_down": (list[str], "FIELDS", "Fields that may only fall."),
+    "max_calls": (int, "N", "The most inputs that the model scores for one row."),
+}
 
 
 def reading_option(name: str) -> Any:
-    _, placeholder, text = READING[name]
+    _, placeholder, text = (READING | FEEDING | ASKING)[name]
     return Option(f"--{name.replace('_', '-')}", metavar=placeholder, help=text)
 
 
 def reads_rows(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the READING options. They reach it in its `**reading`."""
+    return _with_options(command, READING)
 
+
+def asks_model(command: Callable[..., None]) -> Callable[..., None]:
+    """The same, with the ASKING and FEEDING options too."""
+    return _with_options(command, ASKING | FEEDING | READING)
+
+
+def _with_options(command: Callable[..., None], options: dict[str, Any]) -> Callable[..., None]:
     @wraps(command)
     def with_options(**arguments: Any) -> None:
         classes = arguments["classes"]
@@ -58,7 +81,7 @@ def reads_rows(command: Callable[..., None]) -> Callable[..., None]:
             default=None,
             annotation=Annotated[kind | None, reading_option(name)],
         )
-        for name, (kind, *_) in READING.items()
+        for name, (kind, *_) in options.items()
     ]
     with_options.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in own + added}

@@ -30,18 +30,14 @@ def predict(
         Path | None,
         Option("--tree", metavar="TREE", help="Take the classes, fields and columns of this tree."),
     ] = None,
-    columns: Annotated[
-        Columns, Option("--inputs", metavar="COLUMNS", help="What the model takes, in order.")
-    ] = None,
+    columns: Annotated[Columns, reading_option("inputs")] = None,
     classes: Annotated[
         str | None, Option(metavar="A,B", help="The classes, where the model does not name them.")
     ] = None,
     scores: Annotated[
         str | None, Option(metavar="OUTPUT", help="The model's output that holds the scores.")
     ] = None,
-    features: Annotated[
-        str | None, Option(metavar="OUTPUT", help="The model's output to keep as features.")
-    ] = None,
+    features: Annotated[str | None, reading_option("features")] = None,
     kind: Annotated[str | None, reading_option("kind")] = None,
     show: Annotated[Columns, Option(metavar="COLUMNS", help="Other columns to keep.")] = None,
     id_column: Annotated[str | None, reading_option("id_column")] = None,
@@ -49,13 +45,9 @@ def predict(
     text_column: Annotated[str | None, reading_option("text_column")] = None,
     image_column: Annotated[str | None, reading_option("image_column")] = None,
     encoding: Annotated[str | None, reading_option("encoding")] = None,
-    white: Annotated[
-        str | None, Option(metavar="N", help="What a pixel of 255 becomes: 1 for image files.")
-    ] = None,
-    mean: Annotated[
-        str | None, Option(metavar="R,G,B", help="Subtracted from the pixels after that.")
-    ] = None,
-    std: Annotated[str | None, Option(metavar="R,G,B", help="Divides them after that.")] = None,
+    white: Annotated[str | None, reading_option("white")] = None,
+    mean: Annotated[str | None, reading_option("mean")] = None,
+    std: Annotated[str | None, reading_option("std")] = None,
     json: Json = False,
 ) -> None:
     """Run an ONNX model, and write its scores and decisions for the other commands."""

@@ -1,20 +1,25 @@
 """The demo's steps. Each runs one job, and gives its pages."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import bordercase as bc
 from bordercase.base.arrays import Array
 from bordercase.base.formatting import percent
-from bordercase.demo.sample import predict, train_network
+from bordercase.demo.sample import pixels, predict, train_network
+from bordercase.reasons.explainer import ALTERNATIVES
 from bordercase.result import Result
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.tree import Tree
 
 # The pair whose boundary is shown: easy for anyone to judge by eye.
 PAIR = ("sneaker", "boot")
+PAIRS = 6
+# The rows among which one is looked for that each alternative carries across that boundary.
+TRIED_ROWS = 16
 
 SPOILT, WAS, BECOMES = 250, "sneaker", "sandal"
 
@@ -33,6 +38,7 @@ FROM_THE_START, LATE = ("trouser", "sneaker", "T-shirt"), "boot"
 class FirstModel(NamedTuple):
     """The network that the steps start from: its images, its predictions and its tree."""
 
+    network: Any
     images: Array  # the whole sample, the training rows first
     labels: Array
     train: Predictions
@@ -46,21 +52,31 @@ class Step(NamedTuple):
 
 
 def explaining(first: FirstModel) -> Step:
-    """The tree, and predictions explained with it."""
-    tree, train, new = first.tree, first.train, first.new
-    explained, evaluation = tree.explain(new), tree.evaluate(new)
+    """The tree, and predictions explained with it and checked on the network."""
+    tree, train, new, size = first.tree, first.train, first.new, len(first.train)
+    evaluation, images = tree.evaluate(new), first.images[size:]
+    explained: Any = tree.explain(
+        pixels(images), model=first.network, ids=new.ids, labels=new.labels, items=images
+    )
     plain_ones = (
-        one for one in explained if one.contested and not (one.caveats or one.row.mistaken)
+        one
+        for one in explained
+        if (one.runner_up, one.predicted) == PAIR and not (one.contested or one.caveats)
+    )
+    telling = (
+        one
+        for one in islice(plain_ones, TRIED_ROWS)
+        if [way["becomes"] for way in one.alternatives] == [one.runner_up] * ALTERNATIVES
     )
     return Step(
         f"A small neural network was trained on {len(train):,} Fashion-MNIST images, and is right "
         f"on {percent(1 - evaluation.model_error)} of {len(new):,} others. A tree of {len(tree)} "
         f"training images agrees with it on {percent(evaluation.fidelity, 1)} of those.",
         {
-            "explanation.html": next(plain_ones, explained[0]),
+            "explanation.html": next(telling, explained[0]),
             "tree.html": tree,
             "explanations.html": explained,
-            "boundary.html": tree.boundary(*PAIR, rows=train),
+            "boundary.html": tree.boundary(*PAIR, rows=train, model=first.network, max_pairs=PAIRS),
             "evaluation.html": evaluation,
         },
     )

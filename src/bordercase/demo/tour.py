@@ -32,13 +32,12 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
     # The stream needs none of the rest. In a process of its own, its kernels compile meanwhile.
     with ProcessPoolExecutor(1, get_context("spawn"), logging.disable) as other:
         stream = other.submit(streaming, images, labels)
-        rows = predict(
-            train_network(images[:TRAINING_ROWS], labels[:TRAINING_ROWS]), images, labels
-        )
+        network = train_network(images[:TRAINING_ROWS], labels[:TRAINING_ROWS])
+        rows = predict(network, images, labels)
         train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
         bc.build_tree(train).save(folder / "model.cases")
         tree = bc.load_tree(folder / "model.cases")
-        steps = [step(FirstModel(images, labels, train, new, tree)) for step in STEPS]
+        steps = [step(FirstModel(network, images, labels, train, new, tree)) for step in STEPS]
         steps.append(stream.result())
 
     pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}

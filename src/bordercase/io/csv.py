@@ -354,13 +354,18 @@ def _wrong_width(record: CsvRecord, header: CsvHeader) -> PlaceError:
 
 
 def write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    """Lists are joined as `a > b > c`, and formulas are made text by a leading apostrophe."""
+    """Lists are joined as `a > b > c`, and lists of records are JSON.
+
+    Formulas are made text by a leading apostrophe.
+    """
+    records = pl.selectors.list(pl.selectors.struct()).as_expr()
+    as_json = "[" + records.list.eval(pl.element().struct.json_encode()).list.join(",") + "]"
     lists = pl.selectors.list().cast(pl.List(pl.String)).list.join(" > ")
     texts = pl.selectors.string().as_expr()
     harmless = _with_apostrophe(texts, where=_is_formula(texts))
     for number, part in enumerate(parts):
         # Through Python's file: given the file itself, some versions of Polars miss a full disk.
-        flat = part.with_columns(lists).with_columns(harmless)
+        flat = part.with_columns(as_json.name.keep()).with_columns(lists).with_columns(harmless)
         flat.write_csv(text := io.BytesIO(), include_header=not number)
         file.write(text.getbuffer())
 

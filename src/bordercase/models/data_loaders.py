@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.base.arrays import Array
+from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, is_tensor, to_numpy
-from bordercase.models.inputs import HEAVY_BATCH, Batches, InputBatch, items_among, row_count
+from bordercase.models.inputs import (
+    HEAVY_BATCH,
+    Batches,
+    InputBatch,
+    PositionalInputs,
+    items_among,
+    row_count,
+)
 from bordercase.models.outputs import multi_label_error
 
 LABEL_KEYS = ("label", "labels", "target", "targets", "y")
-
-
-class PositionalInputs(tuple[Any, ...]):
-    """A batch for a model that takes several arguments."""
 
 
 def is_loader(inputs: Any, model: Any) -> bool:
@@ -88,6 +91,15 @@ class LoaderBatches(Batches):
             else:
                 self.keep_items = items is not None
             yield InputBatch(inputs, row_count(_first(inputs)))
+
+    def take(self, positions: Ints) -> Any:
+        if self.positions is None:
+            raise InputError(
+                "This data set cannot give one row by its position. Pass list(dataset), or the "
+                "rows as a tensor."
+            )
+        samples = [self.dataset[self.positions[position]] for position in positions]
+        return _split(self.collate(samples), self.arguments)[0]
 
     def items(self) -> Any:
         """Images are fetched again when they are shown, so that the set need not fit in memory."""

@@ -1,9 +1,9 @@
 """`Predictions.from_model`, step by step."""
 
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from bordercase.models.cross_validation import has_fractions, score_out_of_sampl
 from bordercase.models.data_loaders import LoaderBatches, is_loader
 from bordercase.models.decisions import decided_columns
 from bordercase.models.hugging_face import pipeline_scorer
-from bordercase.models.inputs import Batches
+from bordercase.models.inputs import Batches, InputBatch
 from bordercase.models.onnx import OnnxScorer, is_onnx
 from bordercase.models.outputs import ModelOutput, beyond_probabilities, regression_error
 from bordercase.models.pytorch import TorchScorer
@@ -42,9 +42,23 @@ from bordercase.schema.values import as_labels, check_length, series_of
 ROW_OPTIONS = ("classes", "predicted", "labels", "items", "ids", "features", "kind", "threshold")
 
 
-def from_model(
+class ModelRun(NamedTuple):
+    """The scored rows, and what it takes to score more like them."""
+
+    rows: Predictions
+    scorer: Scorer | None  # None with `cv`, where no one model gave the scores
+    batches: Batches
+
+
+def from_model(model: Any, inputs: Any, **options: Any) -> Predictions:
+    return run_model(model, inputs, None, **options).rows
+
+
+def run_model(
     model: Any,
     inputs: Any,
+    known_classes: Any,
+    /,
     *,
     batch_size: int | None = None,
     cv: Any = None,
@@ -52,16 +66,17 @@ def from_model(
     output: Any = None,
     progress: bool = True,
     **options: Any,
-) -> Predictions:
+) -> ModelRun:
     if unknown := options.keys() - ROW_OPTIONS:
         raise TypeError(f"from_model() got an unexpected keyword argument {unknown.pop()!r}")
     batch_size = None if batch_size is None else whole_number(batch_size, "batch_size", 1)
     options |= _requested_items(inputs, show, options.get("items"))
     finds_items = "items" not in options
-    about_model = _scorer_options(options, output)
     ids_given = options.get("ids") is not None
+    about_model = _scorer_options(options, output)._replace(known_classes=known_classes)
     index, options = with_index(inputs, options)
 
+    scorer = None
     if cv is None:
         scorer = make_scorer(model, inputs, about_model)
         batches = _batches(inputs, model, batch_size or scorer.batch_size, finds_items)
@@ -82,7 +97,15 @@ def from_model(
     rows = rows if ids_given else rows.with_schema(id_origin="incidental")
     # The inputs are the model's, so none of their columns is taken for a mask without being asked.
     masks = (*rows.schema.roles.unused_masks, *masks_among(inputs))
-    return rows.with_schema(roles=replace(rows.schema.roles, unused_masks=masks)) if masks else rows
+    if masks:
+        rows = rows.with_schema(roles=replace(rows.schema.roles, unused_masks=masks))
+    return ModelRun(rows, scorer, batches)
+
+
+def score_again(scorer: Scorer, batches: Iterable[InputBatch], options: Any) -> Predictions:
+    """Only the scores and decisions of more inputs. `options` are those of the first run."""
+    scored = scorer.score_all(batches)._replace(features=None)
+    return _rows(scored, {name: options.get(name) for name in ("classes", "threshold")})
 
 
 def make_scorer(model: Any, inputs: Any, options: ScorerOptions) -> Scorer:

@@ -38,6 +38,7 @@ class PipelineScorer(Scorer):
     """The scores are the model's logits, and the decision is the pipeline's label."""
 
     gives_logits = True
+    takes_images = True
 
     def __init__(self, pipeline: Any, options: ScorerOptions) -> None:
         super().__init__(pipeline, options)
@@ -103,13 +104,16 @@ class PipelineScorer(Scorer):
 class ZeroShotScorer(Scorer):
     """Nothing is batched, since an input's pairs with the classes would have to be padded."""
 
+    takes_images = True
+
     def __init__(self, pipeline: Any, options: ScorerOptions) -> None:
         super().__init__(pipeline, options)
-        if options.classes is None or options.layer is not None:
+        classes = options.known_classes if options.classes is None else options.classes
+        if classes is None or options.layer is not None:
             raise InputError("A zero-shot pipeline needs classes=, and gives no features.")
         if pipeline._postprocess_params.get("multi_label"):
             raise multi_label_error("the pipeline was made with multi_label=True")
-        self.classes = list(options.classes)
+        self.classes = list(classes)
         self.running = FeatureExtractor(pipeline.model, None).running
 
     def score(self, batch: Any) -> ModelOutput:

@@ -15,7 +15,9 @@ from bordercase.io.images import SUFFIXES
 from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
 from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
+from bordercase.models.inputs import row_count
 from bordercase.models.onnx_inputs import InputSpec
+from bordercase.rows.items import Items, as_fields, as_images, as_texts
 from bordercase.schema.column_names import (
     IN_ARRAYS,
     IN_TABLES,
@@ -36,6 +38,24 @@ class InputFile(NamedTuple):
     read: str  # in words, what the model gets
     folders: pl.Series | None = None  # of image files, which may be their labels
     table: Table | None = None  # the columns of numbers that the model gets
+
+    def items(self) -> Items:
+        """What the file shows of its rows."""
+        rows, kept = row_count(self.inputs), self.kept
+        fields = {name: cells for name, cells in kept.items() if name not in IN_TABLES}
+        return Items(
+            as_images(kept["image"], rows) if "image" in kept else None,
+            as_texts(kept["text"], rows) if "text" in kept else None,
+            as_fields(fields, rows),
+        ).judged()
+
+    def as_batch(self, specs: Sequence[InputSpec]) -> tuple[Any, list[InputSpec]]:
+        """The inputs under the names that the file has for them, and specs that ask for those."""
+        names = [getattr(self.inputs[spec.name], "name", None) for spec in specs]
+        if names == [None]:
+            return self.inputs[specs[0].name], list(specs)
+        named = [spec._replace(column=name) for spec, name in zip(specs, names, strict=True)]
+        return {spec.column or spec.name: self.inputs[spec.name] for spec in named}, named
 
     def unscored(self, error: RowError) -> PlaceError:
         """For a row that got no usable scores, naming its first cell that is no finite number."""

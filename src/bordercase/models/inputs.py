@@ -19,6 +19,10 @@ MIN_IMAGE_SIDE = 4
 ITEM_KEYS = ("image", "images", "img", "pixel_values", "text", "texts")
 
 
+class PositionalInputs(tuple[Any, ...]):
+    """A batch for a model that takes several arguments."""
+
+
 class InputBatch(NamedTuple):
     inputs: Any
     rows: int
@@ -27,6 +31,7 @@ class InputBatch(NamedTuple):
 class Batches:
     """Inputs that can be sliced by row. A data set may also know its targets, ids and classes."""
 
+    inputs: Any = None
     ids: list[Any] | None = None
     classes: Any = None
 
@@ -45,6 +50,12 @@ class Batches:
             batch = self.inputs if whole else take_rows(self.inputs, slice(start, stop))
             yield InputBatch(batch, stop - start)
 
+    def take(self, positions: Ints) -> Any:
+        """These rows as one batch."""
+        if is_loaded(self.inputs, "xgboost", "DMatrix"):
+            raise InputError("A DMatrix cannot be changed. Pass the table that it was made from.")
+        return take_rows(self.inputs, positions)
+
     def items(self) -> Any:
         return items_among(self.inputs)
 
@@ -53,6 +64,8 @@ class Batches:
 
 
 def row_count(inputs: Any) -> int:
+    if isinstance(inputs, PositionalInputs):
+        return row_count(inputs[0])
     if isinstance(inputs, Mapping):
         counts = {row_count(column) for column in inputs.values()}
         if len(counts) != 1:
@@ -76,6 +89,8 @@ def row_count(inputs: Any) -> int:
 
 
 def take_rows(inputs: Any, rows: slice | Ints) -> Any:
+    if isinstance(inputs, PositionalInputs):
+        return PositionalInputs(take_rows(each, rows) for each in inputs)
     if isinstance(inputs, Mapping):
         return {name: take_rows(column, rows) for name, column in inputs.items()}
     if not (isinstance(rows, slice) or hasattr(inputs, "shape")):

@@ -46,6 +46,8 @@ def is_onnx(model: Any) -> bool:
 
 
 class OnnxScorer(Scorer):
+    takes_images = True
+
     def __init__(
         self, model: Any, options: ScorerOptions, pixels: PixelScaling | None = None
     ) -> None:
@@ -104,6 +106,8 @@ class OnnxScorer(Scorer):
 
     def _unlisted_classes(self, output: ModelOutput) -> list[Any]:
         given, seen, width = self.options.classes, decided_names(output), output.class_count
+        if given is None and is_among(seen, known := self.options.known_classes):
+            given = known if len(known) == width else None
         if len(seen) < width and not is_among(seen, given):
             output = concatenated([output, *self._probes(CLASS_PROBE)])
         names = infer_classes(output, given, use_scores=not _is_mirrored(output.scores))

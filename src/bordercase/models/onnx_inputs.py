@@ -28,6 +28,7 @@ class InputSpec(NamedTuple):
     dtype: np.dtype[Any]
     rows: int | None
     shape: tuple[int | None, ...]  # of one row
+    column: str | None = None  # that it is given, if the user has named one
 
     @staticmethod
     def of(declared: Any) -> "InputSpec":
@@ -56,7 +57,7 @@ class InputSpec(NamedTuple):
         """The column of its name, as that is or as sklearn-onnx spells it."""
         spelt = {NOT_IN_IDENTIFIER.sub("_", str(name)): name for name in columns}
         spelt |= {str(name): name for name in columns}
-        return spelt.get(find_column(self.name, list(spelt)) or "")
+        return spelt.get(find_column(self.column or self.name, list(spelt)) or "")
 
 
 class PixelScaling(NamedTuple):

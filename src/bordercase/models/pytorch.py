@@ -15,8 +15,8 @@ from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.base.tensors import is_loaded, is_tensor, to_numpy
-from bordercase.models.data_loaders import PositionalInputs, is_loader, required_arguments
-from bordercase.models.inputs import ITEM_KEYS
+from bordercase.models.data_loaders import is_loader, required_arguments
+from bordercase.models.inputs import ITEM_KEYS, PositionalInputs
 from bordercase.models.outputs import (
     ModelOutput,
     as_output,

@@ -79,14 +79,19 @@ class EstimatorScorer(Scorer):
         raw = getattr(self.inner, "objective", None) == "binary:logitraw"  # XGBoost gives margins
         self.gives_logits = raw or not self.has_proba
         self.input_columns = getattr(model, "feature_names_in_", ())
-        # Only `predict` tells the margins of several labels from those of several classes.
-        self.predicts = hasattr(model, "predict") and (
-            options.needs_decisions or not self.has_proba
-        )
         if isinstance(self.classes, list) and np.ndim(self.classes[0]):
             raise self._multi_label()
         if self.classes is not None and len(self.classes) == 1:
             raise InputError("The model was fitted to one class, so it has no choice to explain.")
+
+    @property
+    def predicts(self) -> bool:
+        """Only `predict` tells the margins of several labels from those of several classes."""
+        asked = self.options.needs_decisions or not self.has_proba
+        return asked and hasattr(self.model, "predict")
+
+    def encoded_columns(self) -> set[Any]:
+        return _encoded_columns(self.model, list(self.input_columns))
 
     def score(self, batch: Any) -> ModelOutput:
         batch = select_columns(to_numpy(batch), self.input_columns)
@@ -166,6 +171,34 @@ def _split_pipeline(model: Any) -> tuple[list[Any], Any]:
         return [], model
     *transformers, last = (step for _, step in model.steps)
     return [step for step in transformers if step not in (None, "passthrough")], last
+
+
+def _encoded_columns(step: Any, columns: list[Any]) -> set[Any]:
+    """Those of the `columns` that reach an encoder of categories, such as a OneHotEncoder."""
+    columns = columns or list(range(getattr(step, "n_features_in_", 0)))
+    if hasattr(step, "best_estimator_"):
+        return _encoded_columns(step.best_estimator_, columns)
+    if hasattr(step, "steps"):
+        found: set[Any] = set()
+        for _, each in step.steps:
+            found |= _encoded_columns(each, columns)
+            if hasattr(each, "transformers_"):  # later steps see other columns
+                break
+        return found
+    if hasattr(step, "transformers_"):
+        taken = ((each, _selected(columns, chosen)) for _, each, chosen in step.transformers_)
+        return set().union(*(_encoded_columns(each, own) for each, own in taken if own))
+    return set(columns) if hasattr(step, "categories_") else set()
+
+
+def _selected(columns: list[Any], chosen: Any) -> list[Any]:
+    """A ColumnTransformer chooses columns by names, positions, a mask or a slice."""
+    if isinstance(chosen, slice):
+        named = isinstance(chosen.start, str) or isinstance(chosen.stop, str)
+        return [] if named else columns[chosen]
+    chosen = np.atleast_1d(chosen)
+    by_position = chosen.dtype.kind in "biu"
+    return list(np.array(columns, object)[chosen] if by_position else chosen.tolist())
 
 
 def _innermost(model: Any) -> Any:

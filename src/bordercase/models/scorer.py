@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from typing import Any, NamedTuple
 
 from bordercase.base.arrays import Array
@@ -20,14 +21,17 @@ class ScorerOptions(NamedTuple):
     output: Any = None  # that holds the scores
     kind: str | None = None
     needs_decisions: bool = True  # not where the user gives a threshold or the decisions
+    known_classes: Any = None  # a tree's, for a model that has to be told its classes
 
 
 class Scorer(ABC):
     """A model that gives scores and decisions for a batch. It is made once and called often."""
 
     classes: Any = None  # the model's own, in the order of its scores
+    input_columns: Any = ()  # the names of the columns that it was fitted to, if it knows them
     batch_size: int | None = None  # None leaves it to the inputs
     gives_logits = False  # whether that is known without a look at the scores
+    takes_images = False  # whether it takes a PIL image wherever it takes an image's path
     # What `score` must be called within, such as PyTorch's eval mode.
     running: Callable[[], AbstractContextManager[Any]] = nullcontext
 
@@ -37,6 +41,16 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, batch: Any) -> ModelOutput:
         """The model's output for one batch."""
+
+    def with_options(self, **changes: Any) -> "Scorer":
+        """The same model, with some of the options changed."""
+        changed = copy(self)
+        changed.options = self.options._replace(**changes)
+        return changed
+
+    def encoded_columns(self) -> set[Any]:
+        """The inputs' columns, by name or position, that the model is known to read as codes."""
+        return set()
 
     def kind_of(self, scores: Array) -> str | None:
         """What all its scores are, or None if their values must tell."""

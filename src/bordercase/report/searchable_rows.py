@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.formatting import counted, percent, printable
 from bordercase.kernels.top_two import top_two
 from bordercase.report.thumbnails import thumbnail
@@ -154,8 +154,9 @@ class _Encoder:
             return
         rows, table, top = explained.rows[:], explained.to_polars(), explained.top
         supports, rivals = (_cases_of(explained, table, role) for role in ("support", "rival"))
-        caveats, finals = _caveats_of(explained, table), _cases_of(explained, table, "final")
-        field_orders = _field_orders(explained, supports, rivals)
+        field_orders, equals_rival = _field_orders(explained, supports, rivals)
+        caveats = _caveats_of(explained, table, equals_rival)
+        finals = _cases_of(explained, table, "final")
         for at in order.tolist():
             words, cases = len(self.words), len(self.cases)
             row, support, rival, final = rows.row(at), supports[at], rivals[at], finals[at]
@@ -232,36 +233,40 @@ def _cases_of(explained: Explanations, table: pl.DataFrame, role: str) -> list[R
     return [cases[key] for key in ids]
 
 
-def _caveats_of(explained: Explanations, table: pl.DataFrame) -> list[list[str]]:
+def _caveats_of(
+    explained: Explanations, table: pl.DataFrame, equals_rival: Mask
+) -> list[list[str]]:
     """Each row's caveats. They are asked for once for all the rows that must have the same."""
     outlying = explained.tree.space.outlying(explained.rows[:]).values()
     columns = table.select("note", "agrees", "final_id", "compared_by")
-    kinds = list(zip(*(each.to_list() for each in columns), *outlying, strict=True))
+    kinds = list(zip(*(each.to_list() for each in columns), *outlying, equals_rival, strict=True))
     examples = dict(zip(kinds, range(len(kinds)), strict=True))
     caveats = {kind: explained[at].caveats for kind, at in examples.items()}
     return [caveats[kind] for kind in kinds]
 
 
-def _field_orders(explained: Explanations, *roles: list[Row | None]) -> list[list[int]]:
-    """For each row, the positions of the fields that it shares with the cases, in a table's order.
+def _field_orders(
+    explained: Explanations, *roles: list[Row | None]
+) -> tuple[list[list[int]], Mask]:
+    """`Explanation.fields` for all rows at once, as positions; and which rows equal their rival."""
+    from bordercase.tree.differences import table_order  # the other jobs' pages load no tree
 
-    This is `Explanation.fields` for all rows at once: the largest differences come first.
-    """
     own = explained.rows[:].items.fields
     names = [] if own is None else own.columns
     fields = [field for field in explained.tree.fields if field.name in names]
     if own is None or not fields:
-        return []
-    sizes = np.zeros((len(own), len(fields)), np.float32)
-    for cases in roles:
-        distinct = {case: n for n, case in enumerate(dict.fromkeys(filter(None, cases)))}
-        having = np.flatnonzero([case is not None for case in cases])
-        places = [distinct[case] for case in cases if case]
+        return [], np.zeros(len(explained), bool)
+    gaps = np.zeros((len(roles), len(own), len(fields)))
+    has: Any = np.array([[case is not None for case in cases] for cases in roles])
+    for role, cases in enumerate(roles):
+        distinct = {case: n for n, case in enumerate(dict.fromkeys(filter(None, cases)), len(own))}
+        having, places = np.flatnonzero(has[role]), np.array([distinct[c] for c in cases if c])
         items = [case.rows.items.one(case.position, case.id, False) for case in distinct]
         for n, field in enumerate(fields if items else ()):
             theirs = series_of((item.fields or {}).get(field.name) for item in items)
-            gaps = field.coordinates(own[field.name])[having] - field.coordinates(theirs)[places]
-            sizes[having, n] += np.linalg.norm(gaps, axis=1)
+            both = pl.concat([each.cast(pl.String) for each in (own[field.name], theirs)])
+            gaps[role, having, n] = field.gaps(both, having, places)
+    # A row with one case has no side to take.
+    orders = np.where(has.all(axis=0)[:, None], table_order(gaps), table_order(gaps.sum(0)[None]))
     positions = np.array([names.index(field.name) for field in fields])
-    orders: list[list[int]] = positions[np.argsort(-sizes.round(5), axis=1, kind="stable")].tolist()
-    return orders
+    return positions[orders].tolist(), has[1] & ~gaps[1].any(axis=1)

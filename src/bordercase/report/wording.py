@@ -15,6 +15,14 @@ from bordercase.schema.classes import Name
 # As many as a 32-bit number has. Further digits are mostly the noise of binary fractions.
 DIGITS = 7
 LONG_DECIMAL = re.compile(rf"-?\d{{1,15}}\.\d{{{DIGITS},}}([eE][-+]?\d\d?)?")
+NOT_REASONS = (
+    "These are differences, not reasons: the model may ignore any of them. First come the fields "
+    "in which the row is more like its support than its rival."
+)
+NOT_ADVICE = (
+    "Every change was run through the model. It says what the model does, not that the change is "
+    "possible or fair, or that it would alter the real outcome."
+)
 
 
 def field_text(value: Name) -> str:

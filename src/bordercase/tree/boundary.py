@@ -25,7 +25,7 @@ from bordercase.schema.classes import Name
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import lowest_keys
 from bordercase.tree.case_tree import CaseTree
-from bordercase.tree.fields import FieldDifference, differences
+from bordercase.tree.differences import FieldDifference, differences
 
 # For each pair that is wanted, this many rows a side are matched. More gives closer pairs, further
 # from the boundary.

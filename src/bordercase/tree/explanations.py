@@ -25,8 +25,8 @@ from bordercase.sources.fetching import ids_among
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
 from bordercase.tree.case_tree import CaseTree
+from bordercase.tree.differences import EQUALS_RIVAL, FieldDifference, differences, has_same_fields
 from bordercase.tree.examples import Examples, examples_among
-from bordercase.tree.fields import FieldDifference, differences
 from bordercase.tree.shape import path_to
 
 Part = TypeVar("Part")
@@ -417,7 +417,7 @@ class Explanation(PlottableResult):
 
     @cached_property
     def fields(self) -> list[FieldDifference]:
-        """How the row's fields differ from those of its support and its rival, most first."""
+        """Its fields beside its cases', first those in which it sides with its support."""
         cases = [case for case in (self.support, self.rival) if case]
         return differences(self.batch.tree.fields, self.row, cases)
 
@@ -465,6 +465,8 @@ class Explanation(PlottableResult):
             caveats.append(f"It lies far outside the cases in {' and '.join(names)}.")
         if self.compared_by == "scores" != (best := self.batch.examples.bases[0]):
             caveats.append(f"There {MISSING[best]} to compare, so its cases were chosen by scores.")
+        if self.rival and has_same_fields(self.batch.tree.fields, self.row, self.rival):
+            caveats.append(EQUALS_RIVAL)
         if not self.agrees:
             caveats.append(f"The tree disagrees: its path ends at “{self.final.predicted}”.")
         return [caveat for caveat in caveats if caveat]

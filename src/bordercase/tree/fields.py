@@ -1,8 +1,8 @@
 """Table fields as coordinates, so that two rows differ by at most 1 in each field."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,6 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
-from bordercase.rows.predictions import Row
-from bordercase.schema.values import series_of
 from bordercase.tree.time_fields import TimeKind, as_seconds
 
 # The commonest values of a field that the search for cases tells apart.
@@ -48,10 +46,10 @@ class Category:
     def coordinates(self, column: pl.Series) -> Array:
         return np.asarray(np.eye(self.width, dtype=np.float32)[self.codes(column)] * 0.5**0.5)
 
-    def gaps(self, column: pl.Series) -> Array:
-        """How far each later value is from the first."""
-        first, *others = as_text(column).to_list()
-        return np.array([other != first for other in others], float)
+    def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
+        """How far the values at `left` are from those at `right`. Only equal ones are 0 apart."""
+        texts = as_text(column)
+        return texts.gather(left).ne_missing(texts.gather(right)).to_numpy().astype(float)
 
     def without_extremes(self, column: pl.Series) -> "Category":
         return self
@@ -83,12 +81,11 @@ class Number:
         squashed = np.tanh((values - self.centre) / (2 * self.scale)) / 2
         return np.stack([np.nan_to_num(squashed), np.isnan(values) * 0.75**0.5], axis=1)
 
-    def gaps(self, column: pl.Series) -> Array:
-        first, *others = as_number(column, self.time_kind).to_list()
-        unequal, points = np.array([other != first for other in others]), self.coordinates(column)
-        return np.asarray(
-            unequal * np.maximum(np.linalg.norm(points[1:] - points[0], axis=1), 1e-9)
-        )
+    def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
+        numbers, points = as_number(column, self.time_kind), self.coordinates(column)
+        unequal = numbers.gather(left).ne_missing(numbers.gather(right)).to_numpy()
+        apart = np.linalg.norm(points[left] - points[right], axis=1)
+        return np.asarray(unequal * np.maximum(apart, 1e-9))
 
     def _check_gaps(self, cells: pl.Series) -> None:
         """Cells that gave no number must say that they are missing, or be infinite numbers."""
@@ -203,22 +200,3 @@ def as_number(column: pl.Series, time_kind: TimeKind | None = None) -> pl.Series
         column = as_seconds(column.cast(pl.String).str.strip_chars(), time_kind)
     values = column.cast(pl.Float64, strict=False)
     return values.set(~values.is_finite().fill_null(True), None)
-
-
-class FieldDifference(NamedTuple):
-    name: str
-    differs: tuple[bool, ...]  # for each of the other rows
-    size: float  # from 0 to 1, summed over them
-
-
-def differences(fields: Sequence[Field], row: Row, others: Sequence[Row]) -> list[FieldDifference]:
-    """The fields that all the rows have, those that differ most first."""
-    found = []
-    for field in fields:
-        if others and all(field.name in (each.item.fields or ()) for each in (row, *others)):
-            values = series_of((each.item.fields or {})[field.name] for each in (row, *others))
-            gaps = field.gaps(values)
-            found.append(
-                FieldDifference(field.name, tuple((gaps > 0).tolist()), float(np.sum(gaps)))
-            )
-    return sorted(found, key=lambda difference: -difference.size)

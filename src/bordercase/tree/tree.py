@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from bordercase.base.errors import InputError, naming_file, whole_number
-from bordercase.base.formatting import counted
+from bordercase.base.formatting import counted, listed
+from bordercase.base.registry import provider
 from bordercase.base.tensors import to_numpy
 from bordercase.io.write import PathLike, check_apart, write_files
 from bordercase.result import PlottableResult, overruled_notes
@@ -42,16 +43,29 @@ class Tree(CaseTree, PlottableResult):
     detector: NoveltyDetector | None = None  # only if the tree was built with a holdout
 
     @with_progress
-    def explain(self, new: Any = None, /, rows: Any = None) -> Explanations:
-        """Explain the model's prediction for each row (predictions, bare scores, or a file).
+    def explain(
+        self, new: Any = None, /, rows: Any = None, *, model: Any = None, **options: Any
+    ) -> Explanations:
+        """Explain the model's prediction for each row.
 
-        Given the training `rows` too, supports and rivals are the most alike of all those, and not
-        of the cases. That view is for the model's owner: it discloses rows.
+        Args:
+            new: Predictions, bare scores or a file; with `model`, its inputs as for `from_model`.
+            rows: The training rows. Supports and rivals are then the most alike of all those, and
+                not of the cases. That view is for the model's owner: it discloses rows.
+            model: Any that `from_model` takes. The result is then a `ModelExplanations`, which
+                also says what decides each prediction and what would change it.
+            options: With `model`: `fixed`, the parts that may not change; `only_up` and
+                `only_down`, fields that may move one way; `to`, the class that a change must
+                reach; `max_calls`, the most inputs to score for one row; and those of `from_model`.
         """
         if new is None:
             new, rows = rows, None
         training = None if rows is None else as_source(rows, self.cases)
-        return explain(self, as_source(new, self.cases), training)
+        if model is None:
+            _refuse_without_model(options)
+            return explain(self, as_source(new, self.cases), training)
+        asked: Explanations = provider("explain_with_model")(self, new, model, training, **options)
+        return asked
 
     @with_progress
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
@@ -71,19 +85,37 @@ class Tree(CaseTree, PlottableResult):
         """
         return flag(self.detector, as_source(rows, self.cases), false_alarms, method)
 
-    def boundary(self, a: Name, b: Name, rows: Any = None, *, max_pairs: int = 10) -> Boundary:
+    def boundary(
+        self,
+        a: Name,
+        b: Name,
+        rows: Any = None,
+        *,
+        max_pairs: int = 10,
+        model: Any = None,
+        **options: Any,
+    ) -> Boundary:
         """What separates two classes: up to `max_pairs` pairs of cases that are neighbours.
 
         Given `rows`, the pairs are drawn from all of those instead, the model's
         mistakes included. That view is for the model's owner: it discloses rows.
+
+        With `model`, each pair also has its reasons and changes. The options are those of
+        `explain`, and `like`: some inputs of the model, to show their form.
         """
         first, second = (find_class(to_numpy(name), self.classes) for name in (a, b))
         if first == second:
             raise InputError(f"A boundary lies between two classes, but {a!r} was given twice.")
         most = whole_number(max_pairs, "max_pairs", 1, MAX_PAIRS)
         if rows is None:
-            return CaseBoundaries(self).between(first, second, most)
-        return boundary_of_rows(self, first, second, as_source(rows, self.cases), most)
+            pairs = CaseBoundaries(self).between(first, second, most)
+        else:
+            pairs = boundary_of_rows(self, first, second, as_source(rows, self.cases), most)
+        if model is None:
+            _refuse_without_model(options)
+            return pairs
+        asked: Boundary = provider("boundary_with_model")(self, pairs, model, **options)
+        return asked
 
     def boundaries(self, closest: bool = False) -> dict[tuple[int, int], Boundary]:
         """By the positions of their classes, the boundaries with neighbours; or all of them."""
@@ -152,6 +184,11 @@ class Tree(CaseTree, PlottableResult):
             }
             | ({} if (stored := self.for_others()) is self else {"stored_id": stored.cases.ids})
         )
+
+
+def _refuse_without_model(options: dict[str, Any]) -> None:
+    if options:
+        raise InputError(f"{listed(options)} can only be used with model= (--model).")
 
 
 def complete_tree(cases: CaseTree, quality: Evaluation, detector: NoveltyDetector | None) -> Tree:

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from bordercase.report.figures import audit, change, novelty, stream, tree, tree_comparison
+from bordercase.report.figures import audit, change, novelty, reasons, stream, tree, tree_comparison
 from bordercase.result import Result
 
 VIEWS: dict[str, Callable[[Any, Any], Axes]] = {
@@ -14,6 +14,8 @@ VIEWS: dict[str, Callable[[Any, Any], Axes]] = {
     "comparison": change.comparison,
     "difference": stream.difference,
     "explanation": tree.explanation,
+    "model_boundary": reasons.boundary,
+    "model_explanation": reasons.explanation,
     "novelty": novelty.novelty,
     "run": stream.run,
     "tree": tree.tree,

@@ -13,6 +13,7 @@ from matplotlib.patches import Rectangle
 
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import percent, printable
+from bordercase.io.images import Picture
 from bordercase.report.thumbnails import TINY
 from bordercase.report.wording import against_the_scores, field_text, short_name
 from bordercase.rows.predictions import Row
@@ -81,7 +82,7 @@ class Canvas:
                 else [line if len(line) <= letters else line[: letters - 1] + "…"]
             )
         text = "\n".join(cut[:most]) + " …" * (len(cut) > most)
-        style = {"color": INK, "va": "top", "family": _families(), "linespacing": 1.3, **style}
+        style = {"color": INK, "va": "top", "family": font_families(), "linespacing": 1.3, **style}
         style["fontsize"] = POINTS * size * self.scale
         self.axes.text(box.x, box.y, text, parse_math=False, usetex=False, zorder=5, **style)
 
@@ -96,24 +97,28 @@ class Canvas:
             )
         )
 
-    def bar(self, box: Box, fill: str) -> None:
+    def bar(self, box: Box, fill: Any) -> None:
         self.axes.add_patch(Rectangle(box[:2], box.width, box.height, fc=fill, zorder=4))
+
+    def picture(self, box: Box, picture: Picture) -> Box:
+        """As large as fits, at the top left of the box. Gives the place that it takes."""
+        fit = min(box.width / picture.width, box.height / picture.height)
+        taken = box._replace(width=fit * picture.width, height=fit * picture.height)
+        self.axes.imshow(
+            picture.image().convert("RGBA"),
+            extent=(box.x, box.x + taken.width, box.y + taken.height, box.y),
+            interpolation="nearest"
+            if max(picture.width, picture.height) <= TINY
+            else "antialiased",
+            zorder=3,
+        )
+        return taken
 
     def item(self, box: Box, row: Row, fields: Sequence[str] | None = None) -> None:
         """The row's item; of `fields`, as many as fit, in that order."""
         item, inside = row.item, Box(box.x + 0.05, box.y + 0.04, box.width - 0.1, box.height - 0.06)
         if item.image:
-            fit = min(box.width / item.image.width, box.height / item.image.height)
-            right, bottom = box.x + fit * item.image.width, box.y + fit * item.image.height
-            smoothing = (
-                "nearest" if max(item.image.width, item.image.height) <= TINY else "antialiased"
-            )
-            self.axes.imshow(
-                item.image.image().convert("RGBA"),
-                extent=(box.x, right, bottom, box.y),
-                interpolation=smoothing,
-                zorder=3,
-            )
+            self.picture(box, item.image)
             return
         self.frame(box, PAPER)
         if item.text is not None:
@@ -166,9 +171,9 @@ def share_of(row: Row, name: Name, share: float, letters: int, form: str = "{} �
 
 
 @cache
-def _families() -> list[str]:
+def font_families(first: str = "sans-serif") -> list[str]:
     installed = set(font_manager.get_font_names())
-    return ["sans-serif", *(name for name in OTHER_FONTS if name in installed)]
+    return [first, *(name for name in OTHER_FONTS if name in installed)]
 
 
 def has_images(row: Row) -> bool:

@@ -7,7 +7,15 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from bordercase.base.formatting import printable
-from bordercase.report.terminal import audit, change, novelty, stream, tree, tree_comparison
+from bordercase.report.terminal import (
+    audit,
+    change,
+    novelty,
+    reasons,
+    stream,
+    tree,
+    tree_comparison,
+)
 from bordercase.report.terminal.tables import plain
 from bordercase.result import Result
 
@@ -22,6 +30,9 @@ VIEWS: dict[str, Callable[[Any], Iterator[RenderableType]]] = {
     "evaluation": tree.evaluation,
     "explanation": tree.explanation,
     "explanations": tree.explanations,
+    "model_boundary": reasons.boundary,
+    "model_explanation": reasons.explanation,
+    "model_explanations": reasons.explanations,
     "novelty": novelty.novelty,
     "run": stream.run,
     "tree": tree.tree,

@@ -12,6 +12,7 @@ from rich.text import Text
 from bordercase.base.formatting import percent, printable
 from bordercase.report.wording import against_the_scores, field_text
 from bordercase.rows.predictions import Row
+from bordercase.schema.classes import Name
 
 if TYPE_CHECKING:
     pass
@@ -45,22 +46,26 @@ def _label(row: Row) -> str | None:
     )
 
 
-def _item(row: Row) -> str:
+def cell_text(value: Name | None) -> str:
+    return "" if value is None else field_text(value)
+
+
+def _item(row: Row, with_fields: bool) -> str:
     """In words. An image's file is not opened for this."""
     item = row.rows.items.one(row.position, row.id, with_image=False)
     parts = [] if item.text is None else [item.text]
-    parts += [
-        f"{name}={'' if value is None else field_text(value)}"
-        for name, value in (item.fields or {}).items()
-    ]
-    return ", ".join(parts)
+    fields = (item.fields or {}) if with_fields else {}
+    return ", ".join(parts + [f"{name}={cell_text(value)}" for name, value in fields.items()])
 
 
-def row_table(headings: list[str], lines: list[tuple[list[object], Row]]) -> Table:
+def row_table(
+    headings: list[str], lines: list[tuple[list[object], Row]], with_fields: bool = True
+) -> Table:
     """Rows with their class, label, top scores and item, each after some cells of its own."""
     headings = [*headings, "class", "label", "top scores", "item"]
     cells = [
-        [*first, row.predicted, _label(row), top_scores(row), _item(row)] for first, row in lines
+        [*first, row.predicted, _label(row), top_scores(row), _item(row, with_fields)]
+        for first, row in lines
     ]
     return filled_table(headings, cells)
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, cast
 from rich.console import RenderableType
 
 from bordercase.base.formatting import counted, percent
-from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of, top_scores
+from bordercase.report.terminal.tables import (
+    SHOWN,
+    cell_text,
+    plain,
+    row_table,
+    table_of,
+    top_scores,
+)
 from bordercase.report.tree_layout import outline
 from bordercase.report.tree_quality import (
     BASELINE_NAMES,
@@ -18,7 +25,7 @@ from bordercase.report.tree_quality import (
     likeness_warning,
     measures_of,
 )
-from bordercase.report.wording import contested_rule, threshold_rule
+from bordercase.report.wording import NOT_REASONS, contested_rule, threshold_rule
 from bordercase.rows.predictions import Predictions, Row
 
 if TYPE_CHECKING:
@@ -139,7 +146,17 @@ def explanation(explanation: Explanation) -> Iterator[RenderableType]:
     yield plain(SUPPORT_AND_RIVAL)
     if explanation.compared_by == "scores":
         yield plain(ONLY_SCORES)
-    yield row_table(["", "id"], [([role, row.id], row) for role, row in roles.items() if row])
+    shown = {role: row for role, row in roles.items() if row}
+    compared = explanation.fields
+    lines: list[tuple[list[object], Row]] = [([role, row.id], row) for role, row in shown.items()]
+    yield row_table(["", "id"], lines, with_fields=not compared)
+    if compared:
+        values = [row.item.fields or {} for row in shown.values()]
+        yield plain(NOT_REASONS)
+        yield table_of(
+            ["field", *shown],
+            ([each.name, *(cell_text(own[each.name]) for own in values)] for each in compared),
+        )
     yield plain(
         "Path through the tree, as a check: "
         + " > ".join(f"{case.id} ({case.predicted})" for case in explanation.steps)

@@ -1,0 +1,170 @@
+"""The parts of an image: a grid of patches, which can come from the same place in a case."""
+
+import os
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Floats
+from bordercase.base.errors import InputError
+from bordercase.base.tensors import is_loaded, to_numpy
+from bordercase.io.images import Brightness, image_of, picture_of, pixels_of
+from bordercase.kernels.distance import distances
+from bordercase.reasons.columns import as_array, columns_of, like, like_column, with_columns
+from bordercase.reasons.image_files import SOURCE
+from bordercase.reasons.parts import Choices, Donors, Edits, ItemParts, Limits
+from bordercase.rows.items import Item
+from bordercase.rows.likeness import embed
+from bordercase.rows.predictions import Predictions
+
+# Patches along a side. More show finer reasons, and take more calls. None is under 2 pixels wide.
+GRID, LEAST_SIDE = 7, 2
+# The cases whose patches are tried. More find smaller changes, and take more calls.
+LENDING_CASES = 4
+BYTES = Brightness(np.array([0.0]), np.array([255.0]))
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+class PatchParts(ItemParts):
+    """`key` says where the inputs have the images, and `brightness` what their values mean.
+
+    `folded` is the shape of an image that the inputs hold as one flat row.
+    """
+
+    noun, plural = "patch", "patches"
+    max_calls = 2000
+    sampled_rows = 6
+
+    def __init__(
+        self,
+        cases: Predictions,
+        key: Any,
+        limits: Limits,
+        batch: Any,
+        brightness: Brightness | None,
+        folded: tuple[int, ...] | None,
+    ) -> None:
+        self.cases, self.key, self.fixed = cases, key, set(limits.fixed)
+        self.brightness, self.folded = brightness or BYTES, folded
+        self.lent_pixels = lru_cache(maxsize=2 * LENDING_CASES)(self._lent_pixels)
+        self.opened = lru_cache(maxsize=2)(lambda path: pixels_of(path, os.fspath(path)))
+        *sides, self.channels = self._pixels(self._images(batch)[0]).shape
+        self.grid = max(1, min(GRID, min(sides) // LEAST_SIDE))
+        self.shared_names = [
+            f"row {down}, column {across}"
+            for down, across in product(range(1, self.grid + 1), repeat=2)
+        ]
+
+    @cached_property
+    def case_looks(self) -> Floats:
+        return embed(self.cases, "images")
+
+    def apart(self, batch: Any, rows: Predictions) -> Array:
+        return distances(embed(rows, "images"), self.case_looks)
+
+    def choices(self, batch: Any, donors: Donors) -> Choices:
+        has_image = np.array([each is not None for each in self.cases.items.images])  # type: ignore[union-attr]
+        cases = np.where(has_image[donors.cases], donors.cases, np.nan)
+        lent = np.repeat(cases[:, None, :], len(self.shared_names), axis=1)
+        is_fixed = np.array([name in self.fixed for name in self.shared_names])
+        allowed = np.where(is_fixed[:, None], np.nan, lent)
+        sizes = np.ones(lent.shape[:2])
+        return Choices.whole(lent, allowed, allowed[:, :, :LENDING_CASES], sizes, 0)
+
+    def write(self, batch: Any, edits: Edits) -> Any:
+        [column] = columns_of(batch, [self.key])
+        images = self._images(batch)
+        is_stack = isinstance(images, np.ndarray)
+        changed: Any = images.copy()
+        for row, own in edits.by_row():
+            pixels = self._pixels(changed[row]) if is_stack else self._pixels(images[row]).copy()
+            boxes = self.boxes(*pixels.shape[:2])
+            for part, case in zip(own.parts.tolist(), own.values.astype(int).tolist(), strict=True):
+                lent = self.lent_pixels(case, pixels.shape, pixels.dtype)
+                pixels[boxes[part]] = lent[boxes[part]]
+            if not is_stack:
+                changed[row] = _like_image(pixels, images[row])
+        if is_stack:
+            changed = like(changed.reshape(len(changed), -1) if self.folded else changed, column)
+        else:
+            changed = like_column([self._as_object(each) for each in changed], column)
+        return with_columns(batch, {self.key: changed})
+
+    def described(self, batch: Any, edits: Edits) -> list[dict[str, Any]]:
+        return [
+            {"part": self.shared_names[part], "from": None, "to": f"case {self.cases.id_at(case)}"}
+            for part, case in zip(
+                edits.parts.tolist(), edits.values.astype(int).tolist(), strict=True
+            )
+        ]
+
+    def item(self, batch: Any, into: Item) -> Item:
+        pixels = self._pixels(self._images(batch)[0])
+        return replace(into, image=picture_of(pixels, 0, self.brightness))
+
+    def extent(self, batch: Any) -> tuple[int, int]:
+        sizes = (self._pixels(image).size for image in self._images(batch))
+        return len(self.shared_names), 4 * max(sizes)  # as the model's 32-bit floats
+
+    def boxes(self, height: int, width: int) -> list[tuple[slice, slice]]:
+        return _boxes(self.grid, height, width)
+
+    def _images(self, batch: Any) -> Any:
+        """One array for images of one shape in one array, and else a list."""
+        [column] = columns_of(batch, [self.key])
+        if self.folded:
+            array = as_array(column)
+            array = array.astype(float) if array.dtype == object else array
+            return np.ascontiguousarray(array).reshape(len(array), *self.folded)
+        return as_array(column) if len(getattr(column, "shape", ())) > 1 else list(column)
+
+    def _pixels(self, image: Any) -> Array:
+        """Height x width x channels. Of an array, it is a view."""
+        if image is None:
+            raise InputError("An image of the inputs is missing. Fill it in or drop the row.")
+        return self.opened(image) if _is_path(image) else pixels_of(image, 0)
+
+    def _as_object(self, image: Any) -> Any:
+        """Even an unchanged file is opened, since a model takes paths or images, not both."""
+        return _like_image(self._pixels(image), image) if _is_path(image) else image
+
+    def _lent_pixels(self, case: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        """A case's image, stretched to this shape and in the inputs' own scale."""
+        from PIL import Image
+
+        height, width, channels = shape
+        image = self.cases.row(case).item.image.image()  # type: ignore[union-attr]
+        image = image.convert(MODES[channels]).resize((width, height), Image.Resampling.BILINEAR)
+        pixels = np.atleast_3d(np.asarray(image))
+        if dtype == np.uint8:
+            return pixels
+        black, white = self.brightness
+        values = black + pixels / np.float32(255) * (white - black)
+        return np.asarray(values if dtype.kind == "f" else values.round(), dtype)
+
+
+@lru_cache(maxsize=16)
+def _boxes(grid: int, height: int, width: int) -> list[tuple[slice, slice]]:
+    downs, acrosses = (
+        [slice(*ends) for ends in pairwise(side * line // grid for line in range(grid + 1))]
+        for side in (height, width)
+    )
+    return list(product(downs, acrosses))
+
+
+def _is_path(image: Any) -> bool:
+    return isinstance(image, str | os.PathLike)
+
+
+def _like_image(pixels: Array, original: Any) -> Any:
+    if _is_path(original) or is_loaded(original, "PIL.Image", "Image"):
+        image = image_of(pixels)
+        if source := original if _is_path(original) else original.info.get(SOURCE):
+            image.info[SOURCE] = source
+        return image
+    array = np.array(to_numpy(original))
+    pixels_of(array, 0)[...] = pixels
+    return like(array, original)

@@ -1,0 +1,170 @@
+"""Asking the model about variants of a block's rows, within each row's limit on calls."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.errors import InputError, RowError
+from bordercase.base.formatting import listed
+from bordercase.models.inputs import take_rows
+from bordercase.reasons.model_caller import ModelCaller, check_same, log_of
+from bordercase.reasons.parts import ADDS, REMOVES, AllParts, Choices, Edits
+from bordercase.reasons.variants import Extensions, Variants, rank_within
+from bordercase.rows.predictions import Predictions
+
+# The variants that exist at one time take at most this much, as inputs and again as scores.
+BATCH_BYTES = 1 << 26
+# The changed rows that are mixed into a block to see that its rows do not depend on their batch.
+STRANGERS = 4
+
+
+class Sides(NamedTuple):
+    """For each row, positions of classes."""
+
+    own: Ints
+    other: Ints  # that the reasons are against
+    wanted: int | None  # that a change must reach; None for any but the row's own
+
+
+class VariantScores(NamedTuple):
+    """The model's answers for variants. One that was not asked about has an infinite lead."""
+
+    leads: Array  # the log-odds that still stand between it and a class that is wanted
+    reached: Mask  # whether the model gives it such a class
+    classes: Ints
+    shares: Array  # the probability of its class
+    sides: Array  # the probabilities of its row's own class and of the other
+
+
+class VariantScorer:
+    """Scores variants of one block of rows. It counts each row's calls, and stops at its limit."""
+
+    def __init__(
+        self,
+        caller: ModelCaller,
+        parts: AllParts,
+        batch: Any,
+        choices: Choices,
+        rows: Predictions,
+        sides: Sides,
+        advance: Callable[[float], None],
+    ) -> None:
+        self.caller, self.parts, self.batch, self.choices = caller, parts, batch, choices
+        self.rows, self.sides, self.advance = rows, sides, advance
+        self.left = np.zeros(len(rows), int)  # the calls that each row may still make
+        self.calls = 0
+        self.cut_short = np.zeros(len(rows), bool)
+        size = max(parts.extent(batch)[1], 8 * choices.own.shape[1], 16 * len(rows.classes))
+        self.at_once = max(1, BATCH_BYTES // size)
+
+    def allow(self, calls: int | Ints) -> None:
+        self.left[:] = calls
+
+    def check_rows(self) -> None:
+        """The rows as they are must be scored as they were, also in other company."""
+        some = np.arange(min(len(self.rows), STRANGERS))
+        strangers = Variants(some, self.choices.lent[some, :, 0])
+        both = Variants.joined([Variants.unchanged(self.choices), strangers])
+        check_same(self.rows, self._scored(*both, decide=False)[: len(self.rows)])
+
+    def ask_about(
+        self, variants: Variants | Extensions, decide: bool | None = None
+    ) -> VariantScores:
+        return self.ask(variants.rows, variants.lines, decide)
+
+    def ask(
+        self, rows: Ints, lines: Callable[[Ints], Array], decide: bool | None = None
+    ) -> VariantScores:
+        """The answers for variants of these rows, as far as each row's calls last.
+
+        `lines` gives the values of those at some positions, so that not all exist at once. By
+        default the model's decisions are asked for if they may differ from its scores.
+        """
+        count, decide = len(rows), self.caller.overrules if decide is None else decide
+        answers = VariantScores(
+            np.full(count, np.inf),
+            np.zeros(count, bool),
+            np.zeros(count, int),
+            np.zeros(count),
+            np.full((count, 2), np.nan),
+        )
+        affordable = rank_within(rows) < self.left[rows]
+        self.cut_short[rows[~affordable]] = True
+        asked = np.flatnonzero(affordable)
+        self.left -= np.bincount(rows[asked], minlength=len(self.left))
+        for start in range(0, len(asked), self.at_once):
+            at = asked[start : start + self.at_once]
+            values = lines(at)
+            if self.choices.presence.any():
+                keeps_text = ~_empties_text(self.choices.presence[rows[at]], values)
+                at, values = at[keeps_text], values[keeps_text]
+            if len(at):
+                found = self._read(rows[at], self._scored(rows[at], values, decide))
+                for array, part in zip(answers, found, strict=True):
+                    array[at] = part
+            self.calls += len(at)
+            self.advance(len(at))
+        return answers
+
+    def _scored(self, rows: Ints, values: Array, decide: bool) -> Predictions:
+        inputs = self.parts.write(take_rows(self.batch, rows), Edits.of(values))
+        try:
+            return self.caller.score(inputs, decide)
+        except RowError as error:
+            problem = f"{error.problem.split('. ')[0].rstrip('.')}."
+            raise InputError(self._failure(rows, values, error.row, problem)) from None
+        except Exception as error:  # whatever the user's model raises
+            cause, culprit = error.__cause__ or error, self._first_refused(rows, values)
+            problem = f"{type(cause).__name__}: {str(cause).rstrip('.')}."
+            raise InputError(self._failure(rows, values, culprit, problem)) from cause
+
+    def _first_refused(self, rows: Ints, values: Array) -> int | None:
+        """By halving, a variant that the model raises for, even alone."""
+        suspects = np.arange(len(rows))
+        while True:
+            half = suspects[: max(1, len(suspects) // 2)]
+            inputs = self.parts.write(take_rows(self.batch, rows[half]), Edits.of(values[half]))
+            try:
+                self.caller.score(inputs)
+            except Exception:
+                if len(half) == 1:
+                    return int(half[0])
+                suspects = half
+            else:
+                if not len(suspects := suspects[len(half) :]):
+                    return None
+
+    def _failure(self, rows: Ints, values: Array, culprit: int | None, problem: str) -> str:
+        if culprit is None:
+            return f"The model failed on a batch of {len(rows):,} changed inputs. {problem}"
+        row = take_rows(self.batch, rows[[culprit]])
+        changes = self.parts.described(row, Edits.of(values[[culprit]]))
+        made = listed(f"{each['part']}: {each['from']} → {each['to']}"[:80] for each in changes)
+        return (
+            f"The model gives no answer for row {self.rows.id_at(int(rows[culprit]))} "
+            f"{f'with the changes {made}' if changes else 'any more'}: {problem} "
+            "It must score any mix of a row's parts with the cases'. To guard it, pass a function."
+        )
+
+    def _read(self, rows: Ints, scored: Predictions) -> VariantScores:
+        at, own, wanted = np.arange(len(rows)), self.sides.own[rows], self.sides.wanted
+        classes, odds = scored.decided.argmax(axis=1), log_of(scored.decided)
+        pivot = own if wanted is None else np.full(len(rows), wanted)
+        of_pivot = odds[at, pivot]
+        odds[at, pivot] = -np.inf
+        lead = of_pivot - odds.max(axis=1)
+        return VariantScores(
+            lead if wanted is None else -lead,
+            classes != own if wanted is None else classes == wanted,
+            classes,
+            scored.proba[at, classes],
+            np.column_stack([scored.proba[at, own], scored.proba[at, self.sides.other[rows]]]),
+        )
+
+
+def _empties_text(presence: Array, values: Array) -> Mask:
+    edited, words = ~np.isnan(values), presence == REMOVES
+    left = (words & ~edited) | ((presence == ADDS) & edited)
+    return np.asarray(words.any(axis=1) & ~left.any(axis=1))
