@@ -81,7 +81,8 @@ class Tree(CaseTree, PlottableResult):
         """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
 
         Of rows that are like the holdout's, a share of at most `false_alarms` is flagged on
-        average. `method` is "centres", or the paper's "node".
+        average. `method` is "centres", which reads the rows' items and features as well as their
+        scores, or the paper's "node".
         """
         return flag(self.detector, as_source(rows, self.cases), false_alarms, method)
 

@@ -62,8 +62,9 @@ def test_nor_by_its_scores_however_extreme(sureness):
 
 def test_every_average_and_most_counts_change_so_that_none_points_at_the_row():
     train, holdout = embedded(1000, 1), embedded(100, 2)
-    whole, without = (part(each, holdout)["centres"] for each in (train, train[:-1]))
-    pairs = list(zip(whole, without, strict=False))
+    whole, without = (part(each, holdout) for each in (train, train[:-1]))
+    pairs = [*zip(whole["centres"], without["centres"], strict=False)]
+    pairs += zip(whole["nodes"], without["nodes"], strict=False)
     assert all(a["average"] != b["average"] for a, b in pairs)
     assert np.mean([a["rows"] != b["rows"] for a, b in pairs]) > 0.5
 

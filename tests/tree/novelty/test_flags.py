@@ -13,6 +13,7 @@ from bordercase.cli import main
 from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
 from bordercase.tree.novelty import kmeans
+from bordercase.tree.novelty.groups import grouped, grouping_for
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["scores", "features"])
@@ -57,12 +58,11 @@ def test_false_alarms_alone_are_not_called_a_new_class(made):
 
 def test_groups_that_false_alarms_cannot_explain_together_are_beyond_chance(made):
     tree, rows = made
-    flags = tree.novelty(rows(4000, 3, [40, 40]))
-    first, second, *rest = flags.groups
-    assert len(first) <= flags.most_false_alarms < len(flags.flagged)
-    assert first.beyond_chance
-    assert sum(len(g) for g in (second, *rest) if not g.beyond_chance) <= flags.most_false_alarms
-    assert "perhaps a new class" in flags.sentence
+    flags = tree.novelty(rows(2000, 3, [240, 120]))
+    grouping = grouping_for(tree.detector, flags.rows.schema)
+    first, second, *_ = grouped(tree, grouping, flags.rows, flags.flagged, by_chance=300)
+    assert len(first) < 300 < len(first) + len(second)
+    assert (first.beyond_chance, second.beyond_chance) == (True, False)
 
 
 @pytest.mark.parametrize("spoil", [np.fliplr, lambda features: features + 5])

@@ -45,12 +45,13 @@ class Centres(NamedTuple):
         kept = kept[np.bincount(classes[kept], minlength=count)[classes[kept]] >= FEWEST_ROWS]
         points, classes, room = points[kept], classes[kept], CELLS // (count * points.shape[1])
         dealt = np.minimum(np.bincount(classes) // ROWS_PER_FOLD, room // PER_CLASS).clip(1, FOLDS)
-        folds = seeded_by(points, np.array([seed % 2**63])).integers(dealt[classes])
+        random = seeded_by(values[kept], classes, np.array([seed % 2**63]))
+        folds = random.integers(dealt[classes])
         owners = classes * FOLDS + folds
         quotas = np.minimum(np.bincount(owners) // ROWS_PER_CENTRE, room).clip(1, PER_CLASS)
         clusters = kmeans.k_means(points, owners, quotas, FEWEST_ROWS, seed)
         first = np.unique(clusters, return_index=True)[1]
-        averages, sizes = noisy_means(values[kept], clusters, dealt[classes])
+        averages, sizes = noisy_means(values[kept], clusters, dealt[classes], random)
         return Centres(averages, classes[first], folds[first], sizes)
 
 

@@ -18,7 +18,7 @@ from bordercase.sources.protocol import RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty.calibration import TAIL_ROWS, Measured, Nonconformity
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct, members_of
-from bordercase.tree.novelty.noise import noisy_means
+from bordercase.tree.novelty.noise import noisy_means, seeded_by
 from bordercase.tree.novelty.strangeness import shareable_by_class
 from bordercase.tree.shape import path_to
 
@@ -42,14 +42,14 @@ class Nodes:
         reached = np.concatenate(list(holdout.map_chunks(ends, "Calibrating")))
         rows = shareable_by_class(train.mapped(tree.space.lean), tree.space.width, tree.origin.seed)
         points, found = tree.space.points(rows), tree.search(rows)
-        kept = distinct(points)
+        kept, random = distinct(points), seeded_by(points, tree.flat.points)
         averages, sizes = {}, np.zeros(len(tree.cases), np.int64)
         for case, members in members_of(found.cases[FINAL][kept]):
             if len(members) >= FEWEST_ROWS:
                 shares = _shares(tree.flat, case, points[kept[members]])
                 even = np.float32(1 / shares.shape[1])  # it says nothing, so it needs no noise
                 alike = np.ones(len(shares), int)  # one cluster, in a class of one fold
-                [lean], [sizes[case]] = noisy_means(shares - even, alike, alike)
+                [lean], [sizes[case]] = noisy_means(shares - even, alike, alike, random)
                 averages[case] = even + lean
         return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, reached))
 

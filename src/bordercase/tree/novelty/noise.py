@@ -28,14 +28,16 @@ def seeded_by(*secrets: Array) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(digest.digest(), "little"))
 
 
-def noisy_means(values: Floats, clusters: Ints, folds: Ints) -> tuple[Floats, Ints]:
+def noisy_means(
+    values: Floats, clusters: Ints, folds: Ints, random: np.random.Generator
+) -> tuple[Floats, Ints]:
     """Each cluster's noisy sum over its noisy count, and that count, in ascending order.
 
     The longest tenth of the rows are shortened to the next length, or they would stand out.
     Where a class is dealt in secret into several `folds`, two releases can be compared only by the
     sum over all of them, so each fold's clusters take their share of the noise.
     """
-    random, width = seeded_by(values, clusters), values.shape[1]
+    width = values.shape[1]
     means, counts = [], []
     for _, members in members_of(clusters):
         rows = values[members].astype(np.float64)
