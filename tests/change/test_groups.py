@@ -51,6 +51,7 @@ def test_denying_women_is_no_churn_though_as_many_men_are_fixed(form):
         (lambda n: n % 7 == 0, lambda n: n % 7 == 0, ("==", True)),
         (lambda n: [f"v{m}" for m in n % 40], lambda n: n % 40 == 33, ("==", "v33")),
         (lambda n: np.where(n % 5, "home", n.astype(str)), lambda n: n % 5 == 0, ("!=", "home")),
+        (lambda n: np.where(n, (n % 60).astype(str), "#DIV/0!"), lambda n: n % 60 > 49, (">", 49)),
         (lambda n: np.where(n % 50, (n % 60).astype(str), "NA"), lambda n: n % 60 < 9, ("<=", 8)),
         (
             lambda n: np.datetime64("2024-01-01") + n % 20,
@@ -81,8 +82,10 @@ def test_two_harmed_groups_are_each_named_once():
     assert sorted(group.where for group in result.groups) == ["town is Pune", "town is Rome"]
 
 
-def test_a_loss_that_all_rows_share_blames_the_class_and_no_group_of_it():
-    result = compared(ODDS, ODDS - 30, DESERVES, TABLE)
+@pytest.mark.parametrize(("seed", "shift"), [(0, 30), (0, 3), (10, 3)])
+def test_a_loss_that_all_rows_share_blames_the_class_and_no_group_of_it(seed, shift):
+    table, deserves, odds = people(seed=seed)
+    result = compared(odds, odds - shift, deserves, table)
     assert (result.verdict, result.harms[0].name) == ("worse", "the class “yes”")
     assert not [group for group in result.groups if group.label]
 

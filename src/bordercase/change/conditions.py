@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.spelling import is_gap
 from bordercase.schema.classes import Name, plain
 from bordercase.schema.column_names import find_column
-from bordercase.tree.fields import Number, as_number, as_text, detect_field
+from bordercase.tree.fields import Number, as_number, as_text, field_of
 from bordercase.tree.time_fields import TimeKind, written_time
 
 # A value that fewer rows have may point at a person, and stays out of a Markdown summary.
@@ -22,6 +22,8 @@ FEW_ROWS = 20
 MOST_CATEGORIES, MOST_CODES = 200, 24
 # The rows, and the distinct values among them, by which a field is taken for numbers.
 PROBED_ROWS, PROBED_VALUES = 20_000, 300
+# The share of a field's texts that must read as numbers. The rest, as #DIV/0!, count as missing.
+READABLE = 0.9
 # Dates and durations: what a cut may be rounded to, in seconds, and the least steps in a spread.
 TIME_UNITS, TIME_STEPS = (86_400, 3600, 60, 1, 1e-3), 40
 
@@ -138,6 +140,8 @@ class FieldTable:
             cuts = codes[:-1].tolist()
         else:
             edges = [own[np.arange(bands) * len(own) // bands] for own in filled if len(own)]
+            if len(first := filled[0]):  # the two cuts that hold the first part most narrowly
+                edges += [codes[codes < first[0]][-1:], first[-1:]]
             cuts = sorted({round_cut(cut, kind) for own in edges for cut in own})
         return found + [at_value(kind, op, cut) for cut in cuts for op in ("<=", ">")]
 
@@ -155,7 +159,6 @@ class FieldTable:
 
 
 def _number_field(column: pl.Series) -> Number | None:
-    """Only texts with digits go to `detect_field`, which is slow however few they are."""
     column = column.drop_nulls()
     if column.dtype.is_numeric():
         values = column.to_numpy().astype(float)
@@ -166,11 +169,14 @@ def _number_field(column: pl.Series) -> Number | None:
         return None
     rare = column.gather_every(len(column) // PROBED_ROWS + 1).unique(maintain_order=True)
     common = column.gather_every(len(column) // PROBED_VALUES + 1)
-    cells = pl.concat([common, rare[:PROBED_VALUES]]).unique(maintain_order=True)
-    if not re.search(r"\d", "".join(cells)):
-        return None
-    found = detect_field(cells.filter(~is_gap(cells)))
-    return found if isinstance(found, Number) else None
+    if not re.search(r"\d", "".join(cells := pl.concat([common, rare[:PROBED_VALUES]]))):
+        return None  # at once, since parsing times is slow even for a few cells
+    common, cells = common.filter(~is_gap(common)), cells.filter(~is_gap(cells))
+    for time_kind in (None, *get_args(TimeKind)):
+        if all(as_number(own, time_kind).count() >= READABLE * len(own) for own in (common, cells)):
+            found = field_of(cells.filter(as_number(cells, time_kind).is_not_null()), time_kind)
+            return found if isinstance(found, Number) else None
+    return None
 
 
 def at_value(kind: Number, op: str, number: float) -> Condition:

@@ -7,10 +7,11 @@ import numpy as np
 from bordercase.base.arrays import Array, Mask
 from bordercase.change.materiality import GROUP_FALL, GROUP_LABEL_FALL, is_fair_trade, is_material
 
-# Rows that are added outside a group, faring as it does, so that nearly all rows make no group.
-SMOOTHING = 5
-# A group must lose this many times the share of its right answers that the other rows lose.
+# A group must lose STANDS_OUT times the share of its right answers that the other rows lose.
 STANDS_OUT = 2
+# A few other rows can be lucky. So they must hold this share of the right answers, and be spared
+# this many broken rows.
+OTHERS_SHARE, SPARED = 0.08, 10
 # A label's loss within a group is let pass if the other label regains this share of it there, and
 # it is less than GIVEN_UP of its right answers. Stricter, and many harmless retrains would trip.
 REGAINED, GIVEN_UP = 1 / 3, 0.45
@@ -54,6 +55,7 @@ def _boundary_moved(sets: Outcomes, others: Outcomes) -> Mask:
 
 def stands_out(sets: Outcomes, whole: Outcomes, row_cost: float) -> Mask:
     """A loss that all rows share is the class's, or the whole model's, and not a group's."""
-    inside, extra = sets.lost / np.maximum(sets.right, 1e-9), SMOOTHING * row_cost
-    outside = (whole.lost - sets.lost + extra * inside) / (whole.right - sets.right + extra)
-    return np.asarray(inside >= STANDS_OUT * outside)
+    others, outside = whole.right - sets.right, whole.lost - sets.lost
+    due = sets.lost / np.maximum(sets.right, 1e-9) * others
+    enough = (others >= OTHERS_SHARE * whole.right) & (due - outside >= SPARED * row_cost)
+    return np.asarray(enough & (due >= STANDS_OUT * outside))
