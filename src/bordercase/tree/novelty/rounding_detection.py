@@ -123,19 +123,27 @@ def _rounded(proba: Floats, precisions: tuple[Precision, ...], levels: Ints) -> 
 def _round(proba: Floats, steps: Array, levels: Ints, out: Floats) -> None:
     for i in range(len(proba)):
         unit = steps[np.uint32(levels[i]), 0]
-        for c in range(proba.shape[1]):
-            out[i, c] = _to_grid(proba[i, c], unit) if unit else proba[i, c]
+        row, rounded = proba[i], out[i]
+        if unit and unit != HALF_UNIT:  # the usual case has a loop of its own, which is vectorised
+            for c in range(len(row)):
+                rounded[c] = _to_grid(row[c], unit)
+        else:
+            for c in range(len(row)):
+                rounded[c] = _to_grid(row[c], HALF_UNIT) if unit else row[c]
 
 
 @kernel
 def _coarsest(proba: Floats, steps: Array, levels: Ints) -> None:
-    for i in range(len(proba)):
-        zeros, next_up = 0, np.float32(1)
-        for c in range(proba.shape[1]):
-            zeros += proba[i, c] == 0
-            next_up = min(next_up, proba[i, c] + np.float32(proba[i, c] == 0))
-        level = len(steps) - 1 if zeros else 0
-        while level and np.float32(SHRUNK * steps[level, 0]) > next_up:
+    """Numbers from 0 up are in the order of their bits, and a minimum of integers is vectorised."""
+    one = np.float32(1).view(np.int32)
+    bits = proba.view(np.int32)
+    for i in range(len(bits)):
+        row, lowest, next_up = bits[i], one, one
+        for c in range(len(row)):
+            lowest = min(lowest, row[c])
+            next_up = min(next_up, row[c] if row[c] > 0 else one)
+        level = len(steps) - 1 if lowest <= 0 else 0
+        while level and np.float32(SHRUNK * steps[level, 0]) > np.int32(next_up).view(np.float32):
             level -= 1
         levels[i] = level
 
