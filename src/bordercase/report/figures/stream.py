@@ -26,24 +26,29 @@ MOST_ENTRIES, MOST_BARS = 18, 8
 
 def run(result: Run[Update], target: Any) -> Axes:
     axes, curve = axes_in(target, 8, 3.4, margins=True), result.curve
+    early = [update.row for update in result.updates or () if update.warm_up]
     if result.updates is not None:
         rows = [update.row for update in result.updates if not update.warm_up]
         style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "label": "update"}
-        if early := [update.row for update in result.updates if update.warm_up]:
-            axes.axvspan(result.first_row, early[-1], color=LINE, alpha=0.35, lw=0, label="warm-up")
+        if early:
+            axes.axvspan(result.first_row, early[-1], color=LINE, alpha=0.35, lw=0)
         axes.vlines(rows, 0, 1 if len(rows) <= 60 else 0.04, LINE, lw=0.8, **style)
         served = f"served ({percent(result.served_error, 1)})"
         axes.plot(curve.rows, curve.served, color=SERVED, label=served)
     candidate = f"candidate ({percent(result.candidate_error, 1)})"
     axes.plot(curve.rows, curve.candidate, color=LIT, label=candidate)
-    axes.set(xlabel="row", ylabel=f"error over {curve.span:,} rows", ylim=(0, None))
+    axes.set(
+        xlabel="row (the warm-up is shaded)" if early else "row",
+        ylabel=f"error over {curve.span:,} rows",
+        ylim=(0, None),
+    )
     baseline = f"Repeating the last label: {percent(result.repeat_error, 1)}"
     axes.set_title(baseline, loc="right", size=9, color=FAINT)
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0 if axes.get_ylim()[1] > 0.2 else None))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(
-        loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9, borderaxespad=0
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=9, borderaxespad=0
     )
     return axes
 

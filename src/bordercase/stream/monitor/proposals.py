@@ -25,7 +25,7 @@ RECHECK = 0.25
 # A patch that fixes this share of the errors of the lead is served at once. A lesser one may only
 # fit their noise, so it goes on trial. It is looked at after REVIEW_STEPS or more new rows, and
 # served once it has fixed more of them than it has broken, by MIN_DEVIATIONS.
-DECISIVE, REVIEW_STEPS, MIN_DEVIATIONS = 0.25, 50, 1.5
+DECISIVE, REVIEW_STEPS, MIN_DEVIATIONS = 0.25, 50, 2.0
 # If an alarm for a rare class leads to no update, its bettors keep this share of their wealth.
 SECOND_CHANCE = 0.25
 # The usual gap between patches moves by this share towards each new one; faster in the warm-up.
