@@ -97,9 +97,9 @@ def changes(sets: Sets) -> Iterator[Line]:
 
 
 def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) -> Line:
-    start = time.perf_counter()
+    start = time.process_time()
     explained = tree.explain(rows, model=task.model, fixed=fixed)
-    table, seconds = explained.to_polars(), time.perf_counter() - start
+    table, seconds = explained.to_polars(), time.process_time() - start
     found, sizes = task.flipped(rows, explained.changed_inputs), table["changes"].list.len()
     is_table = hasattr(rows, "columns")
     return {
@@ -114,7 +114,7 @@ def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) ->
         "first reason in TreeSHAP's top 3": f"{_among_top_three(task, rows, table):.1%}"
         if is_table
         else "",
-        "ms a row": f"{1000 * seconds / len(rows):.1f}",
+        "CPU ms a row": f"{1000 * seconds / len(rows):.1f}",
     }
 
 
@@ -192,18 +192,18 @@ def _run_peers(task: Task, tree: bc.Tree) -> dict[str, Any]:
 
 
 def pretrained(sets: Sets) -> Iterator[Line]:
-    """Seconds a row for two models from Hugging Face, which are downloaded once."""
+    """The time a row for two models from Hugging Face, which are downloaded once."""
     for name, (task, count) in pretrained_tasks(sets).items():
         explained = task.tree().explain(task.test[:count], model=task.model)
-        start = time.perf_counter()
-        table, seconds = explained.to_polars(), time.perf_counter() - start
+        start = time.process_time()
+        table, seconds = explained.to_polars(), time.process_time() - start
         yield {
             "model": name,
             "rows": count,
             "found": table["changes"].count(),
             "parts, mean": f"{table['changes'].list.len().mean():.1f}",
             "calls a row": f"{explained.explainer.calls / count:.0f}",
-            "seconds a row": f"{seconds / count:.1f}",
+            "CPU seconds a row": f"{seconds / count:.1f}",
         }
 
 

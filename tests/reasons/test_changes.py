@@ -189,3 +189,19 @@ def test_options_that_cannot_be_meant_are_refused(loan_tree):
         loan_tree.explain(bc.Predictions(lender(NEW)), model=lender)
     with pytest.raises(bc.InputError, match="nothing to borrow"):
         tree_for(lender, applicants(100)).explain(NEW, model=lender)
+
+
+def test_a_lone_logit_that_could_be_a_probability_is_read_as_the_cases_are():
+    tree = tree_for(lender_logits, applicants(200), show=True)
+    row = NEW[:1].assign(income=43_000, debt=0.0, job="clerk")  # a logit of 0.3
+    one = tree.explain(row, model=lender_logits, fixed=["debt", "job"])[0]
+    assert (one.predicted, one.changes) == (1, [{"part": "income", "from": 43_000, "to": 40_000}])
+
+
+def test_a_tiny_number_moves_in_tiny_steps():
+    def model(table):
+        return from_logits((table["dose"] - 5.0005e-8) * 1e8)
+
+    table = pd.DataFrame({"dose": np.random.default_rng(0).random(100) * 1e-7})
+    changed = tree_for(model, table, show=True).explain(table[:1], model=model).changed_inputs
+    assert changed["dose"][0] == pytest.approx(5e-8, abs=1e-15)

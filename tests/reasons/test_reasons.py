@@ -111,7 +111,7 @@ def test_the_sentence_leads_with_the_reason_and_the_change(loan_tree):
     row = pd.DataFrame({"income": [20_000], "debt": 10.0, "age": 30, "job": "pilot", "sex": "f"})
     assert loan_tree.explain(row, model=lender)[0].sentence == (
         "The model calls row 0 “refused” (88%), mainly because of income (20,000). "
-        "With income 40,001 instead of 20,000, the model would say “approved”."
+        "With income changed from 20,000 to 40,001, the model would say “approved”."
     )
 
 

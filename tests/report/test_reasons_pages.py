@@ -46,7 +46,7 @@ def test_fields_have_bars_and_their_new_values(visit):
     assert page.locator(".bc-trio").count() == page.locator(".bc-warning").count() == 1
     assert fits(page)
     assert "income: 20000 → 40001" in drawn(one)
-    assert "With income 40,001 instead of 20,000" in for_terminal(one)
+    assert "With income changed from 20,000 to 40,001" in for_terminal(one)
     stuck = tree.explain(ROW, model=lender, fixed=["income", "debt"])[0]
     assert "No change was found" in visit(stuck).inner_text(".bc-changes")
     assert "No change was found" in drawn(stuck)

@@ -117,7 +117,8 @@ class FieldCodes:
         if self.is_whole:
             return 1
         finest = math.floor(math.log10(FINEST_STEP * scale))
-        decimals = [10.0**power for power in range(max(finest, 0), finest - 1, -1)]
+        coarsest = max(finest, min(0, math.ceil(math.log10(scale))))
+        decimals = [10.0**power for power in range(coarsest, finest - 1, -1)]
         steps = TIME_STEPS if self.time_kind else decimals
         fits = (
             step for step in steps if np.abs(known / step - (known / step).round()).max() < 1e-6

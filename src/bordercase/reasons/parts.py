@@ -98,8 +98,8 @@ class ItemParts(ABC):
     plural: ClassVar[str]
     # The defaults for the inputs that the model scores for one row, and the rows that a page asks
     # about. Models of texts and images are slower than those of tables.
-    max_calls: ClassVar[int]
-    sampled_rows: ClassVar[int]
+    max_calls: int
+    sampled_rows: int
     shared_names: Sequence[str] = ()  # of its parts, unless each row has others
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Making the parts of a model's inputs, and trying on the model how it reads the cases' values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ SAME_SCORES, EQUAL_SCORES = 0.15, 0.005
 # The values between the cases' that a field of whole numbers is tried with.
 CODE_PROBES = 8
 # The values of black and white that models of images usually take, beside ImageNet's.
-USUAL_SCALES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0))
+USUAL_SCALES = ((0.0, 1.0), (-1.0, 1.0), (0.0, 255.0), (0.0, 16.0))
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,14 @@ class PartsMaker:
         except Exception:  # it is reported, with the change that caused it, if a row is asked about
             return np.inf
         return float(np.abs(scored.proba - self.cases.proba[some]).sum(axis=1).mean() / 2)
+
+    def finds_logits(self, parts: AllParts, rows: Predictions) -> bool:
+        """A few rows' lone scores may pass for probabilities, but those of the cases do not."""
+        if not (rows.schema.one_column and rows.kind == "probabilities"):
+            return False
+        undecided = replace(self.caller, scorer=self.caller.scorer.with_options(kind=None))
+        some = np.arange(len(self.cases))[:CHECKED_CASES]
+        return undecided.score(as_inputs(parts, self.first, some)).kind == "logits"
 
     def _field_parts(self) -> FieldParts:
         """Whole numbers that the model reads as codes are borrowed whole, like any category."""

@@ -24,6 +24,9 @@ from bordercase.rows.predictions import Predictions
 GRID, LEAST_SIDE = 7, 2
 # The cases whose patches are tried. More find smaller changes, and take more calls.
 LENDING_CASES = 4
+# An image of more pixels than this is likely for a slow model, and so by default gets fewer calls,
+# and a page asks about fewer rows.
+LARGE_PIXELS, LARGE_CALLS, LARGE_SAMPLE = 100 * 100, 700, 3
 BYTES = Brightness(np.array([0.0]), np.array([255.0]))
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -53,6 +56,8 @@ class PatchParts(ItemParts):
         self.opened = lru_cache(maxsize=2)(lambda path: pixels_of(path, os.fspath(path)))
         *sides, self.channels = self._pixels(self._images(batch)[0]).shape
         self.grid = max(1, min(GRID, min(sides) // LEAST_SIDE))
+        if sides[0] * sides[1] > LARGE_PIXELS:
+            self.max_calls, self.sampled_rows = LARGE_CALLS, LARGE_SAMPLE
         self.shared_names = [
             f"row {down}, column {across}"
             for down, across in product(range(1, self.grid + 1), repeat=2)

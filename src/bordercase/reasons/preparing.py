@@ -83,6 +83,9 @@ def prepare(
     limits = _spelt(Limits(*map(as_names, (fixed, only_up, only_down))), places, first)
     maker = PartsMaker(cases, tree.fields, first, places, limits, caller)
     parts = maker.parts()
+    if rows.kind != tree.cases.kind and "kind" not in options and maker.finds_logits(parts, rows):
+        asked = {"max_calls": max_calls, "kind": "logits", **limits._asdict()}
+        return prepare(tree, cases, model, inputs, **options, **asked)
     _check_limits(limits, parts, [*map(str, column_keys(first)), *cases.schema.fields])
     caller.check_steady(lambda: parts.write(take_rows(first, np.arange(1)), NO_EDITS), rows[0])
     misfit = maker.misfit(parts) if places.cover(first) else None

@@ -38,7 +38,7 @@ class Weighed(NamedTuple):
 class Way(NamedTuple):
     """One of the alternatives, with the item as it would be."""
 
-    words: str  # `With age 31 instead of 23`
+    words: str  # `With age changed from 23 to 31`
     parts: list[str]
     becomes: Name
     probability: float

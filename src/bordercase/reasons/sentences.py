@@ -68,13 +68,14 @@ def main_reasons(finding: Finding, parts: AllParts, fields: Mapping[str, Any] | 
 
 
 def change_in_words(change: Change, parts: AllParts, cases: Predictions) -> str:
-    """`With age 31 instead of 23`, `Without “late”`, `With 2 of its 49 patches from case 7`."""
+    """`With age changed from 23 to 31`, `Without “late”` and the like."""
     by_noun: dict[str, list[dict[str, Any]]] = {"field": [], "patch": [], "word": []}
     for part, value, edit in zip(change.parts, change.values, change.described, strict=True):
         by_noun[parts.kind_of(part)[0].noun].append(edit | {"value": value})
     fields = [
-        f"{each['part']} {value_in_words(each['to'])} instead of {value_in_words(each['from'])}"
-        for each in by_noun["field"]
+        f"{each['part']} {'changed ' * (not n)}"
+        f"from {value_in_words(each['from'])} to {value_in_words(each['to'])}"
+        for n, each in enumerate(by_noun["field"])
     ]
     gone, added = (
         [f"“{value_in_words(each[side])}”" for each in by_noun["word"] if each[side]]

@@ -117,7 +117,8 @@ class VariantScorer:
             raise InputError(self._failure(rows, values, error.row, problem)) from None
         except Exception as error:  # whatever the user's model raises
             cause, culprit = error.__cause__ or error, self._first_refused(rows, values)
-            problem = f"{type(cause).__name__}: {str(cause).rstrip('.')}."
+            named = "" if isinstance(cause, InputError) else f"{type(cause).__name__}: "
+            problem = f"{named}{str(cause).rstrip('.')}."
             raise InputError(self._failure(rows, values, culprit, problem)) from cause
 
     def _first_refused(self, rows: Ints, values: Array) -> int | None:
