@@ -1,15 +1,18 @@
 """Table fields as coordinates, so that two rows differ by at most 1 in each field."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
+from bordercase.kernels.compile import kernel
 from bordercase.tree.time_fields import TimeKind, as_seconds
 
 # The commonest values of a field that the search for cases tells apart.
@@ -25,9 +28,28 @@ EXTREMES = 5
 # For each kind of numeric field, how to write a value that can be read.
 HOW_TO_WRITE = {None: "in plain digits", "date": "like 2024-12-31", "duration": "like 36:30:00"}
 
+Entries = tuple[Array, Array | np.float32]
+
+
+class OneCoordinate(ABC):
+    """A field in which each value has one coordinate that is not 0."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def entries(self, column: pl.Series) -> Entries:
+        """For each value, which coordinate that is, and its size."""
+
+    def coordinates(self, column: pl.Series) -> Array:
+        points, (columns, values) = np.zeros((len(column), self.width)), self.entries(column)
+        points[np.arange(len(column)), columns.astype(int)] = values
+        return points
+
 
 @dataclass(frozen=True)
-class Category:
+class Category(OneCoordinate):
     """A field whose values are the same (0) or not (1)."""
 
     name: str
@@ -39,12 +61,23 @@ class Category:
 
     def codes(self, column: pl.Series) -> Ints:
         """Each value's position among `values`. Any other value comes after those."""
-        known = pl.Series(self.values, dtype=pl.String)
-        codes = as_text(column).replace_strict(known, range(len(known)), default=len(known))
+        # Most cells are spelt as the known values are. Only the others are respelt, each once.
+        text, known = column.cast(pl.String), self._as_spelt
+        codes = text.cast(known, strict=False).to_physical().cast(pl.Int32)
+        if codes.has_nulls():
+            others = text.filter(codes.is_null())
+            distinct, position = others.unique(), {v: n for n, v in enumerate(self.values)}
+            own = [position.get(value, len(self.values)) for value in as_text(distinct)]
+            codes = codes.scatter(codes.is_null().arg_true(), others.replace_strict(distinct, own))
         return codes.to_numpy()
 
-    def coordinates(self, column: pl.Series) -> Array:
-        return np.asarray(np.eye(self.width, dtype=np.float32)[self.codes(column)] * 0.5**0.5)
+    @cached_property
+    def _as_spelt(self) -> pl.Enum:
+        """An empty cell is a missing one, and no other value is empty."""
+        return pl.Enum([value or "" for value in self.values])
+
+    def entries(self, column: pl.Series) -> Entries:
+        return self.codes(column), np.float32(0.5**0.5)
 
     def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
         """How far the values at `left` are from those at `right`. Only equal ones are 0 apart."""
@@ -62,7 +95,7 @@ class Category:
 
 
 @dataclass(frozen=True)
-class Number:
+class Number(OneCoordinate):
     """A field of numbers, dates or durations, squashed so that an outlier counts at most 1.
 
     Its centre and scale are coarse on purpose: a tree's file holds them, and no row's value.
@@ -75,11 +108,14 @@ class Number:
     bounds: tuple[float, float] | None = None  # beyond which a value is far from all the cases
     width = 2  # the value, and whether it is missing
 
-    def coordinates(self, column: pl.Series) -> Array:
-        values = as_number(column, self.time_kind).to_numpy()
-        self._check_gaps(column.filter(np.isnan(values)).drop_nulls())
-        squashed = np.tanh((values - self.centre) / (2 * self.scale)) / 2
-        return np.stack([np.nan_to_num(squashed), np.isnan(values) * 0.75**0.5], axis=1)
+    def entries(self, column: pl.Series) -> Entries:
+        values = as_number(column, self.time_kind)
+        missing, squashed = values.is_null().to_numpy(), values.to_numpy() - self.centre
+        squashed = np.tanh(squashed / (2 * self.scale)) / 2
+        if values.has_nulls():
+            self._check_gaps(column.filter(missing).drop_nulls())
+            squashed[missing] = 0.75**0.5
+        return missing, squashed
 
     def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
         numbers, points = as_number(column, self.time_kind), self.coordinates(column)
@@ -124,6 +160,30 @@ class Number:
 
 
 Field = Category | Number
+
+
+def field_points(
+    fields: Sequence[Field], table: pl.DataFrame, weight: float, first: Floats
+) -> Floats:
+    """Each row's `first` coordinates, followed by those of its fields times `weight`."""
+    columns = np.empty((len(fields), len(first)), np.int32)
+    values, width = np.empty(columns.shape, np.float32), first.shape[1]
+    for n, field in enumerate(fields):
+        own, value = field.entries(table.get_column(field.name))
+        np.add(own, width, out=columns[n], dtype=np.int32)
+        values[n], width = value * weight, width + field.width
+    points = np.zeros((len(first), width), np.float32)
+    _scatter(np.array(first), columns, values, points)
+    return points
+
+
+@kernel
+def _scatter(first: Floats, columns: Ints, values: Floats, points: Floats) -> None:
+    for i in range(len(points)):
+        for k in range(first.shape[1]):
+            points[i, k] = first[i, k]
+        for n in range(len(columns)):
+            points[i, columns[n, i]] = values[n, i]
 
 
 def field_of(column: pl.Series, time_kind: TimeKind | None = None) -> Field:
@@ -199,4 +259,6 @@ def as_number(column: pl.Series, time_kind: TimeKind | None = None) -> pl.Series
     if time_kind:
         column = as_seconds(column.cast(pl.String).str.strip_chars(), time_kind)
     values = column.cast(pl.Float64, strict=False)
+    if column.dtype.is_integer():
+        return values
     return values.set(~values.is_finite().fill_null(True), None)

@@ -26,6 +26,7 @@ from bordercase.tree.fields import (
     Number,
     detect_field,
     field_of,
+    field_points,
     nearly_all_differ,
     restored_field,
 )
@@ -143,7 +144,7 @@ class Space:
             return rows.decided
         if self.name == "features":
             return at_unit_length(self.features(rows))
-        return np.hstack([rows.decided, self._of_fields(rows)], dtype=np.float32)
+        return self._with_fields(rows, rows.decided)
 
     def has(self, rows: Schema, basis: str) -> bool:
         """Whether such rows can be compared by this."""
@@ -158,7 +159,11 @@ class Space:
 
     def looks(self, rows: Predictions, basis: str) -> Floats:
         """The same for rows that have this basis. A row without its image or text gets zeros."""
-        return self._of_fields(rows) if basis == "fields" else embed(rows, basis)
+        return (
+            self._with_fields(rows, rows.decided[:, :0])
+            if basis == "fields"
+            else embed(rows, basis)
+        )
 
     def looks_at(self, source: RowSource, positions: Ints, basis: str) -> Floats:
         """The same for the rows at these distinct positions, without holding all their items."""
@@ -196,7 +201,7 @@ class Space:
             )
         return rows.features
 
-    def _of_fields(self, rows: Predictions) -> Floats:
+    def _with_fields(self, rows: Predictions, first: Floats) -> Floats:
         table = pl.DataFrame() if rows.items.fields is None else rows.items.fields
         absent = [each.name for each in self.fields if each.name not in table.columns]
         if absent:
@@ -204,9 +209,7 @@ class Space:
                 f"The tree compares rows by their fields, but these rows lack {listed(absent)}. "
                 "Give them as columns of the file, or as a data frame in items=."
             )
-        weight = FIELDS_WEIGHT / len(self.fields) ** 0.5
-        parts = [each.coordinates(table[each.name]) * weight for each in self.fields]
-        return np.hstack(parts, dtype=np.float32)
+        return field_points(self.fields, table, FIELDS_WEIGHT / len(self.fields) ** 0.5, first)
 
 
 def _default_space(rows: Schema) -> str:

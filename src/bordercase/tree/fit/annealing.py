@@ -113,7 +113,7 @@ def optimize(
         plan = Round(
             work=int(effort.work * queries.weights.effort / ROUNDS),
             temperature=_geometric(UPDATE_TEMPERATURE if effort.updating else TEMPERATURE, progress)
-            * queries.weights.scale
+            * queries.weights.heat
             / budget,
             prototypes=int(np.count_nonzero(candidates.typical)),
             spare=0 if last else max(2, budget // SLOTS_PER_SPARE),

@@ -134,7 +134,7 @@ def _ranked(
     known = np.isin(positions, disclosed)
     prices[known] = -KEEP_WEIGHT / budget
     margin[known] += KEPT_TYPICAL
-    prices *= WEIGHTS[space.name].scale
+    prices *= WEIGHTS[space.name].prices
 
     order, typical = [], np.zeros(len(rows.classes), np.int64)
     visible = has_look(coverage.looks, space.compared_by)

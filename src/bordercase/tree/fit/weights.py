@@ -16,8 +16,9 @@ class Weights(NamedTuple):
     # features and fields they vary, and need cases of their own.
     typical: float = 0.8
     median_edge: float = 4.8
-    # Multiplies prices and temperatures. It follows the size of the other terms together.
-    scale: float = 1.0
+    # These multiply the candidates' prices and the temperatures, to keep up with the other terms.
+    prices: float = 1.0
+    heat: float = 1.0
     # Multiplies the work of the search.
     effort: float = 1.0
     # `near` is multiplied by the tree's present distance over USUAL_NEAR, to this power. Then a
@@ -32,9 +33,9 @@ class Weights(NamedTuple):
 WEIGHTS = {
     "scores": Weights(),
     "features": Weights(typical=5.0),
-    "fields": Weights(miss=36.0, typical=5.0, scale=2.0),
+    "fields": Weights(miss=36.0, typical=5.0, prices=3.0, heat=2.0),
     # Most edges here only hang a typical case in the tree, so their median says nothing.
     "likeness": Weights(
-        miss=48.0, near=36.0, median_edge=0.0, scale=2.5, effort=1.5, near_power=2.5
+        miss=48.0, near=36.0, median_edge=0.0, prices=7.0, heat=2.5, effort=1.5, near_power=2.5
     ),
 }
