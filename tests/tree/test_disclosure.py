@@ -111,5 +111,6 @@ def test_the_paths_that_predict_writes_as_ids_stay_with_the_owner(tmp_path):
     table = table.with_columns(id=pl.format("ward/patient{}.png", pl.int_range(400)))
     table.write_csv(path := tmp_path / "rows.csv")
     assert "patient" not in handed_over(bc.build_tree(path), tmp_path / "t.cases")
+    assert "patient" not in str(bc.build_tree(table).summary())
     asked = bc.build_tree(bc.read_predictions(path, id_column="id"))
     assert asked.summary()["contents"][0]["id"].startswith("ward/patient")

@@ -8,6 +8,7 @@ import samples
 from bordercase.tree.fit import loss as weights
 from bordercase.tree.fit.annealing import Round, anneal
 from bordercase.tree.fit.candidates import Scope, draw_candidates
+from bordercase.tree.fit.coverage import Originals
 from bordercase.tree.fit.editable_tree import editable_tree
 from bordercase.tree.fit.loss import EdgeLoss
 from bordercase.tree.fit.queries import draw_queries
@@ -61,7 +62,9 @@ def slow_likeness_loss(slots, candidates):
 def problem(request):
     rows = samples.rows(600).replace(features=np.random.default_rng(0).normal(size=(600, 5)))
     space = Space.of(request.param, rows, 0)
-    [(candidates, _)] = draw_candidates([Scope(rows, 24)], rows, space, 0, np.empty(0, int))
+    [(candidates, _)] = draw_candidates(
+        [Scope(rows, 24)], Originals(rows, nobody := np.empty(0, int)), space, 0, nobody
+    )
     queries = draw_queries(rows, space, candidates.typical > 0, 700, np.random.default_rng(0))
     slots = np.full((2, 24), -1)
     slots[:, :4] = candidates.starts[:4], [-1, 0, 0, 0]

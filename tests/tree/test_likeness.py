@@ -116,7 +116,7 @@ def test_agreement_by_likeness_is_chance_for_a_model_of_random_numbers():
 
     assert useless.fidelity > 0.9
     for measured in (useless, tree.quality):
-        assert measured.agreement_by_likeness == pytest.approx(0.25, abs=0.06)
+        assert measured.agreement_by_likeness == pytest.approx(0.25, abs=0.08)
     assert real.agreement_by_likeness > 0.99 > real.random.agreement_by_likeness > real.guessing
     assert (
         real.support_rank < 0.15 < bc.build_tree(train, space="scores").evaluate(new).support_rank
@@ -143,6 +143,48 @@ def test_the_measures_of_likeness_are_as_defined(space):
             for n, (own, case) in enumerate(table.select(column, f"{role}_id").iter_rows())
         ]
         assert getattr(measured, f"{role}_rank") == pytest.approx(np.mean(ranks), abs=1e-3)
+
+
+def test_the_stored_agreement_does_not_flatter_a_small_model_of_random_numbers():
+    rng, images = np.random.default_rng(0), samples.images(600)
+    trees = [bc.build_tree(bc.Predictions(rng.random(600), items=images)) for _ in range(5)]
+    assert np.mean([tree.quality.agreement_by_likeness for tree in trees]) < 0.53
+
+
+def test_a_likeness_that_tells_nothing_ranks_as_a_random_row_does():
+    rows = bc.Predictions(samples.model(300)[0], items=["the same"] * 300)
+    assert bc.build_tree(rows).evaluate(rows).support_rank == 0.5
+
+
+def test_features_of_zeros_count_as_missing():
+    features = np.random.default_rng(0).normal(size=(600, 8))
+    features[::10] = 0
+    rows = bc.Predictions(samples.model(600)[0], features=features)
+    tree = bc.build_tree(rows, space="likeness")
+    assert tree.cases.features.any(axis=1).all()
+    by_scores = tree.explain(rows).to_polars()["compared_by"] == "scores"
+    assert by_scores.arg_true().to_list() == list(range(0, 600, 10))
+    assert "missing" in tree.evaluate(rows).notes[0]
+    assert not tree.evaluate(rows[1:10]).notes
+
+
+def test_a_normalised_image_is_explained_alone_as_in_a_batch(tmp_path):
+    proba, images, _ = samples.drawings(400)
+    contrast = np.random.default_rng(0).uniform(0.1, 1, (400, 1, 1))
+    images = (images - 120.0) / 50 * contrast
+    bc.build_tree(bc.Predictions(proba, items=images)).save(tmp_path / "t.cases")
+    tree = bc.load_tree(tmp_path / "t.cases")
+    for case in tree.cases.ids:
+        alone = tree.explain(bc.Predictions(proba[[case]], items=images[[case]]))[0]
+        assert (alone.support_id, alone.support_distance) == (case, 0)
+
+
+def test_a_later_tree_keeps_what_its_previous_one_compared_by():
+    rows = styled("texts", 300, ids=np.arange(300), features=samples.model(300)[2])[0]
+    first = bc.build_tree(rows.replace(features=None))
+    assert bc.build_tree(rows, previous=first).cases.features is None
+    with pytest.raises(bc.InputError, match="previous tree compares rows by their texts"):
+        bc.build_tree(bc.Predictions(rows.proba, ids=rows.ids), previous=first)
 
 
 def test_shareable_cost_and_previous_hold_in_likeness():

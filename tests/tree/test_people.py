@@ -1,6 +1,7 @@
 """The cases of a table stand for the people in it."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import samples
@@ -44,3 +45,24 @@ def test_a_value_far_outside_the_cases_makes_a_row_far(with_texts, tmp_path):
     explained = tree.explain(tmp_path / "new.parquet")
     assert explained.far.tolist() == [False, True, True, False]
     assert "far outside the cases in “age”" in explained[1].sentence
+    owners = tree.explain(tmp_path / "new.parquet", rows=tmp_path / "train.parquet")
+    assert owners.far.tolist() == [False, True, True, False]
+
+
+@pytest.mark.usefixtures("short_search")
+def test_the_codes_of_a_pandas_category_are_covered_too():
+    scores, table = samples.people(3000)
+    codes = np.random.default_rng(1).choice(6, 3000, p=[0.7] + [0.06] * 5)
+    items = pd.DataFrame({"age": table["age"].to_numpy(), "group": pd.Categorical(codes)})
+    tree = bc.build_tree(bc.Predictions(scores, items=items))
+    assert len(set(zip(tree.flat.classes, tree.cases.items.fields["group"], strict=True))) == 12
+
+
+@pytest.mark.usefixtures("short_search")
+def test_a_field_that_is_nearly_always_0_keeps_the_scale_of_its_other_values():
+    scores, table = samples.people(1000)
+    gain = np.zeros(1000)
+    gain[:5] = np.linspace(50_000, 100_000, 5)
+    tree = bc.build_tree(bc.Predictions(scores, items=table.with_columns(gain=gain)))
+    small = bc.Predictions(scores, items=table.with_columns(gain=50.0))
+    assert tree.explain(small).far.mean() < 0.05

@@ -83,6 +83,16 @@ class Brightness(NamedTuple):
             return Brightness(lows, highs)  # each channel was normalised by itself
         return Brightness(np.array([low]), np.array([high]))
 
+    def unusual(self) -> tuple[tuple[float, ...], ...] | None:
+        """As plain numbers; or None for 0..1 and 0..255, which nearly any image shows by itself."""
+        ends = tuple(tuple(map(float, each)) for each in self)
+        return None if ends in (((0,), (1,)), ((0,), (255,))) else ends
+
+    def or_known(self, known: tuple[tuple[float, ...], ...]) -> "Brightness":
+        """The `known` ends of the same model's other images, unless these reach far beyond."""
+        other = Brightness(*map(np.array, known))
+        return self if np.abs(self).max() > 4 * np.abs(other).max() else other
+
     def as_bytes(self, pixels: Array) -> Array:
         black, white = self
         if len(black) != pixels.shape[-1]:

@@ -49,7 +49,9 @@ def _is_one_row(scores: Any, classes: int) -> bool:
 
 
 def aligned_to(rows: Predictions, like: Schema) -> Predictions:
-    """The rows in the classes, the threshold and the order of features of a tree's cases."""
+    """The rows in the classes, the threshold, the order of features and the brightness of cases."""
+    if like.pixel_range and (own := rows.items.brightness):
+        rows = rows.replace(items=replace(rows.items, brightness=own.or_known(like.pixel_range)))
     return _with_features_of(_with_classes_of(rows, like), like)
 
 

@@ -13,6 +13,7 @@ from bordercase.base.forking import guarded_after_fork
 from bordercase.base.tensors import to_numpy
 from bordercase.io.table import FIRST_ROWS, column_names
 from bordercase.rows.decoding import decode
+from bordercase.rows.items import categorical_among
 from bordercase.rows.pandas_index import index_of, with_index
 from bordercase.schema.cells import Cells, table_cells
 from bordercase.schema.column_names import may_have_a_role, mentions_sharing
@@ -39,7 +40,10 @@ def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) ->
         cells, roles = _frame_cells(frame, options)
     else:
         cells, roles = array_cells(values, options), Roles(options.columns)
-    if per_row.get("ids") is None and cells.ids is not None:  # the column comes before the index
+    id_origin: Any = "given"
+    if per_row.get("ids") is None:
+        id_origin = "incidental" if cells.ids is None else "found"
+    if id_origin == "found":  # the column comes before the index
         per_row = {**per_row, "ids": cells.ids}
     index, given = with_index(scores, per_row)
     given = {name: value for name, value in given.items() if value is not None}
@@ -50,8 +54,7 @@ def attributes(scores: Any, per_row: Mapping[str, Any], options: ReadOptions) ->
     if masks := tuple(name for values in beside for name in masks_among(values)):
         roles = replace(roles, unused_masks=(*roles.unused_masks, *masks))
     schema = infer_schema(cells, Profile.of(cells), roles, options)
-    if per_row.get("ids") is None and cells.ids is not None:
-        schema = replace(schema, id_origin="incidental")
+    schema = replace(schema, id_origin=id_origin, categorical=categorical_among(cells.items))
     return decode(cells, schema) | {"index": index}
 
 

@@ -16,11 +16,14 @@ HASH_BYTES = 6
 
 
 def id_origin_of(rows: Predictions) -> str:
-    """Numbers count as given. In a file, images' paths do not, since `predict` writes them."""
-    schema, text = rows.schema, rows.ids.dtype == pl.String
-    unasked = bool(schema.paths) and schema.options.id_column is None
-    paths = text and unasked and rows.ids.str.contains(SUFFIXES).any()
-    return "incidental" if paths else schema.id_origin if text else "given"
+    """Numbers count as given. Images' paths in a column do not, since `predict` writes them."""
+    schema = rows.schema
+    if rows.ids.dtype != pl.String:
+        return "given"
+    if schema.id_origin != "found":
+        return schema.id_origin
+    paths = schema.options.id_column is None and rows.ids.str.contains(SUFFIXES).any()
+    return "incidental" if paths else "given"
 
 
 def hashed(rows: Predictions) -> Predictions:

@@ -105,6 +105,12 @@ def _by_kind(values: Any, rows: int) -> Items:
     return Items(texts=texts)
 
 
+def categorical_among(items: Any) -> tuple[str, ...]:
+    """The columns of a data frame, or of a dict, that have the categorical type of pandas."""
+    names = items if isinstance(items, Mapping) else getattr(items, "columns", ())
+    return tuple(str(n) for n in names if str(getattr(items[n], "dtype", "")) == "category")
+
+
 def as_texts(values: Any, rows: int) -> pl.Series:
     return as_series(values, rows, "texts").cast(pl.String)
 

@@ -17,10 +17,6 @@ def likeness_kinds(schema: Schema) -> tuple[str, ...]:
     return ("features", *items) if schema.feature_count else tuple(items)
 
 
-def likeness_kind(schema: Schema) -> str | None:
-    return next(iter(likeness_kinds(schema)), None)
-
-
 def embed(rows: Predictions, kind: str) -> Floats:
     """A point for each row. It is all zeros where the row lacks its item, or it cannot be read."""
     items = rows.items

@@ -28,9 +28,9 @@ class Schema:
 
     # What the rows have beside their scores.
     has_ids: bool = False  # a row's number is not its identity
-    # Ids are "incidental" if nobody passed them as ids, as with a pandas index. A tree's file holds
-    # those "hashed".
-    id_origin: Literal["given", "incidental", "hashed"] = "given"
+    # Ids were "found" in a column, "given" as an argument, or are "incidental", as a pandas index
+    # is. A tree's file holds incidental ones "hashed".
+    id_origin: Literal["found", "given", "incidental", "hashed"] = "found"
     has_decisions: bool = False
     has_labels: bool = False
     has_mask: bool = False
@@ -39,6 +39,10 @@ class Schema:
     feature_names: tuple[str, ...] | None = None
     item_kinds: tuple[str, ...] = ()  # of "images", "texts" and "fields"
     fields: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()  # fields whose type says that their numbers are only codes
+    # In a tree's cases: the values of black and of white in its training images, if those are not
+    # the usual ones. A few later images could not tell them.
+    pixel_range: tuple[tuple[float, ...], ...] | None = None
 
     @property
     def kind(self) -> Kind:

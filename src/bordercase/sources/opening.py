@@ -123,7 +123,7 @@ def _opened(store: Store, runner: Runner, options: ReadOptions) -> Parts:
         found = scan(pieces, roles, runner)
         with naming_cells(head, roles):
             schema = infer_schema(table_cells(head, roles), found.profile, roles, options)
-        origin: Any = "incidental" if options.ids_from_index else "given"
+        origin: Any = "incidental" if options.ids_from_index else "found"
         schema = replace(schema, paths=store.paths, id_origin=origin)
         empty = decode_piece(head, range(len(head.table)), schema)[:0]
     return Parts(store, pieces, found, runner, schema, empty)

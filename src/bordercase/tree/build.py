@@ -24,7 +24,8 @@ from bordercase.tree.case_tree import SCORE_RADIUS, BuildInfo, CaseTree
 from bordercase.tree.evaluation import evaluate
 from bordercase.tree.file_format import disclose
 from bordercase.tree.fit.builder import fit
-from bordercase.tree.likeness_measures import TRAINING_ROWS, measure_likeness, support_distances
+from bordercase.tree.fit.coverage import Originals
+from bordercase.tree.likeness_measures import held_out_rows, measure_likeness, support_distances
 from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.holdout import checked_holdout
 from bordercase.tree.plain import plain
@@ -83,16 +84,19 @@ def build_tree(
         ignored = "a cost" if previous is None else "a previous tree"
         raise InputError(f"Only method='fit' weighs {ignored}; {method!r} would ignore it.")
     earlier = NO_SHAPE if previous is None else carried_over(previous, rows)
-    space = space or (None if previous is None else previous.space.name)
     held = None if holdout is None else checked_holdout(holdout, rows)
     predicted, available = _count_by_class(rows)
     budget = _budget(max_cases, method, predicted, available, previous)
-    metric = Space.of(space, rows, seed)
+    metric = (
+        Space.of(space, rows, seed) if space or not previous else _space_like(previous, rows, seed)
+    )
     if held is None and metric.compared_by != "features":
         # The tree has no use for them.
         rows = rows.mapped(partial(Predictions.with_schema, feature_names=None))
 
-    builder = partial(fit, originals=rows, earlier=earlier) if method == "fit" else BUILDERS[method]
+    held_out, builder = held_out_rows(rows, budget, seed), BUILDERS[method]
+    if method == "fit":
+        builder = partial(fit, originals=Originals(rows, held_out), earlier=earlier)
     shape = breadth_first(
         builder(rows.mapped(metric.lean).mapped(in_name_order), metric, budget, seed)
     )
@@ -110,12 +114,26 @@ def build_tree(
     origin = BuildInfo(method, seed, len(rows), absent, masked, overruled)
     tree = CaseTree(cases, shape.parents, metric, (), origin)
     tree = replace(tree, radii=_radii(tree, rows, sample, seed))
-    likeness = measure_likeness(tree, rows, TRAINING_ROWS, seed, shape.positions)
+    likeness = measure_likeness(tree, rows, held_out[~np.isin(held_out, shape.positions)])
     quality = (
         evaluate(flat, metric, sample, rows.schema.kind, seed).with_likeness(likeness).rounded()
     )
     detector = None if held is None else NoveltyDetector.fit(tree, rows, held)
     return complete_tree(tree, quality, detector)
+
+
+def _space_like(previous: Tree, rows: RowSource, seed: int) -> Space:
+    """The previous tree's space. It does not start to disclose features unasked."""
+    try:
+        space = Space.of(previous.space.name, rows, seed)
+    except InputError as error:
+        raise InputError(
+            f"The previous tree compares rows by their {previous.space.compared_by}. Give those, "
+            f"or choose another space, such as space='scores' (--space). {error}"
+        ) from None
+    items = tuple(basis for basis in space.alike_by if basis != "features")
+    kept = items and previous.space.compared_by != "features"
+    return replace(space, alike_by=items) if kept else space
 
 
 def _with_terms(source: RowSource, shareable: Any, cost: Any) -> RowSource:

@@ -30,6 +30,7 @@ EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
 STEPS, STEP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1), 10
 # The measures that a file leaves out where there are only scores. Format 1 has none of them.
 OF_LIKENESS = ("likeness_rows", "agreement_by_likeness", "guessing", "support_rank", "rival_rank")
+LACKS_ITEMS = "Likeness leaves out the rows whose item is missing or cannot be read."
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Measures:
     support_rank: float | None = None
     rival_rank: float | None = None
 
-    def rounded(self) -> "Measures":
+    def rounded(self, baseline: bool = False) -> "Measures":
         """So coarse that one row seldom changes them, and never rounded to the tree's credit."""
         rows, contested, alike = self.rows, self.contested, self.likeness_rows
         higher_is_better = {
@@ -74,7 +75,8 @@ class Measures:
             "typical": rows - contested,
         }
         coarse: dict[str, Any] = {"edge": self.edge and float(f"{self.edge:.2g}")}
-        for direction, counts in ((math.floor, higher_is_better), (math.ceil, lower_is_better)):
+        for_higher, for_lower = (math.ceil, math.floor) if baseline else (math.floor, math.ceil)
+        for direction, counts in ((for_higher, higher_is_better), (for_lower, lower_is_better)):
             coarse |= {n: _coarse(getattr(self, n), c, direction) for n, c in counts.items()}
         for name in ("contested", "labelled", "without_support", "likeness_rows"):
             coarse[name] = min(rows, math.ceil(getattr(self, name) / STEP_ROWS) * STEP_ROWS)
@@ -104,6 +106,7 @@ class Evaluation(Result):
     random: Measures
     kind: str
     overruled: int | None = None  # rows whose decision is not their largest score
+    lacks_items: bool = False  # whether some rows have nothing that the tree compares by
     sources: Sequence[RowSource] = field(default=(), compare=False)
 
     def __getattr__(self, name: str) -> Any:
@@ -121,7 +124,9 @@ class Evaluation(Result):
 
     def rounded(self) -> "Evaluation":
         """As a tree keeps it, so that two releases do not give away a row that only one had."""
-        lines: dict[str, Any] = {name: each.rounded() for name, each in self.lines.items()}
+        lines: dict[str, Any] = {
+            name: each.rounded(name in BASELINES) for name, each in self.lines.items()
+        }
         return replace(self, **lines)
 
     @property
@@ -140,7 +145,7 @@ class Evaluation(Result):
 
     @property
     def notes(self) -> list[str]:
-        return overruled_notes(self.overruled)
+        return overruled_notes(self.overruled) + [LACKS_ITEMS] * self.lacks_items
 
     def summary(self) -> dict[str, Any]:
         return self._laid_out(asdict)

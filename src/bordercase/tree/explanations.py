@@ -83,8 +83,11 @@ def explain(tree: CaseTree, rows: RowSource, training: RowSource | None = None) 
     job = PerRow(rows, Searched.room, partial(_search_chunk, tree), "Explaining", reads)
     if training is not None:
         top, found, bases, outlying = Searched.of(job.whole)
-        outlying[:] = False
-        return Explanations(tree, job, examples_among(tree, training, rows[:], top, found, bases))
+        examples = examples_among(tree, training, rows[:], top, found, bases)
+        # A row that is far from the cases is not far from a training row that lies as far out.
+        for mask in tree.space.outlying(examples.rows).values():
+            outlying &= ~np.append(mask, False)[found.cases[SUPPORT]]
+        return Explanations(tree, job, examples)
     explained = Explanations(tree, job, Examples.of(tree))
     # The first pass is made now, so that bad rows are refused now. Images are slow to read, so of
     # those only the first is, and the others when their rows are asked for.
@@ -230,8 +233,10 @@ class Explanations(Result):
     def _fallback_notes(self) -> list[str]:
         best, *others = self.examples.bases
         return [
-            f"For {counted(rows, 'row')} there {MISSING[best]} to compare, "
-            f"so the cases shown were chosen by {name}." + f" {NOT_ALIKE}" * (name == "scores")
+            f"For {counted(rows, 'row')} there {MISSING[best]} to compare, in the row or among a "
+            f"class's cases, so the cases shown were chosen by {name}."
+            + f" {NOT_ALIKE}"
+            * (name == "scores")
             for name in others
             if (rows := self._by_basis[name])
         ]

@@ -144,7 +144,8 @@ class Number(OneCoordinate):
     def without_extremes(self, column: pl.Series) -> "Number":
         """Scaled so that no single row shows in it: one huge income would set the scale alone."""
         values = np.sort(as_number(column, self.time_kind).drop_nulls().to_numpy())
-        cut = min(EXTREMES, -(-len(values) // 10), (len(values) - 1) // 2)
+        cuts = range(min(EXTREMES, -(-len(values) // 10), (len(values) - 1) // 2), 0, -1)
+        cut = next((cut for cut in cuts if values[cut] < values[-1 - cut]), 1)
         centre, scale = _coarse_scale(values.clip(values[cut], values[-1 - cut]))
         return replace(self, centre=centre, scale=scale)
 
@@ -201,7 +202,11 @@ def field_of(column: pl.Series, time_kind: TimeKind | None = None) -> Field:
             spread = float(np.std(values.to_numpy()))
         if 0 < spread < np.inf:
             return Number(column.name, *_coarse_scale(values.to_numpy()), time_kind)
-    counts = text.rename("value").value_counts().sort("count", "value", descending=True)
+    return category_of(column)
+
+
+def category_of(column: pl.Series) -> Category:
+    counts = as_text(column).rename("value").value_counts().sort("count", "value", descending=True)
     return Category(column.name, tuple(counts["value"][:MOST_VALUES]))
 
 

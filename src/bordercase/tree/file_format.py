@@ -59,7 +59,9 @@ def disclose(rows: Predictions, space: Space, paths: tuple[Path, ...]) -> Predic
     features = embed(rows, "features") if space.compared_by == "features" else None
     entries = [{"id": row.id, "label": row.label, "class": row.predicted} for row in records]
     cases = _cases(_settings(rows), entries, [row.item for row in records], rows.proba, features)
-    id_origin = id_origin_of(rows)
+    id_origin, brightness = id_origin_of(rows), rows.items.brightness
+    if space.name == "likeness" and brightness:
+        cases = cases.with_schema(pixel_range=brightness.unusual())
     return _with_decisions(cases, entries).with_schema(paths=paths, id_origin=id_origin)
 
 
@@ -146,6 +148,7 @@ def settings_in_words(
         "threshold": "" if tree.threshold is None else f"{tree.threshold:g}",
         "shareable": "some training rows were not shareable" * tree.origin.masked,
         "ids": "hashed, since they were not passed as ids" * (cases.schema.id_origin != "given"),
+        "black and white in the model's images": str(cases.schema.pixel_range or ""),
         "column options": "; ".join(options),
         "fields read as seconds": "; ".join(f"{name}: {kind}s" for name, kind in times.items()),
         "rough scales of fields": "; ".join(scales),
@@ -250,6 +253,7 @@ def _settings(rows: Predictions) -> dict[str, Any]:
         "threshold": rows.threshold,
         "has_ids": rows.schema.has_ids,
         **({"hashed_ids": True} if rows.schema.id_origin == "hashed" else {}),
+        **({"pixel_range": [*map(list, ends)]} if (ends := rows.schema.pixel_range) else {}),
         "options": rows.schema.options.given(),
         **({"feature_names": list(rows.schema.feature_names)} if rows.schema.feature_names else {}),
     }
@@ -279,9 +283,17 @@ def _cases(
         scale=ScoreScale(cast(Kind, str(settings["kind"]))),
         has_ids=bool(settings["has_ids"]),
         id_origin="hashed" if "hashed_ids" in settings else "given",
+        pixel_range=_pixel_range(settings["pixel_range"]) if "pixel_range" in settings else None,
         options=ColumnOptions.of(settings["options"]),
         feature_names=tuple(map(str, settings.get("feature_names", ()))) or None,
     )
+
+
+def _pixel_range(stored: Any) -> tuple[tuple[float, ...], ...]:
+    ends = np.array(stored, float)
+    if ends.ndim != 2 or len(ends) != 2 or not (ends.size and np.isfinite(ends).all()):
+        raise ValueError("its range of pixels is not two lists of numbers")
+    return tuple(map(tuple, ends.tolist()))
 
 
 def _with_decisions(cases: Predictions, entries: Sequence[Mapping[str, Any]]) -> Predictions:

@@ -19,7 +19,9 @@ from bordercase.tree.lookalikes import CaseLooks, has_look
 from bordercase.tree.space import LOOK_BLOCK, Space
 
 # The most rows that `evaluate` measures likeness on, and that a build does. Their items are read.
-EVALUATED_ROWS, TRAINING_ROWS = 10_000, 1500
+EVALUATED_ROWS, TRAINING_ROWS = 10_000, 1200
+# A build measures on at most one of so many rows, since `fit` has the others to aim at.
+HELD_OUT_ONE_IN = 5
 # The rows that tell how near a near case is.
 RADIUS_ROWS = 1000
 # The most rows of a class that a case is ranked among.
@@ -44,24 +46,34 @@ class Seen(NamedTuple):
         return Seen._make(each[rows] for each in self)
 
 
-def measure_likeness(
-    tree: CaseTree, source: RowSource, most: int, seed: int, left_out: Ints = NO_POSITIONS
-) -> dict[str, Figures]:
-    """For the tree and each baseline. Nothing where rows and cases share no item and no features.
+def evaluated_rows(tree: CaseTree, source: RowSource, seed: int) -> Ints:
+    """Positions in random order. Some more are drawn than are measured, to be the random cases."""
+    if not _has_looks(source.schema):
+        return NO_POSITIONS
+    return _draw(source, EVALUATED_ROWS + len(tree), seed)
 
-    The rows at the positions `left_out` are not drawn: a case would look exactly like itself.
-    """
+
+def held_out_rows(source: RowSource, budget: int, seed: int) -> Ints:
+    """The same for training rows that `fit` must not aim at, or it would flatter even noise."""
+    if not _has_looks(source.schema):
+        return NO_POSITIONS
+    return _draw(source, min(TRAINING_ROWS + budget, len(source) // HELD_OUT_ONE_IN), seed)
+
+
+def _has_looks(rows: Schema) -> bool:
+    return bool(rows.item_kinds or rows.feature_count)
+
+
+def measure_likeness(tree: CaseTree, source: RowSource, positions: Ints) -> dict[str, Figures]:
+    """For the tree and each baseline. Nothing where rows and cases share no item or features."""
     space = replace(tree.space, fields=tree.fields)
     basis = _shared_basis(space, tree.cases.schema, source.schema)
-    if basis is None:
+    if basis is None or not len(positions):
         return {}
 
     def describe(rows: Predictions) -> Columns:
         return _seen(space, rows, basis)._asdict()
 
-    positions = _draw(source, most + len(tree), seed, left_out)
-    if not len(positions):
-        return {}
     blocks = list(source.fetch(positions, describe, LOOK_BLOCK, "Measuring likeness"))
     drawn = Seen._make(np.concatenate([each[name] for each in blocks]) for name in Seen._fields)
     rows, cases = (
@@ -88,19 +100,17 @@ def support_distances(tree: CaseTree, source: RowSource, basis: str, seed: int) 
         away = search(flat, points, top_two(rows.decided)).distances[SUPPORT]
         return {"away": np.where(has_look(points, basis), away, np.inf)}
 
-    positions = _draw(source, RADIUS_ROWS, seed, NO_POSITIONS)
+    positions = _draw(source, RADIUS_ROWS, seed)
     blocks = source.fetch(positions, describe, LOOK_BLOCK, "Measuring likeness")
     return np.concatenate([each["away"] for each in blocks])
 
 
-def _draw(source: RowSource, most: int, seed: int, left_out: Ints) -> Ints:
-    """Positions in random order."""
-
+def _draw(source: RowSource, most: int, seed: int) -> Ints:
     def draw(chunk: Chunk) -> tuple[Ints, Array]:
-        out = np.isin(chunk.start + np.arange(len(chunk.rows)), left_out)
-        return out.astype(np.int32), random_keys(seed + 3, chunk.start, len(out))
+        count = len(chunk.rows)
+        return np.zeros(count, np.int32), random_keys(seed + 3, chunk.start, count)
 
-    return lowest_keys(source, draw, np.array([most, 0]), LABELS_TOO).positions
+    return lowest_keys(source, draw, np.array([most]), LABELS_TOO).positions
 
 
 def _shared_basis(space: Space, cases: Schema, rows: Schema) -> str | None:
@@ -139,11 +149,14 @@ def _figures(rows: Seen, cases: Seen) -> Figures:
 
 
 def _ranks(points: Floats, at: Ints, peers: Ints, away: Array) -> Array:
-    """For each row `at` that has peers beside itself, the share of those that are within `away`."""
-    others = at[:, None] != peers
-    nearer = others & (_squared(points[at], points[peers]) < away[:, None] - TIE)
+    """For each row `at`, the share of its peers that are nearer than `away`. A tie counts half.
+
+    A row is not its own peer, and one without any other is left out.
+    """
+    others, apart = at[:, None] != peers, _squared(points[at], points[peers]) - away[:, None]
+    nearer = ((others & (apart < -TIE)).sum(axis=1) + (others & (apart < TIE)).sum(axis=1)) / 2
     counts = others.sum(axis=1)
-    return np.asarray(nearer.sum(axis=1)[counts > 0] / counts[counts > 0])
+    return np.asarray(nearer[counts > 0] / counts[counts > 0])
 
 
 def _squared(left: Floats, right: Floats) -> Floats:

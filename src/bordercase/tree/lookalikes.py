@@ -10,11 +10,9 @@ from bordercase.base.threads import in_parallel
 from bordercase.kernels.compile import kernel
 from bordercase.kernels.search import flat_classes, search
 from bordercase.kernels.top_two import TopTwo, top_two
-from bordercase.kernels.tree_arrays import FlatTree, Found
+from bordercase.kernels.tree_arrays import FINAL, SUPPORT, FlatTree, Found
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.space import LOOK_BLOCK, Space
-
-ITEMS = ("images", "texts")
 
 
 class CaseLooks(NamedTuple):
@@ -33,8 +31,8 @@ class CaseLooks(NamedTuple):
 
 
 def has_look(points: Array, basis: str) -> Mask:
-    """Only an image or a text can be missing."""
-    return np.asarray(points.any(axis=1)) if basis in ITEMS else np.ones(len(points), bool)
+    """Zeros stand for a missing item or missing features. Only fields are always there."""
+    return np.asarray(points.any(axis=1)) if basis != "fields" else np.full(len(points), True)
 
 
 def find_lookalikes(
@@ -57,7 +55,10 @@ def find_lookalikes(
             if space.has(some.schema, name) and (bases[block] == by_scores).any():
                 as_given = name == "features"  # the search scales them, which spares a copy
                 points = space.features(some) if as_given else space.looks(some, name)
-                alike, visible = search(flat, points, own, unit=as_given), has_look(points, name)
+                alike = search(flat, points, own, unit=as_given)
+                # Zeros are exactly 1 away from every case, so only such rows need a second look.
+                visible = np.isfinite(away := alike.distances[SUPPORT]) & (np.abs(away - 1) > 1e-4)
+                visible[~visible] = has_look(points[~visible], name)
                 lines = alike.records, found.records[block]
                 _take_over(*lines, visible, blind, own[:2], bases[block], basis)
 
@@ -82,5 +83,5 @@ def _take_over(
     for i in range(len(records)):
         if bases[i] > basis and visible[i] and not (blind[classes[0][i]] or blind[classes[1][i]]):
             bases[i] = basis
-            records[i, 0], records[i, 1] = alike[i, 0], alike[i, 1]
-            records[i, 3], records[i, 4] = alike[i, 3], alike[i, 4]
+            for role in range(FINAL):  # a record has three cases, and then their distances
+                records[i, role], records[i, 3 + role] = alike[i, role], alike[i, 3 + role]

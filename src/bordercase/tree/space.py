@@ -24,6 +24,7 @@ from bordercase.tree.fields import (
     Category,
     Field,
     Number,
+    category_of,
     detect_field,
     field_of,
     field_points,
@@ -74,7 +75,7 @@ class Space:
             return space
         sample = draw_evenly(rows.mapped(_only_fields), SCALE_ROWS, seed, shareable_only=True)
         table = _shown(sample)
-        found = tuple(detect_field(column).without_extremes(column) for column in table)
+        found = tuple(_training_field(each, rows.schema) for each in table)
         numbers = (each for each in found if isinstance(each, Number))
         categories = (each.name for each in found if isinstance(each, Category))
         return replace(
@@ -212,9 +213,15 @@ class Space:
         return field_points(self.fields, table, FIELDS_WEIGHT / len(self.fields) ** 0.5, first)
 
 
+def _training_field(column: pl.Series, rows: Schema) -> Field:
+    if column.name in rows.categorical and column.dtype.is_numeric():
+        return category_of(column)
+    return detect_field(column).without_extremes(column)
+
+
 def _default_space(rows: Schema) -> str:
     """Features alone do not make it likeness, since the tree would disclose its cases' features."""
-    if {"images", "texts"} & set(rows.item_kinds):
+    if set(likeness_kinds(rows)) - {"features"}:
         return "likeness"
     return "fields" if rows.fields else "scores"
 

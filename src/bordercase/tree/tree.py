@@ -21,7 +21,7 @@ from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.evaluation import Evaluation, evaluate
 from bordercase.tree.explanations import Explanations, explain
 from bordercase.tree.file_format import is_tree_file
-from bordercase.tree.likeness_measures import EVALUATED_ROWS, measure_likeness
+from bordercase.tree.likeness_measures import evaluated_rows, measure_likeness
 from bordercase.tree.novelty.detector import NoveltyDetector
 from bordercase.tree.novelty.result import Novelty, flag
 
@@ -44,7 +44,7 @@ class Tree(CaseTree, PlottableResult):
 
     @with_progress
     def explain(
-        self, new: Any = None, /, rows: Any = None, *, model: Any = None, **options: Any
+        self, new: Any = None, rows: Any = None, *, model: Any = None, **options: Any
     ) -> Explanations:
         """Explain the model's prediction for each row.
 
@@ -58,8 +58,9 @@ class Tree(CaseTree, PlottableResult):
                 `only_down`, fields that may move one way; `to`, the class that a change must
                 reach; `max_calls`, the most inputs to score for one row; and those of `from_model`.
         """
+        new, rows = (rows, None) if new is None else (new, rows)
         if new is None:
-            new, rows = rows, None
+            raise TypeError("explain() needs the rows to explain.")
         training = None if rows is None else as_source(rows, self.cases)
         if model is None:
             _refuse_without_model(options)
@@ -73,8 +74,12 @@ class Tree(CaseTree, PlottableResult):
         rows = as_source(rows, self.cases)
         seed = whole_number(seed, "seed", 0)
         measured = evaluate(self.flat, self.space, rows, rows.schema.kind, seed)
-        measured = measured.with_likeness(measure_likeness(self, rows, EVALUATED_ROWS, seed))
-        return replace(measured, overruled=rows.overruled, sources=(rows[:0], self.cases))
+        drawn = evaluated_rows(self, rows, seed)
+        measured = measured.with_likeness(measure_likeness(self, rows, drawn))
+        unseen = self.space.name == "likeness" and measured.likeness_rows < max(len(drawn), 1)
+        return replace(
+            measured, overruled=rows.overruled, lacks_items=unseen, sources=(rows[:0], self.cases)
+        )
 
     @with_progress
     def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:

@@ -8,6 +8,7 @@ from bordercase.kernels.tree_arrays import NONE
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.annealing import effort_for, optimize, shape_of
 from bordercase.tree.fit.candidates import Candidates, Scope, draw_candidates
+from bordercase.tree.fit.coverage import Originals
 from bordercase.tree.fit.editable_tree import PARENT, ROW
 from bordercase.tree.fit.many_classes import fit_by_groups
 from bordercase.tree.fit.queries import Queries, draw_queries
@@ -23,14 +24,14 @@ def fit(
     space: Space,
     budget: int,
     seed: int,
-    originals: RowSource | None = None,
+    originals: Originals | None = None,
     earlier: Shape = NO_SHAPE,
 ) -> Shape:
     """`originals` are the same rows with their items, where `source` is without them.
 
     `earlier` has the rows that are disclosed already, which are kept wherever they can be.
     """
-    originals = source if originals is None else originals
+    originals = originals or Originals(source, np.empty(0, int))
     if space.descends_in_scores and len(source.classes) > MANY_CLASSES:
         return fit_by_groups(source, space, budget, seed, originals, earlier)
     scopes = [Scope(source, budget)]

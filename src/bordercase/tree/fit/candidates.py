@@ -14,6 +14,7 @@ from bordercase.sources.sampling import BANDS, lowest_keys, margin_bands, random
 from bordercase.tree.fit.common_values import common_values
 from bordercase.tree.fit.coverage import (
     Coverage,
+    Originals,
     Targets,
     coverage_of,
     draw_targets,
@@ -63,25 +64,27 @@ class Scope(NamedTuple):
 
 
 def draw_candidates(
-    scopes: Sequence[Scope], originals: RowSource, space: Space, seed: int, disclosed: Ints
+    scopes: Sequence[Scope], originals: Originals, space: Space, seed: int, disclosed: Ints
 ) -> list[tuple[Candidates, Ints]]:
     """Each scope's candidates, and their positions among all the rows.
 
-    `originals` are all the rows with their items, which are read in one pass for all the scopes.
+    The items are read in one pass for all the scopes.
     """
-    class_count = len(originals.classes)
+    class_count = len(originals.rows.classes)
     drawn = []
     for scope in scopes:
         values = common_values(scope.rows, space, seed)
         wanted = np.union1d(scope.among_own(disclosed), values.holders)
         pool = _draw_pool(scope, _quotas(scope, space, class_count), seed, wanted)
-        own = draw_targets(scope.rows, space, class_count, seed)
+        own = draw_targets(
+            scope.rows, space, class_count, scope.among_own(originals.held_out), seed
+        )
         targets = Targets(
             *(each._replace(positions=scope.among_all(each.positions)) for each in own)
         )
         drawn.append((pool, targets, values))
     needed = [each.positions for pool, targets, _ in drawn for each in (pool, *targets)]
-    looks, found = looks_at(originals, space, np.concatenate(needed)), []
+    looks, found = looks_at(originals.rows, space, np.concatenate(needed)), []
     for scope, (pool, targets, values) in zip(scopes, drawn, strict=True):
         coverage = coverage_of(pool, targets, values, looks, space, scope.budget)
         found.append(_ranked(pool, coverage, space, scope.budget, disclosed))

@@ -52,6 +52,15 @@ class Coverage(NamedTuple):
         return Coverage(lines(self.costs), lines(self.looks), pulling)
 
 
+class Originals(NamedTuple):
+    """All the training rows, with their items."""
+
+    rows: RowSource
+    held_out: (
+        Ints  # positions of those that are no targets, so that the tree can be measured on them
+    )
+
+
 class Targets(NamedTuple):
     """The rows that need a support, and those that need a rival. Their strata are those classes."""
 
@@ -64,18 +73,22 @@ def looked_at(class_count: int) -> int:
     return int(np.clip(TARGETS // class_count, *TARGETS_PER_CLASS))
 
 
-def draw_targets(source: RowSource, space: Space, all_classes: int, seed: int) -> Targets:
+def draw_targets(
+    source: RowSource, space: Space, all_classes: int, held_out: Ints, seed: int
+) -> Targets:
     """They are drawn by the keys that candidates are, so that most items are read once for both."""
+    count = len(source.classes)
 
     def of_role(name: str, needed: bool) -> StratifiedSample:
         def draw(chunk: Chunk) -> tuple[Ints, Array]:
             wanted = getattr(top_two(chunk.rows.decided), name)
+            wanted[np.isin(chunk.start + np.arange(len(wanted)), held_out)] = count
             return wanted, random_keys(seed, chunk.start, len(wanted))
 
         if not needed:
             return StratifiedSample(*np.empty((3, 0), int))
         quota = max(looked_at(all_classes), FEWEST_TARGETS // all_classes)
-        return lowest_keys(source, draw, np.full(len(source.classes), quota), LABELS_TOO)
+        return lowest_keys(source, draw, np.array([quota] * count + [0]), LABELS_TOO)
 
     return Targets(
         of_role("predicted", space.name in WITH_LOOKS),

@@ -16,6 +16,7 @@ from bordercase.sources.protocol import RowSource
 from bordercase.tree.fit.annealing import effort_for, optimize
 from bordercase.tree.fit.candidates import Candidates, Scope, draw_candidates
 from bordercase.tree.fit.class_groups import COLUMNS, ClassGroup, class_groups
+from bordercase.tree.fit.coverage import Originals
 from bordercase.tree.fit.editable_tree import PARENT, ROW
 from bordercase.tree.fit.queries import draw_queries
 from bordercase.tree.shape import Shape, found_among, path_to
@@ -49,7 +50,7 @@ class Subproblem(NamedTuple):
 
 
 def fit_by_groups(
-    source: RowSource, space: Space, budget: int, seed: int, originals: RowSource, earlier: Shape
+    source: RowSource, space: Space, budget: int, seed: int, originals: Originals, earlier: Shape
 ) -> Shape:
     """The root is of the first group."""
     groups = class_groups(source, seed, earlier.positions)
