@@ -11,9 +11,10 @@ from bordercase.tree.novelty.noise import COUNT_NOISE, seeded_by
 
 # Allowances are multiples of this share of the scores' standard deviation, so they show no score.
 STEP = 0.125
-# The margin of a class with the share COMMON of the rows, in standard deviations; rarer ones have
-# less. A common class cannot be flagged at many times the rate, and its allowance hides new rows.
-MARGIN, COMMON = 0.7, 0.1
+# By scores alone, a class with the share COMMON of the rows has this margin, in standard
+# deviations, and rarer ones less. New rows mostly go to the classes that a model is unsure of, so a
+# whole allowance would hide them. In views it does the opposite, and there is no margin.
+SCORES_MARGIN, COMMON = 0.7, 0.1
 # A row gets its class's allowance, or this share of its runner-up's if that is more: the rows of a
 # rare class that the model gets wrong mostly have it in second place.
 RUNNER_UP_SHARE = np.float32(0.5)
@@ -24,7 +25,7 @@ USUAL_TIMES, USUAL_MORE = 2, 3
 
 
 def fit_allowances(
-    scores: Floats, classes: tuple[Ints, Ints], counted: Mask, count: int
+    scores: Floats, classes: tuple[Ints, Ints], counted: Mask, count: int, margin: float
 ) -> tuple[Floats, Floats]:
     """Each class's allowance; and the holdout's scores, each less one that it had no part in.
 
@@ -36,19 +37,19 @@ def fit_allowances(
     moments = np.array([np.ones(len(own)), standard, standard**2]) * counted
     sums = np.array([np.bincount(own, each, count) for each in moments])
     allowances, without = (
-        spread * _excess(each, len(own)) for each in (sums, sums[:, own] - moments)
+        spread * _excess(each, len(own), margin) for each in (sums, sums[:, own] - moments)
     )
     fair = scores - np.maximum(without, RUNNER_UP_SHARE * allowances[classes[1]])
     return allowances.astype(np.float32), fair.astype(np.float32)
 
 
-def _excess(sums: Array, all_rows: int) -> Array:
+def _excess(sums: Array, all_rows: int, margin: float) -> Array:
     """Each class is given one more row that is like all rows, which steadies the smallest ones."""
     rows, total, squares = sums
     mean = total / (rows + 1)
     spread = np.sqrt(np.maximum((squares + 1) / (rows + 1) - mean**2, 0))
-    margin = MARGIN * np.minimum(rows / all_rows / COMMON, 1)
-    return np.asarray(STEP * np.rint(np.maximum(mean + spread - 1 - margin, 0) / STEP))
+    less = margin * np.minimum(rows / all_rows / COMMON, 1)
+    return np.asarray(STEP * np.rint(np.maximum(mean + spread - 1 - less, 0) / STEP))
 
 
 @kernel

@@ -23,6 +23,7 @@ from bordercase.tree.novelty.calibration import (
     in_first_pool,
 )
 from bordercase.tree.novelty.class_fairness import (
+    SCORES_MARGIN,
     class_shares,
     fit_allowances,
     subtract_allowances,
@@ -89,8 +90,9 @@ class CalibratedMethod:
             found = np.hstack(parts)
             scores, (pools, own, other) = found[0], found[1:].astype(int)
             if isinstance(method, Strangeness):
+                margin, counted = 0 if method.views else SCORES_MARGIN, in_first_pool(pools)
                 allowance, scores = fit_allowances(
-                    scores, (own, other), in_first_pool(pools), len(holdout.classes)
+                    scores, (own, other), counted, len(holdout.classes), margin
                 )
                 allowances.append(allowance)
             calibrations[precision] = tuple(
