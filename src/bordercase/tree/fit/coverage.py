@@ -26,7 +26,7 @@ from bordercase.tree.space import WITH_LOOKS, Space
 
 # What the mean rank of the supports, and that of the rivals, count for in the loss. More makes the
 # cases look more like their rows, and puts them further from the boundaries.
-SUPPORT_WEIGHT, RIVAL_WEIGHT = 18.0, 3.0
+SUPPORT_WEIGHT, RIVAL_WEIGHT = 28.0, 4.0
 # The rows of a class that are targets: this many in all, within these bounds for each class.
 # More finds more typical cases, and opens more image files.
 TARGETS, TARGETS_PER_CLASS = 10_000, (40, 200)
