@@ -163,3 +163,11 @@ def test_the_search_ends_where_no_single_edit_pays(run):
     assert score == pytest.approx(slow_score(chosen), abs=0.01)
     for option in np.flatnonzero(fates <= patch_search.ON_OFFER):
         assert slow_score(chosen ^ (np.arange(40) == option)) < score + 0.01
+
+
+def test_a_text_that_never_repeats_does_not_blunt_the_patches():
+    rows, X = np.arange(20_000), np.random.default_rng(0).random((20_000, 4))
+    columns = dict(enumerate(X.T)) | {"note": rows.astype(str).tolist()}
+    y = (X[:, 0] > 0.5) ^ (X[:, 1] > rows // 2000 % 4 / 4)
+    small, whole = (Monitor(serve=serve).run(columns, y) for serve in ("small", "whole"))
+    assert small.served_error < whole.served_error + 0.01

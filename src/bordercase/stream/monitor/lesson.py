@@ -90,10 +90,25 @@ def lesson_of(
         *size,
         turn,
         rare,
+        _never_repeating(candidate),
         np.zeros(len(model.reasons), bool),
         *lesson,
     )
     return Lesson._make([*(each[:count] for each in lesson[:-1]), lesson.slots[:reviewed]])
+
+
+def _never_repeating(candidate: CaseBase) -> Ints:
+    """The categories in which all cases differ, such as an address.
+
+    By these a row would be far nearer to its own case than to any other, and confirm a stale label.
+    """
+    found = []
+    for j, is_category in enumerate(candidate.encoder.category_flags):
+        if is_category and candidate.arrays.features["weight"][j]:
+            given = candidate.values[~np.isnan(candidate.values[:, j]), j]
+            if len(np.unique(given)) == len(given):
+                found.append(j)
+    return np.array(found, np.int64)
 
 
 @kernel
@@ -112,6 +127,7 @@ def _gather(
     reviewed: int,
     turn: int,
     rare: int,
+    unique: Ints,
     doubted: Mask,
     values: Array,
     numbers: Ints,
@@ -158,7 +174,11 @@ def _gather(
         doubted[slot] |= i < latest and served[i] != labels[i]
         # Asking takes long. An older row stands if its case agrees and has not erred of late.
         if served[i] != labels[i] or doubted[slot] or i >= count - min(reviewed, served_cases):
+            for j in unique:  # another category, as a new row would have
+                values[i, j] += 1
             wanted[i] = vote(cases, scratch, search(cases, scratch, values[i], NO_ROW))
+            for j in unique:
+                values[i, j] -= 1
     return count, min(reviewed, served_cases)
 
 
