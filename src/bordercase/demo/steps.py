@@ -116,7 +116,7 @@ def novelty(first: FirstModel) -> Step:
     is_unseen = labels[new] == UNSEEN
     return Step(
         f"A second network was trained without any {UNSEEN}, and {UNSEEN_ROWS} were mixed into "
-        f"{len(ordinary):,} other images. From its scores alone, "
+        f"{len(ordinary):,} other images. By their looks and its scores, "
         f"{percent(flags.novel[is_unseen].mean())} of them are flagged, and "
         f"{percent(flags.novel[~is_unseen].mean(), 1)} of the others.",
         {"novelty.html": flags},
