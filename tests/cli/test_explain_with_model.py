@@ -55,6 +55,16 @@ def test_one_row_and_a_boundary(run, numbers):
     assert {each["part"] for each in pairs[0]["reasons"]} == {"a", "b"}
 
 
+def test_decimal_commas_and_capitals_give_the_same_changes(run, numbers):
+    Path("plain.csv").write_text("a,b,c\n1.5,0.25,0.5\n")
+    Path("german.csv").write_text("A;B;C\n1,5;0,25;0,5\n")
+    plain, german = (
+        run(f"explain t.cases {name}.csv --model m.onnx --id 0 --json")
+        for name in ("plain", "german")
+    )
+    assert german["changes"] == plain["changes"] is not None
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

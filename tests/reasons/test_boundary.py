@@ -33,6 +33,7 @@ def test_reasons_are_the_gap_within_a_pair_and_changes_come_from_its_other_case(
         for each in found["changes"]:
             assert sorted([a[each["part"]], each["to"], b[each["part"]]])[1] == each["to"]
         assert found["sentence"].startswith(f"Case {pair.a.id} is “refused” and case {pair.b.id}")
+    assert " against " in boundary.sentences[0]
     assert boundary.sentence.endswith(boundary.sentences[0])
     assert boundary[1:].sentences == boundary.sentences[1:]
 

@@ -156,7 +156,7 @@ def _model_and_inputs(
     reading = ReadOptions.of(like=tree.cases, encoding=options["encoding"], **layout)
     file = read_inputs(paths, scorer.specs, reading, columns or ())
     inputs, scorer.specs = file.as_batch(scorer.specs)
-    items = file.items()
+    items = file.items(tree.cases.schema.fields)
     check_spares_images(outputs.paths, items.images)
     try:
         yield (

@@ -11,6 +11,7 @@ import polars as pl
 
 from bordercase.base.errors import InputError, PlaceError, RowError, naming_file
 from bordercase.base.formatting import counted, listed
+from bordercase.base.spelling import respelt
 from bordercase.io.images import SUFFIXES
 from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
@@ -39,10 +40,18 @@ class InputFile(NamedTuple):
     folders: pl.Series | None = None  # of image files, which may be their labels
     table: Table | None = None  # the columns of numbers that the model gets
 
-    def items(self) -> Items:
-        """What the file shows of its rows."""
+    def items(self, spellings: Sequence[str]) -> Items:
+        """What the file shows of its rows: fields as the model gets them, in these spellings."""
         rows, kept = row_count(self.inputs), self.kept
-        fields = {name: cells for name, cells in kept.items() if name not in IN_TABLES}
+        tables = (
+            each if isinstance(each, pl.DataFrame) else [each] for each in self.inputs.values()
+        )
+        taken = {
+            each.name: each for table in tables for each in table if isinstance(each, pl.Series)
+        }
+        shown = [name for name in kept if name not in IN_TABLES]
+        columns = (taken.get(name, kept[name]) for name in shown)
+        fields = dict(zip(respelt(shown, spellings), columns, strict=True))
         return Items(
             as_images(kept["image"], rows) if "image" in kept else None,
             as_texts(kept["text"], rows) if "text" in kept else None,

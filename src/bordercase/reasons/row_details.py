@@ -74,7 +74,10 @@ class RowDetails:
 
     @property
     def main_reasons(self) -> str:
-        return main_reasons(self.finding, self._parts, self.item.fields)
+        items, partners = [self.item], self.explainer.partners
+        if partners is not None:
+            items.append(self.cases.row(partners[self.position]).item)
+        return main_reasons(self.finding, self._parts, [item.fields or {} for item in items])
 
     @property
     def rests_on_hidden_inputs(self) -> bool:

@@ -40,8 +40,11 @@ def value_in_words(value: Any) -> str:
     return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 1]}…"
 
 
-def main_reasons(finding: Finding, parts: AllParts, fields: Mapping[str, Any] | None) -> str:
-    """`age (23) and the word “late”`; empty if nothing speaks for the row's class."""
+def main_reasons(finding: Finding, parts: AllParts, fields: Sequence[Mapping[str, Any]]) -> str:
+    """`age (23) and the word “late”`; empty if nothing speaks for the row's class.
+
+    `fields` are the row's, and then those of any one case that it is compared with.
+    """
     least = NAMED_SHARE * max(finding.weights, default=0)
     phrases: list[str] = []
     words: list[str] = []
@@ -58,7 +61,8 @@ def main_reasons(finding: Finding, parts: AllParts, fields: Mapping[str, Any] | 
         elif place < NAMED_REASONS and kind.noun == "word":
             words.append(f"“{value_in_words(name)}”")
         elif place < NAMED_REASONS:
-            phrases.append(f"{name} ({value_in_words(fields[name])})" if fields else name)
+            values = " against ".join(value_in_words(each[name]) for each in fields)
+            phrases.append(f"{name} ({values})")
     if words:
         phrases.append(f"the word{'s' * (len(words) > 1)} {in_prose(words)}")
     if regions:
