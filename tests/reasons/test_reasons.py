@@ -9,6 +9,7 @@ import pytest
 from applicants import CLASSES, Counting, applicants, from_logits, lender, tree_for
 
 import bordercase as bc
+from bordercase.base.progress import watched_by
 
 NEW = applicants(40, seed=1)
 
@@ -179,3 +180,12 @@ def test_a_saved_tree_needs_nothing_of_its_training_rows(loan_tree, tmp_path):
         .to_polars()["alternatives"]
         .equals(loan_tree.explain(NEW, model=lender).to_polars()["alternatives"])
     )
+
+
+def test_progress_only_rises_and_ends_whole(loan_tree):
+    explained, shares = loan_tree.explain(NEW, model=lender), []
+    with watched_by(lambda doing, share: shares.append(share) if "Asking" in doing else None):
+        explained.to_polars()
+    assert len(shares) > 5
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
