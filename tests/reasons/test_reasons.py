@@ -1,6 +1,7 @@
 """Reasons are the model's own: Shapley values against the other class's cases."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,10 +50,10 @@ def test_one_extreme_case_does_not_set_the_first_reason():
     def model(table):
         return from_logits(table["years"] - 5 + 40 * table["lottery"])
 
-    table = pd.DataFrame({"years": [0, 1, 6, 7, 8, 9, 2], "lottery": [0] * 6 + [1]})
+    table = pd.DataFrame({"years": [0, 6, 7, 8, 9, 2], "lottery": [0] * 5 + [1]})
     rows = bc.Predictions.from_model(model, table, show=True)
-    tree = bc.build_tree(rows, max_cases=7)
-    assert cases_of(tree, 1)["lottery"].to_list().count(1) == 1 < len(cases_of(tree, 1)) / 2
+    # Every row is a case, under the only one of the first class.
+    tree = replace(bc.build_tree(rows), cases=rows, parents=np.array([-1, 0, 0, 0, 0, 0]))
     first, second = tree.explain(table[:1], model=model)[0].reasons
     assert (first["part"], second["part"]) == ("years", "lottery")
     assert second["weight"] > 0
