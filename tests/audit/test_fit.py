@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import samples
+from scipy.stats import rankdata
 
-from bordercase.audit import fit, mixture, noise_model
+from bordercase.audit import fit, mixture, noise_model, plateau
 from bordercase.audit.mixture import Mixture
 from bordercase.audit.noise_model import BINS, NoiseModel
+from bordercase.audit.ranking import BayesRule, OddsScale
 from bordercase.audit.recalibration import Recalibration, fit_recalibration
 
 WIDTHS = [2, 7, 45]
@@ -113,8 +115,30 @@ def test_with_two_classes_the_odds_follow_bayes_rule():
     flip, nothing = np.float32(0.1) * (1 - np.eye(2, dtype="f4")), np.zeros((2, 2), "f4")
     curve, kept = (0.8 / (1 + np.exp(-fit.MARGINS))).astype("f4"), np.full(2, 0.9, "f4")
     by_label = np.zeros(2, bool), kept, flip.mean(axis=0)
-    noise = NoiseModel(nothing, flip, nothing, nothing + 1, curve, *by_label, 0, 1)
-    contest = Recalibration(1e-9, np.ones(1), np.zeros(2)).of(scores, None).contest(labels)
-    own = scores[np.arange(50), labels]
-    odds = noise.causes(contest, labels).error_odds(1)
-    assert odds == pytest.approx(0.1 * (1 - own) / (0.9 * own), rel=0.07)
+    noise = NoiseModel(
+        nothing, flip, nothing, 0, nothing, nothing, nothing + 1, curve, *by_label, 0, 1
+    )
+    recalibrated = Recalibration(1e-9, np.ones(1), np.zeros(2)).of(scores, None)
+    contest, own = recalibrated.contest(labels), scores[np.arange(50), labels]
+    exact = 0.1 * (1 - own) / (0.9 * own)
+    assert noise.causes(contest, labels).error_odds() == pytest.approx(exact, rel=0.07)
+    log_odds = BayesRule.of(noise).log_odds(recalibrated, contest, labels)
+    assert np.exp(log_odds) == pytest.approx(exact, rel=1e-4)
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_the_scale_keeps_the_order_and_ties_of_the_rows_and_the_number_of_errors(decimals):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(0, 3, 5000).round(decimals).astype("f4")
+    wanted = np.exp(rng.normal(-4, 3, 5000)).clip(max=5).astype("f4")
+    odds = OddsScale.matching(log_odds, wanted).odds(log_odds)
+    assert (rankdata(odds) == rankdata(log_odds)).all()
+    assert (odds / (1 + odds)).sum() == pytest.approx((wanted / (1 + wanted)).sum(), rel=0.02)
+
+
+def test_the_plateau_is_the_intercept_of_least_squares():
+    ranks, best = np.arange(3000) / 3000, np.zeros(3000, int)
+    labels = (np.random.default_rng(0).random(3000) < 0.1 + 0.3 * ranks).astype(int)
+    surest = ranks < plateau.FITTED_SHARE
+    line = np.polyfit(ranks[surest], labels[surest], 1)
+    assert plateau.Plateaus.of(best, labels, ranks, 2).level == pytest.approx([line[1]], abs=1e-3)

@@ -105,12 +105,40 @@ def test_clean_labels_of_a_hard_problem_are_not_suspected(classes, apart):
     assert (found.suspects, found.error_range[0]) == (0, 0)
 
 
-def test_the_mistakes_of_a_decision_tree_are_a_range_and_not_called_wrong():
+@pytest.mark.parametrize(
+    "limit", [{"min_samples_leaf": 3}, {"min_samples_leaf": 10}, {"max_depth": 8}]
+)
+def test_the_mistakes_of_a_decision_tree_are_a_range_and_not_called_wrong(limit):
     pixels, labels = load_digits(return_X_y=True)
-    tree = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
+    tree = DecisionTreeClassifier(**limit, random_state=0)
     found = audit(cross_val_predict(tree, pixels, labels, method="predict_proba"), labels)
     assert found.sentence.startswith("Between 0 and ")
     assert "probably" not in found.sentence + found.queue(1)[0].claim
+    assert found.suspects == 0
+    assert len(found.queue(500)) > 100
+
+
+def test_a_few_votes_still_make_suspects():
+    proba, labels, wrong, _ = planted()
+    rng, proba = np.random.default_rng(0), powered(proba.astype(float), 1)
+    assert f1_score(wrong, audit(rng.multinomial(5, proba) / 5, labels).suspect) > 0.85
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.2])
+def test_flips_are_counted_with_a_weak_model_of_two_classes(rate):
+    """It is right on 80% of the true classes, and has learnt the flips."""
+    rng = np.random.default_rng(0)
+    truly = rng.beta(0.6, 0.6, 15_000)
+    wrong = rng.random(15_000) < rate
+    found = audit(rate + (1 - 2 * rate) * truly, (rng.random(15_000) < truly) ^ wrong)
+    assert found.expected_errors == pytest.approx(wrong.sum(), rel=0.25)
+    assert f1_score(wrong, found.suspect) > 0.4
+
+
+def test_flips_at_random_are_ranked_as_well_as_by_the_true_probabilities():
+    proba, labels, wrong, _ = planted(classes=60, apart=3)
+    best = average_precision_score(wrong, -proba[np.arange(len(labels)), labels])
+    assert average_precision_score(wrong, audit(proba, labels).error_probability) > best - 0.005
 
 
 def test_frauds_that_the_model_cannot_see_are_listed_but_not_suspected():

@@ -1,8 +1,7 @@
 """The part of the fitted flips that the model's own failings explain as well.
 
-Flips level off: they are as frequent on the surest rows as on the next surest. Disagreements that
-still fall there may be a weak model's mistakes. Doubted flips count as right labels, but widen the
-range of the number of errors. Tables are best class x label.
+Doubted flips count as right labels, but widen the range of the number of errors. Tables are best
+class x label.
 """
 
 from dataclasses import dataclass
@@ -10,26 +9,25 @@ from functools import cached_property
 
 import numpy as np
 
+from bordercase.audit.coarse_scores import is_single_tree
 from bordercase.audit.confusion_counts import ConfusionCounts
+from bordercase.audit.plateau import Plateaus, climb
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 
 # The share of a doubted flip rate that is believed all the same. It keeps such rows first in line
 # for a review, and below the bar of a suspect.
 LEAST_BELIEF = 0.15
-# Rows or margins, surest first, are cut at these shares into two bands and the rest.
-BANDS = (0.15, 0.45)
-# Flips are believed if the disagreements rise by less than the first of these from one band to the
-# next, in log-odds, and doubted from the second. Higher finds more flips with a weak model, and
-# flags more clean labels with it.
-RISE = (0.25, 0.55)
-# Nothing rises far for a model that hardly beats a guess. So RISE shrinks where the agreement
-# covers less than this share of the way from a guess to all rows.
-SKILLED = 0.55
-# Flips at random are put to that test in full if the second of these shares of labels disagree,
-# and not up to the first. A good model that fails it has met people's errors on hard rows.
-WEAK = (0.3, 0.45)
-# The share of its mistakes that a model is taken to make however sure it is.
-SURE_MISTAKES = 0.04
+# Flips are believed up to the first `climb`, and all doubted from the second: with two classes, and
+# with more. Higher finds more flips with a weak model, and flags more clean labels with it.
+CLIMB_OF_TWO, CLIMB = (0.47, 0.53), (0.42, 0.5)
+# The share of its mistakes that a model of more than two classes makes however sure it is.
+SURE_MISTAKES = 0.05
+# With two classes, that share grows to the first of these over the climbs in WEAK, and by the
+# second with the scatter. Higher suits forests and networks, and counts too few flips for others.
+SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.2, (0.25, 0.4)
+# Scores scatter as far as this share of the rows, the surest, are scored as surer than the flips
+# allow. Fewer is noisier.
+SUREST = 0.25
 # A label is rare beside a class if it has under this share of its rows. Flips into a rare label
 # are doubted up to the first rate in TRICKLE, and believed from the second.
 RARE, TRICKLE = 0.1, (0.015, 0.03)
@@ -45,17 +43,34 @@ class FlipDoubts:
     best: Ints
     ranks: Array  # from 0 for the surest row of a class to 1
 
-    def at_random(self, margins: Array, disagreeing: Array, mistakes_per_flip: float) -> float:
-        """The doubted share of the flips at random.
+    def of_weak_model(self, plateaus: Plateaus) -> float:
+        """The doubted share of all flips: 1 for a tree, or if disagreements never level off."""
+        if self.single_tree:
+            return 1
+        width, shares = self.scores.shape[1], plateaus.class_size / len(self.labels)
+        climbed = climb(shares @ plateaus.level, shares @ plateaus.overall, width)
+        return float(np.interp(climbed, CLIMB_OF_TWO if width == 2 else CLIMB, (0, 1)))
 
-        The arrays count all margins, and those of the disagreeing labels, by bin.
-        """
-        reached = np.append(0, margins.cumsum())
-        bounds = np.array([0, *BANDS]) * reached[-1]
-        hits = np.diff(np.interp(bounds, reached, np.append(0, disagreeing.cumsum())))
-        weakness = np.interp(1 - self.confusion.agreement, WEAK, (0, 1))
-        rising = weakness * self._of_rise(hits, np.diff(bounds), 2)
-        return float(np.clip(SURE_MISTAKES * mistakes_per_flip, rising, 1))
+    def of_two_classes(self, flip: Floats, mistakes: Floats) -> Floats:
+        """The rates of the model's mistakes that pass for flips, from the rates of all of them."""
+        doubt = 1 - np.where(self.best, self.scores[:, 1], self.scores[:, 0])
+        level = np.bincount(self.best, minlength=2) @ flip.sum(axis=1) / len(doubt) + 1e-9
+        # A model that never saw the flips expects none of them, and is not at fault for that. The
+        # square keeps an overconfident one, which expects only some, from the same excuse.
+        learnt = 1 - np.clip((np.mean(self.labels != self.best) - doubt.mean()) / level, 0, 1) ** 2
+        scatter = max(0, learnt - doubt[self.ranks < SUREST].mean() / level)
+        weakness = learnt * np.interp(climb(flip, flip + mistakes, 2), WEAK, (0, 1))
+        shares = SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter
+        return np.asarray(shares * mistakes, np.float32)
+
+    @cached_property
+    def single_tree(self) -> bool:
+        return is_single_tree(self.scores)
+
+    @cached_property
+    def hard_to_see(self) -> Mask:
+        """The labels that the model may be blind to."""
+        return self.rare | self.unlearnt
 
     @cached_property
     def rare(self) -> Mask:
@@ -71,38 +86,15 @@ class FlipDoubts:
             unlearnt[label] = is_flat or scores.mean() < RARE * has_it.mean()
         return unlearnt
 
-    def of_pairs(self, flip: Floats) -> Floats:
-        doubted, labelled = self._without_plateau(flip), self.confusion.labelled
-        # The model may be blind to some rows of a rare class. That looks the same as a trickle of
-        # flips into it, and relabelling them would lose the rows that matter most.
+    def of_blind_spots(self, flip: Floats) -> Floats:
+        """The model may be blind to some rows of a rare class, and to all of an unlearnt one.
+
+        That looks the same as a trickle of flips into the class, and relabelling those rows would
+        lose the ones that matter most.
+        """
+        doubted, labelled = np.zeros_like(flip), self.confusion.labelled
         trickle = np.interp(flip.sum(axis=1), TRICKLE, (1, 0)).astype(np.float32)
         for label in np.flatnonzero(self.rare):
-            share = trickle * (labelled[label] < RARE * labelled)
-            doubted[:, label] = np.maximum(doubted[:, label], share * flip[:, label])
+            doubted[:, label] = trickle * (labelled[label] < RARE * labelled) * flip[:, label]
         doubted[:, self.unlearnt] = flip[:, self.unlearnt]
         return doubted
-
-    def _without_plateau(self, flip: Floats) -> Floats:
-        """A pair whose disagreements don't level off keeps the rate that is typical of others."""
-        width, best, labels = len(flip), self.best.astype(int), self.labels
-        band = (self.ranks >= BANDS[0]).astype(int) + (self.ranks >= BANDS[1])
-        sizes = np.bincount(band * width + best, minlength=3 * width).reshape(3, width)
-        at = np.flatnonzero((labels != best) & (band < 2))
-        cells, pair = np.unique(best[at] * width + labels[at], return_inverse=True)
-        own, other = np.divmod(cells, width)
-        hits = np.bincount(band[at] * len(cells) + pair, minlength=2 * len(cells)).reshape(2, -1)
-        doubt, counts = self._of_rise(hits, sizes[:2, own], 1), sizes.sum(axis=0)
-        believed = counts @ flip.sum(axis=1) - (doubt * counts[own]) @ flip[own, other]
-        typical = believed / (counts.sum() * (width - 1) - np.minimum(doubt, 0.5) @ counts[own])
-        doubted = np.zeros(flip.shape, np.float32)
-        doubted[own, other] = doubt * np.maximum(flip[own, other] - typical, 0)
-        return doubted
-
-    def _of_rise(self, hits: Array, trials: Array, errors: float) -> Array:
-        """From 0 to 1, for the counts of two bands. So many standard errors are luck."""
-        hits, misses = hits + 0.5, trials - hits + 0.5
-        log_odds, error = np.log(hits / misses), np.sqrt((1 / hits + 1 / misses).sum(axis=0))
-        guess = 1 / len(self.confusion.classes)
-        skill = (np.mean(self.labels == self.best) - guess) / (1 - guess)
-        rise = (log_odds[1] - log_odds[0] - errors * error) / np.clip(skill / SKILLED, 0.1, 1) ** 2
-        return np.asarray(np.interp(rise, RISE, (0, 1)))

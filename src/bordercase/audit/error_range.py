@@ -4,16 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bordercase.audit.coarse_scores import is_coarse
 from bordercase.audit.noise_model import Causes
-from bordercase.audit.recalibration import Contest, least_positive
-from bordercase.base.arrays import Floats, Ints
+from bordercase.audit.recalibration import Contest
+from bordercase.base.arrays import Array, Floats, Ints
 
-# People who err on hard rows err on some easy ones too. So errors on hard rows are believed up to
-# this many for each flip, and FEW_ERRORS more.
-MISJUDGED_PER_FLIP, FEW_ERRORS = 4, 10
 # Suspects are the rows above a probability of 0.5. While they are fewer than this share of the
 # expected errors, the bar is lowered, down to LEAST_BAR. More finds more, with more false flags.
-COVERED, LEAST_BAR = 0.9, 0.25
+COVERED, LEAST_BAR = 0.95, 0.25
 # For the lower bound, this share of the model's mistakes could pass for flips; more if the model
 # is overconfident.
 DISGUISED = 0.1
@@ -21,13 +19,9 @@ DISGUISED = 0.1
 CONTRADICTED = 0.1
 # It exceeds the expected errors by at least this share of the unproven ones.
 LEEWAY = 0.3
-# Scores are coarse if this share of rows is wholly sure, and rounding to these decimals or more
-# does not explain it. A single tree and a few votes give such scores.
-WHOLLY_SURE, FINE_DECIMALS = 0.25, 2
 
 
 class ErrorRange(NamedTuple):
-    misjudged_share: float  # how far the labels in doubt on hard rows count as wrong
     bar: float  # the probability above which a row is a suspect
     proven: float  # the share of the expected errors that no failing of the model explains
     unproven: float  # the share of rows that may be wrong beyond the expected errors
@@ -36,6 +30,7 @@ class ErrorRange(NamedTuple):
     @staticmethod
     def of(
         causes: Causes,
+        odds: Array,
         contest: Contest,
         scores: Floats,
         labels: Ints,
@@ -43,33 +38,21 @@ class ErrorRange(NamedTuple):
         power: float,
     ) -> "ErrorRange":
         """`at_random` is the share of the flips that follow no pair of classes."""
-        total = np.sum(causes, axis=0) + np.float32(1e-37)
-        flipped, misjudged = causes.flipped / total, causes.misjudged / total
-        flips = float(flipped.sum())
-        believed = MISJUDGED_PER_FLIP * (flips + float((causes.doubted / total).sum())) + FEW_ERRORS
-        share = min(1, believed / (float(misjudged.sum()) + 1e-9))
-        wrong = flipped + np.float32(share) * misjudged
+        flipped, _, _, right = causes.shares()
+        flips, wrong = float(flipped.sum()), odds / (1 + odds)
         errors, disagrees = float(wrong.sum()), labels != contest.best
         last = max(0, len(wrong) - 1 - int(COVERED * errors))
         bar = float(np.clip(np.partition(wrong, last)[last], LEAST_BAR, 0.5))
 
         # Two things speak against the model's being at fault: more disagreements than it expects
         # itself, and labels that are spread evenly over classes that it rules out.
-        coarse, trust = _is_coarse(scores), min(1, power)
+        coarse, trust = is_coarse(scores), min(1, power)
         doubt = len(labels) - float(scores[np.arange(len(labels)), contest.best].sum())
         unexpected = int(disagrees.sum()) - doubt / trust
         shown = min(flips, max(unexpected, at_random * flips))
         mistakes = float((1 - flipped[disagrees]).sum())
         fewest = 0 if coarse else max(0, shown - DISGUISED * mistakes / trust - flips**0.5)
         contradicted = disagrees & (contest.log_odds < trust * np.log(CONTRADICTED))
-        most = float(np.where(contradicted, 1, 1 - causes.right / total).sum())
+        most = float(np.where(contradicted, 1, 1 - right).sum())
         unproven = max(most - errors, LEEWAY * (errors - fewest))
-        return ErrorRange(share, bar, fewest / (errors + 1e-9), unproven / len(labels), coarse)
-
-
-def _is_coarse(scores: Floats) -> bool:
-    if scores.min() > 0 or np.count_nonzero(scores == 1) < WHOLLY_SURE * len(scores):
-        return False
-    step = least_positive(scores)
-    decimals = round(-np.log10(step))
-    return bool(decimals < FINE_DECIMALS or abs(step * 10**decimals - 1) > 0.02)
+        return ErrorRange(bar, fewest / (errors + 1e-9), unproven / len(labels), coarse)

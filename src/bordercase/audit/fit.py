@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.audit.confusion_counts import ConfusionCounts
-from bordercase.audit.doubted_flips import LEAST_BELIEF, FlipDoubts
+from bordercase.audit.doubted_flips import LEAST_BELIEF, SURE_MISTAKES, FlipDoubts
 from bordercase.audit.mixture import CONFUSION_PRIOR, Disagreements, Mixture
 from bordercase.audit.noise_model import (
     BINS,
@@ -14,6 +14,7 @@ from bordercase.audit.noise_model import (
     NoiseModel,
     over_baseline,
 )
+from bordercase.audit.plateau import Plateaus
 from bordercase.audit.recalibration import Contest, RecalibratedScores
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.threads import in_parallel
@@ -31,9 +32,9 @@ ANCHORS = 0.05
 CURVE_STEPS, STEEPNESS = 10, 1.3
 # Rounds of EM in each of its two stages. More change little.
 ROUNDS = 12
-# Flips between look-alike classes are too few to show in each pair. So this share of all flips is
-# added in proportion to the model's own confusions. More finds more of them, and flags more.
-LOOK_ALIKE = 0.1
+# Flips between look-alike classes are too few to show in each pair. So these shares of the flips at
+# random, and of those between pairs, are added for them. More finds more, and flags more.
+LOOK_ALIKE = (0.03, 0.25)
 # People err most on the rows that the model finds hard, which looks the same as an overconfident
 # model. So softened scores are held to up to this factor of the confidence that they lost, unless
 # their weight is below the first of PLAINLY_OVERCONFIDENT.
@@ -45,7 +46,6 @@ MARGINS = LEAST_MARGIN + STEP * np.arange(BINS)
 
 class FittedMixture(NamedTuple):
     mixture: Mixture
-    margins: Array  # of all rows and labels, counted by bin
     curve: Floats
     confusion: Floats
     expected: Floats  # each pair's mistakes by the curve alone
@@ -54,11 +54,8 @@ class FittedMixture(NamedTuple):
 
 def fit_noise_model(
     scores: RecalibratedScores, given: Floats, labels: Ints, confusion: ConfusionCounts
-) -> tuple[NoiseModel, float]:
-    """The noise model, and the share of its flips that are spread at random over the classes.
-
-    `given` are the same rows' scores before they were recalibrated.
-    """
+) -> NoiseModel:
+    """`given` are the same rows' scores before they were recalibrated."""
     runners_up, width = scores.contest(), given.shape[1]
     best, ranks = runners_up.best, _ranks_in_class(runners_up)
     baseline = _learnt_noise(scores, ranks)
@@ -66,28 +63,35 @@ def fit_noise_model(
     rows = _disagreements(bins, best, labels)
     fit = _fit_mixture(rows, bins, best)
 
-    at_random, flip = _flip_rates(fit, rows)
     doubts = FlipDoubts(confusion, given, labels, best, ranks)
-    doubted, spread = doubts.of_pairs(flip), 0.0
-    if width > 2:  # with two classes, no flip shows that it is at random
-        disagreeing, (random, paired) = np.bincount(rows.margin_bin, None, BINS), fit.mixture.counts
-        doubt = doubts.at_random(fit.margins, disagreeing, fit.mistakes / random)
-        np.maximum(doubted, np.multiply(at_random, doubt, out=at_random), out=doubted)
-        spread = (1 - doubt) * random / (random + paired)
+    plateaus = Plateaus.of(best, labels, ranks, width)
+    at_random, look_alike = fit.mixture.rates_at_random(), _look_alike_flips(fit, given, best)
+    look_alike[:, doubts.hard_to_see] = 0
+    flip = at_random + look_alike
+    flip[rows.best, rows.label] += fit.mixture.pair_rate
+    plateaus.correct(flip)
+
+    weak, blind = doubts.of_weak_model(plateaus), doubts.of_blind_spots(flip)
+    sure, unexplained = _sure_mistakes(fit, rows, doubts, flip, at_random)
+    doubted = np.maximum(sure.clip(weak * flip, flip, out=sure), blind, out=sure)
+    doubted *= 1 - LEAST_BELIEF
+
     to_runner_up = fit.curve[bins[np.arange(len(best)), runners_up.rival]].sum()
-    noise = NoiseModel(
+    return NoiseModel(
         baseline=baseline,
         flip=flip,
-        doubted=np.multiply(doubted, 1 - LEAST_BELIEF, out=doubted),
+        look_alike=look_alike,
+        at_random=min(1 - weak, unexplained) * fit.mixture.counts[0] / fit.mixture.counts.sum(),
+        doubted=doubted,
+        blind=np.multiply(blind, 1 - LEAST_BELIEF, out=blind),
         confusion=fit.confusion,
         curve=fit.curve,
-        spared=doubts.rare | doubts.unlearnt,
+        spared=doubts.hard_to_see | doubts.single_tree,
         kept=np.maximum(1 - flip.sum(axis=1), 0.5),
         mean_flip=flip.mean(axis=0) - doubted.mean(axis=0),
         beyond_runner_up=float(np.clip(fit.mistakes / (to_runner_up + 1e-9) - 1, 0, width - 2)),
         restoring=_restoring(scores.power),
     )
-    return noise, float(spread)
 
 
 def _ranks_in_class(runners_up: Contest) -> Array:
@@ -145,7 +149,7 @@ def _fit_mixture(rows: Disagreements, bins: Array, best: Ints) -> FittedMixture:
     confusion = np.float32(CONFUSION_PRIOR) / (expected + np.float32(CONFUSION_PRIOR))
     confusion[pairs] = mixture.confusion
     mistakes = float(np.einsum("cy,cy->", expected, confusion))
-    return FittedMixture(mixture, margins, curve, confusion, expected, mistakes)
+    return FittedMixture(mixture, curve, confusion, expected, mistakes)
 
 
 def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
@@ -158,17 +162,30 @@ def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
     return (steps - steps[:, anchor, None]).clip(0), centres
 
 
-def _flip_rates(fit: FittedMixture, rows: Disagreements) -> tuple[Floats, Floats]:
-    """Those that are at random or between look-alike classes, and all of them."""
-    mixture = fit.mixture
-    by_class = mixture.class_rate / (1 - mixture.label_share)
-    at_random = np.outer(by_class.astype(np.float32), mixture.label_share.astype(np.float32))
-    np.fill_diagonal(at_random, 0)
-    alike = LOOK_ALIKE * (len(by_class) > 2) * mixture.counts.sum() / (fit.expected.sum() + 1)
-    at_random += fit.expected * (alike / (rows.class_sizes[:, None] + 1)).astype(np.float32)
-    flip = at_random.copy()
-    flip[rows.best, rows.label] += mixture.pair_rate
-    return at_random, flip
+def _look_alike_flips(fit: FittedMixture, given: Floats, best: Ints) -> Floats:
+    """Their rates. Two classes look alike as far as the rows of each score for the other."""
+    width = given.shape[1]
+    scored = np.full((width, width), 1e-9, np.float32)
+    _add_by_class(np.ascontiguousarray(given), best, np.ones(width, np.float32), scored)
+    alike = scored + scored.T
+    np.fill_diagonal(alike, 0)
+    rate = float(fit.mixture.counts @ LOOK_ALIKE) / len(best) if width > 2 else 0
+    alike *= rate / alike.sum(axis=1, keepdims=True)
+    return alike
+
+
+def _sure_mistakes(
+    fit: FittedMixture, rows: Disagreements, doubts: FlipDoubts, flip: Floats, at_random: Floats
+) -> tuple[Floats, float]:
+    """The rates of the mistakes that pass for flips, and the share of flips at random left over.
+
+    With two classes, no flip shows that it is at random.
+    """
+    if len(flip) == 2:
+        mistakes = fit.expected * fit.confusion / (rows.class_sizes[:, None] + 1)
+        return doubts.of_two_classes(flip, mistakes), 0
+    share = min(1, SURE_MISTAKES * fit.mistakes / float(fit.mixture.counts[0]))
+    return share * at_random, 1 - share
 
 
 def _restoring(power: float) -> float:

@@ -10,7 +10,7 @@ import polars as pl
 
 from bordercase.audit.error_range import ErrorRange
 from bordercase.audit.neighbour_votes import Voters
-from bordercase.audit.noise_model import NoiseModel
+from bordercase.audit.ranking import BayesRule, OddsScale
 from bordercase.audit.recalibration import Recalibration
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.rows.predictions import Chunk
@@ -32,7 +32,8 @@ class Judge:
 
     voters: Voters | None
     calibration: Recalibration
-    noise: NoiseModel
+    rule: BayesRule
+    scale: OddsScale
     limits: ErrorRange
 
     def fill(self, chunk: Chunk, into: Arrays) -> None:
@@ -40,8 +41,9 @@ class Judge:
         (odds, other), rows, codes = into, chunk.rows, chunk.rows.code_column
         positions = np.arange(chunk.place.start, chunk.place.stop)
         votes = None if self.voters is None else self.voters.votes(rows, positions)
-        contest = self.calibration.of(rows.decided, votes).contest(codes)
-        odds[:] = self.noise.causes(contest, codes).error_odds(self.limits.misjudged_share)
+        scores = self.calibration.of(rows.decided, votes)
+        contest = scores.contest(codes)
+        odds[:] = self.scale.odds(self.rule.log_odds(scores, contest, codes))
         other[:] = np.where(contest.best == codes, contest.rival, contest.best)
         apart = np.flatnonzero(codes < 0)
         odds[apart], other[apart] = np.nan, rows.decided[apart].argmax(axis=1)

@@ -10,6 +10,7 @@ from bordercase.audit.error_range import ErrorRange
 from bordercase.audit.fit import fit_noise_model
 from bordercase.audit.label_errors import Judge, empty_odds
 from bordercase.audit.neighbour_votes import NEIGHBOURS, Voters
+from bordercase.audit.ranking import BayesRule, OddsScale
 from bordercase.audit.recalibration import fit_recalibration
 from bordercase.audit.result import Audit
 from bordercase.audit.review import Review
@@ -78,11 +79,14 @@ def _fit_on_a_sample(source: RowSource, confusion: ConfusionCounts) -> Judge:
     votes = None if voters is None else voters.votes(sample, positions)
     calibration = fit_recalibration(given, votes, labels)
     scores = calibration.of(given, votes)
-    noise, at_random = fit_noise_model(scores, given, labels, confusion)
-    contest = scores.contest(labels)
-    causes = noise.causes(contest, labels)
-    limits = ErrorRange.of(causes, contest, given, labels, at_random, calibration.power)
-    return Judge(voters, calibration, noise, limits)
+    noise, contest = fit_noise_model(scores, given, labels, confusion), scores.contest(labels)
+    causes, rule = noise.causes(contest, labels), BayesRule.of(noise)
+    log_odds = rule.log_odds(scores, contest, labels)
+    scale = OddsScale.matching(log_odds, causes.error_odds())
+    limits = ErrorRange.of(
+        causes, scale.odds(log_odds), contest, given, labels, noise.at_random, calibration.power
+    )
+    return Judge(voters, calibration, rule, scale, limits)
 
 
 def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, count: int) -> Ints:

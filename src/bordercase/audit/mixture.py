@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.compile import kernel
 
 # Flips assumed before any is seen. They keep the ranking meaningful on clean data.
@@ -58,6 +58,13 @@ class Mixture(NamedTuple):
             np.ones(len(rows.best)),
             np.array([count / 2, 0.15 * count]),
         )
+
+    def rates_at_random(self) -> Floats:
+        """Of the flips at random, as class x label."""
+        by_class = self.class_rate / (1 - self.label_share)
+        rates = np.outer(by_class.astype(np.float32), self.label_share.astype(np.float32))
+        np.fill_diagonal(rates, 0)
+        return rates
 
     def improve(
         self, rows: Disagreements, steps: Array, exposure: Array, expected: Array, rounds: int

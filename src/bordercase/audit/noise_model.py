@@ -3,7 +3,7 @@
     P(label y | row whose best class is c) = flip[c, y] + confusion[c, y] x curve(margin of y)
 
 A flip is as likely on any row, however sure the model is. The model's own mistakes die away as its
-margin grows. Bayes' rule weighs the two. Tables are best class x label.
+margin grows. Weighing the two gives the number of wrong labels. Tables are best class x label.
 """
 
 from dataclasses import dataclass
@@ -28,6 +28,9 @@ LEAST_ODDS, MOST_ODDS = 1e-37, 1e37
 # says. Any more such labels are people's errors on hard rows. Lower finds more of those, and
 # blames more labels for a model's overconfidence.
 MOST_SURPRISE = 2.0
+# People who err on hard rows err on some easy ones too. So errors on hard rows are believed up to
+# this many for each flip, and in any data up to FEW_ERRORS and the share USUAL_ERRORS of the rows.
+MISJUDGED_PER_FLIP, FEW_ERRORS, USUAL_ERRORS = 4, 10, 0.005
 
 
 class Causes(NamedTuple):
@@ -38,8 +41,17 @@ class Causes(NamedTuple):
     doubted: Floats  # a flip, or else the model is weak
     right: Floats
 
-    def error_odds(self, misjudged_share: float) -> Floats:
-        moved = self.misjudged * np.float32(misjudged_share)
+    def shares(self) -> "Causes":
+        """They add up to 1 for each row."""
+        return Causes(*(self / (np.sum(self, axis=0) + np.float32(LEAST_ODDS))))
+
+    def error_odds(self) -> Floats:
+        """That each label is wrong. The misjudged count only as far as there are flips too."""
+        flipped, misjudged, doubted, _ = (float(each.sum()) for each in self.shares())
+        believed = (
+            MISJUDGED_PER_FLIP * (flipped + doubted) + FEW_ERRORS + USUAL_ERRORS * len(self.right)
+        )
+        moved = self.misjudged * np.float32(min(1, believed / (misjudged + 1e-9)))
         right = self.right + self.doubted + (self.misjudged - moved) + np.float32(1 / MOST_ODDS)
         return np.asarray(((self.flipped + moved) / right).clip(LEAST_ODDS))
 
@@ -48,7 +60,10 @@ class Causes(NamedTuple):
 class NoiseModel:
     baseline: Floats  # a label's odds on the class's surest rows: the noise that the model learnt
     flip: Floats
+    look_alike: Floats  # the part of `flip` that is assumed between classes that look alike
+    at_random: float  # the share of the flips that are believed and follow no pair of classes
     doubted: Floats  # the part of `flip` that is put down to the model after all
+    blind: Floats  # the part of `doubted` that is rows of a class which the model cannot see
     confusion: Floats
     curve: Floats
     spared: Mask  # the labels that the model may be blind to, and is not held to its scores for

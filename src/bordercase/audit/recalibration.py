@@ -56,9 +56,9 @@ class RecalibratedScores:
         _fill_contest(self.table, best, best if labels is None else labels, rival, ratio)
         return Contest(best, rival, np.log(ratio, out=ratio) * np.float32(self.power))
 
-    def odds(self, rows: slice | Ints) -> Floats:
+    def odds(self, rows: slice | Ints, power_factor: float = 1) -> Floats:
         """Of every class against the best, for some of the rows."""
-        table, power = self.table[rows], np.float32(self.power)
+        table, power = self.table[rows], np.float32(self.power * power_factor)
         odds = np.empty_like(table)
         _fill_ratios(table, self.top.predicted[rows], LEAST_ODDS ** (1 / max(power, ONE)), odds)
         np.multiply(np.log(odds, out=odds), power, out=odds)

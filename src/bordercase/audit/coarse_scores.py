@@ -1,0 +1,37 @@
+"""Scores that are wholly sure of many rows, as those of a single tree or a few votes are."""
+
+import numpy as np
+
+from bordercase.audit.recalibration import least_positive
+from bordercase.base.arrays import Floats
+
+# Scores are coarse if this share of rows is wholly sure, and rounding to these decimals or more
+# does not explain it.
+WHOLLY_SURE, FINE_DECIMALS = 0.25, 2
+# Votes and rounded scores are multiples of one step, but for this share of them.
+OFF_STEP = 0.1
+# The rows of a leaf share their scores. So a tree has at most this many different ones a row.
+DIFFERENT = 0.5
+
+
+def is_coarse(scores: Floats) -> bool:
+    if scores.min() > 0 or np.count_nonzero(scores == 1) < WHOLLY_SURE * len(scores):
+        return False
+    step = least_positive(scores)
+    decimals = round(-np.log10(step))
+    return bool(decimals < FINE_DECIMALS or abs(step * 10**decimals - 1) > 0.02)
+
+
+def is_single_tree(scores: Floats) -> bool:
+    """Whether coarse scores are the shares of the classes in leaves of different sizes.
+
+    Votes that are unanimous are seldom wrong. A leaf of one class is wrong about as often as any.
+    """
+    if not is_coarse(scores):
+        return False
+    top = scores.max(axis=1)
+    doubts, rows = np.unique(1 - top[top < 1], return_counts=True)
+    if not len(doubts) or len(doubts) > DIFFERENT * rows.sum():
+        return False
+    steps = doubts / doubts[rows.argmax()]
+    return bool(np.average(abs(steps - steps.round()) > 0.02, weights=rows) > OFF_STEP)

@@ -1,0 +1,58 @@
+"""The level at which the disagreements settle on a class's surest rows, read off a straight line.
+
+The mixture has one curve for all classes. It therefore misreads the flips of a class whose rows are
+seldom sure, such as the smaller of two. Each pair's own disagreements correct that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bordercase.base.arrays import Array, Floats, Ints
+
+# The line is fitted to this share of a class's rows, the surest. More is steadier, and reads too
+# low a level where the disagreements bend upwards.
+FITTED_SHARE = 0.33
+# The mixture's flip rate is taken to be off by this times the cube of the pair's climb. More
+# follows the line sooner, and its noise too.
+MIXTURE_ERROR = 2.0
+
+
+class Plateaus(NamedTuple):
+    """For each pair of a best class and a label that some row has."""
+
+    best: Ints
+    label: Ints
+    level: Array  # the share of the class's rows with the label, at its very surest row
+    overall: Array  # that share among all the class's rows
+    class_size: Ints
+
+    @staticmethod
+    def of(best: Ints, labels: Ints, ranks: Array, width: int) -> "Plateaus":
+        at, sizes = np.flatnonzero(labels != best), np.bincount(best, minlength=width)
+        cells, pair = np.unique(best[at].astype(int) * width + labels[at], return_inverse=True)
+        own, other = np.divmod(cells, width)
+        # Ranks are spread evenly, so the intercept of least squares is this weighted count.
+        place = (ranks[at] + 0.5 / sizes[best[at]]) / FITTED_SHARE
+        weights = (place < 1) * (4 - 6 * place) / FITTED_SHARE
+        size = sizes[own]
+        return Plateaus(
+            own, other, np.bincount(pair, weights) / size, np.bincount(pair) / size, size
+        )
+
+    def correct(self, flip: Floats) -> None:
+        """Move each flip rate towards its level, as far as that is the surer of the two."""
+        fitted, size = flip[self.best, self.label], self.class_size
+        line_variance = 4 * (np.maximum(fitted, self.level) + 1 / size) / (FITTED_SHARE * size)
+        variance = (MIXTURE_ERROR * (0.5 - fitted) * climb(fitted, self.overall, 2) ** 3) ** 2
+        weight = variance / (variance + line_variance)
+        flip[self.best, self.label] = fitted + weight * (self.level.clip(0, 0.5) - fitted)
+
+
+def climb(level: Array, overall: Array, width: int) -> Array:
+    """How far a share of disagreements gets from its level towards that of a guess, from 0 to 1.
+
+    Flips don't change it, so it measures how weak the model is. From about a half, the
+    disagreements fall ever faster towards the surest rows, and never level off.
+    """
+    return np.asarray(((overall - level) / np.maximum(1 - 1 / width - level, 0.01)).clip(0, 1))
