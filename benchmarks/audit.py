@@ -20,11 +20,8 @@ from benchmarks.speed import best_times
 
 RANKINGS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
 PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2))
-# The audit's constants were chosen on the first sets and seed, and not on the second.
-GRIDS = (
-    (["adult", "mnist", "banking77"], 0),
-    (["adult", "mnist", "banking77", "weather", "electricity", "outdoor"], 1),
-)
+# The audit's constants were chosen with the seeds 0 and 1, so the figures are taken with another.
+NOISY_SETS, SEED = ["adult", "mnist", "banking77", "weather", "electricity", "outdoor"], 2
 CACHE = Path(gettempdir(), "bordercase-noisy-labels")
 SHAPES = (
     (1_000, 10),
@@ -50,12 +47,11 @@ class Outcome(NamedTuple):
 
 
 def learnt_errors(sets: Sets) -> Iterator[Line]:
-    """Each cell with two figures is ours, then cleanlab's. The last line has all sets of a seed."""
-    for names, seed in GRIDS:
-        outcomes = list(map(_outcome, settings(sets.folder.absolute().parent, names, seed, CACHE)))
-        for name, own in groupby(outcomes, lambda each: each.setting.name):
-            yield {"set": name, "seed": seed} | _means(list(own))
-        yield {"set": "all", "seed": seed} | _means(outcomes)
+    """Each cell with two figures is ours, then cleanlab's. The last line has all sets."""
+    outcomes = list(map(_outcome, settings(sets.folder.absolute().parent, NOISY_SETS, SEED, CACHE)))
+    for name, own in groupby(outcomes, lambda each: each.setting.name):
+        yield {"set": name} | _means(list(own))
+    yield {"set": "all"} | _means(outcomes)
 
 
 def _outcome(setting: Setting) -> Outcome:

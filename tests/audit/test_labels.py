@@ -116,6 +116,8 @@ def test_the_mistakes_of_a_decision_tree_are_a_range_and_not_called_wrong(limit)
     assert "probably" not in found.sentence + found.queue(1)[0].claim
     assert found.suspects == 0
     assert len(found.queue(500)) > 100
+    kept = pl.DataFrame({"id": [found.queue(1)[0].row.id], "decision": "keep"})
+    assert "suspect" not in bc.audit_labels(found.rows, kept).sentence
 
 
 def test_a_few_votes_still_make_suspects():

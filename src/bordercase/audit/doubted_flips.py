@@ -24,7 +24,7 @@ CLIMB_OF_TWO, CLIMB = (0.47, 0.53), (0.42, 0.5)
 SURE_MISTAKES = 0.05
 # With two classes, that share grows to the first of these over the climbs in WEAK, and by the
 # second with the scatter. Higher suits forests and networks, and counts too few flips for others.
-SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.2, (0.25, 0.4)
+SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.25, (0.25, 0.4)
 # Scores scatter as far as this share of the rows, the surest, are scored as surer than the flips
 # allow. Fewer is noisier.
 SUREST = 0.25
@@ -60,8 +60,11 @@ class FlipDoubts:
         learnt = 1 - np.clip((np.mean(self.labels != self.best) - doubt.mean()) / level, 0, 1) ** 2
         scatter = max(0, learnt - doubt[self.ranks < SUREST].mean() / level)
         weakness = learnt * np.interp(climb(flip, flip + mistakes, 2), WEAK, (0, 1))
-        shares = SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter
-        return np.asarray(shares * mistakes, np.float32)
+        sure = mistakes * (SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter)
+        # Both classes often have one flip rate. So the class with more such mistakes loses more
+        # than the other only as far as its rate is the higher.
+        most = sure.T + (flip - flip.T).clip(0)
+        return np.asarray(np.minimum(sure, most), np.float32)
 
     @cached_property
     def single_tree(self) -> bool:

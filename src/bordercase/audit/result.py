@@ -211,7 +211,7 @@ class Audit(PlottableResult):
                 "A model repeats the labels that it was trained on, wrong ones too. If it saw "
                 "these rows, score them again with Predictions.from_model(..., cv=5)."
             )
-        elif not self.suspects:
+        elif not self.suspects and not self._model_is_weak:
             notes.append(
                 "Wrong labels can hide from a model that was trained on these rows, "
                 "or that has learnt the same errors from others."
@@ -227,8 +227,7 @@ class Audit(PlottableResult):
         if confusion.never_predicted.any():
             names = listed(confusion.classes[c] for c in np.flatnonzero(confusion.never_predicted))
             notes.append(f"The model never predicts {names}, and can say little of such labels.")
-        is_weak = confusion.agreement < WEAK and not self.conclusive
-        if confusion.disagreements >= SHORTEST_QUEUE and (is_weak or self.judge.limits.coarse):
+        if self._model_is_weak:
             notes.append(
                 "The model often disagrees with the labels, or its scores are coarse. Mistakes "
                 "that it makes with confidence look just like wrong labels: check some rows "
@@ -280,11 +279,12 @@ class Audit(PlottableResult):
 
     def _progress(self, review: Review) -> str:
         counts, left = review.counts, self.undecided_suspects
+        to_do = f"; {counted(left, 'suspect')} {'is' if left == 1 else 'are'} left to review"
         return (
             f"{counted(len(review.decided), 'row')} decided: {counts[RELABEL]:,} relabelled, "
             f"{counts[DROP]:,} dropped and {counts[KEEP]:,} kept. Expect about "
-            f"{counted(round(self.remaining_errors), 'more wrong label')}; "
-            f"{counted(left, 'suspect')} {'is' if left == 1 else 'are'} left to review."
+            f"{counted(round(self.remaining_errors), 'more wrong label')}"
+            f"{to_do if self.suspects else ''}."
         )
 
     def _review_summary(self, review: Review) -> dict[str, Any]:
@@ -293,6 +293,12 @@ class Audit(PlottableResult):
             "remaining_errors": self.remaining_errors,
             "undecided_suspects": self.undecided_suspects,
         }
+
+    @property
+    def _model_is_weak(self) -> bool:
+        often_differs = self.confusion.agreement < WEAK and not self.conclusive
+        is_weak = often_differs or self.judge.limits.coarse
+        return is_weak and self.confusion.disagreements >= SHORTEST_QUEUE
 
     @property
     def _so_far(self) -> Review:
