@@ -27,7 +27,7 @@ def over_cases(terms):
     """The mean of cases x fields, in which a case that stands apart counts less."""
     apart = np.linalg.norm(terms - np.median(terms, axis=0), axis=1)
     usual = max(np.median(apart), apart.max() / 10)
-    return np.average(terms, axis=0, weights=1 / (1 + (apart / usual) ** 2))
+    return np.average(terms, axis=0, weights=1 / (1 + (2 * apart / usual) ** 2))
 
 
 def test_a_linear_model_gets_its_exact_terms_and_ignored_fields_get_zero(loan_tree):

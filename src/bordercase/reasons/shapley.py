@@ -23,6 +23,8 @@ NOISE = 1e-5
 COARSEST_SHARE = 0.02
 # The cases' usual distance is at least this share of the largest, so that every case has some say.
 LEAST_USUAL = 0.1
+# A case counts half at this share of the usual distance. Less leaves the say to fewer cases.
+HALF_SAY = 0.5
 
 
 class Walks(NamedTuple):
@@ -133,7 +135,7 @@ def _by_case(steps: Array, walks: Walks, rows: int) -> Array:
 
 
 def _robust_mean(values: Array) -> Array:
-    """Over the cases. One counts as 1 / (1 + d²), if it lies d usual distances from their median.
+    """Over the cases. One counts the less, the further it lies from their median.
 
     A tree has unusual cases on purpose, and one of those must not set every row's first reason.
     """
@@ -141,7 +143,7 @@ def _robust_mean(values: Array) -> Array:
     apart = np.linalg.norm(np.nan_to_num(values - _median(values)), axis=2, keepdims=True)
     usual = _median(np.where(known.any(axis=2, keepdims=True), apart, np.nan))
     usual = np.maximum(usual, LEAST_USUAL * apart.max(axis=1, keepdims=True) + NOISE)
-    shares = known / (1 + (apart / usual) ** 2)
+    shares = known / (1 + (apart / (HALF_SAY * usual)) ** 2)
     totals = shares.sum(axis=1)
     sums = (shares * np.nan_to_num(values)).sum(axis=1)
     return np.asarray(sums / np.where(totals > 0, totals, np.nan))
