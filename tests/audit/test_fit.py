@@ -142,3 +142,25 @@ def test_the_plateau_is_the_intercept_of_least_squares():
     surest = ranks < plateau.FITTED_SHARE
     line = np.polyfit(ranks[surest], labels[surest], 1)
     assert plateau.Plateaus.of(best, labels, ranks, 2).level == pytest.approx([line[1]], abs=1e-3)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_disagreeing_label_may_have_come_from_any_class(width):
+    scores, labels, calibration, logs = made(width)
+    flips, confusion, blind = np.random.default_rng(0).random((3, width, width), np.float32)
+    recalibrated, odds = calibration.of(scores, None), np.exp(1.5 * logs)
+    contest = recalibrated.contest(labels)
+    found = BayesRule(flips, confusion, blind, 1.5).log_odds(recalibrated, contest, labels)
+    pairs, rival = (contest.best, contest.rival), odds[np.arange(len(odds)), contest.rival]
+    wrong = (odds * flips[labels]).sum(axis=1) / (rival * confusion[pairs] ** 0.5 + blind[pairs])
+    plain = np.where(labels == contest.best, rival * flips[pairs], wrong)
+    assert found == pytest.approx(np.log(plain), abs=1e-3)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 8, 77])
+def test_the_scale_is_linear_between_its_points(count):
+    rng = np.random.default_rng(0)
+    points, shifts = np.sort(rng.normal(size=count)), rng.normal(size=count)
+    log_odds = rng.normal(0, 2, 500).astype("f4")
+    plain = np.exp(log_odds + np.interp(log_odds, points, shifts))
+    assert OddsScale(points, shifts).odds(log_odds) == pytest.approx(plain)

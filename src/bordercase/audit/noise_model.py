@@ -43,7 +43,8 @@ class Causes(NamedTuple):
 
     def shares(self) -> "Causes":
         """They add up to 1 for each row."""
-        return Causes(*(self / (np.sum(self, axis=0) + np.float32(LEAST_ODDS))))
+        scale = 1 / (self.flipped + self.misjudged + self.doubted + self.right + LEAST_ODDS)
+        return Causes(*(each * scale for each in self))
 
     def error_odds(self) -> Floats:
         """That each label is wrong. The misjudged count only as far as there are flips too."""

@@ -14,6 +14,7 @@ import numpy as np
 from bordercase.audit.noise_model import LEAST_LOG_ODDS, NoiseModel
 from bordercase.audit.recalibration import Contest, RecalibratedScores
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.compile import kernel
 
 # The scale has up to so many points, closest among the worst rows. More follow the noise model's
 # probabilities more closely, and are slower to look up.
@@ -23,11 +24,8 @@ LEAST_SLOPE = 0.003
 # The order assumes this many times the noise model's flips between look-alike classes. More finds
 # people's errors sooner, and flips at random later.
 LOOK_ALIKE_FACTOR = 2.6
-# A label that is right more often than the scores say, for its pair of classes, is trusted by this
-# power of that ratio. More suits errors that the model has learnt, and is noisier on few rows.
-CONFUSION_POWER = 0.5
-# Keeps the logarithm of a rate finite.
-LEAST_RATE = np.float32(1e-30)
+# Keeps the logarithm of the odds finite.
+LEAST_ODDS = np.float32(1e-37)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,18 +41,16 @@ class BayesRule:
         flips += noise.flip
         flips -= noise.doubted
         flips /= noise.kept
-        return BayesRule(flips.T, noise.confusion, noise.blind, max(1, noise.restoring))
+        return BayesRule(flips.T.copy(), noise.confusion, noise.blind, max(1, noise.restoring))
 
     def log_odds(self, scores: RecalibratedScores, contest: Contest, labels: Ints) -> Floats:
         """Where the label is the best class, the runner-up stands for all the others."""
-        best, rival, margins = contest.best, contest.rival, contest.log_odds * self.restoring
-        log_odds = margins + np.log(self.flips_into[best, rival] + LEAST_RATE)
-        at = np.flatnonzero(labels == rival)
-        pairs, odds = (best[at], rival[at]), scores.odds(at, self.restoring)
-        flipped = np.einsum("ik,ik->i", odds, self.flips_into[rival[at]]) + LEAST_RATE
-        right = np.exp(margins[at].clip(LEAST_LOG_ODDS)) * self.confusion[pairs] ** CONFUSION_POWER
-        log_odds[at] = np.log(flipped) - np.log(right + self.blind[pairs])
-        return np.asarray(log_odds)
+        best, rival, log_odds = contest
+        odds = np.exp((log_odds * np.float32(self.restoring)).clip(LEAST_LOG_ODDS))
+        all_odds = scores.odds(np.flatnonzero(labels == rival), self.restoring)
+        tables = self.flips_into, self.confusion, self.blind
+        _weigh_by_flips(*tables, best, rival, labels.astype(np.int32, copy=False), all_odds, odds)
+        return np.asarray(np.log(odds, out=odds))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,5 +77,50 @@ class OddsScale:
         return OddsScale(points, heights - points)
 
     def odds(self, log_odds: Floats) -> Array:
-        scaled = log_odds + np.interp(log_odds, self.points, self.shifts)
-        return np.asarray(np.exp(scaled.clip(LEAST_LOG_ODDS, -LEAST_LOG_ODDS)))
+        scaled = np.empty(len(log_odds))
+        _add_shifts(log_odds, self.points, self.shifts, scaled)
+        return np.exp(scaled.clip(LEAST_LOG_ODDS, -LEAST_LOG_ODDS, out=scaled), out=scaled)
+
+
+@kernel
+def _weigh_by_flips(
+    flips_into: Floats,
+    confusion: Floats,
+    blind: Floats,
+    best: Ints,
+    rival: Ints,
+    labels: Ints,
+    all_odds: Floats,
+    odds: Floats,
+) -> None:
+    """`odds` come in as the rival's, and leave as those of a wrong label.
+
+    `all_odds` are every class's, for the rows whose label is the rival.
+    """
+    j = 0
+    for i in range(len(odds)):
+        c, y = np.uint32(best[i]), np.uint32(rival[i])
+        if labels[i] != y:
+            odds[i] = odds[i] * flips_into[c, y] + LEAST_ODDS
+            continue
+        flipped = LEAST_ODDS
+        for k in range(all_odds.shape[1]):
+            flipped += all_odds[j, k] * flips_into[y, k]
+        # A pair's confusion is noisy on few rows, so only its root counts.
+        odds[i] = flipped / (odds[i] * np.sqrt(confusion[c, y]) + blind[c, y])
+        j += 1
+
+
+@kernel
+def _add_shifts(log_odds: Floats, points: Array, shifts: Array, scaled: Array) -> None:
+    """As with `np.interp`, but its search has no branch to mispredict."""
+    last = len(points) - 1
+    for i in range(len(log_odds)):
+        x, low, left = min(max(log_odds[i], points[0]), points[last]), 0, last
+        while left > 1:
+            half = left // 2
+            low += half * (points[np.uint32(low + half)] <= x)
+            left -= half
+        high = min(low + 1, last)
+        share = (x - points[low]) / (points[high] - points[low] + 1e-300)
+        scaled[i] = log_odds[i] + shifts[low] + share * (shifts[high] - shifts[low])
