@@ -1,10 +1,11 @@
 """Repeated rows count once in every test, and rows that only look equal do not."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import samples
-from stories import compared, noisy, people, predictions, where
+from stories import compared, noisy, people, predictions, sigmoid, where
 
 import bordercase as bc
 
@@ -79,3 +80,40 @@ def test_a_unit_counts_once_for_the_whole_for_classes_and_for_groups():
     assert (verdict(three), verdict(three, unit="customer")) == ("worse", "no clear change")
     assert verdict(number // 5, unit="customer") == "worse"
     assert verdict(pl.Series(np.where(lima, np.nan, number)), unit="customer") == "worse"
+
+
+@pytest.mark.parametrize("digits", [2, 1, None])
+def test_a_repeated_table_is_noticed_though_its_scores_and_its_fields_are_coarse(digits):
+    def compare(rows):
+        sides = (sigmoid(noisy(ODDS, n, 1 + n))[rows] for n in range(2))
+        old, new = (
+            pl.DataFrame({"score": p.round(digits)} if digits else {"predicted": (p > 0.5) * 1})
+            for p in sides
+        )
+        old = old.with_columns(TABLE[rows], label=DESERVES[rows] * 1)
+        return bc.compare(old, new, show=["sex", "town"])
+
+    once, repeated = compare(np.arange(ROWS)), compare(FIVE_TIMES)
+    assert (once.copies, repeated.copies) == (0, 4 * once.changed)
+    assert statistics(repeated) == pytest.approx(statistics(once))
+
+
+def test_coarse_scores_and_coarse_fields_together_tell_copies():
+    rows = np.repeat(np.arange(ROWS), np.random.default_rng(0).integers(1, 9, ROWS))
+    old, new = (sigmoid(noisy(ODDS, n, 1)).round(2) for n in range(2))
+    known = {"labels": DESERVES[rows] * 1, "items": TABLE["sex", "age"][rows]}
+    result = bc.compare(bc.Predictions(old[rows], **known), new[rows])
+    assert result.changed - result.copies == bc.compare(old, new).changed
+
+
+@pytest.mark.parametrize("form", [list, np.array, pl.Series, pd.Series])
+def test_by_and_unit_may_be_given_as_values(form):
+    lima, number = where(TABLE, pl.col("town") == "Lima"), np.arange(ROWS)
+    sides = ODDS, np.where(lima, -ODDS, ODDS), DESERVES, TABLE["sex", "age"]
+    by = {"town": form(TABLE["town"].to_list())}
+    assert compared(*sides, by=by).groups[0].where == "town is Lima"
+    assert compared(*sides, by=TABLE["town"]).groups[0].where == "town is Lima"
+    three = form(np.where(lima, -1 - number % 3, number).tolist())
+    assert compared(*sides, by=by, unit=three).verdict == "no clear change"
+    with pytest.raises(bc.InputError, match="1,500"):
+        compared(*sides, unit=three[1:].to_numpy() if form is pd.Series else three[1:])

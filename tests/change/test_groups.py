@@ -31,14 +31,16 @@ def test_a_group_that_is_harmed_behind_a_better_whole_is_named():
 
 
 @pytest.mark.parametrize("form", ["classes", "two scores", "two logits"])
-def test_denying_women_is_no_churn_though_as_many_men_are_fixed(form):
-    sex = np.repeat(["female", "male", "female", "male"], [500, 500, 2000, 2000])
-    labels = np.repeat([1, 0], [1000, 4000])
+@pytest.mark.parametrize("asked", ["by", "show"])
+@pytest.mark.parametrize("others", [2000, 50_000])
+def test_denying_women_is_no_churn_though_as_many_men_are_fixed(form, asked, others):
+    sex = np.repeat(["female", "male", "female", "male"], [500, 500, others, others])
+    labels = np.repeat([1, 0], [1000, 2 * others])
     old, new = labels * (sex == "female"), labels * (sex == "male")
     scores = {"classes": [0, 1], "two scores": [0.1, 0.9], "two logits": [-2.0, 3.0]}[form]
     old, new = (pl.DataFrame({"score": np.array(scores)[each]}) for each in (old, new))
     old, new = (e.rename({"score": "predicted"}) if form == "classes" else e for e in (old, new))
-    result = bc.compare(old.with_columns(sex=sex, label=labels), new, by="sex")
+    result = bc.compare(old.with_columns(sex=sex, label=labels), new, **{asked: "sex"})
     assert (result.verdict, named(result.groups[0])) == ("worse", {("sex", "==", "female")})
     assert (result.groups[0].broken, result.copies) == (500, 0)
 
@@ -190,6 +192,30 @@ def test_rows_without_fields_are_grouped_by_likeness(kind):
     assert (result.verdict, harm.group.found_by, harm.group.conditions) == ("mixed", kind, ())
     assert {kinds[each.id] for own in result.harms for each in own.witnesses} == {3}
     assert not bc.compare(old, predictions(noisy(odds, 1, 4))).groups
+
+
+@pytest.mark.parametrize("looks_by", ["one feature", "features far from 0", "darkness"])
+def test_likeness_groups_see_the_size_of_features_and_the_darkness_of_images(looks_by):
+    deserves, odds, kinds = DESERVES[:3000], ODDS[:3000], np.arange(3000) % 30
+    rng = np.random.default_rng(0)
+    if looks_by == "darkness":
+        images = rng.integers(256, size=(3000, 28, 28), dtype=np.uint8) // 2 + 100
+        harmed = kinds < 2
+        known = {"items": np.where(harmed[:, None, None], images // 4, images)}
+    else:
+        features = rng.normal(size=(3000, 1 if looks_by == "one feature" else 2))
+        harmed, known = features.sum(axis=1) > 1.8, {"features": features + 50}
+    old = predictions(noisy(odds, 0, 3), deserves, **known)
+    result = bc.compare(old, predictions(np.where(harmed, -odds, odds)))
+    assert harmed[result.groups[0].broken_positions].mean() > 0.9
+
+
+def test_a_field_beside_features_neither_hides_a_group_nor_has_it_listed_twice():
+    kinds = np.arange(len(TABLE)) % 10
+    sides = noisy(ODDS, 0, 4), np.where(kinds == 3, -ODDS, ODDS)
+    for fields, found_by in (TABLE, "features"), ({"kind": kinds}, "fields"):
+        old = predictions(sides[0], DESERVES, items=fields, **looks("features", kinds))
+        assert [g.found_by for g in bc.compare(old, predictions(sides[1])).groups] == [found_by]
 
 
 def test_a_run_without_fields_says_that_it_could_not_look_at_groups():

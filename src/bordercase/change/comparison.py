@@ -14,7 +14,7 @@ from bordercase.change.costs import error_costs
 from bordercase.change.gates import check_gate_options
 from bordercase.change.groups.finding import find_groups
 from bordercase.change.harms import Harm, find_harms
-from bordercase.change.opening import field_named, open_pair, without_field
+from bordercase.change.opening import column_of_unit, columns_of_by, field_named, open_pair, with_fields, without_field
 from bordercase.change.paired_fields import PairedFields
 from bordercase.change.pairing import Pairing, check_same_rows, pair_rows
 from bordercase.change.regions import by_class_pair, find_regions
@@ -36,8 +36,9 @@ def compare(
     new: Any,
     *,
     labels: Any = None,
-    by: str | Sequence[str] = (),
-    unit: str | None = None,
+    show: str | Sequence[str] = (),
+    by: Any = (),
+    unit: Any = None,
     costs: Mapping[Any, float] | None = None,
     old_train: Any = None,
     new_train: Any = None,
@@ -51,8 +52,11 @@ def compare(
         old: The old model's predictions, bare scores, predicted classes, or a file of them.
         new: The new model's, for the same rows.
         labels: Labels in the order of `new`, if neither side has them.
-        by: Columns whose groups are always reported, with or without labels.
-        unit: A column that tells related rows, such as a customer's. They count once in a test.
+        show: Columns of a file or a data frame in which to search for harmed groups.
+        by: Columns whose groups are always reported, with or without labels: their names, or a
+            dict or data frame of their values in the order of `new`.
+        unit: A column that tells related rows, such as a customer's, which count once in a test:
+            its name, or its values.
         costs: For some classes, the cost of getting one of their rows wrong; 1 for the others.
             By default those that a threshold implies.
         old_train: The old model's predictions for its training rows, with their labels.
@@ -61,13 +65,15 @@ def compare(
         fail_on: "worse" sets a gate that trips on the verdicts worse and mixed.
         max_changed: Sets a gate that trips if a larger share of the rows changed class.
     """
-    tolerance, by = fraction(tolerance, "tolerance"), as_names(by)
+    tolerance, show = fraction(tolerance, "tolerance"), as_names(show)
     check_gate_options(fail_on, max_changed)
     if (old_train is None) != (new_train is None):
         raise InputError("Causes need both training sets: give old_train and new_train.")
-    if not isinstance(unit, str | None):
-        raise InputError(f"unit must be the name of one column, not {type(unit).__name__}.")
-    whole = pair_rows(*open_pair(old, new, [*by, *as_names(unit)]), labels=labels)
+    (by, by_values), (unit, unit_values) = columns_of_by(by), column_of_unit(unit)
+    old, new = open_pair(old, new, [*show, *by, *as_names(unit)])
+    for name in show:  # a field need be on only one side
+        field_named(name, (old, new), "show")
+    whole = pair_rows(old, with_fields(new, by_values | unit_values), labels=labels)
     units = _unit_column(whole, unit, by)
     pairing = _without_unit(whole, unit)
     by = list(dict.fromkeys(field_named(name, (pairing.new, pairing.old), "by") for name in by))

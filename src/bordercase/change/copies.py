@@ -26,6 +26,11 @@ FEWEST_VALUES = 20
 # Copies share their label. Equal rows are taken for copies if their labels differ at most this
 # often, beside how often they would by chance.
 MOST_DISAGREEMENT = 0.5
+# Items and scores together tell rows apart if this share of them would still differ, were the items
+# dealt out at random.
+DISTINCT_BY_CHANCE = 0.9
+# The most times that coarse rows are taken to be repeated. Round counts beyond it may be by design.
+MOST_TIMES = 10
 # Rows whose items are hashed at a time.
 BLOCK_ROWS = 1 << 14
 
@@ -66,13 +71,37 @@ def _copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Mask:
     count = len(pairing.classes)
     outcomes = ((labels.astype(np.int64) * count + old) * count + new).view(np.uint64)
     is_copy = np.zeros(len(changed), np.bool_)
-    for keys, usable in (
-        _by_item(pairing, prints.positions, outcomes, changed),
-        (prints.keys, _by_scores(prints, labels, changed)),
-    ):
+    items, by_item = _by_item(pairing, prints.positions, outcomes, changed)
+    by_scores = _by_scores(prints, labels, changed)
+    for keys, usable in (items, by_item), (prints.keys, by_scores):
         rows = np.flatnonzero(usable & ~is_copy)
         is_copy[rows] = ~pl.Series(keys[rows] + outcomes[rows]).is_first_distinct().to_numpy()
+    if not is_copy.any():
+        rows = np.flatnonzero(changed)
+        is_copy[rows] = _coarse_copies(items[rows], prints.keys[rows], outcomes[rows])
     return is_copy
+
+
+def _coarse_copies(items: Array, scores: Array, outcomes: Array) -> Mask:
+    """Among changed rows that neither their items nor their scores tell apart alone.
+
+    The two together may. If not, the counts still show where a whole table was repeated: among
+    many kinds of rows, chance does not make every count a multiple of one number.
+    """
+    keys, none = items + scores, np.zeros(len(items), np.bool_)
+    counts = np.unique(keys + outcomes, return_counts=True)[1]
+    if not FEWEST_VALUES <= len(counts) < len(keys):
+        return none
+    times = int(np.gcd.reduce(counts))
+    dealt = np.random.default_rng(0).permutation(items) + scores
+    if pl.Series(dealt).n_unique() >= DISTINCT_BY_CHANCE * len(keys) and _agree_like_copies(
+        keys, outcomes, ~none
+    ):
+        times = len(keys)
+    elif not 1 < times <= MOST_TIMES:
+        return none
+    places = pl.DataFrame({"key": keys + outcomes}).select(pl.int_range(pl.len()).over("key"))
+    return np.asarray(places.to_series().to_numpy() % times > 0)
 
 
 def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tuple[Array, Mask]:
@@ -83,7 +112,7 @@ def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tu
         if side.schema.item_kinds or side.schema.feature_count
     ]
     if not sides:
-        return outcomes, np.zeros(len(rows), np.bool_)
+        return np.broadcast_to(np.uint64(NO_ITEM), len(rows)), np.zeros(len(rows), np.bool_)
     side, at = max(
         sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
     )

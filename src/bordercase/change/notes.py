@@ -13,7 +13,7 @@ from bordercase.schema.schema import Schema
 
 NO_GROUPS = (
     "The rows show no fields, so this could not look at groups, and harm to one may be hidden. "
-    "Name the columns to search with --show (show= or items= in Python)."
+    "Name the columns to search with --show (in Python, show=, or the items= of Predictions)."
 )
 NO_CAUSES = (
     "To see likely causes, give each model's predictions for its own training rows: --old-train "

@@ -1,7 +1,7 @@
 """Two sides opened for a comparison: with the columns that it names, and with ids that pair."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import normalize_name
 from bordercase.rows.alignment import from_scores
+from bordercase.rows.items import as_fields
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.column_names import find_column
-from bordercase.schema.options import ReadOptions
+from bordercase.schema.options import ReadOptions, as_names
 from bordercase.schema.schema import Schema
 from bordercase.sources.opening import open_predictions
 from bordercase.sources.parts import Parts
@@ -63,8 +64,44 @@ def field_named(name: str, sides: Sequence[RowSource], option: str) -> str:
         if found := find_column(name, side.schema.fields):
             return found
     unread = any(find_column(name, side.schema.roles.free) for side in sides)
-    remedy = f" The rows were read without it: pass the file itself, or show={name!r}." * unread
-    raise InputError(f"There is no column {name!r} for {option} on either side.{remedy}")
+    remedy = (
+        " The rows were read without it: pass the file or the data frame itself, or read it with "
+        f"show={name!r}."
+    )
+    raise InputError(f"There is no column {name!r} for {option} on either side.{remedy * unread}")
+
+
+def columns_of_by(by: Any) -> tuple[list[str], dict[str, Any]]:
+    """The names in `by`; and their values, if it is a dict, a data frame or a named series."""
+    if isinstance(by, Mapping) or hasattr(by, "columns"):
+        given = {str(name): by[name] for name in getattr(by, "columns", by)}
+    elif hasattr(by, "dtype") and getattr(by, "name", None):
+        given = {str(by.name): by}
+    else:
+        return list(as_names(by)), {}
+    return list(given), given
+
+
+def column_of_unit(unit: Any) -> tuple[str | None, dict[str, Any]]:
+    """Its name; and its values, if those were given."""
+    if isinstance(unit, str | None):
+        return unit, {}
+    if not isinstance(unit, Sized) or hasattr(unit, "columns") or len(unit) < 2:
+        raise InputError("unit must be the name of one column, or have a value for each row.")
+    name = str(getattr(unit, "name", None) or "given unit")
+    return name, {name: unit}
+
+
+def with_fields(side: RowSource, columns: Mapping[str, Any]) -> RowSource:
+    """With these columns among its fields. That takes the rows into memory."""
+    if not columns:
+        return side
+    rows = side[:]
+    given, own = as_fields(rows.in_order(fields=columns)["fields"], len(rows)), rows.items.fields
+    assert given is not None
+    if own is not None:
+        given = given.with_columns(own[n] for n in own.columns if not find_column(n, given.columns))
+    return rows.replace(items=replace(rows.items, fields=given))
 
 
 def without_field(side: RowSource, name: str | None) -> RowSource:

@@ -58,7 +58,6 @@ def diff(
 ) -> None:
     """Explain what changed between two models, or between two trees."""
     from bordercase.change.opening import open_pair
-    from bordercase.schema.column_names import find_column
     from bordercase.tree.file_format import is_tree_file
 
     outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
@@ -81,14 +80,12 @@ def diff(
     read = partial(outputs.read, **reading)
     with progress_bar():
         before, after = open_pair(old, new, [*shown, *groups, *filter(None, [unit])], read)
-        for name in shown:  # a field need be in only one of the files
-            if not any(find_column(name, side.schema.fields) for side in (before, after)):
-                raise bc.InputError(f"There is no column {name!r} to show in either file.")
         trains: tuple[Any, Any] = old_train, new_train
         if old_train and new_train:
             trains = open_pair(old_train, new_train, [*shown, *groups], read)
         result = bc.compare(
             *(before, after),
+            show=shown,
             by=groups,
             unit=unit,
             costs=weights,

@@ -1,6 +1,7 @@
 """The groups of a comparison: those that a search finds harmed, and those that the user names."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from bordercase.change.groups.likeness import LikenessClusters, likeness_side
 from bordercase.change.groups.named import Partition, named_groups
 from bordercase.change.groups.sample import SearchSample, search_sample
 from bordercase.change.groups.search import FEWEST_BROKEN, Candidate, search_groups
-from bordercase.change.groups.tally import confirmed, judged, tally_groups
+from bordercase.change.groups.tally import Tally, confirmed, judged, tally_groups
 from bordercase.change.paired_fields import FieldSource, PairedFields, joined_blocks
 from bordercase.change.pairing import Pairing
 from bordercase.change.transitions import Transitions
@@ -36,33 +37,29 @@ class GroupFindings(NamedTuple):
 def find_groups(
     pairing: Pairing, transitions: Transitions, evidence: Evidence, by: Sequence[str]
 ) -> GroupFindings:
-    fields, rest = PairedFields(pairing), (transitions, evidence, pairing.classes)
-    alike = None if set(fields.names) - set(by) else likeness_side(pairing)
+    fields, alike = PairedFields(pairing), likeness_side(pairing)
     searched_by = (FIELDS,) * bool(fields.names) + (alike[2:] if alike else ())
     searchable = evidence.changes.broken.sum() >= FEWEST_BROKEN
+    tally = partial(
+        tally_groups, transitions=transitions, evidence=evidence, classes=pairing.classes
+    )
     named = [named_groups(fields, name, len(pairing)) for name in by]
     candidates = (
         _search_fields(fields, transitions, evidence) if searchable and fields.names else []
     )
-    tallies = tally_groups([*_partitions(candidates), *named], fields, *rest)
-    found = [
-        group
-        for (_, label, searched), tally in zip(candidates, tallies, strict=False)
-        for group in confirmed(tally, label, searched, FIELDS)
-    ]
+    tallies = tally([*_partitions(candidates), *named], fields)
+    found = _confirmed(candidates, tallies, FIELDS)
+    listed = [group for each in tallies[len(candidates) :] for group in judged(each, len(by))]
+    similar = []
     if alike and searchable:
         sample = _sample(transitions, evidence, LIKENESS_CELLS)
         clusters = LikenessClusters.of(*alike, sample)
-        similar = []
-        if clusters.centres:
-            table = _table(clusters, sample, [*clusters.centres])
-            similar = search_groups(sample, table, clusters.conditions, evidence, paired=0)
-        for (_, label, searched), tally in zip(
-            similar, tally_groups(_partitions(similar), clusters, *rest), strict=True
-        ):
-            found += confirmed(tally, label, searched, clusters.kind)
-    listed = [group for tally in tallies[len(candidates) :] for group in judged(tally, len(by))]
-    return GroupFindings(_merged(found, listed), searched_by)
+        if clusters.names:
+            table = _table(clusters, sample, clusters.names)
+            candidates = search_groups(sample, table, clusters.conditions, evidence, paired=0)
+            tallies = tally(_partitions(candidates), clusters)
+            similar = _confirmed(candidates, tallies, clusters.kind)
+    return GroupFindings(_merged(found, listed, similar), searched_by)
 
 
 def _search_fields(
@@ -93,12 +90,25 @@ def _partitions(candidates: Sequence[Candidate]) -> list[Partition]:
     return [Partition([candidate.conditions]) for candidate in candidates]
 
 
-def _merged(found: list[Group], listed: list[Group]) -> tuple[Group, ...]:
-    """Those that are worse come first. A named group that the search found too is listed once."""
+def _confirmed(candidates: list[Candidate], tallies: list[Tally], found_by: str) -> list[Group]:
+    return [
+        group
+        for (_, label, searched), tally in zip(candidates, tallies, strict=False)
+        for group in confirmed(tally, label, searched, found_by)
+    ]
+
+
+def _merged(found: list[Group], listed: list[Group], similar: list[Group]) -> tuple[Group, ...]:
+    """Those that are worse come first, and each harm is listed once.
+
+    A named group replaces its twin from the search. A group of similar rows goes if conditions
+    describe most of its broken rows, since those say more.
+    """
     worse = {group.name: group for group in found}
     for group in sorted(listed, key=lambda group: (group.through_label, group.p_value or 0)):
         if group.verdict == WORSE:
             worse[group.name] = group
-    alike = [group for group in found if not group.conditions]
+    described = np.concatenate([np.empty(0, int), *(g.broken_positions for g in worse.values())])
+    similar = [g for g in similar if np.isin(g.broken_positions, described).mean() <= 0.5]
     others = [group for group in listed if group.verdict != WORSE and group.name not in worse]
-    return (*(group for group in worse.values() if group.conditions), *alike, *others)
+    return (*worse.values(), *similar, *others)

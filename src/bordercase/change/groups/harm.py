@@ -55,7 +55,8 @@ def _boundary_moved(sets: Outcomes, others: Outcomes) -> Mask:
 
 def stands_out(sets: Outcomes, whole: Outcomes, row_cost: float) -> Mask:
     """A loss that all rows share is the class's, or the whole model's, and not a group's."""
-    others, outside = whole.right - sets.right, whole.lost - sets.lost
+    outside = whole.lost - sets.lost
+    others = whole.right - sets.right + np.maximum(0, -outside)  # under their better model
     due = sets.lost / np.maximum(sets.right, 1e-9) * others
     enough = (others >= OTHERS_SHARE * whole.right) & (due - outside >= SPARED * row_cost)
     return np.asarray(enough & (due >= STANDS_OUT * outside))

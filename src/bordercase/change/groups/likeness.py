@@ -1,8 +1,9 @@
-"""For rows without fields: clusters of rows that look alike, which stand in for categories."""
+"""Clusters of rows that look alike, which stand in for the categories of a field."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from bordercase.base.arrays import Floats, Ints
 from bordercase.change.conditions import Condition, FieldTable
 from bordercase.change.groups.sample import SearchSample
 from bordercase.change.pairing import Pairing
+from bordercase.rows.image_descriptor import DIRECTIONS, EDGE_CELLS
 from bordercase.rows.likeness import embed, likeness_kinds
 from bordercase.rows.predictions import Columns, Predictions
 from bordercase.sources.fetching import gathered
@@ -34,6 +36,50 @@ def likeness_side(pairing: Pairing) -> tuple[RowSource, Ints, str] | None:
     return None
 
 
+def _views(rows: Predictions, kind: str) -> Columns:
+    """The rows as points, in each way that they are clustered.
+
+    Likeness leaves out how large features are, and makes little of how dark an image is. A model
+    can fail on either, so each is a view of its own.
+    """
+    views = {"likeness": embed(rows, kind)}
+    if kind == "features":
+        views["values"] = np.asarray(rows.features, np.float32)
+    if kind == "images":
+        views["shades"] = views["likeness"][:, DIRECTIONS * EDGE_CELLS**2 :]
+    return views
+
+
+class _Clusterings(NamedTuple):
+    """Those of one view."""
+
+    mean: Floats
+    scale: Floats
+    centres: dict[str, Floats]  # by the name of the field that each clustering makes
+
+    @staticmethod
+    def of(view: str, points: Floats) -> "_Clusterings":
+        mean = points.mean(axis=0, dtype=float).astype(np.float32)
+        scale = np.ones_like(mean)
+        if view == "values":  # features may each have a unit of their own
+            scale = points.std(axis=0, dtype=float).astype(np.float32)
+            scale[scale == 0] = 1
+        points, one_class = (points - mean) / scale, np.zeros(len(points), int)
+        centres = {
+            f"{count} clusters by {view}": means(
+                points, k_means(points, one_class, np.array([count]), 1, seed=0)
+            )
+            for count in CLUSTERS
+            if count * FEWEST <= len(points)
+        }
+        return _Clusterings(mean, scale, centres)
+
+    def nearest(self, points: Floats, names: Sequence[str]) -> Columns:
+        points = (points - self.mean) / self.scale
+        own = (name for name in names if name in self.centres)
+        return {name: assign_to_any(self.centres[name], points).centres for name in own}
+
+
 @dataclass(frozen=True, eq=False)
 class LikenessClusters:
     """Each clustering is a field, whose value is the number of a row's nearest centre."""
@@ -41,7 +87,7 @@ class LikenessClusters:
     side: RowSource
     at: Ints
     kind: str
-    centres: dict[str, Floats]
+    views: dict[str, _Clusterings]
 
     @staticmethod
     def of(side: RowSource, at: Ints, kind: str, sample: SearchSample) -> "LikenessClusters":
@@ -49,31 +95,35 @@ class LikenessClusters:
         rng = np.random.default_rng(0)
         parts = (np.sort(sample.positions[own]) for own in (sample.distinct, ~sample.changed))
         rows = np.sort(np.concatenate([rng.permutation(own)[:FITTED] for own in parts]))
-        points = gathered(side, at[rows], lambda some: {"points": embed(some, kind)})["points"]
-        one_class, centres = np.zeros(len(rows), int), {}
-        for count in (count for count in CLUSTERS if count * FEWEST <= len(rows)):
-            clusters = k_means(points, one_class, np.array([count]), 1, seed=0)
-            centres[f"{count} clusters"] = means(points, clusters)
-        return LikenessClusters(side, at, kind, centres)
+        points = gathered(side, at[rows], partial(_views, kind=kind))
+        views = {view: _Clusterings.of(view, own) for view, own in points.items()}
+        return LikenessClusters(side, at, kind, views)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for view in self.views.values() for name in view.centres]
 
     @property
     def conditions(self) -> list[Condition]:
         return [
             Condition(name, "==", n, n)
-            for name, own in self.centres.items()
-            for n in range(len(own))
+            for view in self.views.values()
+            for name, centres in view.centres.items()
+            for n in range(len(centres))
         ]
 
     def blocks(self, rows: Ints | slice, names: Sequence[str]) -> Iterator[FieldTable]:
-        nearest = partial(
-            _nearest, kind=self.kind, centres={name: self.centres[name] for name in names}
-        )
+        nearest = partial(_nearest, kind=self.kind, views=self.views, names=names)
         for block in self.side.fetch(self.at[rows], nearest, BLOCK_ROWS, "Grouping the rows"):
             yield FieldTable(pl.DataFrame(block))
 
 
-def _nearest(rows: Predictions, kind: str, centres: dict[str, Floats]) -> Columns:
+def _nearest(
+    rows: Predictions, kind: str, views: dict[str, _Clusterings], names: Sequence[str]
+) -> Columns:
     if not len(rows):
-        return {name: np.empty(0, np.int32) for name in centres}
-    points = embed(rows, kind)
-    return {name: assign_to_any(own, points).centres for name, own in centres.items()}
+        return {name: np.empty(0, np.int32) for name in names}
+    found: Columns = {}
+    for view, points in _views(rows, kind).items():
+        found |= views[view].nearest(points, names)
+    return found
