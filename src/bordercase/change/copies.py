@@ -11,7 +11,7 @@ from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.change.evidence import Changes, Evidence
-from bordercase.change.fingerprints import NO_ITEM, ScorePrints, item_prints
+from bordercase.change.fingerprints import FEWEST_VALUES, NO_ITEM, ScorePrints, item_prints
 from bordercase.change.paired_fields import field_blocks
 from bordercase.change.pairing import Pairing
 from bordercase.change.significance import FEWEST_VOTES
@@ -21,8 +21,6 @@ from bordercase.schema.classes import MISSING
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fields import as_text
 
-# Items or scores with fewer distinct values than this tell no rows apart.
-FEWEST_VALUES = 20
 # Copies share their label. Equal rows are taken for copies if their labels differ at most this
 # often, beside how often they would by chance.
 MOST_DISAGREEMENT = 0.5
@@ -134,12 +132,9 @@ def _by_scores(prints: ScorePrints, labels: Array, changed: Mask) -> Mask:
 
     Round scores are not: hundredths never, and thousandths only where all scores are cut so.
     """
-    if not any(_varied(tops.round(6)) for tops in prints.tops.T):
+    if not (_varied(prints.old_tops) or _varied(prints.new_tops)):
         return np.zeros(len(changed), np.bool_)
-    hundredths, thousandths = (
-        (np.abs(prints.tops - prints.tops.round(digits)) < 1e-6).all(axis=1) for digits in (2, 3)
-    )
-    fine: Mask = changed & ~(hundredths if thousandths.all() else thousandths)
+    fine: Mask = changed & (prints.digits == max(3, prints.digits.max()))
     return fine & _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
 
 

@@ -11,6 +11,8 @@ from bordercase.rows.predictions import Columns, Predictions
 
 # Beside the changed rows, about this many others show how well a hash tells rows apart.
 SAMPLED = 20_000
+# Items or scores with fewer distinct values than this tell no rows apart.
+FEWEST_VALUES = 20
 NO_ITEM = 0
 
 
@@ -19,7 +21,9 @@ class ScorePrints(NamedTuple):
 
     positions: Ints
     keys: Array  # of both models' scores
-    tops: Floats  # rows x 2: each model's largest score
+    digits: Ints  # 2 or 3 if both models' largest scores have no more decimals, and otherwise 4
+    old_tops: Floats  # some of the different values of the largest score: enough to tell if varied
+    new_tops: Floats
 
     @staticmethod
     def of(start: int, total: int, changed: Array, old: Floats, new: Floats) -> "ScorePrints":
@@ -27,8 +31,12 @@ class ScorePrints(NamedTuple):
         positions = np.arange(start, start + len(changed), dtype=position_type(total))
         rows = np.flatnonzero(changed | (positions % (total // SAMPLED | 1) == 0))
         old, new = old[rows], new[rows]
-        keys = _hashed(np.hstack([old, new]))
-        return ScorePrints(positions[rows], keys, np.column_stack([old.max(1), new.max(1)]))
+        tops = np.stack([old.max(1), new.max(1)])
+        digits = np.full(len(rows), 4, np.int8)
+        for count in (3, 2):
+            digits[(np.abs(tops - tops.round(count)) < 1e-6).all(axis=0)] = count
+        values = (np.unique(own.round(6))[:FEWEST_VALUES].copy() for own in tops)
+        return ScorePrints(positions[rows], _hashed(np.hstack([old, new])), digits, *values)
 
 
 def item_prints(rows: Predictions) -> Columns:

@@ -17,6 +17,8 @@ from bordercase.schema.classes import MISSING, OUTSIDE, positions_of
 
 # What a change of class did to a row. OTHER: it was wrong and still is, or has no label.
 BROKEN, FIXED, OTHER = range(3)
+# How a row's labels on the two sides compare. UNTOLD: neither is a class, so their codes can't say.
+SAME, DIFFERENT, ONE_SIDED, UNTOLD = range(4)
 # A share of the rows, and a number of them, below which a mismatch of labels may be chance.
 COMMON, FEW_ROWS = 0.01, 20
 
@@ -26,8 +28,7 @@ class Transitions(NamedTuple):
 
     old: Ints  # its class
     new: Ints
-    old_labels: Ints
-    new_labels: Ints
+    label_match: Ints  # how the two sides' labels compare
     labels: Ints  # from whichever side has one
     old_margin: Floats  # empty unless there are fields to search
     shift: float  # the mean probability that moved between classes
@@ -48,7 +49,7 @@ class Transitions(NamedTuple):
 
 def find_transitions(pairing: Pairing) -> Transitions:
     count = len(pairing.classes)
-    codes = np.empty((5, len(pairing)), np.min_scalar_type(-count))
+    codes = np.empty((4, len(pairing)), np.min_scalar_type(-count))
     fielded = any(side.schema.fields for side, _ in pairing.sides)
     margin, size = np.empty(len(pairing) * fielded, np.float32), max(1, CHUNK_CELLS // count)
 
@@ -56,7 +57,7 @@ def find_transitions(pairing: Pairing) -> Transitions:
         start, old, new = block
         place = slice(start, start + size)
         known = np.asarray(np.where(new["label"] == MISSING, old["label"], new["label"]))
-        lines = old["class"], new["class"], old["label"], new["label"], known
+        lines = old["class"], new["class"], _label_match(old["label"], new["label"]), known
         for line, values in zip(codes, lines, strict=True):
             line[place] = values
         if fielded:
@@ -77,20 +78,26 @@ def find_transitions(pairing: Pairing) -> Transitions:
     ):
         shift, class_rows = shift + moved, class_rows + rows
         prints.append(own)
-    old, new, old_labels, new_labels, labels = codes
+    old, new, label_match, labels = codes
     labelled = int(np.count_nonzero(labels != MISSING)) if class_rows.any() else 0
     mean = shift / max(1, len(pairing))
     joined = ScorePrints._make(map(np.concatenate, zip(*prints, strict=True)))
     return Transitions(
-        old, new, old_labels, new_labels, labels, margin, mean, labelled, class_rows, joined
+        old, new, label_match, labels, margin, mean, labelled, class_rows, joined
     )
+
+
+def _label_match(old: Ints, new: Ints) -> Ints:
+    match = np.where(old == new, np.int8(SAME), np.int8(DIFFERENT))
+    match[(old == MISSING) != (new == MISSING)] = ONE_SIDED
+    match[(old == OUTSIDE) & (new == OUTSIDE)] = UNTOLD
+    return match
 
 
 def relabelled(pairing: Pairing, transitions: Transitions) -> Ints:
     """The common rows that both sides label, and label differently."""
-    old, new = transitions.old_labels, transitions.new_labels
-    differs = (old != new) & (old != MISSING) & (new != MISSING)
-    outside = np.flatnonzero((old == OUTSIDE) & (new == OUTSIDE))
+    differs = transitions.label_match == DIFFERENT
+    outside = np.flatnonzero(transitions.label_match == UNTOLD)
     labels = (
         each
         for block in pairing.ids_and_labels(outside)

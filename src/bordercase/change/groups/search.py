@@ -30,7 +30,7 @@ MOST_PAIRED = 800
 PAIR_DISCOUNT = 0.9
 # Two models that learnt from different rows do differ a little in some narrow corner, above all
 # between cuts of numbers. So a pair with no, one or two cuts must be this many times clearer.
-PAIR_CAUTION = (5, 20, 200)
+PAIR_CAUTION = (5, 20, 2000)
 # The most groups that are reported, and the most slices that are put to the exact test.
 MOST_GROUPS, MOST_TRIED = 8, 200
 

@@ -12,7 +12,7 @@ from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import with_classes
 from bordercase.change.conditions import Condition, FieldTable
 from bordercase.change.pairing import Pairing, pair_rows
-from bordercase.change.transitions import find_transitions, relabelled
+from bordercase.change.transitions import ONE_SIDED, find_transitions, relabelled
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions, Row, with_item
@@ -111,7 +111,7 @@ def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> Trai
     if pairing.by_position and not _both_labelled(pairing):
         raise InputError("To tell how the training rows changed, both sets need labels or ids.")
     transitions = find_transitions(pairing)
-    one_label = (transitions.old_labels == MISSING) != (transitions.new_labels == MISSING)
+    one_label = transitions.label_match == ONE_SIDED
     both = np.union1d(
         relabelled(pairing, transitions), np.flatnonzero(one_label & _both_labelled(pairing))
     )
