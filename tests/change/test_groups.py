@@ -232,3 +232,13 @@ def test_slices_are_counted_as_numpy_counts_them(rows):
     expected = [*masks, *(a & b for a, b in combinations(masks, 2))]
     assert slices.holding(some).tolist() == [(each & some).sum() for each in expected]
     np.testing.assert_array_equal(slices.members(7, rows), expected[7])
+
+
+def test_the_markdown_gives_no_cut_that_singles_out_a_few_rows():
+    few = np.arange(len(TABLE)) < 19
+    salary = np.where(few, 987_000, TABLE["income"].clip(0, 654_000))
+    right = np.where(DESERVES, 1, -1) * (1 + abs(ODDS))
+    result = compared(right, np.where(few, -right, right), DESERVES, {"salary": salary})
+    assert "salary is over 654000" in result.sentence
+    assert "salary is in a narrow range" in (markdown := result.to_markdown())
+    assert "654" not in markdown

@@ -14,7 +14,14 @@ from bordercase.change.costs import error_costs
 from bordercase.change.gates import check_gate_options
 from bordercase.change.groups.finding import find_groups
 from bordercase.change.harms import Harm, find_harms
-from bordercase.change.opening import column_of_unit, columns_of_by, field_named, open_pair, with_fields, without_field
+from bordercase.change.opening import (
+    column_of_unit,
+    columns_of_by,
+    field_named,
+    open_pair,
+    with_fields,
+    without_field,
+)
 from bordercase.change.paired_fields import PairedFields
 from bordercase.change.pairing import Pairing, check_same_rows, pair_rows
 from bordercase.change.regions import by_class_pair, find_regions

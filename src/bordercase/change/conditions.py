@@ -48,11 +48,13 @@ class Condition(NamedTuple):
 
     def outline(self, rows: float) -> str:
         """The text for a Markdown summary, if so many rows meet the condition."""
-        rare = rows < FEW_ROWS and self.op == "==" and self.value is not None
-        return f"{self.field} is a rare value" if rare else self.text
+        if rows >= FEW_ROWS or self.op == "!=" or self.value is None:
+            return self.text
+        return f"{self.field} is {'a rare value' if self.op == '==' else 'in a narrow range'}"
 
     def clause(self, rows: float) -> str:
-        return self.outline(rows) if self.op in ("==", "!=") else f"{self.field} is {self.phrase}"
+        cut = self.op in ("<=", ">") and rows >= FEW_ROWS
+        return f"{self.field} is {self.phrase}" if cut else self.outline(rows)
 
     def summary(self) -> dict[str, Any]:
         return {"field": self.field, "op": self.op, "value": self.value}
@@ -60,11 +62,11 @@ class Condition(NamedTuple):
 
 def all_of(conditions: Sequence[Condition], rows: float = np.inf) -> str:
     """Conditions as one clause. Given the `rows` that meet them, it is fit for Markdown."""
-    if len(conditions) == 2 and conditions[0].field == conditions[1].field:
+    if rows >= FEW_ROWS and len(conditions) == 2 and conditions[0].field == conditions[1].field:
         low, high = sorted(conditions, key=lambda each: each.op != ">")
         if (low.op, high.op) == (">", "<="):
             return f"{low.clause(rows)} and {high.phrase}"
-    return " and ".join(condition.clause(rows) for condition in conditions)
+    return " and ".join(dict.fromkeys(condition.clause(rows) for condition in conditions))
 
 
 class FieldTable:

@@ -12,11 +12,11 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.change.evidence import Changes, Evidence
 from bordercase.change.fingerprints import FEWEST_VALUES, NO_ITEM, ScorePrints, item_prints
+from bordercase.change.lean_rows import keeping
 from bordercase.change.paired_fields import field_blocks
 from bordercase.change.pairing import Pairing
 from bordercase.change.significance import FEWEST_VOTES
 from bordercase.change.transitions import Transitions
-from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import MISSING
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.fields import as_text
@@ -114,17 +114,12 @@ def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tu
     side, at = max(
         sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
     )
-    blocks = side.mapped(_only_items).fetch(at[rows], item_prints, BLOCK_ROWS, "Looking for copies")
+    lean = keeping(side, "items" if side.schema.item_kinds else "features")
+    blocks = lean.fetch(at[rows], item_prints, BLOCK_ROWS, "Looking for copies")
     content, keys = np.hstack([[block["content"], block["key"]] for block in blocks])
     if _varied(content):
         return keys, changed & (content != NO_ITEM)
     return keys, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
-
-
-def _only_items(rows: Predictions) -> Predictions:
-    none, features = rows.proba[:, :0], None if rows.items.kinds else rows.features
-    bare = {"keys": range(len(rows)), "labels": None, "index": None}
-    return rows.replace(proba=none, decided=none, features=features, **bare)
 
 
 def _by_scores(prints: ScorePrints, labels: Array, changed: Mask) -> Mask:

@@ -1,7 +1,6 @@
 """The fields of the rows that two models are compared on, from whichever side has each."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -10,10 +9,9 @@ import polars as pl
 from bordercase.base.arrays import Ints
 from bordercase.base.spelling import normalize_name
 from bordercase.change.conditions import FieldTable
+from bordercase.change.lean_rows import keeping
 from bordercase.change.pairing import Pairing
-from bordercase.rows.items import Items
 from bordercase.rows.predictions import Columns, Predictions
-from bordercase.schema.column_names import find_column
 from bordercase.sources.protocol import RowSource
 
 # Rows whose fields are fetched at a time.
@@ -50,18 +48,8 @@ def joined_blocks(source: FieldSource, rows: Ints, names: Sequence[str]) -> Fiel
 
 def field_blocks(side: RowSource, positions: Ints, names: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Some fields of one side's rows."""
-    lean = side.mapped(partial(_only_fields, names=names))
+    lean = keeping(side, fields=names)
     return map(pl.DataFrame, lean.fetch(positions, _columns, BLOCK_ROWS, "Reading the fields"))
-
-
-def _only_fields(rows: Predictions, names: Sequence[str]) -> Predictions:
-    """So that taking rows copies nothing else."""
-    fields, none = rows.items.fields, rows.proba[:, :0]
-    assert fields is not None
-    own = {name: fields[find_column(name, fields.columns) or name] for name in names}
-    bare = dict.fromkeys(("labels", "label_codes", "features", "index", "row_keys"))
-    items = Items(fields=pl.DataFrame(own))
-    return rows.replace(proba=none, decided=none, keys=range(len(rows)), items=items, **bare)
 
 
 def _columns(rows: Predictions) -> Columns:

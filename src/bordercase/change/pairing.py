@@ -12,8 +12,8 @@ from bordercase.base.arrays import Array, Ints, position_type
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import open_sides, with_all_classes
+from bordercase.change.lean_rows import keeping
 from bordercase.change.opening import usual_id
-from bordercase.rows.items import Items
 from bordercase.rows.pandas_index import check_same_index
 from bordercase.rows.predictions import Chunk, Columns, Predictions
 from bordercase.schema.classes import Name
@@ -69,7 +69,9 @@ class Pairing:
         """
         labelled = [name for name in ("new", "old") if _has_labels(getattr(self, name))]
         blocks = [
-            without_scores(side).fetch(at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows")
+            keeping(side, "ids", "labels").fetch(
+                at[rows], _id_and_label, BLOCK_ROWS, "Fetching rows"
+            )
             if len(rows)
             else [_id_and_label(side[:0])]
             for side, at in self.sides
@@ -119,7 +121,7 @@ def check_same_rows(pairing: Pairing) -> None:
         )
     if pairing.by_position and all("texts" in side.schema.item_kinds for side in sides):
         texts = (
-            without_scores(side).fetch(at, _text, BLOCK_ROWS // 16, "Comparing the texts")
+            keeping(side, "texts").fetch(at, _text, BLOCK_ROWS // 16, "Comparing the texts")
             for side, at in pairing.sides
         )
         if not all(old["text"].equals(new["text"]) for old, new in zip(*texts, strict=True)):
@@ -127,18 +129,8 @@ def check_same_rows(pairing: Pairing) -> None:
 
 
 def ids_at(side: RowSource, positions: Ints) -> pl.Series:
-    ids: pl.Series = gathered(without_scores(side), positions, lambda rows: {"id": rows.ids})["id"]
+    ids: pl.Series = gathered(keeping(side, "ids"), positions, lambda rows: {"id": rows.ids})["id"]
     return ids
-
-
-def without_scores(side: RowSource) -> RowSource:
-    """Without scores, features and images, so that taking rows copies none of them."""
-
-    def change(rows: Predictions) -> Predictions:
-        none, items = rows.proba[:, :0], Items(texts=rows.items.texts, fields=rows.items.fields)
-        return rows.replace(proba=none, decided=none, features=None, items=items, index=None)
-
-    return side.mapped(change)
 
 
 def _id_and_label(rows: Predictions) -> Columns:

@@ -53,14 +53,18 @@ def holm_correction(p_values: Array) -> Array:
     return np.minimum(1, adjusted)
 
 
-def weighted_sign_test(loss: Array, gain: Array, squares: Array) -> Array:
-    """`sign_test` for changes of unequal weight: the sums of either sign, and of all squares.
+def equal_votes(loss: Array, gain: Array, squares: Array) -> tuple[Array, Array]:
+    """The losses and the gains of equal weight that have the mean and variance of unequal ones.
 
-    They count as so many equal changes as have the same mean and variance. If the weights are
-    equal, the test is exact.
+    The arguments are the sums of the changes of either sign, and of all their squares.
     """
-    scale = (loss + gain) / np.maximum(squares, np.finfo(float).tiny)
-    fewer, more = np.minimum(loss, gain) * scale, np.maximum(loss, gain) * scale
+    scale = (loss + gain) / np.maximum(squares, 1e-300)
+    return loss * scale, gain * scale
+
+
+def weighted_sign_test(loss: Array, gain: Array, squares: Array) -> Array:
+    """`sign_test` of the `equal_votes`. If the weights are equal, it is exact."""
+    fewer, more = np.sort(equal_votes(loss, gain, squares), axis=0)
     return np.asarray(np.minimum(1, 2 * betainc(np.maximum(more, 1e-9), fewer + 1, 0.5)))
 
 

@@ -9,9 +9,9 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, listed
 from bordercase.base.threads import in_parallel
 from bordercase.change.fingerprints import ScorePrints
+from bordercase.change.lean_rows import keeping
 from bordercase.change.pairing import Pairing
 from bordercase.kernels.top_two import top_two
-from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import CHUNK_CELLS, Columns, Predictions
 from bordercase.schema.classes import MISSING, OUTSIDE, positions_of
 
@@ -68,7 +68,7 @@ def find_transitions(pairing: Pairing) -> Transitions:
         return float(moved), np.bincount(known[known >= 0], minlength=count), prints
 
     sides = (
-        side.mapped(_scores_only).fetch(at, _answers, size, "Comparing")
+        keeping(side, "scores", "label_codes").fetch(at, _answers, size, "Comparing")
         for side, at in pairing.sides
     )
     shift, class_rows = 0.0, np.zeros(count, int)
@@ -82,9 +82,7 @@ def find_transitions(pairing: Pairing) -> Transitions:
     labelled = int(np.count_nonzero(labels != MISSING)) if class_rows.any() else 0
     mean = shift / max(1, len(pairing))
     joined = ScorePrints._make(map(np.concatenate, zip(*prints, strict=True)))
-    return Transitions(
-        old, new, label_match, labels, margin, mean, labelled, class_rows, joined
-    )
+    return Transitions(old, new, label_match, labels, margin, mean, labelled, class_rows, joined)
 
 
 def _label_match(old: Ints, new: Ints) -> Ints:
@@ -141,11 +139,6 @@ def _refuse_mix_up(pairing: Pairing, transitions: Transitions) -> None:
             f"{listed(pairing.distinct_labels(unknown))}. Spell the labels as the classes are, "
             "or leave those labels empty."
         )
-
-
-def _scores_only(rows: Predictions) -> Predictions:
-    bare = {"labels": None, "features": None, "items": NO_ITEMS, "index": None}
-    return rows.replace(keys=range(len(rows)), **bare)
 
 
 def _answers(rows: Predictions) -> dict[str, Array]:

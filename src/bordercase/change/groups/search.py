@@ -19,7 +19,7 @@ from bordercase.change.evidence import Evidence
 from bordercase.change.groups.harm import Outcomes, harmed_in_label, harmed_overall, stands_out
 from bordercase.change.groups.sample import BROKEN_ROW, FIXED_ROW, STILL_RIGHT, SearchSample
 from bordercase.change.groups.slice_counts import SliceCounts
-from bordercase.change.significance import ALPHA
+from bordercase.change.significance import ALPHA, equal_votes
 
 # With fewer broken rows, no slice can be clear once the search is allowed for.
 FEWEST_BROKEN = 10
@@ -51,13 +51,18 @@ class _Scope:
     sums: Array  # 3 x slices: the cost of the broken votes, of the fixed ones, and their squares
     density: Array  # how much each lost row says for the slice, by how many of its rows are lost
 
+    @property
+    def votes(self) -> tuple[Array, Array]:
+        """The broken ones and the fixed ones."""
+        return equal_votes(*np.maximum(self.sums, 0))
+
     def keep(self, slices: Mask) -> None:
         self.slices, self.searched = self.slices.select(slices), self.searched[slices]
         self.sums, self.density = self.sums[:, slices], self.density[slices]
 
     def keep_promising(self) -> None:
         """A p-value is never below exp(-evidence) / sqrt(2 votes), so that no clear slice goes."""
-        broken, fixed = _votes(self.sums)
+        broken, fixed = self.votes
         half = np.maximum(broken + fixed, 1e-300) / 2
         evidence = xlogy(broken, broken / half) + xlogy(fixed, fixed / half)
         self.keep(
@@ -66,7 +71,7 @@ class _Scope:
 
     def scores(self) -> Array:
         discount = np.where(self.slices.is_pair, PAIR_DISCOUNT, 1)
-        broken, fixed = _votes(self.sums)
+        broken, fixed = self.votes
         return np.asarray((broken - fixed) * self.density * discount)
 
 
@@ -137,13 +142,6 @@ def _sums(slices: SliceCounts, sample: SearchSample, costs: Array, votes: Mask) 
             sums[outcome] += cost * counts
             sums[2] += cost**2 * counts
     return sums
-
-
-def _votes(sums: Array) -> tuple[Array, Array]:
-    """The broken and the fixed votes of equal weight that these sums are worth."""
-    loss, gain, squares = np.maximum(sums, 0)
-    scale = (loss + gain) / np.maximum(squares, 1e-300)
-    return loss * scale, gain * scale
 
 
 def _keep_harmed(scope: _Scope, sample: SearchSample, evidence: Evidence) -> None:

@@ -13,8 +13,9 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.formatting import counted, percent
 from bordercase.change.conditions import FEW_ROWS, Condition, FieldTable, all_of
+from bordercase.change.lean_rows import keeping
 from bordercase.change.paired_fields import field_blocks, sampled_rows
-from bordercase.change.pairing import Pairing, without_scores
+from bordercase.change.pairing import Pairing
 from bordercase.change.training.field_changes import FieldChange, changed_values
 from bordercase.change.training.lost_rows import Selection, lost_groups
 from bordercase.rows.predictions import Chunk
@@ -131,7 +132,7 @@ def _fields(side: RowSource, positions: Ints, names: Sequence[str]) -> FieldTabl
 
 def _labels(side: RowSource, positions: Ints) -> Ints:
     labels: Ints = gathered(
-        without_scores(side), positions, lambda rows: {"label": rows.code_column}
+        keeping(side, "label_codes"), positions, lambda rows: {"label": rows.code_column}
     )["label"]
     return labels
 
