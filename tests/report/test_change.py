@@ -45,7 +45,7 @@ def test_the_worst_region_is_open_and_the_others_open_without_script(visit):
     expect(first.locator("img:visible")).to_have_count(len(result.regions[0].witnesses) + 6)
     expect(first).to_contain_text("evidence, not proof")
     expect(last.locator(".bc-card").first).to_be_hidden()
-    last.locator("summary").press("Enter")
+    last.locator("summary").first.press("Enter")
     expect(last.locator(".bc-card").first).to_be_visible()
 
 
