@@ -12,7 +12,7 @@ from sklearn.covariance import LedoitWolf
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import pairwise_distances_argmin_min, roc_curve
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
@@ -49,17 +49,27 @@ def every_class(sets: Sets) -> Iterator[Line]:
         for kind in {"images", "texts"} & set(train.schema.item_kinds):
             found = defaultdict(list)
             for left_out, unseen, *parts in _turns(train[:TRAINING_ROWS], test[:TEST_ROWS], kind):
-                for method, flags in _all_methods(kind, *parts):
-                    found[method].append((flags[unseen].mean(), flags[~unseen].mean(), left_out))
+                for method, p_values in _all_methods(kind, *parts):
+                    flags, level = p_values <= RATE, _caught_at_exact_rate(p_values, unseen)
+                    found[method].append(
+                        (flags[unseen].mean(), flags[~unseen].mean(), left_out, level)
+                    )
             for method, turns in found.items():
-                caught, alarms, _ = zip(*turns, strict=True)
+                caught, alarms, _, level = zip(*turns, strict=True)
                 yield {
                     "set": name,
                     "method": method,
                     "false alarms": f"{np.mean(alarms):.2%}",
                     "mean caught": f"{np.mean(caught):.1%}",
                     "worst": f"{min(caught):.1%} ({min(turns)[2]})",
+                    "at exactly 1%": f"{np.mean(level):.1%}",
                 }
+
+
+def _caught_at_exact_rate(p_values: Array, unseen: Mask) -> float:
+    """With the threshold set on the test rows, so that no method gains by more false alarms."""
+    alarms, caught, _ = roc_curve(unseen, -p_values, drop_intermediate=False)
+    return float(np.interp(RATE, alarms, caught))
 
 
 def _turns(
@@ -88,17 +98,17 @@ def _turns(
 
 def _all_methods(
     kind: str, train: bc.Predictions, holdout: bc.Predictions, test: bc.Predictions
-) -> Iterator[tuple[str, Mask]]:
-    """The peers that need features get the points that we compute from the items."""
+) -> Iterator[tuple[str, Array]]:
+    """Their p-values. Peers that need features get the points that we compute from the items."""
     tree = build(train, holdout=holdout, space="scores")
-    yield f"ours, {kind} and scores", tree.novelty(test, RATE).novel
-    yield "ours, scores", tree.novelty(test.replace(items=NO_ITEMS), RATE).novel
+    yield f"ours, {kind} and scores", tree.novelty(test, RATE).p_values
+    yield "ours, scores", tree.novelty(test.replace(items=NO_ITEMS), RATE).p_values
     for peer, strangeness in {"top probability": _unsure, "GEN": _gen}.items():
-        yield peer, _flags(strangeness(holdout), strangeness(test))
+        yield peer, _p_values(strangeness(holdout), strangeness(test))
     trained, held, asked = (embed(each, kind) for each in (train, holdout, test))
     for peer, fit in {"cleanlab": _cleanlab, "Mahalanobis": _mahalanobis}.items():
         distance = fit(trained, train.proba.argmax(axis=1))
-        yield f"{peer}, {kind}", _flags(distance(held), distance(asked))
+        yield f"{peer}, {kind}", _p_values(distance(held), distance(asked))
 
 
 def _cleanlab(trained: Array, _: Array) -> Callable[[Array], Array]:
@@ -229,9 +239,13 @@ def _gen(rows: bc.Predictions) -> Array:
     return np.asarray(((proba * rest) ** 0.1).sum(axis=1))
 
 
-def _flags(holdout: Array, test: Array) -> Mask:
+def _p_values(holdout: Array, test: Array) -> Array:
     as_strange = len(holdout) - np.searchsorted(np.sort(holdout), test)
-    return np.asarray((1 + as_strange) / (1 + len(holdout)) <= RATE)
+    return np.asarray((1 + as_strange) / (1 + len(holdout)))
+
+
+def _flags(holdout: Array, test: Array) -> Mask:
+    return _p_values(holdout, test) <= RATE
 
 
 def _line(

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 import samples
+import unseen
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 
@@ -74,3 +76,21 @@ def test_the_page_stays_small_however_long_the_items():
     _, flags = flags_with(lambda count: np.array(["<" * 20_000], object).repeat(count))
     assert "Group 1" in flags.to_html()
     assert len(flags.to_html().encode()) < 1_500_000
+
+
+def test_ids_that_nobody_passed_as_ids_are_shown_as_the_file_has_them(tmp_path):
+    index = [f"person{n}@example.org" for n in range(KNOWN)]
+    train = pd.DataFrame(unseen.proba(KNOWN, 1), index, unseen.CLASSES)
+    tree, rows = unseen.build(train, unseen.rows(KNOWN, 2)), unseen.rows(KNOWN, 3, [UNSEEN])
+    tree.save(tmp_path / "t.cases")
+    flags, received = tree.novelty(rows), bc.load_tree(tmp_path / "t.cases").novelty(rows)
+    figure = " ".join(text.get_text() for text in flags.plot(fig=Figure((10, 6))).texts)
+    for shown in (flags.to_html(), flags._repr_html_(), figure):
+        assert "person" not in shown
+        assert received.groups[0].cases[0].id in shown
+    assert flags.summary()["groups"][0]["nearest_cases"][0] in index
+
+
+def test_the_warning_comes_before_the_answer_and_any_row(made):
+    page = made[1].to_html()
+    assert page.index("This page contains rows") < page.index("<h1")

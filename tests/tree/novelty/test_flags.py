@@ -14,6 +14,7 @@ from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
 from bordercase.tree.novelty import kmeans
 from bordercase.tree.novelty.groups import grouped, grouping_for
+from bordercase.tree.novelty.views import MIDDLE_WEIGHT, STRETCH
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["scores", "features"])
@@ -75,6 +76,26 @@ def test_when_nearly_all_rows_are_flagged_the_input_does_not_match(spoil):
     assert "in the same order" in flags.notes[0]
     assert "perhaps a new class" not in flags.to_html()
     assert not tree.novelty(new).mismatch
+
+
+def test_features_that_shift_as_a_whole_are_told_though_few_rows_are_flagged():
+    train, holdout, new = (unseen.rows(1000, seed, with_features=True) for seed in range(3))
+    tree, classes = unseen.build(train, holdout), new.proba.argmax(axis=1)
+    offset = tree.novelty(new.replace(features=new.features + 1.5))
+    assert offset.novel.mean() < 0.9
+    assert offset.sentence.startswith("The input does not match the tree: most of the 1,000 rows")
+    assert "perhaps a new class" not in offset.to_html()
+
+    middles = np.array([new.features[classes == each].mean(axis=0) for each in range(6)])
+    smoothed = tree.novelty(new.replace(features=middles[classes] + new.features / 5))
+    assert "more ordinary than 90%" in smoothed.notes[0]
+    assert not tree.novelty(new).notes
+
+
+def test_a_batch_that_is_mostly_of_a_new_class_is_no_mismatch():
+    tree = unseen.build(*(unseen.rows(1000, seed, with_features=True) for seed in range(2)))
+    flags = tree.novelty(unseen.rows(100, 3, [400], with_features=True))
+    assert "perhaps a new class" in flags.sentence
 
 
 def test_the_distances_saved_are_those_to_other_rows_than_the_centres(made):
@@ -150,7 +171,8 @@ def test_a_view_s_distance_is_the_mean_over_folds_for_the_nearer_of_two_classes(
     assert 0 < len(set(centres.classes[centres.folds == 1])) < 6  # only some are large enough
     classes = tuple(np.random.default_rng(0).integers(6, size=(2, 100), dtype=np.int32))
     expected = [
-        min(slow_distance(centres, centres.averages, point, each) for each in two)
+        min(slow_distance(centres, STRETCH * centres.averages, point, each) for each in two)
+        - MIDDLE_WEIGHT * np.linalg.norm(point - centres.averages.mean(axis=0))
         for point, *two in zip(points, *classes, strict=True)
     ]
     np.testing.assert_allclose(view.distances(points, np.arange(100), classes)[0], expected, 1e-4)

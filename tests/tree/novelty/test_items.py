@@ -69,3 +69,16 @@ def test_two_classes_are_judged_by_their_texts_alone():
     assert "perhaps a new class" in flags.sentence
     with pytest.raises(bc.InputError, match="by their texts, and these rows have none"):
         tree.novelty(flags.rows.proba)
+
+
+@pytest.mark.parametrize("share", [0.008, 0.2])
+def test_the_promise_holds_where_rows_without_items_are_scored_oddly(share):
+    def with_blanks(count, seed):
+        blanks, proba = round(share * count), unseen.proba(count, seed)
+        proba[-blanks:] = np.random.default_rng(seed).dirichlet(np.full(6, 30), blanks)
+        words = texts(proba.argmax(axis=1) % 5, np.random.default_rng(seed))
+        return bc.Predictions(proba, items=words[:-blanks] + [""] * blanks), blanks
+
+    tree = unseen.build(with_blanks(600, 1)[0], with_blanks(5000, 2)[0])
+    new, blanks = with_blanks(10_000, 3)
+    assert tree.novelty(new).novel[-blanks:].sum() <= 0.02 * blanks + 5

@@ -13,6 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.kernels.compile import kernel
 from bordercase.rows.predictions import Predictions
+from bordercase.tree.novelty.noise import raised
 
 # A rate is promised only if at least this many holdout rows lie beyond its threshold.
 TAIL_ROWS = 10
@@ -84,6 +85,16 @@ def _skip_higher(descending: Floats, span: int, least: Floats, places: Ints) -> 
         for i in range(len(least)):
             places[i] += step * (descending[np.uint32(places[i] + step - 1)] >= least[i])
         span -= step
+
+
+def covering(scores: Floats, some: Mask) -> Floats:
+    """A holdout's scores as they are stored: with noise, and high enough for `some` rows alone.
+
+    Each quantile is the higher of that of all rows and that of those.
+    """
+    ranked = np.sort(raised(scores))[::-1]
+    own, places = np.flatnonzero(some[np.argsort(-scores, kind="stable")]), np.arange(len(ranked))
+    return ranked[np.minimum(places, own[places * len(own) // len(ranked)])] if len(own) else ranked
 
 
 def in_first_pool(pools: Ints) -> Mask:

@@ -22,6 +22,8 @@ RUNNER_UP_SHARE = np.float32(0.5)
 UNEVEN = 8
 # A batch is uneven by the rows of a class beyond this many times its usual share, and this many.
 USUAL_TIMES, USUAL_MORE = 2, 3
+# A batch has another mix if this share of its rows would have to change class, beyond chance.
+OTHER_MIX = 0.1
 
 
 def fit_allowances(
@@ -72,3 +74,9 @@ def uneven_rows(counts: Ints, shares: Floats) -> int:
     """The rows of a batch that make it heavier in some classes than the holdout was."""
     usual = USUAL_TIMES * counts.sum() * shares.astype(float) + USUAL_MORE
     return int(np.maximum(counts - usual, 0).sum())
+
+
+def is_usual_mix(counts: Ints, shares: Floats) -> bool:
+    """Whether a batch has the holdout's classes, in about the same shares."""
+    by_chance = np.sqrt(shares / counts.sum()).sum() / 2
+    return bool(np.abs(counts / counts.sum() - shares).sum() / 2 <= OTHER_MIX + by_chance)

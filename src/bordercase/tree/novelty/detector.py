@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.kernels.top_two import top_two
@@ -20,6 +20,7 @@ from bordercase.tree.novelty.calibration import (
     CalibrationTable,
     Measured,
     Nonconformity,
+    covering,
     in_first_pool,
 )
 from bordercase.tree.novelty.class_fairness import (
@@ -29,7 +30,6 @@ from bordercase.tree.novelty.class_fairness import (
     subtract_allowances,
 )
 from bordercase.tree.novelty.nodes import Nodes
-from bordercase.tree.novelty.noise import raised
 from bordercase.tree.novelty.rounding_detection import (
     EXACT,
     Precision,
@@ -67,27 +67,16 @@ class CalibratedMethod:
 
     @staticmethod
     def of(
-        method: Strangeness | Nodes, holdout: Predictions, precisions: tuple[Precision, ...]
+        method: Strangeness | Nodes,
+        holdout: Predictions,
+        precisions: tuple[Precision, ...],
+        left_over: Mask | None = None,
     ) -> "CalibratedMethod":
-        def at_each(rows: Predictions) -> list[Array]:
-            measured = method.measure(rows)
-            kept = np.arange(len(rows))
-            kept = kept if measured.complete is None else kept[measured.complete]
-            found = (
-                _scored(measured, precisions, kept, np.full(len(kept), level, np.int32))
-                for level in range(len(precisions))
-            )
-            return [
-                np.array([each.scores, each.pools, *each.classes], np.float32) for each in found
-            ]
-
-        def step(chunk: Chunk) -> list[list[Array]]:
-            return [at_each(block) for block in _blocks(chunk.rows, method.width)]
-
-        blocks = [block for part in holdout.map_chunks(step, "Calibrating") for block in part]
+        """A fallback is told the rows `left_over` for it, which may be stranger than the rest."""
+        complete, at_each = _holdout_scores(method, holdout, precisions)
+        covered = (np.zeros(len(holdout), bool) if left_over is None else left_over)[complete]
         calibrations, allowances = {}, []
-        for precision, parts in zip(precisions, zip(*blocks, strict=True), strict=True):
-            found = np.hstack(parts)
+        for precision, found in zip(precisions, at_each, strict=True):
             scores, (pools, own, other) = found[0], found[1:].astype(int)
             if isinstance(method, Strangeness):
                 margin, counted = 0 if method.views else SCORES_MARGIN, in_first_pool(pools)
@@ -96,11 +85,12 @@ class CalibratedMethod:
                 )
                 allowances.append(allowance)
             calibrations[precision] = tuple(
-                Calibration.of(raised(scores[pools == pool])) for pool in range(method.pool_count)
+                Calibration.of(covering(scores[pools == pool], covered[pools == pool]))
+                for pool in range(method.pool_count)
             )
         fallback = None
         if isinstance(method, Strangeness) and (bare := method.without_items()):
-            fallback = CalibratedMethod.of(bare, holdout, precisions)
+            fallback = CalibratedMethod.of(bare, holdout, precisions, ~complete)
         table = np.array(allowances) if allowances else None
         return CalibratedMethod(method, calibrations, table, fallback)
 
@@ -150,6 +140,28 @@ class CalibratedMethod:
         return CalibrationTable.of([each for pools in self.calibrations.values() for each in pools])
 
 
+def _holdout_scores(
+    method: Strangeness | Nodes, holdout: Predictions, precisions: tuple[Precision, ...]
+) -> tuple[Mask, Iterator[Array]]:
+    """The rows that the method can judge; and at each precision their scores, pools and classes."""
+
+    def of_block(rows: Predictions) -> list[Array]:
+        measured = method.measure(rows)
+        complete = np.ones(len(rows), bool) if measured.complete is None else measured.complete
+        kept, parts = np.flatnonzero(complete), [complete]
+        for level in range(len(precisions)):
+            found = _scored(measured, precisions, kept, np.full(len(kept), level, np.int32))
+            parts.append(np.array([found.scores, found.pools, *found.classes], np.float32))
+        return parts
+
+    def step(chunk: Chunk) -> list[list[Array]]:
+        return [of_block(block) for block in _blocks(chunk.rows, method.width)]
+
+    blocks = [block for part in holdout.map_chunks(step, "Calibrating") for block in part]
+    joined = map(np.hstack, zip(*blocks, strict=True))
+    return next(joined), joined
+
+
 def _scored(
     measured: Measured, precisions: tuple[Precision, ...], positions: Ints | None, levels: Ints
 ) -> Nonconformity:
@@ -159,8 +171,13 @@ def _scored(
     return measured.score(rounded_rows(rows, precisions, levels), positions, levels)
 
 
+def block_rows(schema: Schema, width: int) -> int:
+    """The rows that are measured at once, if each has `width` coordinates beside its scores."""
+    return max(1, BLOCK_CELLS // (len(schema.classes) + width))
+
+
 def _blocks(rows: Predictions, width: int) -> Iterator[Predictions]:
-    size = max(1, BLOCK_CELLS // (len(rows.classes) + width))
+    size = block_rows(rows.schema, width)
     for start in range(0, len(rows), size):
         yield rows if len(rows) <= size else rows[start : start + size]
 

@@ -18,7 +18,7 @@ from bordercase.sources.fetching import rows_at, taker
 from bordercase.sources.protocol import Describe, RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty import kmeans
-from bordercase.tree.novelty.detector import BLOCK_CELLS, NoveltyDetector
+from bordercase.tree.novelty.detector import NoveltyDetector, block_rows
 from bordercase.tree.novelty.views import with_only
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
@@ -130,7 +130,7 @@ def _spread(positions: Ints, most: int) -> Ints:
 
 def fetched(rows: RowSource, positions: Ints, describe: Describe, width: int) -> list[Array]:
     """The columns of `describe`, which makes `width` numbers of a row, for these positions."""
-    size = min(chunk_rows(rows.schema), max(1, BLOCK_CELLS // width))
+    size = min(chunk_rows(rows.schema), block_rows(rows.schema, width))
     blocks = rows.fetch(positions, describe, size, "Grouping")
     return [np.concatenate(each) for each in zip(*(b.values() for b in blocks), strict=True)]
 

@@ -1,9 +1,9 @@
 """Flagging rows as novel, and the result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -26,12 +26,16 @@ from bordercase.tree.novelty.calibration import (
     most_false_alarms,
     upper_bound,
 )
-from bordercase.tree.novelty.class_fairness import UNEVEN, uneven_rows
+from bordercase.tree.novelty.class_fairness import UNEVEN, is_usual_mix, uneven_rows
 from bordercase.tree.novelty.detector import Judged, NoveltyDetector
 from bordercase.tree.novelty.groups import Grouping, NovelGroup, fetched, grouped, grouping_for
 
 # If this share of at least this many rows is flagged, the input itself is the likeliest cause.
 NEARLY_ALL, FEWEST_FOR_ALL = 0.9, 10
+# So it is if the model's classes come in their usual mix, and yet the features put this share of at
+# least this many rows among the strangest TAIL of the holdout. Among its most ordinary they get
+# only a note, since training rows may be there too.
+MOST, FEWEST_FOR_MOST, TAIL = 0.75, 50, 0.1
 # What to check then, by what the rows were judged by.
 LIKELY_CAUSES = {
     "features": "that the features are from the same layer, in the same order and scaled alike",
@@ -68,7 +72,7 @@ class Novelty(PlottableResult):
     distances: int  # how many were computed
     judged_by: tuple[str, ...]  # of features, images, texts, fields and scores
     rows_without_items: int  # that lack an item which the tree would read
-    uneven_rows: int  # that make some classes far commoner here than in the holdout
+    class_counts: Ints  # of the model's decisions
 
     def __post_init__(self) -> None:
         self.p_values.setflags(write=False)
@@ -163,6 +167,11 @@ class Novelty(PlottableResult):
         return self.false_alarms * len(self)
 
     @cached_property
+    def uneven_rows(self) -> int:
+        """Those that make some classes far commoner here than in the holdout."""
+        return uneven_rows(self.class_counts, self.detector.class_shares)
+
+    @cached_property
     def most_false_alarms(self) -> int:
         """More flags than this are not explained by chance."""
         as_many = len(self) + (UNEVEN - 1) * self.uneven_rows
@@ -175,9 +184,20 @@ class Novelty(PlottableResult):
 
     @property
     def mismatch(self) -> bool:
-        """Whether so many rows are flagged that the input does not seem to match the tree."""
+        """Whether the rows as a whole are so odd that the input does not seem to match the tree."""
+        return self._nearly_all_flagged or self._features_shifted(to_strange=True)
+
+    @property
+    def _nearly_all_flagged(self) -> bool:
         enough = len(self) >= FEWEST_FOR_ALL and self.beyond_chance
         return enough and self._flagged_count >= NEARLY_ALL * len(self)
+
+    def _features_shifted(self, to_strange: bool) -> bool:
+        """Whether most rows lie at one end of the holdout's, though their classes are as usual."""
+        if self.method == "node" or self.uses != "features" or len(self) < FEWEST_FOR_MOST:
+            return False
+        at_end = self.p_values <= TAIL if to_strange else self.p_values >= 1 - TAIL
+        return at_end.mean() >= MOST and is_usual_mix(self.class_counts, self.detector.class_shares)
 
     @property
     def uses(self) -> str:
@@ -219,6 +239,12 @@ class Novelty(PlottableResult):
     @property
     def sentence(self) -> str:
         flagged, rows = self._flagged_count, counted(len(self), "row")
+        if self.mismatch and not self._nearly_all_flagged:
+            return (
+                f"The input does not match the tree: most of the {rows} look stranger than "
+                f"{1 - TAIL:.0%} of known rows, though the model's answers are as usual."
+                f"{self._finding}"
+            )
         if not flagged:
             return f"Nothing is flagged as new among {rows}."
         count = f"{flagged:,} of {rows} {'is' if flagged == 1 else 'are'}"
@@ -261,13 +287,27 @@ class Novelty(PlottableResult):
             f"{counted(self.rows_without_items, 'row')} came without {' or '.join(read)}, and "
             + ("so had less to be judged by." if can_do_without else "could not be judged.")
         )
-        return (
-            [mismatch] * self.mismatch + [lacking] * bool(self.rows_without_items) + super().notes
+        too_ordinary = (
+            f"Most rows look more ordinary than {1 - TAIL:.0%} of known rows. Unless they are the "
+            f"training rows, the input does not match the tree, and new rows go unseen. Check "
+            f"{causes}."
         )
+        own = {
+            mismatch: self.mismatch,
+            too_ordinary: self._features_shifted(to_strange=False),
+            lacking: self.rows_without_items,
+        }
+        return [note for note, applies in own.items() if applies] + super().notes
 
     @property
     def sources(self) -> list[RowSource]:
         return [self.rows, self.detector.tree.cases]
+
+    def for_others(self) -> Self:
+        nodes = self.detector.nodes
+        if (tree := nodes.tree.for_others()) is nodes.tree:
+            return self
+        return replace(self, detector=replace(self.detector, nodes=replace(nodes, tree=tree)))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -299,16 +339,12 @@ class Novelty(PlottableResult):
             return chunk.place, chunk.rows.ids, top_two(chunk.rows.decided).predicted
 
         classes, numbers = series_of(self.rows.classes), self.group_numbers
-        names, order = (
-            pl.Series([None, *self._field_names], dtype=pl.String),
-            self.flagged.argsort(),
-        )
+        names = pl.Series([None, *self._field_names], dtype=pl.String)
+        order = self.flagged.argsort()
         flagged, odd = self.flagged[order], self._field_numbers[order] - NONE
         for place, ids, predicted in self.rows.map_chunks(step, "Writing", ALL_BUT_IDS):
-            fields, own = (
-                np.zeros(len(ids), np.int32),
-                slice(*flagged.searchsorted([place.start, place.stop])),
-            )
+            own = slice(*flagged.searchsorted([place.start, place.stop]))
+            fields = np.zeros(len(ids), np.int32)
             fields[flagged[own] - place.start] = odd[own]
             yield pl.DataFrame(
                 {
@@ -345,5 +381,4 @@ def flag(
         p_values[place] = own.p_values
         counts += own.class_counts
         computed, lacking = computed + own.distances, lacking + own.without_items
-    uneven = uneven_rows(counts, detector.class_shares)
-    return Novelty(detector, rows, p_values, rate, method, computed, judged_by, lacking, uneven)
+    return Novelty(detector, rows, p_values, rate, method, computed, judged_by, lacking, counts)

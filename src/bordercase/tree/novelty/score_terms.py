@@ -27,12 +27,7 @@ from bordercase.kernels.simd import (
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty.calibration import in_first_pool, weight_between
-from bordercase.tree.novelty.centres import (
-    Centres,
-    CentreTable,
-    class_distance,
-    has_centres,
-)
+from bordercase.tree.novelty.centres import Centres, CentreTable, class_distance, has_centres
 from bordercase.tree.novelty.rounding_detection import Precision
 
 # What a standard deviation of doubt counts for, beside one of distance. Distance alone misses the

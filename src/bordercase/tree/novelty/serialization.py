@@ -32,6 +32,8 @@ OPTIONAL: dict[str, Any] = {
     "entropy_weights": {},
     "surprise_weight": 0.0,
     "classes_searched": 1,
+    "stretch": 1.0,
+    "middle_weight": 0.0,
     "class_shares": None,
     "rechecked": 1.0,
 }
@@ -85,6 +87,8 @@ def describe(detector: NoveltyDetector, written: Written) -> dict[str, Any]:
         "view_weights": {each.kind: each.weight for each in method.views if each.weight != 1},
         "surprise_weight": method.surprise_weight,
         "classes_searched": max((each.classes_searched for each in method.views), default=1),
+        "stretch": max((each.stretch for each in method.views), default=1.0),
+        "middle_weight": max((each.middle_weight for each in method.views), default=0.0),
         "nodes": [
             {"case": case, "rows": int(nodes.sizes[case]), "average": written(average)}
             for case, average in nodes.averages.items()
@@ -193,6 +197,7 @@ def _strangeness(entry: Mapping[str, Any], take: Take, count: int) -> Strangenes
         for kind, own in listed.items()
     }
     scores, views, searched = None, [], int(entry["classes_searched"])
+    contrast = _number(entry["stretch"]), _number(entry["middle_weight"])
     if "scores" in listed:
         precisions = tuple(map(_precision, entry["calibration"]["centres"]))
         weights = [
@@ -215,7 +220,7 @@ def _strangeness(entry: Mapping[str, Any], take: Take, count: int) -> Strangenes
         centres = _centres(listed[kind], averages[kind], width, count)
         weight = _number(entry["view_weights"].get(kind, 1))
         features *= kind == "features"
-        views.append(View(kind, features, checks, centres, count, searched, weight))
+        views.append(View(kind, features, checks, centres, count, searched, weight, *contrast))
     return Strangeness(scores, tuple(views), _number(entry["surprise_weight"]))
 
 

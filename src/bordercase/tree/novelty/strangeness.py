@@ -163,6 +163,7 @@ class Strangeness:
 
 
 def _views(train: RowSource, holdout: Predictions, some: Predictions, seed: int) -> Iterator[View]:
+    """Those that both have, and that most of the holdout's sample `some` can be seen in."""
     for kind in KINDS:
         if kind not in _kinds(train) or kind not in _kinds(holdout):
             continue

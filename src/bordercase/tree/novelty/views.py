@@ -14,18 +14,20 @@ from bordercase.kernels.top_two import top_two
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.schema import Schema
-from bordercase.tree.novelty.centres import (
-    Centres,
-    CentreTable,
-    class_distance,
-    has_centres,
-)
+from bordercase.tree.novelty.centres import Centres, CentreTable, class_distance, has_centres
 from bordercase.tree.novelty.field_checks import FieldCheck
+from bordercase.tree.novelty.kmeans import assign_to_any, means
 
 KINDS = ("features", "images", "texts", "fields")
 # Features are a table's raw columns, and no embedding, if they are at most this many and the
 # values of one are this many times the standard deviation of the narrowest tenth.
 MOST_COLUMNS, UNLIKE_SIZES = 200, 20
+# Among points of length 1, a loose cluster has a short centre, to which every strange row is near.
+# So the centres are made this many times as long. Much more, and only tight clusters count.
+STRETCH = 1.4
+# The share of a point's distance from the middle of all centres that is taken off. A new row often
+# has a little of every class, and lies nearer to that middle. More misses those that lie far out.
+MIDDLE_WEIGHT = 0.2
 
 
 class Appearance(NamedTuple):
@@ -47,6 +49,9 @@ class View:
     # keeps a known row that the model gets wrong from using up the false alarms.
     classes_searched: int = 2
     weight: float = 1.0
+    # Neither applies to a table's columns, whose points are of any length.
+    stretch: float = STRETCH
+    middle_weight: float = MIDDLE_WEIGHT
 
     @staticmethod
     def checks_for(kind: str, train: Predictions, holdout: Predictions) -> tuple[FieldCheck, ...]:
@@ -77,11 +82,14 @@ class View:
         self, points: Floats, positions: Ints, classes: tuple[Ints, Ints]
     ) -> tuple[Floats, Ints, int]:
         """Of the points at these positions; 1 where only other classes have centres; the work."""
-        found = np.empty(len(positions), np.float32), np.empty(len(positions), np.int8)
-        both = self.classes_searched > 1
-        return *found, _measure(
-            self._table, points, positions, classes, both, aligned_zeros(1), found
-        )
+        away, lost = np.empty(len(positions), np.float32), np.empty(len(positions), np.int8)
+        both, scratch = self.classes_searched > 1, aligned_zeros(1)
+        tried = _measure(self._table, points, positions, classes, both, scratch, (away, lost))
+        if self.middle_weight and not self.checks:
+            from_middle = assign_to_any(self._middle, points[positions]).distances
+            away -= np.float32(self.middle_weight) * from_middle
+            tried += len(positions)
+        return away, lost, tried
 
     def agreement(self, points: Floats, classes: tuple[Ints, Ints]) -> float:
         """The share of rows that lie nearer to their own class than to the runner-up."""
@@ -91,7 +99,12 @@ class View:
 
     @cached_property
     def _table(self) -> CentreTable:
-        return CentreTable.of(self.centres, [self.centres.averages], self.class_count)
+        stretched = self.centres.averages * (1 if self.checks else self.stretch)
+        return CentreTable.of(self.centres, [stretched], self.class_count)
+
+    @cached_property
+    def _middle(self) -> Floats:
+        return means(self.centres.averages, np.zeros(len(self.centres.sizes), int))
 
 
 def with_only(kind: str, rows: Predictions) -> Predictions:
