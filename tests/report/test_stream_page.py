@@ -80,3 +80,10 @@ def test_every_result_has_a_view_and_its_figure(visit, monitor):
     page = visit('<meta charset="utf-8">' + "".join(result._repr_html_() for result in results))
     assert page.locator("h1").all_inner_texts() == [result.sentence for result in results]
     assert "Waiting for approval" in page.inner_text("body")
+
+
+def test_the_warning_that_a_page_contains_rows_comes_first(monitor):
+    results = monitor.report(), monitor.updates[-1], monitor.difference()
+    for result in (*results, monitor.explain_one([0.1, 0.2])):
+        page = result.to_html()
+        assert page.index("This page contains rows") < page.index("<h1")
