@@ -410,3 +410,24 @@ def test_a_pending_update_is_approved_or_rejected(run, pipe):
     assert "Update 1 is served now" in run("stream --state state --approve")
     assert bc.stream.load_monitor("state").reference.to_polars().equals(proposed)
     assert "no state" in run("stream --state other --approve", 2)
+
+
+def test_a_late_label_called_average_is_no_totals_row(pipe):
+    rows = "".join(f"e{n},{n},\n" for n in range(20))
+    summary = pipe(f"id,a,label\n{rows}e3,,average\n", "stream - --json")
+    assert (summary["rows"], summary["labelled"]) == (20, 1)
+    assert "totals row" in pipe(f"id,a,label\n{rows}Total,,\n", "stream - --json", 2)
+
+
+def test_a_totals_row_in_json_lines_is_refused(pipe):
+    rows = TABLE[:50].to_dicts()
+    assert "totals row" in pipe(lines(*rows, X[:50].sum().row(0, named=True)), "stream - --json", 2)
+    assert pipe(lines(*rows, {"label": "average"}), "stream - --json")["rows"] == 51
+
+
+def test_an_appended_file_that_only_starts_like_the_last_is_told_a_way_on(run, pipe):
+    Path("s.csv").write_text("a,label\n" + "0,idle\n" * 20)
+    run("stream s.csv --state state")
+    Path("s.csv").write_text(text := "a,label\n" + "0,idle\n" * 10 + "1,busy\n" * 20)
+    assert "pipe the file" in run("stream s.csv --state state --append", 2)
+    assert pipe(text, "stream - --state state --json")["rows"] == 50

@@ -1,6 +1,6 @@
 """A row of totals in a table that arrives part by part, where no row is known to be the last."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -21,16 +21,20 @@ class RunningTotals:
         self.sums = self.largest = np.zeros(0)
         self.words: set[str] = set()  # such as "average", where that is a label or a category
 
-    def first_in(self, part: Table, numbers: Mapping[str, Array]) -> tuple[int, PlaceError] | None:
+    def first_in(
+        self, part: Table, numbers: Mapping[str, Array], ids: Sequence[object]
+    ) -> tuple[int, PlaceError] | None:
         """The place of the first totals row in the next part, and the error that names it.
 
         With a word such as "Total" that no earlier row has, it holds the sums or the means of the
         rows above it, or no numbers. Without one it holds the sums, which exceed all those rows.
+        A row without numbers is none if it has an id, as it then delivers a late label, or if the
+        table has no header, as its keys may then come and go.
         """
         if not self.rows:
             self.names = list(numbers)[:MAX_COLUMNS]
             self.sums = self.largest = np.zeros(len(self.names))
-        if part.header_place is None or not self.names:
+        if not self.names:
             return None
         absent = np.full(len(part.table), np.nan)
         cells = np.column_stack([numbers.get(name, absent) for name in self.names]).astype(float)
@@ -48,6 +52,8 @@ class RunningTotals:
         beyond = (np.abs(values) > largest[:-1] + 0.012).sum(axis=1) >= 2
         found = dict.fromkeys(np.flatnonzero(summed & beyond & (above >= LEAST_SUMMED))[:1], "this")
         for row, word in self._new_words(part):
+            if blank[row].all() and (not part.header_place or ids[row] not in (None, word)):
+                continue
             if above[row] >= 2 and (summed[row] or averaged[row]):
                 found[row] = repr(word)
         if not found:

@@ -104,25 +104,33 @@ def find_replay(
 
 
 def skip_consumed(
-    parts: Iterator[LabelledRows], consumed: Fingerprint, left_out: Callable[[], int]
+    parts: Iterator[LabelledRows], consumed: Fingerprint, left_out: Callable[[], int], if_new: str
 ) -> Iterator[LabelledRows]:
     """The rows that follow those consumed, with which the parts must begin.
 
     `left_out` says how many rows at their end were not read, which may have been consumed too.
+    `if_new` tells the user what to do if the rows are new ones.
     """
+
+    def refusal(why: str) -> InputError:
+        return InputError(
+            f"It does not begin with the {counted(consumed.rows, 'row')} that the state has "
+            f"consumed: {why}. Give the same rows, or another state; or {if_new}."
+        )
+
     seen = Fingerprint()
     while seen.rows < consumed.rows:
         if (rows := next(parts, None)) is None:
             if seen.rows + left_out() == consumed.rows:
                 return
-            raise _refusal(consumed, f"it has only {counted(seen.rows, 'row')}")
+            raise refusal(f"it has only {counted(seen.rows, 'row')}")
         due = consumed.rows - seen.rows
         seen = seen.extended(rows.slice(0, due))
         if not seen.starts_like(consumed):
-            raise _refusal(consumed, "its first rows are others")
+            raise refusal("its first rows are others")
         if seen.rows == consumed.rows:
             if seen.checksum != consumed.checksum:
-                raise _refusal(consumed, "some of them differ")
+                raise refusal("some of them differ")
             yield rows.slice(due)
     yield from parts
 
@@ -160,13 +168,6 @@ class Journal:
             codes = np.frombuffer(block.decompress(rest), "<i2").reshape(-1, 3)
             yield PredictionCodes(first, codes[:, 0], codes[:, 1:], self.classes, late)
             first, rest = first + len(codes), block.unused_data
-
-
-def _refusal(consumed: Fingerprint, why: str) -> InputError:
-    return InputError(
-        f"It does not begin with the {counted(consumed.rows, 'row')} that the state has consumed: "
-        f"{why}. Give the same rows, or another state; or --append if these rows follow them."
-    )
 
 
 def _row_hashes(columns: Columns, labels: Column) -> Array:

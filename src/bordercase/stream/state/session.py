@@ -48,6 +48,17 @@ class Source(NamedTuple):
     def name(self) -> object:
         return PIPE if self.piped else self.rows
 
+    @property
+    def if_new(self) -> str:
+        """How to say that its rows are new, when it was taken for a rerun and is none."""
+        if self.replay:
+            return "leave out --replay if these rows follow them"
+        if self.piped:
+            return "give these rows new ids if they follow them"
+        if self.append:
+            return "pipe the file to `stream -` if all its rows are new, though it starts alike"
+        return "--append if these rows follow them"
+
 
 class StreamSession:
     """A monitor, and what it has consumed. Options that are not given are those of the state."""
@@ -122,7 +133,9 @@ class StreamSession:
         replayed, parts = self._replayed(source, self.reader.read(source.rows, source.encoding))
         if replayed is None:
             self.latest = Fingerprint()
-        parts = skip_consumed(parts, replayed or Fingerprint(), lambda: self.reader.left_out)
+        parts = skip_consumed(
+            parts, replayed or Fingerprint(), lambda: self.reader.left_out, source.if_new
+        )
         follows = source.piped or source.append
         skipped = replayed.rows if replayed and follows and not source.replay else 0
         for rows in parts:

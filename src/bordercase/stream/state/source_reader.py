@@ -59,7 +59,7 @@ class SourceReader:
                 for column, name in schema.features.items()
                 if isinstance(values := rows.columns.get(name), np.ndarray)
             }
-            if found := totals.first_in(part, numbers):
+            if found := totals.first_in(part, numbers, rows.ids):
                 yield rows.slice(0, found[0])
                 raise found[1]
             yield rows
