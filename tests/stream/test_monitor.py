@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -198,3 +199,12 @@ def test_a_stream_runs_without_the_compiler():
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, **options)
     runs = (Monitor(CaseLearner(55, p)).run(*untidy(120)) for p in ("adaptive", "iblstreams"))
     assert printed.splitlines() == [f"{run.candidate.tolist()} {len(run.updates)}" for run in runs]
+
+
+def test_rows_from_before_a_drift_do_not_make_a_copy_look_harmful():
+    run = bc.stream.Monitor(serve="whole").run(*halves(4000, swap=3000))
+    update = next(each for each in run.updates if each.row > 3000)
+    early_lead = replace(update, labelled=update.recent)
+    assert update.row - update.recent < 2500 < 3000 < update.row
+    assert not early_lead.notes
+    assert sum(each.rows for each in early_lead.by_class) < update.row - 2900

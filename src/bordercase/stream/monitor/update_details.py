@@ -131,9 +131,18 @@ class CopyAccount(NamedTuple):
 
 
 def lead_labels(evidence: UpdateEvidence, labelled: int) -> Ints:
-    """The recent rows' last `labelled` labels. Earlier ones may be of a concept that is past."""
+    """The recent rows' last `labelled` labels. Earlier ones may be of a concept that is past.
+
+    A copy's lead is that of the candidate as it learnt, and may span a drift. So its labels count
+    only from where the copy itself starts to gain on the old model.
+    """
     labels = evidence.seen["label"]
-    return np.where(np.cumsum(labels[::-1] >= 0)[::-1] <= labelled, labels, -1)
+    labels = np.where(np.cumsum(labels[::-1] >= 0)[::-1] <= labelled, labels, -1)
+    if not evidence.is_patch:
+        gains = (evidence.answers == labels).astype(int) - (evidence.seen["served"] == labels)
+        gains[labels < 0] = 0
+        labels[: np.argmin(np.cumsum(gains) - gains)] = -1
+    return labels
 
 
 def row_changes(evidence: UpdateEvidence, labelled: int) -> RowChanges:
