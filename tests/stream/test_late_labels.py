@@ -98,6 +98,22 @@ def test_waiting_rows_are_bounded_counted_and_saved(tmp_path):
     assert [case.fields for case in monitor.candidate.cases_by_class()] == [XS[200]]
 
 
+def test_a_label_whose_row_was_given_up_is_learnt_but_not_scored(tmp_path):
+    monitor, served = Monitor(max_waiting=100), []
+    for x in XS[:300]:
+        served.append(monitor.predict_one(x))
+    monitor.save(tmp_path / "state")
+    monitor = load_monitor(tmp_path / "state")
+    for x, label in zip(XS[:300], Y, strict=False):
+        monitor.learn_one(x, label)
+    report = monitor.report()
+    assert (report.rows, report.labelled, report.late.expired) == (300, 100, 200)
+    assert report.served_error == np.mean(served[200:] != Y[200:300]) == 1
+    assert min(case.row for case in monitor.candidate.cases_by_class()) < 200
+    monitor.learn_one(XS[300], Y[300])
+    assert monitor.report().labelled == 101
+
+
 @pytest.mark.parametrize("delay", [-1, 1.5, 101])
 def test_a_delay_that_rows_cannot_wait_for_is_refused(delay):
     with pytest.raises(bc.InputError, match="delay"):

@@ -79,6 +79,7 @@ class WaitingRows:
         self.limit = limit
         self.expired = 0  # rows that were given up
         self.unmatched = 0  # labels that came with an id alone, for which no row waited
+        self.overdue = 0  # rows of `predict_one` that were given up, and whose labels may yet come
         self.late = False  # whether the last label that was found by values had been overtaken
         self.delayed: deque[DelayedLabel] = deque()
         self.unnumbered = self._values = self._next_ticket = 0
@@ -103,7 +104,7 @@ class WaitingRows:
         self._values += len(row.x)
         self.unnumbered += waiting.number == UNNUMBERED
         while len(self.rows) > self.limit or self._values > MAX_VALUES:
-            self.take(next(iter(self.rows)))
+            self.overdue += self.take(next(iter(self.rows))).number == UNNUMBERED
             self.expired += 1
 
     def find(self, row: KeyedRow, numbered_too: bool) -> int | None:
@@ -155,6 +156,7 @@ class WaitingRows:
             "delayed": [[due, label, waiting.to_json()] for due, label, waiting in self.delayed],
             "last_waits": self._next_ticket - 1 in self.rows,
             **{name: getattr(self, name) for name in ("expired", "unmatched", "late")},
+            **({"overdue": self.overdue} if self.overdue else {}),
         }
 
     @classmethod
@@ -166,7 +168,7 @@ class WaitingRows:
             made.delayed.append(DelayedLabel(int(due), int(label), WaitingRow.from_json(waiting)))
         made._next_ticket += not stored["last_waits"]
         made.expired, made.unmatched = int(stored["expired"]), int(stored["unmatched"])
-        made.late = bool(stored["late"])
+        made.overdue, made.late = int(stored.get("overdue", 0)), bool(stored["late"])
         return made
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bordercase.base.arrays import Ints
 from bordercase.schema.classes import MISSING
+from bordercase.stream.learner.arrays import EMPTY
 from bordercase.stream.learner.run import PredictionCodes, Timeline, count_errors, count_row
 from bordercase.stream.monitor.late_labels import (
     UNNUMBERED,
@@ -24,6 +25,7 @@ from bordercase.stream.monitor.update import Update
 
 NEVER = np.iinfo(np.int64).max
 NO_LABEL = np.array([MISSING], np.int32)
+NO_ANSWERS = Answers(EMPTY, EMPTY, MISSING)
 
 
 def install(state: MonitorState, update: Update) -> None:
@@ -60,6 +62,7 @@ class Serving:
     ) -> None:
         self.state, self.on_update, self.delay, self.resent = state, on_update, delay, resent
         self.timelines = [state.timeline] if timeline is None else [state.timeline, timeline]
+        self.is_run = timeline is not None
         self.lines: list[Any] = []  # blocks of the new rows' labels and two answers
         self.late: list[tuple[int, int]] = []  # earlier rows, with the labels that came for them
 
@@ -96,6 +99,8 @@ class Serving:
             self._answered_before(encoded, labels, row, waiting.claim(ticket))
         elif row.only_id and label != MISSING:
             waiting.unmatched += 1
+        elif waiting.overdue and label != MISSING and not self.is_run:
+            self._learn_unscored(encoded, labels)
         elif self.delay and label != MISSING:
             self._hold_back(encoded, label, row)
         else:
@@ -103,7 +108,7 @@ class Serving:
         while waiting.delayed and waiting.delayed[0].due < self._next_row:
             _, label, held = waiting.delayed.popleft()
             encoded, _ = self.state.pair.encode_one(held.row.x, None)
-            self._learn_late(encoded, np.array([label], np.int32), held)
+            self._learn_late(encoded, np.array([label], np.int32), _earlier(held))
 
     def table(self, first: int) -> PredictionCodes:
         """The rows that were counted in this call, from number `first` on."""
@@ -137,7 +142,7 @@ class Serving:
                 count_errors(timeline, labels[start:stop], answers[start:stop])
             self._react(alarm)
             start = stop
-        if len(labels) and len(self.timelines) > 1:
+        if len(labels) and self.is_run:
             self.lines.append(np.column_stack([labels, answers]))
 
     def _answered_before(
@@ -155,7 +160,14 @@ class Serving:
             self.state.waiting.add(found)
         for timeline in self.timelines:
             count_row(timeline, found.number, label, *found.answers)
-        self._learn_late(encoded, labels, found)
+        self._learn_late(encoded, labels, _earlier(found))
+
+    def _learn_unscored(self, encoded: Any, labels: Ints) -> None:
+        """What was served for the row is forgotten. Today's answer would flatter the model."""
+        state, number = self.state, self._next_row
+        state.waiting.overdue -= 1
+        count_row(state.timeline, number, MISSING, *NO_ANSWERS)
+        self._learn_late(encoded, labels, Earlier(number, NO_ANSWERS.candidate))
 
     def _hold_back(self, encoded: Any, label: int, row: KeyedRow) -> None:
         """The row is scored at once, as its label is known. The models learn of it later."""
@@ -169,8 +181,8 @@ class Serving:
         held = WaitingRow(row, number, said)
         state.waiting.delayed.append(DelayedLabel(number + self.delay, label, held))
 
-    def _learn_late(self, encoded: Any, labels: Ints, found: WaitingRow) -> None:
-        state, earlier = self.state, Earlier(found.number, found.answers.candidate)
+    def _learn_late(self, encoded: Any, labels: Ints, earlier: Earlier) -> None:
+        state = self.state
         _, alarm = state.pair.serve(
             state.test, encoded, labels, np.empty((1, 2), np.int32), earlier
         )
@@ -201,6 +213,10 @@ class Serving:
     @property
     def _last_label(self) -> int:
         return int(self.state.timeline.span["last_label"][0])
+
+
+def _earlier(waiting: WaitingRow) -> Earlier:
+    return Earlier(waiting.number, waiting.answers.candidate)
 
 
 def _last_labels(labels: Ints, before: int) -> list[int]:
