@@ -64,6 +64,7 @@ SECTIONS = {
     "stability": stream.stability,
     "small-model": stream.small_model,
     "made-up-drifts": stream.made_up_drifts,
+    "intricate-rules": stream.intricate_rules,
     "late-labels": stream.late_labels,
     "rare-class": stream.rare_class,
     "single-rows": stream.single_rows,

@@ -80,6 +80,20 @@ def made_up_drifts(_: Sets) -> Iterator[Line]:
         yield _small_and_whole(name, features, noisy)
 
 
+def intricate_rules(_: Sets) -> Iterator[Line]:
+    """Rules that a few rows cannot express. Constants were chosen with streams like these."""
+    rng, rows = np.random.default_rng(12), np.arange(20_000)
+    category, tables = rng.integers(300, size=len(rows)), rng.integers(3, size=(2, 300))
+    names = {"category": [f"c{n}" for n in category]}
+    yield _small_and_whole("300 categories", names, tables[0, category])
+    yield _small_and_whole("the same, relabelled halfway", names, tables[rows // 10_000, category])
+    X, cluster = rng.normal(size=(6000, 400)), rng.integers(10, size=6000)
+    yield _small_and_whole("one feature of 400", X, X[:, 0] > 0)
+    yield _small_and_whole(
+        "a little in each of 400", X + rng.normal(0, 0.2, (10, 400))[cluster], cluster
+    )
+
+
 def stability(sets: Sets) -> Iterator[Line]:
     for name, X, y in streams(sets):
         run, late = bc.stream.Monitor().run(X, y), []
@@ -196,7 +210,7 @@ def _learners(name: str, X: np.ndarray, y: np.ndarray) -> Line:
     }
 
 
-def _small_and_whole(name: str, X: np.ndarray, y: np.ndarray) -> Line:
+def _small_and_whole(name: str, X: Any, y: np.ndarray) -> Line:
     runs = {serve: bc.stream.Monitor(serve=serve).run(X, y) for serve in ("small", "whole")}
     line: Line = {"stream": name}
     for serve, run in runs.items():

@@ -171,3 +171,19 @@ def test_a_text_that_never_repeats_does_not_blunt_the_patches():
     y = (X[:, 0] > 0.5) ^ (X[:, 1] > rows // 2000 % 4 / 4)
     small, whole = (Monitor(serve=serve).run(columns, y) for serve in ("small", "whole"))
     assert small.served_error < whole.served_error + 0.01
+
+
+def test_it_keeps_up_with_a_rule_that_takes_hundreds_of_cases():
+    rng, rows = np.random.default_rng(1), np.arange(12_000)
+    category, tables = rng.integers(300, size=len(rows)), rng.integers(3, size=(2, 300))
+    X, y = {"category": [f"c{n}" for n in category]}, tables[rows // 6000, category]
+    small, whole = (Monitor(serve=serve).run(X, y) for serve in ("small", "whole"))
+    assert small.served_error < whole.served_error + 0.05
+    assert not small.notes
+
+
+def test_a_small_model_that_is_far_behind_its_candidate_says_so():
+    rng = np.random.default_rng(0)
+    y = rng.integers(10, size=2500)
+    X = rng.normal(size=(len(y), 100)) + rng.normal(0, 0.35, (10, 100))[y]
+    assert "serve='whole'" in Monitor().run(X, y).notes[0]

@@ -22,6 +22,9 @@ LABELLED, SERVED, CANDIDATE, REPEAT = range(4)
 SPAN = record(first="i8", rows="i8", width="i8", last_label="i8")
 # A curve has at most MAX_POINTS, each a mean over at least MIN_ROWS where there are many.
 MAX_POINTS, MIN_ROWS = 150, 50
+# A small model gets a note if it errs on this share of the rows more than the candidate. The share
+# is of SETTLED_ROWS at least, as every model lags at its start.
+FAR_BEHIND, SETTLED_ROWS = 0.1, 2500
 NO_LATE_LABELS = np.empty((0, 2), np.int64)
 
 
@@ -206,6 +209,8 @@ class Run(Generic[Updates], PlottableResult):
     @property
     def sentence(self) -> str:
         rows = counted(self.rows, "row")
+        if not self.labelled and self.late.expired:
+            return f"{rows}, none with a label that came in time to be scored."
         if not self.labelled:
             return f"{rows}, none with a label: nothing was learnt."
         served, candidate, repeat = (
@@ -224,6 +229,12 @@ class Run(Generic[Updates], PlottableResult):
     @property
     def notes(self) -> list[str]:
         notes = [self._remedy] if self.behind_baseline and self.updates is not None else []
+        if not (notes or self.pending) and self._small_model_lags:
+            notes.append(
+                "The small served model is far behind the candidate. If the rule is too intricate "
+                "for a few cases, serve='whole' (--serve whole) does better. If the stream never "
+                "stops changing, only the candidate itself does."
+            )
         if self.pending:
             notes.append(
                 "An update waits for approval. Decide with --approve or --reject and this --state; "
@@ -240,6 +251,12 @@ class Run(Generic[Updates], PlottableResult):
                 "waiting, and could not be learnt."
             )
         return notes
+
+    @property
+    def _small_model_lags(self) -> bool:
+        served, candidate = self.timeline.bins[:, [SERVED, CANDIDATE]].sum(axis=0)
+        small = self.reference is not None and self.reference.small
+        return bool(small and served - candidate > FAR_BEHIND * max(self.labelled, SETTLED_ROWS))
 
     @property
     def _remedy(self) -> str:

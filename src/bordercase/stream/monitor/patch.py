@@ -34,6 +34,16 @@ CASE_PRICE, CASE_SHARE = 0.6, 0.001
 THIN_PRICE = 0.35
 # An edit costs this share of a case's price, and twice that after SHORT_PATCH edits.
 EDIT_PRICE, SHORT_PATCH = 0.4, 9.0
+# A model that has earned this many cases follows an intricate rule. If a short patch leaves it
+# wrong on more than this share of the lesson, and more than this many rows, a long one is tried.
+# For a smaller model, what is left is mostly noise.
+LARGE_MODEL, SHORTFALL, MIN_SHORTFALL = 50, 0.05, 12
+# It pays this share of the prices, and its edits cost twice as much only after so many.
+DISCOUNT, LONG_PATCH = 0.4, 60.0
+# It is taken if it wins more than this many rows for each further case.
+ROWS_A_CASE = 0.8
+# Above this recency of the candidate the rule is on the move, and many cases would soon be stale.
+STEADY_RECENCY = 0.1
 # To take over the candidate's weights and scales costs as much as this many cases.
 REWEIGHING_PRICE = 2.0
 # The share of a lesson that is on offer, and the most rows. More fit better, and take longer.
@@ -67,13 +77,41 @@ def first_model(candidate: CaseLearner) -> Snapshot:
 
 
 def patched(old: Snapshot, candidate: CaseLearner, lesson: Lesson, min_move: float = 0.0) -> Patch:
-    """The model with the edits that pay on this lesson.
+    """The model with the edits that pay on this lesson: a short patch, unless that falls short.
 
     The candidate's weights and scales are tried only if they have moved by the share `min_move`.
     """
     rows, cases = len(lesson.labels), old.arrays.voting["slots_used"][0]
     case_price = max(THIN_PRICE if rows < cases else CASE_PRICE, CASE_SHARE * rows)
-    prices = Prices(case_price, EDIT_PRICE * case_price, SHORT_PATCH, candidate.max_cases)
+    short = _patch_at(case_price, SHORT_PATCH, old, candidate, lesson, min_move)
+    if cases < LARGE_MODEL or not _large_model_lasts(candidate.arrays):
+        return short
+    if (left := _disagreements(short, lesson)) <= max(SHORTFALL * rows, MIN_SHORTFALL):
+        return short
+    long = _patch_at(DISCOUNT * case_price, LONG_PATCH, old, candidate, lesson, min_move)
+    won, more_cases = left - _disagreements(long, lesson), len(long.model) - len(short.model)
+    return long if won > max(0, ROWS_A_CASE * more_cases) else short
+
+
+def _large_model_lasts(candidate: CaseArrays) -> bool:
+    """Whether the rule stands still, or is mostly a table of categories with a case for each."""
+    of_categories = candidate.features["weight"] @ candidate.features["is_category"]
+    return bool(candidate.voting["recency"][0] <= STEADY_RECENCY or of_categories > 0.5)
+
+
+def _disagreements(patch: Patch, lesson: Lesson) -> int:
+    return int(np.count_nonzero(patch.model.predict_codes(lesson.values) != lesson.wanted))
+
+
+def _patch_at(
+    case_price: float,
+    doubling: float,
+    old: Snapshot,
+    candidate: CaseLearner,
+    lesson: Lesson,
+    min_move: float,
+) -> Patch:
+    prices = Prices(case_price, EDIT_PRICE * case_price, doubling, candidate.max_cases)
     problem = _problem(old, lesson, case_price)
     features, fates = _best_patch(old.arrays, candidate.arrays, problem, prices, min_move)
     new = _empty_model(candidate, int(np.count_nonzero(fates <= ADDED)), features)

@@ -30,6 +30,9 @@ FENCE = 5.0
 # A row is wholly won once the case of its label is nearer by about 2 / STEEPNESS, in squared
 # distance. Less gives wider margins, which suit clusters; more suits fine boundaries.
 STEEPNESS = np.float32(5)
+# A case of another label is in a row's very spot if it is nearer than this share of the distance to
+# a case of the row's label. No addition can win that row while the case stays.
+SAME_SPOT = np.float32(0.001)
 # The lines of the working space, each with a number for every row: the distances to the nearest
 # case of the wanted label and to the nearest of another, those to the second nearest, which options
 # the nearest are, and the row's score and weight.
@@ -166,7 +169,9 @@ def _descend(problem: PatchProblem, prices: Prices, rule: Rule, forced: int) -> 
             fates[coming] = ADDED
         if going != NONE:
             alone = HARMFUL if rule.removal_gains[going] > 0 else NEEDLESS
-            gone = alone if coming == NONE else REPLACED
+            gone = alone
+            if coming != NONE:
+                gone = REPLACED if problem.labels[coming] == problem.labels[going] else HARMFUL
             fates[going] = WITHDRAWN if fates[going] == ADDED else gone
 
 
@@ -276,8 +281,10 @@ def _score_rows(problem: PatchProblem, rule: Rule) -> float:
 
 @inlined
 def _twin_of(problem: PatchProblem, rule: Rule, option: int) -> int:
-    """The case that an option would replace: the nearest of its label, which its row wants."""
-    return int(rule.work[WHICH_FRIEND, problem.offered[option]])
+    """The case that an option would replace: one in its spot, else the nearest of its label."""
+    row = problem.offered[option]
+    in_its_spot = rule.work[ENEMY, row] <= SAME_SPOT * min(rule.work[FRIEND, row], np.float32(1))
+    return int(rule.work[WHICH_ENEMY if in_its_spot else WHICH_FRIEND, row])
 
 
 @reduction
