@@ -20,8 +20,8 @@ from benchmarks.speed import best_times
 
 RANKINGS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
 PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2))
-# The audit's constants were chosen with the seeds 0 and 1, so the figures are taken with another.
-NOISY_SETS, SEED = ["adult", "mnist", "banking77", "weather", "electricity", "outdoor"], 2
+# The audit's constants were chosen with the seeds 0 to 2, so the figures are taken with another.
+NOISY_SETS, SEED = ["adult", "mnist", "banking77", "weather", "electricity", "outdoor"], 3
 CACHE = Path(gettempdir(), "bordercase-noisy-labels")
 SHAPES = (
     (1_000, 10),

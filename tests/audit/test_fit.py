@@ -164,3 +164,10 @@ def test_the_scale_is_linear_between_its_points(count):
     log_odds = rng.normal(0, 2, 500).astype("f4")
     plain = np.exp(log_odds + np.interp(log_odds, points, shifts))
     assert OddsScale(points, shifts).odds(log_odds) == pytest.approx(plain)
+
+
+def test_the_line_does_not_take_a_small_class_below_the_flips_of_a_large_one():
+    levels, overall, sizes = np.array([0.05, 0]), np.array([0.15, 0.27]), np.array([9000, 2000])
+    flip = np.array([[0, 0.05], [0.06, 0]], np.float32)
+    plateau.Plateaus(np.arange(2), 1 - np.arange(2), levels, overall, sizes).correct(flip)
+    assert flip.sum(axis=1) == pytest.approx([0.05, 0.05])

@@ -23,8 +23,9 @@ CLIMB_OF_TWO, CLIMB = (0.47, 0.53), (0.42, 0.5)
 # The share of its mistakes that a model of more than two classes makes however sure it is.
 SURE_MISTAKES = 0.05
 # With two classes, that share grows to the first of these over the climbs in WEAK, and by the
-# second with the scatter. Higher suits forests and networks, and counts too few flips for others.
-SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.25, (0.25, 0.4)
+# second times the square of the scatter. Higher suits forests and networks, and counts too few
+# flips for others.
+SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.75, (0.25, 0.4)
 # Scores scatter as far as this share of the rows, the surest, are scored as surer than the flips
 # allow. Fewer is noisier.
 SUREST = 0.25
@@ -54,13 +55,14 @@ class FlipDoubts:
     def of_two_classes(self, flip: Floats, mistakes: Floats) -> Floats:
         """The rates of the model's mistakes that pass for flips, from the rates of all of them."""
         doubt = 1 - np.where(self.best, self.scores[:, 1], self.scores[:, 0])
+        disagreeing = np.mean(self.labels != self.best)
         level = np.bincount(self.best, minlength=2) @ flip.sum(axis=1) / len(doubt) + 1e-9
         # A model that never saw the flips expects none of them, and is not at fault for that. The
         # square keeps an overconfident one, which expects only some, from the same excuse.
-        learnt = 1 - np.clip((np.mean(self.labels != self.best) - doubt.mean()) / level, 0, 1) ** 2
+        learnt = 1 - np.clip((disagreeing - doubt.mean()) / level, 0, 1) ** 2
         scatter = max(0, learnt - doubt[self.ranks < SUREST].mean() / level)
-        weakness = learnt * np.interp(climb(flip, flip + mistakes, 2), WEAK, (0, 1))
-        sure = mistakes * (SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter)
+        weakness = learnt * np.interp(climb(level, disagreeing, 2), WEAK, (0, 1))
+        sure = mistakes * (SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter**2)
         # Both classes often have one flip rate. So the class with more such mistakes loses more
         # than the other only as far as its rate is the higher.
         most = sure.T + (flip - flip.T).clip(0)

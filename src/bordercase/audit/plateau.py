@@ -16,6 +16,8 @@ FITTED_SHARE = 0.33
 # The mixture's flip rate is taken to be off by this times the cube of the pair's climb. More
 # follows the line sooner, and its noise too.
 MIXTURE_ERROR = 2.0
+# A class is the larger of a pair if it has this many times the rows of the other.
+LARGER = 2
 
 
 class Plateaus(NamedTuple):
@@ -46,7 +48,14 @@ class Plateaus(NamedTuple):
         line_variance = 4 * (np.maximum(fitted, self.level) + 1 / size) / (FITTED_SHARE * size)
         variance = (MIXTURE_ERROR * (0.5 - fitted) * climb(fitted, self.overall, 2) ** 3) ** 2
         weight = variance / (variance + line_variance)
-        flip[self.best, self.label] = fitted + weight * (self.level.clip(0, 0.5) - fitted)
+        moved = fitted + weight * (self.level.clip(0, 0.5) - fitted)
+        flip[self.best, self.label] = moved
+        # The line reads too low where the disagreements bend upwards early. A larger class shows
+        # its rate more surely, so it is not taken below that of the flips back from one.
+        sizes = np.zeros(len(flip))
+        sizes[self.best] = size
+        back = flip[self.label, self.best] * (sizes[self.label] > LARGER * size)
+        flip[self.best, self.label] = np.maximum(moved, np.minimum(fitted, back))
 
 
 def climb(level: Array, overall: Array, width: int) -> Array:
