@@ -74,7 +74,7 @@ def _copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Mask:
     for keys, usable in (items, by_item), (prints.keys, by_scores):
         rows = np.flatnonzero(usable & ~is_copy)
         is_copy[rows] = ~pl.Series(keys[rows] + outcomes[rows]).is_first_distinct().to_numpy()
-    if not is_copy.any():
+    if not is_copy.any() and len(_repeated(prints.keys[changed])):
         rows = np.flatnonzero(changed)
         is_copy[rows] = _coarse_copies(items[rows], prints.keys[rows], outcomes[rows])
     return is_copy
@@ -137,10 +137,15 @@ def _varied(values: Array) -> bool:
     return pl.Series(values[:: len(values) // 100_000 + 1]).n_unique() >= FEWEST_VALUES
 
 
+def _repeated(keys: Array) -> Array:
+    """Those that occur more than once, in less memory than counting them takes."""
+    ordered = np.sort(keys)
+    return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
 def _agree_like_copies(keys: Array, outcomes: Array, changed: Mask) -> bool:
     """Whether there are changed rows with equal keys, and they share their outcome as copies do."""
-    ordered = np.sort(keys)
-    repeated = np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+    repeated = np.isin(keys, _repeated(keys))
     rows = pl.DataFrame(
         {"key": keys[repeated], "outcome": outcomes[repeated], "changed": changed[repeated]}
     )
