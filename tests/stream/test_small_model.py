@@ -187,3 +187,11 @@ def test_a_small_model_that_is_far_behind_its_candidate_says_so():
     y = rng.integers(10, size=2500)
     X = rng.normal(size=(len(y), 100)) + rng.normal(0, 0.35, (10, 100))[y]
     assert "serve='whole'" in Monitor().run(X, y).notes[0]
+
+
+@pytest.mark.parametrize("classes", [3, 20, 100])
+def test_random_labels_get_no_more_updates_than_promised_however_many_classes(classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100_000, 2)), rng.integers(classes, size=100_000)
+    run = Monitor(CaseLearner(200), patience=20_000).run(X, y)
+    assert sum(update.row > 2500 for update in run.updates) <= 5

@@ -6,8 +6,9 @@ begin at any time, so each bettor is also paid at most one unit a row (the Shiry
 Their mean wealth, less the rows passed, is then a supermartingale: on average it takes `patience`
 rows or more to reach `patience`.
 
-A rare class is lost among all rows, so each class has bettors of its own, on who is right about
-whether a row is of that class. They share in the one unit a row, so the promise covers them too.
+A rare class is lost among all rows, so each class has bettors of its own. They make the same bet,
+but only on rows that one of the two models gives their class. They share in the one unit a row, so
+the promise covers them too.
 """
 
 from typing import NamedTuple
@@ -123,11 +124,10 @@ def observe(test: SequentialTest, row: int, label: int, served: int, candidate: 
         while status.classes <= max(label, served, candidate):
             test.class_last_bet[status.classes] = status.steps - 1
             status.classes += 1
+        won = int(candidate == label) - int(served == label)
         for code in (served, candidate):
-            if served != candidate and code >= 0:
-                won = 1 if (candidate == code) == (label == code) else -1
-                if _bet_on_class(test, code, won) >= status.patience and won > 0:
-                    alarm = code
+            if won and code >= 0 and _bet_on_class(test, code, won) >= status.patience and won > 0:
+                alarm = code
     if _bet_on_all(test, row, served != label, candidate != label) >= threshold:
         alarm = ALL_ROWS
     return alarm if status.rows >= status.not_before else NO_ALARM
