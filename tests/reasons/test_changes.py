@@ -205,3 +205,19 @@ def test_a_tiny_number_moves_in_tiny_steps():
     table = pd.DataFrame({"dose": np.random.default_rng(0).random(100) * 1e-7})
     changed = tree_for(model, table, show=True).explain(table[:1], model=model).changed_inputs
     assert changed["dose"][0] == pytest.approx(5e-8, abs=1e-15)
+
+
+@pytest.mark.parametrize("max_calls", [200, 10_000])
+def test_a_number_moves_back_to_the_last_step_in_few_rounds_or_few_calls(loan_tree, max_calls):
+    sizes = []
+
+    def model(table):
+        sizes.append(len(table))
+        return lender(table)
+
+    row = applicants(1).assign(income=20_000, debt=0.0, job="clerk")
+    explained = loan_tree.explain(row, model=model, fixed=["job"], max_calls=max_calls)
+    sizes.clear()
+    assert explained.changed_inputs["income"].tolist() == [40_001]
+    assert sum(sizes) <= max_calls
+    assert len(sizes) <= 10 or max_calls == 200

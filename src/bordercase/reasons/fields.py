@@ -61,17 +61,17 @@ class FieldParts(ItemParts):
         return Choices(lent, allowed, moves, own, steps, sizes, np.zeros(own.shape))
 
     def write(self, batch: Any, edits: Edits) -> Any:
-        columns, changed = columns_of(batch, self.keys), {}
-        for part, own in edits.by_part():
+        changed = {}
+        for part, own, column in self._edited_columns(batch, edits):
             codes, positions = np.unique(own.values, return_inverse=True)
             values = self.fields[part].written(codes)
-            changed[self.keys[part]] = with_cells(columns[part], own.rows, values, positions)
+            changed[self.keys[part]] = with_cells(column, own.rows, values, positions)
         return with_columns(batch, changed)
 
     def described(self, batch: Any, edits: Edits) -> list[dict[str, Any]]:
-        columns, found = columns_of(batch, self.keys), {}
-        for part, own in edits.by_part():
-            field, before = self.fields[part], _plain_cells(columns[part])
+        found = {}
+        for part, own, column in self._edited_columns(batch, edits):
+            field, before = self.fields[part], _plain_cells(column)
             for row, value in zip(own.rows.tolist(), field.written(own.values), strict=True):
                 found[row, part] = {"part": field.name, "from": before[row], "to": plain(value)}
         return [found[key] for key in zip(edits.rows.tolist(), edits.parts.tolist(), strict=True)]
@@ -84,6 +84,11 @@ class FieldParts(ItemParts):
         return len(self.fields), 8 * int(
             np.prod(getattr(batch, "shape", (0, len(self.fields)))[1:])
         )
+
+    def _edited_columns(self, batch: Any, edits: Edits) -> list[tuple[int, Edits, Any]]:
+        edited = dict(edits.by_part())
+        columns = columns_of(batch, [self.keys[part] for part in edited])
+        return list(zip(edited, edited.values(), columns, strict=True))
 
     def _read(self, batch: Any) -> Array:
         columns = zip(self.fields, columns_of(batch, self.keys), strict=True)

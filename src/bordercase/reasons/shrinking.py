@@ -7,8 +7,10 @@ from bordercase.reasons.parts import Edits
 from bordercase.reasons.variant_scorer import VariantScorer
 from bordercase.reasons.variants import Extensions, Variants, rank_within
 
-# The values that are tried at once when a number moves back. More take fewer rounds and more calls.
-PROBES = 4
+# The rounds in which a change's first number moves back, and its later ones, which are rare.
+# Each round pays the model's fixed cost for a batch, and fewer rounds must try more values at once.
+FIRST_ROUNDS, LATER_ROUNDS = 6, 4
+FEWEST_PROBES, MOST_PROBES = 2, 16
 
 
 def pruned(scorer: VariantScorer, found: Variants, walked: Mask) -> Variants:
@@ -49,25 +51,31 @@ def moved_back(scorer: VariantScorer, found: Variants) -> Variants:
     choices, found = scorer.choices, Variants(found.rows, found.values.copy())
     moved = np.abs(found.values - choices.own[found.rows]) * choices.sizes[found.rows]
     moved[~np.isfinite(moved)] = 0
+    rounds = FIRST_ROUNDS
     while len(variant := np.flatnonzero(moved.any(axis=1))):
         part = moved[variant].argmax(axis=1)
         moved[variant, part] = 0
-        _narrow_down(scorer, found, variant, part)
+        _narrow_down(scorer, found, variant, part, rounds)
+        rounds = LATER_ROUNDS
     return found
 
 
-def _narrow_down(scorer: VariantScorer, found: Variants, variant: Ints, part: Ints) -> None:
+def _narrow_down(
+    scorer: VariantScorer, found: Variants, variant: Ints, part: Ints, rounds: int
+) -> None:
     """In whole steps, between the last value that does not flip and the first that does."""
     rows = found.rows[variant]
     own, far = scorer.choices.own[rows, part], found.values[variant, part]
     step = np.sign(far - own) * scorer.choices.steps[rows, part]
     low, high = np.floor(own / step + 1e-9), np.ceil(far / step - 1e-9)
-    shares = np.arange(1, PROBES + 1) / PROBES  # at first, one probe is a single step back
     # Beyond 2**52 steps, a float has no neighbouring whole number.
     while len(at := np.flatnonzero(high - low > np.maximum(1, 4 * np.spacing(np.abs(high))))):
-        probes = np.ceil(low[at, None] + (high - low - 1)[at, None] * shares)
-        which, column = np.nonzero(np.diff(probes, axis=1, prepend=-np.inf) > 0)
-        at, probes = at[which], probes[which, column]
+        gaps = (high - low)[at]
+        counts = _probe_counts(
+            gaps, rounds, scorer.left[rows[at]] / np.bincount(rows[at])[rows[at]]
+        )
+        at, strides = np.repeat(at, counts), np.repeat(gaps / (counts + 1), counts)
+        probes = low[at] + np.round(strides * (1 + rank_within(at)))
         numbers = _multiples(probes, step[at])
         tried = Extensions(found, variant[at], Edits(rows[at], part[at], numbers))
         flips = scorer.ask_about(tried).reached
@@ -75,7 +83,14 @@ def _narrow_down(scorer: VariantScorer, found: Variants, variant: Ints, part: In
         nearest, short = flips & (probes == high[at]), probes < high[at]
         found.values[variant[at[nearest]], part[at[nearest]]] = numbers[nearest]
         np.maximum.at(low, at[short], probes[short])
-        shares = np.arange(1, PROBES + 1) / (PROBES + 1)
+        rounds = max(rounds - 1, 1)
+
+
+def _probe_counts(gaps: Array, rounds: int, calls: Array) -> Ints:
+    """The values to try at once to close each gap in so many rounds. Halving takes fewest calls."""
+    counts = (np.ceil(gaps ** (1 / rounds)) - 1).clip(FEWEST_PROBES, MOST_PROBES)
+    affordable = np.maximum(calls // (2 * np.log2(gaps)), 1)
+    return np.asarray(np.minimum.reduce([counts, affordable, gaps - 1]), int)
 
 
 def _multiples(times: Array, step: Array) -> Array:
