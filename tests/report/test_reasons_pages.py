@@ -117,3 +117,27 @@ def test_a_boundary_says_what_separates_each_pair(visit):
     assert page.locator(".bc-pair").count() == 2
     assert drawn(boundary).count("What decides") == 2
     assert "what separates the two" in for_terminal(boundary)
+
+
+BROKEN_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+    for (let text; (text = texts.nextNode()); )
+        for (const word of text.data.matchAll(/\\w+/g)) {
+            const range = new Range();
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+    return broken;
+}"""
+
+
+def test_no_name_breaks_within_a_word_on_a_phone(visit):
+    table = applicants(100).assign(years_of_education=lambda table: table["age"] // 5)
+    for model, inputs, shown in ((lender, table, True), (viewer, pictures(30), None)):
+        tree = tree_for(model, inputs, classes=["automobile", "ambulance"], show=shown)
+        explained = tree.explain(inputs[:2], model=model)
+        for result in (tree, explained, explained[0]):
+            page = visit(result, viewport=PHONE)
+            assert page.evaluate(BROKEN_WORDS) == []
+            assert fits(page)
