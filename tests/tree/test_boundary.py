@@ -16,7 +16,7 @@ def test_neighbours_come_nearest_first_and_each_stands_in_one_pair(tree):
         assert boundary.summary() == tree.boundary(boundary.a, boundary.b).summary()
         for a, b, distance, _ in boundary:
             assert (a.predicted, b.predicted) == (boundary.a, boundary.b)
-            assert distance < 0.9
+            assert distance < 0.7
             assert a.top(2)[1][0] == boundary.b or b.top(2)[1][0] == boundary.a
 
 
@@ -89,3 +89,9 @@ def test_a_class_without_a_case_has_no_pairs_and_says_why():
 def test_a_boundary_needs_two_known_classes(tree, pair, cause):
     with pytest.raises(bc.InputError, match=cause):
         tree.boundary(*pair)
+
+
+@pytest.mark.parametrize(("share", "source"), [(0.995, "closest"), (0.8, "edges")])
+def test_a_sure_case_is_no_neighbour_of_a_toss_up(share, source):
+    tree = bc.build_tree([[0.51, 0.49], [1 - share, share]], method="plain")
+    assert tree.boundary(0, 1).source == source

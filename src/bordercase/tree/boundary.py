@@ -30,9 +30,9 @@ from bordercase.tree.differences import FieldDifference, differences
 # For each pair that is wanted, this many rows a side are matched. More gives closer pairs, further
 # from the boundary.
 ROWS_PER_PAIR = 3
-# Neighbours' scores are at most this far apart, which a sure case is from one at 64% against 36%.
+# Neighbours' scores are at most this far apart, which one at 99% is from one at 50% against 50%.
 # More finds neighbours for more classes, and admits pairs that have less in common.
-NEIGHBOUR_DISTANCE = 0.9
+NEIGHBOUR_DISTANCE = 0.7
 # A second choice counts if it has this share of the first one's probability. Below, it is noise.
 SECOND_CHOICE = 0.1
 USUAL_PAIRS = 10
