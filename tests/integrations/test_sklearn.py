@@ -69,3 +69,14 @@ def test_it_follows_its_estimators_own_decisions():
     assert fitted.explain(inputs).to_polars()["predicted"].to_list() == list(own)
     assert np.mean(fitted.predict(inputs) == own) > 0.98
     assert (fitted.classes_[fitted.predict_proba(inputs).argmax(1)] == fitted.predict(inputs)).all()
+
+
+@pytest.mark.usefixtures("short_search")
+@pytest.mark.parametrize(("wines", "hue"), [(WINES, "hue"), (WINES.to_numpy(), "x10")])
+def test_it_asks_its_estimator_for_reasons_and_changes(wines, hue):
+    inner = make_pipeline(StandardScaler(), LogisticRegression())
+    fitted, some = BoundaryTreeClassifier(inner, show=True).fit(wines, GROWERS), wines[:5]
+    assert hue in [each["part"] for each in fitted.explain(some, reasons=True)[0].reasons]
+    changed = fitted.explain(some, fixed=[hue], to=2).changed_inputs
+    assert list(fitted.estimator_.predict(changed)) == [2] * 5
+    assert np.array_equal(np.array(changed)[:, 10], WINES["hue"][:5])

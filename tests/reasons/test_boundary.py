@@ -15,6 +15,7 @@ from applicants import (
     viewer,
 )
 from libraries import needed
+from sklearn.linear_model import LogisticRegression
 
 import bordercase as bc
 
@@ -79,3 +80,11 @@ def test_so_have_their_images(picture_tree):
         model=lambda flat: viewer(255 * flat.reshape(len(flat), 28, 28, 3)),
     )
     assert boundary.to_polars()["changes"][0][0]["part"] == "row 1, column 1"
+
+
+def test_an_estimator_that_was_fitted_to_an_array_gets_arrays(recwarn):
+    inputs = np.random.default_rng(0).normal(size=(100, 2))
+    model = LogisticRegression().fit(inputs, inputs[:, 0] > 0)
+    pairs = tree_for(model, inputs, show=True).boundary(False, True, model=model, max_pairs=1)
+    assert "mainly because of x0" in pairs.sentences[0]
+    assert not [each for each in recwarn if "feature names" in str(each.message)]

@@ -1,6 +1,7 @@
 """A model that cannot be relied on gets a message that names the cause, and no explanation."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from applicants import applicants, from_logits, lender, lender_logits
 
@@ -74,3 +75,17 @@ def test_another_model_than_the_trees_is_noted(loan_tree):
     assert loan_tree.explain(CLERKS, model=lender).notes == []
     [note] = loan_tree.explain(CLERKS, model=lambda table: lender(table)[:, ::-1]).notes
     assert "Is it the model that the tree was built for" in note
+
+
+@pytest.mark.parametrize("form", [lambda table: table, lambda table: table.to_dict("records")])
+def test_a_model_that_changes_its_input_in_place_leaves_the_inputs_alone(loan_tree, form):
+    def model(batch):
+        scores = lender(pd.DataFrame(batch))
+        for each in batch if isinstance(batch, list) else [batch]:
+            each["income"] *= 0
+        return scores
+
+    inputs = form(CLERKS.copy())
+    changed = loan_tree.explain(inputs, model=model).changed_inputs
+    assert pd.DataFrame(inputs).equals(CLERKS)
+    assert (lender(pd.DataFrame(changed)).argmax(1) != lender(CLERKS).argmax(1)).all()

@@ -24,7 +24,8 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         estimator: A classifier with `predict_proba` or `decision_function`. By default a
             logistic regression.
         max_cases: As in `build_tree`, like `method` and `seed`.
-        show: The columns of a data frame that the cases keep as fields.
+        show: The columns of a data frame that the cases keep as fields, or True for all, also of
+            an array.
 
     Attributes:
         estimator_: The fitted copy of `estimator`.
@@ -62,9 +63,15 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         )
         return self
 
-    def explain(self, X: Any) -> Explanations:
-        """Explain the estimator's prediction for each row."""
+    def explain(self, X: Any, *, reasons: bool = False, **options: Any) -> Explanations:
+        """Explain the estimator's prediction for each row.
+
+        With `reasons`, or any option of `Tree.explain` such as `fixed`, the estimator is asked what
+        decides each prediction and what would change it. A table's columns must be in `show`.
+        """
         check_is_fitted(self)
+        if reasons or options:
+            return self.tree_.explain(self._checked(X), model=self.estimator_, **options)
         return self.tree_.explain(self._scored(X))
 
     def predict(self, X: Any) -> Array:
@@ -93,10 +100,14 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         return np.asarray(self.explain(X).found.cases[FINAL])
 
     def _scored(self, X: Any, labels: Any = None) -> Predictions:
+        rows = self._checked(X)
+        return Predictions.from_model(self.estimator_, rows, labels=labels, show=self.show)
+
+    def _checked(self, X: Any) -> Any:
         [rows] = indexable(X)
         if len(getattr(rows, "shape", ())) > 1:  # else texts, or what the estimator will refuse
             validate_data(self, rows, reset=False, skip_check_array=True)
         # Resampling repeats rows, and their index is then no set of ids.
         if (index := index_of(rows)) is not None and not index.is_unique:
             rows = rows.reset_index(drop=True)
-        return Predictions.from_model(self.estimator_, rows, labels=labels, show=self.show)
+        return rows

@@ -17,7 +17,7 @@ from bordercase.models.cross_validation import has_fractions, score_out_of_sampl
 from bordercase.models.data_loaders import LoaderBatches, is_loader
 from bordercase.models.decisions import decided_columns
 from bordercase.models.hugging_face import pipeline_scorer
-from bordercase.models.inputs import Batches, InputBatch
+from bordercase.models.inputs import Batches, InputBatch, own_copy
 from bordercase.models.onnx import OnnxScorer, is_onnx
 from bordercase.models.outputs import ModelOutput, beyond_probabilities, regression_error
 from bordercase.models.pytorch import TorchScorer
@@ -170,6 +170,8 @@ def _requested_items(inputs: Any, show: Any, items: Any) -> dict[str, Any]:
         return {}
     if items is not None:
         raise InputError("Give the items once: with show, or with items.")
+    if show is True and isinstance(matrix := to_numpy(inputs), np.ndarray) and matrix.ndim == 2:
+        return {"items": {f"x{at}": column for at, column in enumerate(matrix.T)}}
     if not hasattr(inputs, "columns"):
         raise InputError("show names columns of the inputs, which must then be a data frame.")
     wanted = show if isinstance(show, bool | str) else list(show)
@@ -189,8 +191,9 @@ def _score(
     for name in ("labels", "ids"):  # before the work, and not after it
         if batches.rows and options[name] is not None:
             check_length(options[name], batches.rows, name)
+    copies = (InputBatch(own_copy(inputs), rows) for inputs, rows in batches)
     with _bar(progress and (batches.rows or 0) > batches.batch_size):
-        return scorer.score_all(batches, advancing("Scoring", batches.rows or float("inf")))
+        return scorer.score_all(copies, advancing("Scoring", batches.rows or float("inf")))
 
 
 def _bar(shown: bool) -> AbstractContextManager[None]:

@@ -98,6 +98,17 @@ def take_rows(inputs: Any, rows: slice | Ints) -> Any:
     return (inputs.tocsr() if hasattr(inputs, "tocsr") else getattr(inputs, "iloc", inputs))[rows]
 
 
+def own_copy(batch: Any) -> Any:
+    """What a model may change in place, as with `pixels /= 255`, and leave the inputs alone."""
+    if type(batch) in (list, PositionalInputs):
+        return type(batch)(map(own_copy, batch))
+    if type(batch) is dict:
+        return {name: own_copy(each) for name, each in batch.items()}
+    if is_tensor(batch):
+        return batch.clone()
+    return batch.copy() if hasattr(batch, "shape") and hasattr(batch, "copy") else batch
+
+
 def select_columns(batch: Any, names: Sequence[str]) -> Any:
     """Of a data frame, the columns that a model was fitted to, if it has them all."""
     columns = list(getattr(batch, "columns", ()))

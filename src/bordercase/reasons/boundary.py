@@ -114,7 +114,10 @@ def _inputs_from_cases(
         raise InputError(NO_ITEMS)
     of_model = {name: options.get(name) for name in ("classes", "kind", "output", "threshold")}
     problem: Exception | None = None
-    for inputs in _usual_forms(tree, cases):
+    forms = list(_usual_forms(tree, cases))
+    if hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_"):
+        forms.sort(key=lambda inputs: hasattr(inputs, "columns"))  # it warns of names, at each call
+    for inputs in forms:
         try:
             if not prepare(tree, cases, model, inputs, **of_model).notes:
                 return inputs
