@@ -67,6 +67,9 @@ class FieldCodes:
 
     def read(self, column: Any) -> Array:
         """The codes of a column of the inputs."""
+        if is_pandas(column) and 0 < len(categories := _categories(column)) < len(column):
+            places = np.array(column.array.codes, int)  # -1 for a gap
+            return np.asarray(np.append(self.read(categories), GAP)[places])
         return self._codes(as_series(column, row_count(column), f"the field {self.name!r}"))
 
     def written(self, codes: Array) -> list[Any]:

@@ -47,7 +47,10 @@ def _drop_together(scorer: VariantScorer, found: Variants, variant: Ints, part: 
 
 
 def moved_back(scorer: VariantScorer, found: Variants) -> Variants:
-    """With each number as near its own value as still flips, the largest move first."""
+    """With each number as near its own value as still flips, the largest move first.
+
+    That holds for each row's smallest variant. A row's variants have equally many parts.
+    """
     choices, found = scorer.choices, Variants(found.rows, found.values.copy())
     moved = np.abs(found.values - choices.own[found.rows]) * choices.sizes[found.rows]
     moved[~np.isfinite(moved)] = 0
@@ -55,21 +58,33 @@ def moved_back(scorer: VariantScorer, found: Variants) -> Variants:
     while len(variant := np.flatnonzero(moved.any(axis=1))):
         part = moved[variant].argmax(axis=1)
         moved[variant, part] = 0
-        _narrow_down(scorer, found, variant, part, rounds)
+        _narrow_down(scorer, found, variant, part, rounds, moved[variant].sum(axis=1))
         rounds = LATER_ROUNDS
     return found
 
 
 def _narrow_down(
-    scorer: VariantScorer, found: Variants, variant: Ints, part: Ints, rounds: int
+    scorer: VariantScorer, found: Variants, variant: Ints, part: Ints, rounds: int, to_gain: Array
 ) -> None:
-    """In whole steps, between the last value that does not flip and the first that does."""
+    """In whole steps, between the last value that does not flip and the first that does.
+
+    A variant is given up once it cannot become its row's smallest, even with all that is `to_gain`
+    from its other numbers.
+    """
     rows = found.rows[variant]
     own, far = scorer.choices.own[rows, part], found.values[variant, part]
     step = np.sign(far - own) * scorer.choices.steps[rows, part]
     low, high = np.floor(own / step + 1e-9), np.ceil(far / step - 1e-9)
-    # Beyond 2**52 steps, a float has no neighbouring whole number.
-    while len(at := np.flatnonzero(high - low > np.maximum(1, 4 * np.spacing(np.abs(high))))):
+    step_size = np.abs(step) * scorer.choices.sizes[rows, part]
+
+    def still_open() -> Ints:
+        sizes, smallest = found.sizes(scorer.choices), np.full(len(scorer.rows), np.inf)
+        np.minimum.at(smallest, found.rows, sizes)
+        may_win = sizes[variant] - to_gain - (high - low) * step_size <= smallest[rows]
+        # Beyond 2**52 steps, a float has no neighbouring whole number.
+        return np.flatnonzero(may_win & (high - low > np.maximum(1, 4 * np.spacing(np.abs(high)))))
+
+    while len(at := still_open()):
         gaps = (high - low)[at]
         counts = _probe_counts(
             gaps, rounds, scorer.left[rows[at]] / np.bincount(rows[at])[rows[at]]

@@ -51,7 +51,7 @@ class Variants(NamedTuple):
     def smallest(self, choices: Choices, most: int, slack: float = 1) -> "Variants":
         """Each row's `most` smallest, of those with up to `slack` times the fewest parts."""
         few = self.select(self.counts <= slack * self.fewest(len(choices.own))[self.rows])
-        keys = few.counts * 1e6 + few.sizes(choices).clip(max=1e5)
+        keys = np.lexsort((few.sizes(choices), few.counts)).argsort()
         return few.select(lowest(few.rows, few.edited @ part_tags(choices), keys, most))
 
 
