@@ -147,7 +147,7 @@ def test_the_deepest_cards_are_whole_at_any_width(visit, kind):
 
 def test_the_list_of_many_classes_can_be_searched(visit):
     names = [f"card_{n}" for n in range(39)] + ["pin_blocked"]
-    scores = 0.6 * np.eye(40) + 0.4 * np.roll(np.eye(40), 1, axis=1)
+    scores = 0.4 * np.eye(40) + 0.3 * np.roll(np.eye(40), 1, axis=1) + 0.3 / 40
     page = visit(bc.build_tree(bc.Predictions(scores, names), method="plain"))
     page.get_by_label("Search the 40 classes").fill("PIN block")
     expect(page.locator(".bc-neighbours dt:visible")).to_have_text(["pin_blocked"])

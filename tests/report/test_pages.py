@@ -45,7 +45,8 @@ def test_the_trees_page_says_which_rows_its_quality_was_measured_on(tree):
 @pytest.mark.parametrize("classes", [1, 2, 20, 40])
 def test_the_trees_page_reaches_every_boundary_at_any_number_of_classes(classes):
     sure = np.eye(40)[:classes, : max(classes, 2)]
-    tree = bc.build_tree(0.6 * sure + 0.4 * np.roll(sure, 1, axis=1), method="plain")
+    scores = 0.4 * sure + 0.3 * np.roll(sure, 1, axis=1) + 0.3 / sure.shape[1]
+    tree = bc.build_tree(scores, method="plain")
     page = tree.to_html()
     assert page.count('data-case="') - page.count('data-case="$') == classes
     assert len(tree.boundaries()) >= classes - 1
