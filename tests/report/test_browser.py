@@ -132,7 +132,8 @@ def test_an_open_panel_keeps_the_focus_and_its_close_button(visit, results, scri
 @pytest.mark.parametrize("kind", ITEMS)
 def test_the_deepest_cards_are_whole_at_any_width(visit, kind):
     shares = 0.5 + 0.45 * (-0.8) ** np.arange(25)
-    rows = bc.Predictions(shares, items=None if kind == "scores" else ITEMS[kind][:25])
+    items = None if kind == "scores" else ITEMS[kind][:25]
+    rows = bc.Predictions(shares, ids=np.arange(25), items=items)
     tree = bc.build_tree(rows[:2], method="plain")
     page = visit(replace(tree, cases=rows, parents=np.arange(25) - 1))
     for width in (390, 980, 1280):
