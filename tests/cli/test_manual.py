@@ -40,6 +40,8 @@ def files(run, monkeypatch, train, new):
     samples.score_table(new).write_parquet("rows.parquet")
     for name in ("old", "old_model", "new_model", "out_of_sample"):
         samples.score_table(new).write_csv(f"{name}.csv")
+    people = samples.people(len(new))[1].rename({"pet": "sex"})
+    samples.score_table(new).hstack(people).write_csv("old.csv")
 
 
 @pytest.mark.parametrize("page", COMMANDS)

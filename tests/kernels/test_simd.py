@@ -138,6 +138,16 @@ def test_an_array_with_gaps_is_refused_when_compiling():
         numba.njit(lambda table: simd.squared_length(table, 0))(np.ones((4, 4))[:, ::2])
 
 
+def read_after_a_hint(table):
+    simd.prefetch(table, len(table), 3)
+    return table.sum()
+
+
+@both_ways(read_after_a_hint)
+def test_a_prefetch_beyond_a_table_changes_nothing(run):
+    assert run(np.ones((4, 4))) == 16
+
+
 def test_every_operation_is_tested_here():
     public = {
         name
