@@ -15,6 +15,8 @@ from bordercase.kernels.tree_arrays import NONE, FlatTree, Found, lists_of
 
 # From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
 MANY_SCORES, WIDE = 40, 160
+# Coordinates that are scaled at once, so that they are still in the cache when they are searched.
+UNIT_CELLS = 1 << 19
 
 
 def flat_tree(
@@ -49,7 +51,11 @@ def search(
     found = Found.room(len(points)) if into is None else into
     if isinstance(tree.shortcut, Quantized):  # it scales a row while that is in the cache
         quantized_search(tree, points, top, found, unit)
+    elif unit:
+        step = UNIT_CELLS // points.shape[1]
+        for some in (slice(start, start + step) for start in range(0, len(points), step)):
+            search(tree, at_unit_length(points[some]), top.select(some), Found(found.records[some]))
     else:
         way = block_search if tree.shortcut is None else bounded_search
-        way(tree, at_unit_length(points) if unit else np.ascontiguousarray(points), top, found)
+        way(tree, np.ascontiguousarray(points), top, found)
     return found
