@@ -61,23 +61,23 @@ class Measures:
     rival_rank: float | None = None
 
     def rounded(self, baseline: bool = False) -> "Measures":
-        """So coarse that one row seldom changes them, and never rounded to the tree's credit."""
-        rows, contested, alike = self.rows, self.contested, self.likeness_rows
+        """So coarse that one row seldom changes them, and rounded against the tree."""
+        rows, contested = self.rows, self.contested
         higher_is_better = {
             **dict.fromkeys(("fidelity", "fidelity_f1"), rows),
             **dict.fromkeys(("contested_fidelity", "coverage"), contested),
-            "agreement_by_likeness": alike,
         }
         lower_is_better = {
             **dict.fromkeys(("near", "final"), contested),
             **dict.fromkeys(("tree_error", "model_error"), self.labelled),
-            **dict.fromkeys(("guessing", "support_rank", "rival_rank"), alike),
             "typical": rows - contested,
         }
         coarse: dict[str, Any] = {"edge": self.edge and float(f"{self.edge:.2g}")}
         for_higher, for_lower = (math.ceil, math.floor) if baseline else (math.floor, math.ceil)
         for direction, counts in ((for_higher, higher_is_better), (for_lower, lower_is_better)):
             coarse |= {n: _coarse(getattr(self, n), c, direction) for n, c in counts.items()}
+        # These have few rows, so large steps: rounding one way would outweigh what they show.
+        coarse |= {n: _coarse(getattr(self, n), self.likeness_rows, round) for n in OF_LIKENESS[1:]}
         for name in ("contested", "labelled", "without_support", "likeness_rows"):
             coarse[name] = min(rows, math.ceil(getattr(self, name) / STEP_ROWS) * STEP_ROWS)
         return replace(self, **coarse)
