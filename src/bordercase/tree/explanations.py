@@ -15,7 +15,7 @@ from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.base.tensors import to_numpy
-from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
+from bordercase.kernels.top_two import CONTESTED, TopTwo
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT, Found
 from bordercase.result import PlottableResult, Result, overruled_notes, reading_summary
 from bordercase.rows.predictions import Chunk, Row
@@ -27,7 +27,9 @@ from bordercase.sources.protocol import ALL_BUT_IDS, LABELS_TOO, RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.differences import EQUALS_RIVAL, FieldDifference, differences, has_same_fields
 from bordercase.tree.examples import Examples, examples_among
+from bordercase.tree.searched import Searched, search_chunk
 from bordercase.tree.shape import path_to
+from bordercase.tree.shortlist import rank_shortlists, shortlist_of_chunk
 
 Part = TypeVar("Part")
 # Calls of `display_order` for up to this many rows share one pass over the rows.
@@ -58,29 +60,11 @@ class RowFlags(NamedTuple):
     far: Mask
 
 
-class Searched(NamedTuple):
-    """What is found for each row."""
-
-    top: TopTwo
-    found: Found
-    bases: Array  # what it was compared by, as a position in the examples' bases
-    outlying: Mask  # whether one of its fields lies far outside those of the cases
-
-    @staticmethod
-    def room(rows: int) -> Arrays:
-        zeros = np.zeros(rows, np.int8), np.zeros(rows, bool)
-        return *TopTwo.room(rows), *Found.room(rows), *zeros
-
-    @staticmethod
-    def of(arrays: Arrays) -> "Searched":
-        return Searched(TopTwo(*arrays[:-3]), Found(arrays[-3]), arrays[-2], arrays[-1])
-
-
 def explain(tree: CaseTree, rows: RowSource, training: RowSource | None = None) -> "Explanations":
     """With `training`, supports and rivals come from all those rows, and not from the cases."""
     rows = rows if training is None else rows[:]
     reads = ("text", "image") * (tree.space.name == "likeness")
-    job = PerRow(rows, Searched.room, partial(_search_chunk, tree), "Explaining", reads)
+    job = PerRow(rows, Searched.room, partial(search_chunk, tree), "Explaining", reads)
     if training is not None:
         top, found, bases, outlying = Searched.of(job.whole)
         examples = examples_among(tree, training, rows[:], top, found, bases)
@@ -103,13 +87,6 @@ def position_of(rows: RowSource, row_id: object) -> int:
         hint = " These rows have no ids, and are numbered from 0." * (not rows.schema.has_ids)
         raise InputError(f"No row has the id {row_id!r}.{hint}")
     return min(found.values())
-
-
-def _search_chunk(tree: CaseTree, chunk: Chunk, into: Arrays) -> None:
-    top, found, bases, outlying = Searched.of(into)
-    tree.match(chunk.rows, top_two(chunk.rows.decided, top), found, bases)
-    for mask in tree.space.outlying(chunk.rows).values():
-        outlying |= mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -215,7 +192,7 @@ class Explanations(Result):
         With `each_class`, up to half of the places go to the first row of each class.
         """
         listed = self._usual_shortlist if most <= USUAL_LIST else self._shortlist(most)
-        return _rank_shortlists(listed, most, each_class)
+        return rank_shortlists(listed, most, each_class)
 
     @property
     def sentence(self) -> str:
@@ -305,7 +282,7 @@ class Explanations(Result):
     def _shortlist(self, most: int) -> pl.DataFrame:
         def step(start: int, own: Explanations) -> pl.DataFrame:
             keys = own.top.margin.astype(float) + 2 * own.agrees
-            return _shortlist_of_chunk(start, keys, own.top.predicted, most)
+            return shortlist_of_chunk(start, keys, own.top.predicted, most)
 
         return pl.concat(self._each(step, "Choosing rows to show"))
 
@@ -545,22 +522,3 @@ def _table_of(batch: Explanations) -> pl.DataFrame:
         note=pl.concat_str(notes, separator=" ", ignore_nulls=True).replace("", None),
         compared_by=pl.Series(batch.examples.bases).gather(batch.arrays.bases),
     )
-
-
-def _shortlist_of_chunk(start: int, keys: Array, classes: Ints, most: int) -> pl.DataFrame:
-    """The rows that could be shown first: the `most` lowest keys, and each class's lowest."""
-    cut = np.partition(keys, most)[most] if len(keys) > most else np.inf
-    lowest = np.union1d(np.flatnonzero(keys < cut), np.flatnonzero(keys == cut)[:most])
-    least = np.full(classes.max(initial=0) + 1, np.inf)
-    np.minimum.at(least, classes, keys)
-    leaders = np.flatnonzero(keys == least[classes])
-    at = np.union1d(lowest, leaders[np.unique(classes[leaders], return_index=True)[1]])
-    return pl.DataFrame({"at": start + at, "key": keys[at], "class": classes[at]})
-
-
-def _rank_shortlists(shortlists: pl.DataFrame, most: int, each_class: bool) -> Ints:
-    """The positions of the first `most` rows, from the shortlists of all chunks."""
-    ranked = shortlists.sort("key", "at")
-    leaders = ranked.unique("class", keep="first", maintain_order=True).head(most // 2 * each_class)
-    chosen = pl.concat([leaders, ranked.head(most)]).unique("at", maintain_order=True)
-    return chosen.head(most).sort("key", "at")["at"].to_numpy().astype(int)
