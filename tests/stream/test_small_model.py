@@ -179,14 +179,58 @@ def test_it_keeps_up_with_a_rule_that_takes_hundreds_of_cases():
     X, y = {"category": [f"c{n}" for n in category]}, tables[rows // 6000, category]
     small, whole = (Monitor(serve=serve).run(X, y) for serve in ("small", "whole"))
     assert small.served_error < whole.served_error + 0.05
+    assert small.reference.small
     assert not small.notes
 
 
-def test_a_small_model_that_is_far_behind_its_candidate_says_so():
+def faint_features(rows=4000):
+    """Each says a little, so that only a vote of many rows finds the class."""
     rng = np.random.default_rng(0)
-    y = rng.integers(10, size=2500)
-    X = rng.normal(size=(len(y), 100)) + rng.normal(0, 0.35, (10, 100))[y]
-    assert "serve='whole'" in Monitor().run(X, y).notes[0]
+    y = rng.integers(10, size=rows)
+    return rng.normal(size=(rows, 200)) + rng.normal(0, 0.28, (10, 200))[y], y
+
+
+def test_a_copy_takes_over_for_good_where_patches_fail():
+    X, y = faint_features()
+    small, whole = (Monitor(serve=serve).run(X, y) for serve in ("small", "whole"))
+    [switch] = [each for each in small.updates if "a copy of the whole" in each.sentence]
+    assert not switch.warm_up
+    assert not small.reference.small
+    assert not small.notes
+    assert (small.served != y)[2500:].mean() < (whole.served != y)[2500:].mean() + 0.03
+    old, new = (set(side.to_polars()["row"]) for side in (switch.models.old, switch.models.new))
+    assert {e.case.row for e in switch.edits if e.change == "added"} == new - old
+    assert {e.case.row for e in switch.edits if e.change == "removed"} == old - new
+    assert "a copy of the whole" in small._repr_html_()
+
+
+@pytest.mark.parametrize("options", [{"explained": 1}, {"require_approval": True}, {"delay": 50}])
+def test_the_copy_takes_over_alike_in_chunks_and_across_saved_states(options, tmp_path):
+    X, y = faint_features(3000)
+    y[2400:] = (y[2400:] + 1) % 10
+    rules = {name: value for name, value in options.items() if name != "delay"}
+    size, reports = 50 if "require_approval" in options else 333, []
+    for saved in (False, True):
+        monitor, step = Monitor(**rules), size if saved or "require_approval" in options else len(y)
+        for at in range(0, len(y), step):
+            monitor.run(X[at : at + step], y[at : at + step], delay=options.get("delay", 0))
+            if saved:
+                monitor.save(tmp_path / "state")
+                monitor = load_monitor(tmp_path / "state")
+            if monitor.pending:
+                monitor.approve()
+        assert not monitor.reference.small
+        assert sum("a copy of the whole" in each.sentence for each in monitor.updates[:-1]) == 1
+        reports.append(monitor.report().summary())
+    assert reports[0] == reports[1]
+
+
+def test_a_small_model_that_lags_only_by_constant_drift_stays_and_says_so():
+    rng, rows = np.random.default_rng(0), np.arange(6000)
+    y = rng.integers(4, size=len(rows))
+    run = Monitor().run((y + rows / 100 + rng.random(len(rows)) / 2)[:, None], y)
+    assert run.reference.small
+    assert "far behind the candidate" in run.notes[0]
 
 
 @pytest.mark.parametrize("classes", [3, 20, 100])

@@ -22,8 +22,8 @@ LABELLED, SERVED, CANDIDATE, REPEAT = range(4)
 SPAN = record(first="i8", rows="i8", width="i8", last_label="i8")
 # A curve has at most MAX_POINTS, each a mean over at least MIN_ROWS where there are many.
 MAX_POINTS, MIN_ROWS = 150, 50
-# A small model gets a note if it errs on this share of the rows more than the candidate. The share
-# is of SETTLED_ROWS at least, as every model lags at its start.
+# A small model is far behind if it errs on this share of the rows more than the candidate. The
+# share is of SETTLED_ROWS at least, as every model lags at its start.
 FAR_BEHIND, SETTLED_ROWS = 0.1, 2500
 NO_LATE_LABELS = np.empty((0, 2), np.int64)
 
@@ -231,9 +231,9 @@ class Run(Generic[Updates], PlottableResult):
         notes = [self._remedy] if self.behind_baseline and self.updates is not None else []
         if not (notes or self.pending) and self._small_model_lags:
             notes.append(
-                "The small served model is far behind the candidate. If the rule is too intricate "
-                "for a few cases, serve='whole' (--serve whole) does better. If the stream never "
-                "stops changing, only the candidate itself does."
+                "The small served model is far behind the candidate. A copy of the candidate takes "
+                "over once it proves far better. If the stream never stops changing, no frozen "
+                "model keeps up: serve the candidate itself."
             )
         if self.pending:
             notes.append(

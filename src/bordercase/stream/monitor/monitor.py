@@ -46,7 +46,8 @@ class Monitor:
     Args:
         model: The candidate: a `CaseLearner` or any river classifier. By default a new learner.
         serve: "small" serves a few of the rows, and edits them to follow the candidate. "whole"
-            serves a copy of the candidate, as is always done for a river model.
+            serves a copy of the candidate, as is always done for a river model. A small model gives
+            way to a copy for good if it stays far behind one.
         min_difference: The least share of the recent rows that an update must change; or of one
             class's rows, unless `serve` is "whole".
         patience: While the candidate is no better, at least this many rows pass between updates

@@ -91,6 +91,7 @@ class MonitorState:
     waiting: WaitingRows
     pending: Update | None = None
     trial: Patch | None = None  # made at the step `last_patch`, and not yet shown to be better
+    copy_won_at: int = 0  # the step of a copy's last trial against the small model, if it won
     # What the command keeps so that it can resume. A save from Python must not lose it.
     resume: dict[str, Any] | None = None
     resume_data: dict[str, bytes] = field(default_factory=dict)

@@ -166,7 +166,7 @@ class CasePair:
         self.encode_one, self.encode = learner.encode_one, learner.encode
         self.recent = np.empty((window, 0))
         # For each case of a frozen model: its row, and why the candidate has removed it since.
-        self.removals = np.zeros((0 if small else 2, 2, len(learner.arrays.rows)), np.int64)
+        self.removals = np.zeros((0, 2, len(learner.arrays.rows)), np.int64)
         if reference is None:
             reference = first_model(learner) if small else self._tracked_snapshot()
         self.install(reference)
@@ -205,20 +205,32 @@ class CasePair:
 
     def propose(self) -> tuple[Snapshot, Ints]:
         new = self._tracked_snapshot()
-        rows = np.array([self.reference.arrays.rows, new.arrays.rows])
+        rows = np.full((2, len(new.reasons)), EMPTY)  # a small model has fewer slots, and others
+        rows[0, : len(self.reference.reasons)], rows[1] = (
+            self.reference.arrays.rows,
+            new.arrays.rows,
+        )
         edits = np.array([self.removals[SERVED, REASON], new.reasons], np.int8)
-        edits[(rows[0] == rows[1]) | (rows == EMPTY)] = -1
+        edits[np.isin(rows, np.intersect1d(*rows)) | (rows == EMPTY)] = -1
         return new, edits
 
     def install(self, proposed: Snapshot) -> None:
         self.reference = proposed
         if not proposed.small:
+            self.track_removals()
             self.removals[SERVED] = self.removals[PROPOSED]
 
     def prune(self) -> None:
         self.candidate.encoder.prune(self.candidate.values, self.recent)
 
+    def track_removals(self) -> None:
+        """From now on. Only copies need that, so a small model is spared the time."""
+        if not len(self.removals):
+            self.removals = np.zeros((2, *self.removals.shape[1:]), np.int64)
+            self.removals[:, ROW], self.removals[:, REASON] = EMPTY, OLD
+
     def _tracked_snapshot(self) -> Snapshot:
+        self.track_removals()
         snapshot = self.candidate.snapshot()
         self.removals[PROPOSED, ROW], self.removals[PROPOSED, REASON] = snapshot.arrays.rows, OLD
         return snapshot

@@ -8,6 +8,7 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.stream.learner.arrays import EMPTY
 from bordercase.stream.monitor.lesson import LessonSize, lesson_of
 from bordercase.stream.monitor.monitor_state import MonitorState
+from bordercase.stream.monitor.outgrowing import is_outgrown
 from bordercase.stream.monitor.pairs import CasePair
 from bordercase.stream.monitor.patch import RARE, Patch, patched
 from bordercase.stream.monitor.sequential_test import (
@@ -17,7 +18,7 @@ from bordercase.stream.monitor.sequential_test import (
     places_since,
     restart,
 )
-from bordercase.stream.monitor.update import UNKNOWN, Update
+from bordercase.stream.monitor.update import OUTGROWN, UNKNOWN, Update
 from bordercase.stream.monitor.update_details import UpdateEvidence
 
 # A better candidate that differs too little is looked at again after this share of the window.
@@ -42,7 +43,7 @@ def propose(state: MonitorState, alarm: int) -> Update | None:
         return _review(state)
     rare = alarm != ALL_ROWS and _is_rare(state, alarm)
     if isinstance(state.pair, CasePair) and state.pair.reference.small:
-        update = _patch(state, state.pair, alarm, rare)
+        update = _first_copy(state, state.pair) or _patch(state, state.pair, alarm, rare)
         if not update and alarm == ALL_ROWS:
             restart(test, 0)
     elif not (update := _copy(state, alarm, rare)) and alarm == ALL_ROWS:
@@ -74,6 +75,14 @@ def _copy(state: MonitorState, alarm: int, rare: bool) -> Update | None:
     lead = test.bets[test.bets["streak"].argmax()]
     counts = {name: int(lead[name]) for name in ("since", "labelled", "old_errors", "new_errors")}
     return _update(state, evidence, alarm, counts | dict.fromkeys(("n_fixed", "n_broken"), UNKNOWN))
+
+
+def _first_copy(state: MonitorState, pair: CasePair) -> Update | None:
+    """The update from a small model to a copy, if patches have failed. Only copies follow it."""
+    if not (is_outgrown(state, pair) and (update := _copy(state, OUTGROWN, rare=False))):
+        return None
+    state.trial, state.test.status["review_at"] = None, 0
+    return update
 
 
 def _patch(state: MonitorState, pair: CasePair, alarm: int, rare: bool) -> Update | None:

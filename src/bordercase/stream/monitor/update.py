@@ -39,6 +39,8 @@ NOTICEABLE = {"weight": 0.05, "recency": 0.1, "sharpness": 0.5, "blur": 0.01, "s
 # The cases of each region that a summary lists.
 LISTED = 20
 UNKNOWN = -1
+# In place of a class or an alarm: the small model gave way to a copy of the candidate.
+OUTGROWN = -4
 # A class that first gets cases within this many rows was there from the start, and is no news.
 FIRST_ROWS = 200
 
@@ -79,7 +81,7 @@ class Update(PlottableResult):
     n_fixed: int  # old_errors - n_fixed + n_broken = new_errors, unless they are UNKNOWN
     n_broken: int
     step: int  # of the sequential test
-    for_class: int  # the class whose own test called for it, or ALL_ROWS
+    for_class: int  # the class whose own test called for it, ALL_ROWS or OUTGROWN
     tried: int  # whether the counts are of rows that came after the new model was made
     reasons: tuple[int, ...]  # cases for each of REASONS; all -1 if the model has no cases
     evidence: UpdateEvidence | None = field(default=None, compare=False)
@@ -230,6 +232,11 @@ class Update(PlottableResult):
     @property
     def sentence(self) -> str:
         """Why the model changed, and how."""
+        if self.for_class == OUTGROWN:
+            return (
+                "A few cases could not express this stream's rule: "
+                "from now on, a copy of the whole candidate is served."
+            )
         return f"{self._cause}: {self._remedy}."
 
     @property

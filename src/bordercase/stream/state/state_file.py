@@ -123,13 +123,17 @@ def write_state(state: MonitorState, path: Path) -> None:
         "classes": learner.classes.names,
         "pending": state.pending and state.pending.counts,
         "trial": state.trial and place[state.trial.model],
+        **({"copy_won_at": state.copy_won_at} if state.copy_won_at else {}),
         "feed": state.resume,
     }
     details = {
         "waiting": state.waiting.to_json(),
         "codebook": _encoder_json(learner.encoder),
         "snapshots": [
-            _encoder_json(each.encoder) | {"classes": len(each.classes.names)} for each in snapshots
+            _encoder_json(each.encoder)
+            | {"classes": len(each.classes.names)}
+            | ({} if each.small == (state.rules.serve == "small") else {"small": each.small})
+            for each in snapshots
         ],
         "updates": [
             _encoder_json(e.rows.encoder) | {"old": place[e.old], "new": place[e.new]}
@@ -194,7 +198,7 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
     learner.learning = file.all_like(learning, "candidate")
     learner.classes, learner.encoder = LabelEncoder(classes), _encoder(manifest["codebook"])
 
-    snapshots, small = [], rules.serve == "small"
+    snapshots = []
     for n, own in enumerate(manifest["snapshots"]):
         folder = f"snapshots/{n}"
         cases, learning = file.empty_for(folder, len(file.read(folder, "rows")))
@@ -205,7 +209,7 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
                 file.like(learning.reasons, folder, "reasons"),
                 _encoder(own),
                 LabelEncoder(classes[: own["classes"]]),
-                small,
+                bool(own.get("small", rules.serve == "small")),
             )
         )
     evidence = [
@@ -222,6 +226,8 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
     state = MonitorState.start(learner, rules, snapshots[0])
     pair = cast(CasePair, state.pair)
     pair.recent = file.read("pair", "recent").astype(float)
+    if len(file.read("pair", "removals")):
+        pair.track_removals()
     pair.removals = file.like(pair.removals, "pair", "removals")
     state.test = file.all_like(state.test, "monitor")
     state.timeline = file.all_like(state.timeline, "monitor")
@@ -230,6 +236,7 @@ def _restored(manifest: dict[str, Any], file: _Members) -> MonitorState:
     state.history = UpdateHistory(rules.explained, counts, evidence)
     if manifest["trial"] is not None:
         state.trial = Patch(snapshots[manifest["trial"]], file.read("trial", "edits"))
+    state.copy_won_at = int(manifest.get("copy_won_at", 0))
     if manifest["waiting"]:
         state.waiting = WaitingRows.from_json(manifest["waiting"], rules.max_waiting)
     _check_range(len(pair.recent), rules.window, rules.window)
