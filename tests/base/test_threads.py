@@ -32,7 +32,7 @@ def test_a_bad_thread_count_is_named(monkeypatch):
 
 def test_progress_reaches_the_whole(new, monkeypatch):
     monkeypatch.setattr(
-        predictions, "CHUNK_CELLS", 400 * (len(new.classes) + new.schema.feature_count)
+        predictions, "CHUNK_CELLS", 400 * (len(new.classes) + new.schema.feature_count // 4)
     )
     seen = []
     with watched_by(lambda doing, share: seen.append((doing, share))):
