@@ -117,6 +117,11 @@ def draw_evenly(
     source: RowSource, most: int, seed: int, shareable_only: bool = False
 ) -> Predictions:
     """At most `most` rows, each as likely as any other, in their own order."""
+    return source.take(np.sort(draw_positions(source, most, seed, shareable_only)))
+
+
+def draw_positions(source: RowSource, most: int, seed: int, shareable_only: bool = False) -> Ints:
+    """The positions of those rows, in random order."""
 
     def draw(chunk: Chunk) -> tuple[Ints, Array]:
         strata = np.zeros(len(chunk.rows), np.int32)
@@ -124,9 +129,7 @@ def draw_evenly(
             strata += ~chunk.rows.shareable
         return strata, random_keys(seed, chunk.start, len(strata))
 
-    return source.take(
-        np.sort(lowest_keys(source, draw, np.array([most, 0]), LABELS_TOO).positions)
-    )
+    return lowest_keys(source, draw, np.array([most, 0]), LABELS_TOO).positions
 
 
 def draw_by_margin(source: RowSource, most: int, seed: int) -> tuple[Predictions, Array]:

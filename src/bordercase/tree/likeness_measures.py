@@ -10,10 +10,10 @@ from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import SUPPORT
 from bordercase.rows.likeness import likeness_kinds
-from bordercase.rows.predictions import Chunk, Columns, Predictions
+from bordercase.rows.predictions import Columns, Predictions
 from bordercase.schema.schema import Schema
-from bordercase.sources.protocol import LABELS_TOO, RowSource
-from bordercase.sources.sampling import lowest_keys, random_keys
+from bordercase.sources.protocol import RowSource
+from bordercase.sources.sampling import draw_positions
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.lookalikes import CaseLooks, has_look
 from bordercase.tree.space import LOOK_BLOCK, Space
@@ -106,11 +106,8 @@ def support_distances(tree: CaseTree, source: RowSource, basis: str, seed: int) 
 
 
 def _draw(source: RowSource, most: int, seed: int) -> Ints:
-    def draw(chunk: Chunk) -> tuple[Ints, Array]:
-        count = len(chunk.rows)
-        return np.zeros(count, np.int32), random_keys(seed + 3, chunk.start, count)
-
-    return lowest_keys(source, draw, np.array([most]), LABELS_TOO).positions
+    """By keys of its own, so that the rows are not those that `fit` draws first."""
+    return draw_positions(source, most, seed + 3)
 
 
 def _shared_basis(space: Space, cases: Schema, rows: Schema) -> str | None:

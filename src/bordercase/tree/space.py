@@ -153,9 +153,9 @@ class Space:
             return {each.name for each in self.fields} <= set(rows.fields)
         return basis in likeness_kinds(rows)
 
-    def likeness_points(self, rows: Predictions, basis: str | None = None) -> Floats | None:
+    def likeness_points(self, rows: Predictions) -> Floats | None:
         """Points that say how the rows look, and nothing of their scores. None if they cannot."""
-        basis = basis or self.compared_by
+        basis = self.compared_by
         return self.looks(rows, basis) if self.has(rows.schema, basis) else None
 
     def looks(self, rows: Predictions, basis: str) -> Floats:
