@@ -85,6 +85,8 @@ def test_features_come_first_and_the_items_stand_in_for_them(width, tmp_path):
         assert table["rival_id"].to_list() == most_alike(new, tree.cases, kind, table["runner_up"])
     with pytest.raises(bc.InputError, match=f"by {width} features, but these rows have 3"):
         tree.explain(new.replace(features=features[600:, :3]))
+    with pytest.raises(bc.InputError, match=f"by {width} features, but these rows have 3"):
+        tree.evaluate(new.replace(features=features[600:, :3]))
 
 
 def test_features_alone_are_disclosed_only_on_request():

@@ -70,6 +70,8 @@ def measure_likeness(tree: CaseTree, source: RowSource, positions: Ints) -> dict
     basis = _shared_basis(space, tree.cases.schema, source.schema)
     if basis is None or not len(positions):
         return {}
+    if basis == "features":
+        space.features(source[:0])  # refuses another embedding than the cases have
 
     def describe(rows: Predictions) -> Columns:
         return _seen(space, rows, basis)._asdict()
