@@ -49,13 +49,13 @@ def learnt_errors(sets: Sets) -> Iterator[Line]:
     """Each cell with two figures is ours, then cleanlab's. The last line has all sets."""
     data, outcomes = sets.folder.absolute().parent, []
     for name, seed in SEEDS.items():
-        own = list(map(_outcome, settings(data, [name], seed, CACHE)))
+        own = list(map(outcome, settings(data, [name], seed, CACHE)))
         outcomes += own
-        yield {"set": name} | _means(own)
-    yield {"set": "all"} | _means(outcomes)
+        yield {"set": name} | mean_outcomes(own)
+    yield {"set": "all"} | mean_outcomes(outcomes)
 
 
-def _outcome(setting: Setting) -> Outcome:
+def outcome(setting: Setting) -> Outcome:
     ours = bc.audit_labels(bc.Predictions(setting.proba, labels=setting.labels))
     theirs, wrong = find_label_issues(setting.labels, setting.proba, n_jobs=1), setting.wrong
     f1, their_f1 = (f1_score(wrong, flags, zero_division=0) for flags in (ours.suspect, theirs))
@@ -64,7 +64,7 @@ def _outcome(setting: Setting) -> Outcome:
     return Outcome(setting, f1, their_f1, *counts, ours.suspect.mean(), theirs.mean())
 
 
-def _means(outcomes: list[Outcome]) -> Line:
+def mean_outcomes(outcomes: list[Outcome]) -> Line:
     def both(figures: list[tuple[float, float]], form: str) -> str:
         return " / ".join(format(mean, form) for mean in np.mean(figures, axis=0))
 

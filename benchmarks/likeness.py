@@ -16,6 +16,8 @@ from bordercase.kernels.tree_arrays import RIVAL, SUPPORT
 
 CELLS, DIRECTIONS = 7, 8
 TEXT_JUDGE = "intfloat/e5-small-v2"
+# The judge reads this much of a text. More is slower.
+JUDGED_TOKENS = 128
 
 
 def likeness(sets: Sets) -> Iterator[Line]:
@@ -24,7 +26,7 @@ def likeness(sets: Sets) -> Iterator[Line]:
         if not {"images", "texts"} & set(train.items.kinds):
             continue
         train, test = train.replace(features=None), test.replace(features=None)
-        judged = _judged(test)
+        judged = judge_points(test)
         for space in ("likeness", "scores"):
             bc.build_tree(train[:500], space=space)  # so that nothing is left to compile
             start = time.perf_counter()
@@ -34,7 +36,7 @@ def likeness(sets: Sets) -> Iterator[Line]:
                 "set": name,
                 "space": space,
                 "cases": len(tree),
-                **_by_judge(tree, test, judged),
+                **by_judge(tree, test, judged, judge_points(tree.cases)),
                 "near": f"{own.near:.3f}",
                 "fidelity": f"{own.fidelity:.2%}",
                 "own agreement": f"{own.agreement_by_likeness:.1%}",
@@ -43,8 +45,9 @@ def likeness(sets: Sets) -> Iterator[Line]:
             }
 
 
-def _by_judge(tree: bc.Tree, test: bc.Predictions, judged: np.ndarray) -> Line:
-    explained, to_cases = tree.explain(test), judged @ _judged(tree.cases).T
+def by_judge(tree: bc.Tree, test: bc.Predictions, judged: np.ndarray, cases: np.ndarray) -> Line:
+    """`judged` and `cases` are the judge's points, of length 1, for the rows and for the cases."""
+    explained, to_cases = tree.explain(test), judged @ cases.T
     top, line = explained.top, {}
     for name, role, wanted in ("support", SUPPORT, top.predicted), ("rival", RIVAL, top.runner_up):
         shown, ranks = to_cases[np.arange(len(test)), explained.found.cases[role]], []
@@ -56,7 +59,7 @@ def _by_judge(tree: bc.Tree, test: bc.Predictions, judged: np.ndarray) -> Line:
     return line | {"agreement_by_likeness": f"{agrees.mean():.1%}"}
 
 
-def _judged(rows: bc.Predictions) -> np.ndarray:
+def judge_points(rows: bc.Predictions) -> np.ndarray:
     items = [rows.row(n).item for n in range(len(rows))]
     if rows.items.images is None:
         return normalize(_sentence_embeddings([item.text or "" for item in items]))
@@ -79,5 +82,7 @@ def _gradient_histogram(pixels: np.ndarray) -> np.ndarray:
 def _sentence_embeddings(texts: list[str]) -> np.ndarray:
     from transformers import pipeline
 
-    tokens = pipeline("feature-extraction", TEXT_JUDGE)([f"query: {text}" for text in texts])
+    cut = {"truncation": True, "max_length": JUDGED_TOKENS}
+    judge = pipeline("feature-extraction", TEXT_JUDGE, tokenize_kwargs=cut)
+    tokens = judge([f"query: {text}" for text in texts])
     return np.array([np.mean(each[0], axis=0) for each in tokens])

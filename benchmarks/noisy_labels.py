@@ -57,7 +57,7 @@ def settings(data: Path, names: list[str], seed: int, cache: Path) -> Iterator[S
                 if inputs is None:
                     inputs, truth = _inputs(data, name, seed)
                 labels = planted(truth, errors, inputs, seed)
-                proba = _cross_validated(MODELS[model](truth.max() + 1), inputs, labels)
+                proba = cross_validated(MODELS[model](truth.max() + 1), inputs, labels)
                 np.savez(path, proba=proba, labels=labels, wrong=labels != truth)
             yield Setting(name, model, errors, **np.load(path))
 
@@ -81,7 +81,7 @@ def planted(truth: np.ndarray, errors: str, inputs: np.ndarray, seed: int) -> np
     return np.where(rng.random(len(truth)) < rates[truth], others, truth)
 
 
-def _cross_validated(model: Any, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def cross_validated(model: Any, inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         proba = cross_val_predict(model, inputs, labels, cv=folds, method="predict_proba")

@@ -50,7 +50,7 @@ def every_class(sets: Sets) -> Iterator[Line]:
             found = defaultdict(list)
             for left_out, unseen, *parts in _turns(train[:TRAINING_ROWS], test[:TEST_ROWS], kind):
                 for method, p_values in _all_methods(kind, *parts):
-                    flags, level = p_values <= RATE, _caught_at_exact_rate(p_values, unseen)
+                    flags, level = p_values <= RATE, caught_at_exact_rate(p_values, unseen)
                     found[method].append(
                         (flags[unseen].mean(), flags[~unseen].mean(), left_out, level)
                     )
@@ -66,10 +66,10 @@ def every_class(sets: Sets) -> Iterator[Line]:
                 }
 
 
-def _caught_at_exact_rate(p_values: Array, unseen: Mask) -> float:
+def caught_at_exact_rate(p_values: Array, unseen: Mask, rate: float = RATE) -> float:
     """With the threshold set on the test rows, so that no method gains by more false alarms."""
     alarms, caught, _ = roc_curve(unseen, -p_values, drop_intermediate=False)
-    return float(np.interp(RATE, alarms, caught))
+    return float(np.interp(rate, alarms, caught))
 
 
 def _turns(
@@ -103,15 +103,15 @@ def _all_methods(
     tree = build(train, holdout=holdout, space="scores")
     yield f"ours, {kind} and scores", tree.novelty(test, RATE).p_values
     yield "ours, scores", tree.novelty(test.replace(items=NO_ITEMS), RATE).p_values
-    for peer, strangeness in {"top probability": _unsure, "GEN": _gen}.items():
-        yield peer, _p_values(strangeness(holdout), strangeness(test))
+    for peer, strangeness in {"top probability": _unsure, "GEN": generalised_entropy}.items():
+        yield peer, holdout_p_values(strangeness(holdout), strangeness(test))
     trained, held, asked = (embed(each, kind) for each in (train, holdout, test))
-    for peer, fit in {"cleanlab": _cleanlab, "Mahalanobis": _mahalanobis}.items():
+    for peer, fit in {"cleanlab": cleanlab_distance, "Mahalanobis": _mahalanobis}.items():
         distance = fit(trained, train.proba.argmax(axis=1))
-        yield f"{peer}, {kind}", _p_values(distance(held), distance(asked))
+        yield f"{peer}, {kind}", holdout_p_values(distance(held), distance(asked))
 
 
-def _cleanlab(trained: Array, _: Array) -> Callable[[Array], Array]:
+def cleanlab_distance(trained: Array, _: Array) -> Callable[[Array], Array]:
     """Its default search. Handing it over spares minutes of scoring the training rows."""
     search = NearestNeighbors(n_neighbors=10, metric="cosine").fit(trained)
     peer = OutOfDistribution(params={"knn": search})
@@ -148,7 +148,7 @@ def _from_scores(
     for method in ("centres", "node"):
         flags = tree.novelty(test, RATE, method=method)
         yield line("scores", method, flags.novel, flags.distances_saved)
-    for peer, strangeness in {"top probability": _unsure, "GEN": _gen}.items():
+    for peer, strangeness in {"top probability": _unsure, "GEN": generalised_entropy}.items():
         yield line("scores", peer, _flags(strangeness(holdout), strangeness(test)))
     for form, saved in SAVED_AS.items():
         flags = tree.novelty(saved(test.proba), RATE)
@@ -164,7 +164,7 @@ def _from_features(
     flags = tree.novelty(test, RATE)
     [seconds] = best_times(lambda: tree.novelty(test, RATE), turns=2)
     yield line("features", "centres", flags.novel, flags.distances_saved, seconds)
-    for peer, fit in {"cleanlab": _cleanlab, "Mahalanobis": _mahalanobis}.items():
+    for peer, fit in {"cleanlab": cleanlab_distance, "Mahalanobis": _mahalanobis}.items():
         with threadpool_limits(thread_count()):
             distance = fit(trained, train.proba.argmax(axis=1))
             [seconds] = best_times(partial(distance, asked), turns=1)
@@ -232,20 +232,20 @@ def _unsure(rows: bc.Predictions) -> Array:
     return np.asarray(np.log(np.sort(rows.proba, axis=1)[:, :-1].sum(axis=1) + 1e-37))
 
 
-def _gen(rows: bc.Predictions) -> Array:
+def generalised_entropy(rows: bc.Predictions) -> Array:
     """Generalised entropy, with the exponent 0.1."""
     proba = np.sort(rows.proba.astype(float), axis=1)
     rest = np.column_stack([1 - proba[:, :-1], proba[:, :-1].sum(axis=1)])
     return np.asarray(((proba * rest) ** 0.1).sum(axis=1))
 
 
-def _p_values(holdout: Array, test: Array) -> Array:
+def holdout_p_values(holdout: Array, test: Array) -> Array:
     as_strange = len(holdout) - np.searchsorted(np.sort(holdout), test)
     return np.asarray((1 + as_strange) / (1 + len(holdout)))
 
 
 def _flags(holdout: Array, test: Array) -> Mask:
-    return _p_values(holdout, test) <= RATE
+    return holdout_p_values(holdout, test) <= RATE
 
 
 def _line(

@@ -108,7 +108,7 @@ def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) ->
         "found": f"{found.mean():.1%}",
         "parts, mean": f"{sizes.mean():.2f}",
         "parts, median": f"{sizes.median():g}",
-        "distance": f"{_gower(task, rows, explained.changed_inputs)[found].mean():.2f}"
+        "distance": f"{gower(task, rows, explained.changed_inputs)[found].mean():.2f}"
         if is_table
         else "",
         "first reason in TreeSHAP's top 3": f"{_among_top_three(task, rows, table):.1%}"
@@ -118,15 +118,15 @@ def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) ->
     }
 
 
-def _codes(table: pd.DataFrame) -> np.ndarray:
+def as_codes(table: pd.DataFrame) -> np.ndarray:
     columns = (each.cat.codes if each.dtype == "category" else each for _, each in table.items())
     return np.column_stack(list(columns)).astype(float)
 
 
-def _gower(task: Task, before: Any, after: Any) -> np.ndarray:
+def gower(task: Task, before: Any, after: Any) -> np.ndarray:
     """Summed over the fields: a number by its range in training, a category as 1."""
-    before, after = (_codes(x) if hasattr(x, "columns") else np.array(x) for x in (before, after))
-    gaps = np.abs(after - before) / np.ptp(_codes(task.train), axis=0)
+    before, after = (as_codes(x) if hasattr(x, "columns") else np.array(x) for x in (before, after))
+    gaps = np.abs(after - before) / np.ptp(as_codes(task.train), axis=0)
     return np.where(task.train.dtypes == "category", gaps > 0, gaps).sum(axis=1)
 
 
@@ -145,16 +145,16 @@ def peers(sets: Sets) -> Iterator[Line]:
         return
     task = adult(sets)
     tree, model = task.tree(), task.model
-    theirs = _run_peers(task, tree)
+    theirs = run_peers(task, tree, "NICE", "DiCE", "shap")
 
     def line(name: str, seconds: float, changed: Any = None) -> Line:
         found = fields = distance = ""
         if changed is not None:
-            before, changed = _codes(task.test[: len(changed)]), np.array(changed)
+            before, changed = as_codes(task.test[: len(changed)]), np.array(changed)
             old, new = (model.booster_.predict(each) > 0.5 for each in (before, changed))
             found = f"{(old != new).mean():.1%}"
             fields = f"{(before != changed).sum(axis=1)[old != new].mean():.2f}"
-            distance = f"{_gower(task, before, changed)[old != new].mean():.2f}"
+            distance = f"{gower(task, before, changed)[old != new].mean():.2f}"
         cells = {"method": name, "found": found, "fields": fields, "distance": distance}
         return cells | {"ms a row": f"{1000 * seconds:.2f}"}
 
@@ -165,28 +165,28 @@ def peers(sets: Sets) -> Iterator[Line]:
             lambda rows=rows: tree.explain(rows, model=model).to_polars(),
         )
         smallest, whole = best_times(*calls, turns=2)
-        yield line(f"`changed_inputs`, {count:,} rows", smallest / count, _codes(calls[0]()))
+        yield line(f"`changed_inputs`, {count:,} rows", smallest / count, as_codes(calls[0]()))
         yield line(f"the whole table, {count:,} rows", whole / count)
     for name in ("NICE", "DiCE"):
         yield line(name, theirs[name]["seconds"], theirs[name]["answers"])
     yield line("shap, permutation", theirs["shap"]["seconds"])
 
 
-def _run_peers(task: Task, tree: bc.Tree) -> dict[str, Any]:
+def run_peers(task: Task, tree: bc.Tree, *names: str) -> dict[str, Any]:
     model, approved = task.model, tree.cases.predicted == task.model.classes_[1]
     with tempfile.TemporaryDirectory() as folder:
         model.booster_.save_model(Path(folder, "model.txt"))
         np.savez(
             Path(folder, "table.npz"),
-            train=_codes(task.train),
-            test=_codes(task.test),
-            labels=(np.array(task.labels) == model.classes_[1]).astype(int),
+            train=as_codes(task.train),
+            test=as_codes(task.test),
+            labels=np.searchsorted(model.classes_, task.labels),
             is_category=task.train.dtypes == "category",
-            refused=_codes(task.test[model.predict(task.test) == model.classes_[0]]),
-            background=_codes(task.train)[tree.cases.ids.filter(approved).to_numpy()],
+            refused=as_codes(task.test[model.predict(task.test) == model.classes_[0]]),
+            background=as_codes(task.train)[tree.cases.ids.filter(approved).to_numpy()],
         )
         script = Path(__file__).with_name("reasons_peers.py")
-        command = [os.environ["PEERS_PYTHON"], "-I", script, folder]
+        command = [os.environ["PEERS_PYTHON"], "-I", script, folder, *names]
         subprocess.run(command, check=True, capture_output=True)
         return json.loads(Path(folder, "peers.json").read_text())
 

@@ -1,6 +1,6 @@
 """NICE, DiCE and shap on one table. `benchmarks/reasons.py` runs this in their own environment.
 
-Usage: PYTHON benchmarks/reasons_peers.py FOLDER
+Usage: PYTHON benchmarks/reasons_peers.py FOLDER PEER ...
 
 They need older versions of NumPy and pandas, so this file imports nothing of bordercase. FOLDER has
 a LightGBM booster and the table as codes, which is the fastest way to call that booster.
@@ -29,8 +29,8 @@ class Model:
         return self.booster.predict(np.asarray(rows, float), raw_score=True, num_threads=1)
 
     def predict_proba(self, rows):
-        second = 1 / (1 + np.exp(-self.margins(rows)))
-        return np.column_stack([1 - second, second])
+        proba = self.booster.predict(np.asarray(rows, float), num_threads=1)
+        return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba
 
     def predict(self, rows):
         return (self.margins(rows) > 0).astype(int)
@@ -91,5 +91,5 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     model, data = Model(folder), dict(np.load(folder / "table.npz"))
     peers = {"NICE": nice, "DiCE": dice, "shap": agnostic_shap}
-    found = {name: peer(model, data) for name, peer in peers.items()}
+    found = {name: peers[name](model, data) for name in sys.argv[2:]}
     (folder / "peers.json").write_text(json.dumps(found))
