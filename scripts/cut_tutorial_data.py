@@ -1,6 +1,6 @@
 """Cut the tutorials' three tables from their sources. examples/data/README.md says where those are.
 
-Usage: uv run --with rdata python -m scripts.cut_tutorial_data GERMAN_CREDIT.RDS ADULT.DATA DATA.NOUN
+Usage: uv run --with rdata python -m scripts.cut_tutorial_data CREDIT.RDS ADULT.DATA DATA.NOUN
 """
 
 import gzip
