@@ -16,7 +16,6 @@ from bordercase.io.write import (
     check_apart,
     check_spares_images,
     table_writer,
-    text_writer,
     write_files,
 )
 from bordercase.sources.protocol import RowSource
@@ -96,7 +95,7 @@ class Result(ABC):
     def write_html(self, path: PathLike) -> None:
         """Write the page, whole or not at all."""
         check_spared([Path(path)], self.sources)
-        write_files({Path(path): text_writer(self.to_html())})
+        write_files({Path(path): self.to_html().encode()})
 
     def _repr_html_(self) -> str:
         html: str = provider("notebook_view")(self.for_others())

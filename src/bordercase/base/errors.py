@@ -1,10 +1,12 @@
 """The error raised for bad input."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
+
+from bordercase.base.formatting import in_prose
 
 
 class InputError(ValueError):
@@ -47,6 +49,12 @@ def naming_file(name: object) -> Iterator[None]:
         raise InputError(f"{name}{',' if isinstance(error, PlaceError) else ':'} {error}") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
+
+
+def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be {in_prose([*map(repr, choices)], 'or')}, not {value!r}.")
+    return value
 
 
 def fraction(value: Any, name: str) -> float:

@@ -1,6 +1,6 @@
 """Values and numbers as they stand in sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def listed(values: Iterable[object], most: int = 6) -> str:
@@ -8,6 +8,16 @@ def listed(values: Iterable[object], most: int = 6) -> str:
     quoted = [repr(value) for value in values]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def in_prose(phrases: Sequence[str], conjunction: str = "and") -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    *first, last = phrases
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

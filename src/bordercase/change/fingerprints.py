@@ -1,12 +1,11 @@
 """Hashes by which copies of a row are recognised: of its scores, and of its item."""
 
-from functools import cache
 from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints, position_type
+from bordercase.base.arrays import Array, Floats, Ints, hash_rows, position_type
 from bordercase.rows.predictions import Columns, Predictions
 
 # Beside the changed rows, about this many others show how well a hash tells rows apart.
@@ -67,10 +66,4 @@ def _image_hash(image: object) -> int:
 
 def _hashed(lines: Array) -> Array:
     """A hash of each line's bits. That of zeros is 0."""
-    words = np.ascontiguousarray(lines).view(np.uint32)
-    return np.asarray(np.einsum("ij,j->i", words, _multipliers(words.shape[1]), dtype=np.uint64))
-
-
-@cache
-def _multipliers(count: int) -> Array:
-    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
+    return hash_rows(np.ascontiguousarray(lines).view(np.uint32))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bordercase.base.errors import InputError, fraction
+from bordercase.base.errors import InputError, fraction, one_of
 from bordercase.base.formatting import percent
 from bordercase.change.pairing import Pairing
 from bordercase.change.verdicts import MIXED, UNLABELLED, WORSE
@@ -22,8 +22,8 @@ class Gate(NamedTuple):
 
 
 def check_gate_options(fail_on: str | None, max_changed: float | None) -> None:
-    if fail_on not in (None, WORSE):
-        raise InputError(f"fail_on (--fail-on) must be {WORSE!r}, not {fail_on!r}.")
+    if fail_on is not None:
+        one_of(fail_on, "fail_on (--fail-on)", [WORSE])
     if max_changed is not None:
         fraction(max_changed, "max_changed")
 

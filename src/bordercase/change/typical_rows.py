@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints, is_in_sorted
 from bordercase.change.conditions import Condition
 from bordercase.change.pairing import Pairing
 from bordercase.change.training.causes import Cause, TrainingChanges
@@ -111,7 +111,7 @@ def _scores(samples: list[Ints], pairing: Pairing) -> Iterator[tuple[Array, Arra
 def _sample(rows: Ints, transitions: Transitions, copies: Ints) -> Ints:
     """At most CANDIDATES of each outcome, and each row once."""
     if len(copies):
-        distinct = rows[copies[np.searchsorted(copies[:-1], rows)] != rows]
+        distinct = rows[~is_in_sorted(rows, copies)]
         rows = distinct if len(distinct) else rows[:1]
     if len(rows) <= CANDIDATES:
         return rows

@@ -16,7 +16,6 @@ from bordercase.io.write import (
     check_destination,
     check_table_name,
     table_writer,
-    text_writer,
     write_files,
 )
 
@@ -64,15 +63,15 @@ class Outputs:
 
     def _written(self, result: "Result", tree_bytes: bytes) -> str:
         """Writes the files, and gives what is to be printed."""
-        writers: dict[Path, Writer] = {}
+        writers: dict[Path, bytes | Writer] = {}
         if self.tree:
-            writers[self.tree] = lambda file: file.write(tree_bytes)
+            writers[self.tree] = tree_bytes
         if self.table:
             writers[self.table] = table_writer(result.table_parts(), self.table)
         if self.page:
-            writers[self.page] = text_writer(result.to_html())
+            writers[self.page] = result.to_html().encode()
         if self.markdown:
-            writers[self.markdown] = text_writer(cast("MarkdownResult", result).to_markdown())
+            writers[self.markdown] = cast("MarkdownResult", result).to_markdown().encode()
         if self.as_json:
             text = json.dumps(result.summary(), allow_nan=False)
         else:

@@ -14,7 +14,7 @@ import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.demo.sample import TRAINING_ROWS, predict, read_sample, train_network
 from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining, streaming
-from bordercase.io.write import Writer, text_writer, write_files
+from bordercase.io.write import Writer, write_files
 from bordercase.report.pages import index_page
 
 STEPS = (explaining, retraining, novelty, audit)
@@ -42,7 +42,9 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
 
     pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}
     pages["index.html"] = index_page(steps, CREDIT)
-    writers: dict[Path, Writer] = {folder / name: text_writer(page) for name, page in pages.items()}
+    writers: dict[Path, bytes | Writer] = {
+        folder / name: page.encode() for name, page in pages.items()
+    }
     for name, part in {"train.npz": train, "new.npz": new}.items():
         writers[folder / name] = partial(_write_rows, part)
     write_files(writers)

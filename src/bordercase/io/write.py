@@ -52,11 +52,11 @@ def _ending_tidily() -> Iterator[None]:
 
 
 @_ending_tidily()
-def write_files(writers: Mapping[Path, Writer]) -> None:
+def write_files(contents: Mapping[Path, bytes | Writer]) -> None:
     """Write each file beside its place, and move them all there once all are complete."""
     drafts = {}
     try:
-        for path, write in writers.items():
+        for path, content in contents.items():
             with _naming(path):
                 check_destination(path)
                 # Through a link, the file that it points to is replaced, not the link.
@@ -64,7 +64,10 @@ def write_files(writers: Mapping[Path, Writer]) -> None:
                 with drafts[path].open("xb") as file:
                     if path.exists():
                         drafts[path].chmod(path.stat().st_mode & 0o777)
-                    write(file)
+                    if callable(content):
+                        content(file)
+                    else:
+                        file.write(content)
                     file.flush()
                     os.fsync(file.fileno())
         for path, draft in drafts.items():
@@ -136,10 +139,6 @@ def _same(path: Path, other: Path) -> bool:
         return path.samefile(other)
     except (OSError, ValueError):
         return "\0" not in str(other) and os.path.realpath(path) == os.path.realpath(other)
-
-
-def text_writer(text: str) -> Writer:
-    return lambda file: file.write(text.encode())
 
 
 def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:

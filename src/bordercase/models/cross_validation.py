@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Ints
+from bordercase.base.arrays import Ints, shuffled_within
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import listed
 from bordercase.base.progress import advancing
@@ -106,7 +106,7 @@ def _splits(cv: Any, inputs: Any, codes: Ints) -> list[tuple[Ints, Ints]]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         # Dealt out in turn, class by class: unlike StratifiedKFold, this allows any rare class.
         folds = whole_number(cv, "cv", 2, max(2, len(codes)))
-        order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes))
+        order = shuffled_within(codes)
         tests = (np.sort(order[fold::folds]) for fold in range(folds))
         return [(np.delete(everything, test), test) for test in tests]
     try:

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import ADDS, Edits
 from bordercase.reasons.shrinking import moved_back, pruned
 from bordercase.reasons.variant_scorer import VariantScorer
-from bordercase.reasons.variants import Extensions, Variants, matched, rank_within
+from bordercase.reasons.variants import Extensions, Variants, matched
 
 # The variants that the beam keeps, and the best moves that it tries on each. More find smaller
 # changes, and take more calls.

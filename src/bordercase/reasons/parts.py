@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, members_of
 from bordercase.models.inputs import row_count
 from bordercase.rows.items import Item
 from bordercase.rows.predictions import Predictions
@@ -58,10 +58,7 @@ class Edits(NamedTuple):
         return self._grouped(self.parts)
 
     def _grouped(self, keys: Ints) -> Iterator[tuple[int, "Edits"]]:
-        order = np.argsort(keys, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            if len(group):
-                yield int(keys[group[0]]), self.select(group)
+        return ((key, self.select(members)) for key, members in members_of(keys))
 
 
 class Choices(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.formatting import percent
+from bordercase.base.formatting import in_prose, percent
 from bordercase.reasons.explainer import Change, Explainer, Finding
 from bordercase.reasons.parts import AllParts
 from bordercase.reasons.patches import PatchParts
-from bordercase.reasons.sentences import NAMED_SHARE, change_in_words, in_prose, main_reasons
+from bordercase.reasons.sentences import NAMED_SHARE, change_in_words, main_reasons
 from bordercase.reasons.words import split_text
 from bordercase.rows.items import Item
 from bordercase.rows.predictions import Predictions, Row

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bordercase.base.formatting import counted
+from bordercase.base.formatting import counted, in_prose, shortened
 from bordercase.reasons.explainer import Change, Finding
 from bordercase.reasons.parts import AllParts
 from bordercase.reasons.patches import PatchParts
@@ -23,12 +23,6 @@ REGIONS = (
 )
 
 
-def in_prose(phrases: Sequence[str]) -> str:
-    """`a`, `a and b`, `a, b and c`."""
-    *first, last = phrases
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def value_in_words(value: Any) -> str:
     if value is None:
         return "empty"
@@ -37,7 +31,7 @@ def value_in_words(value: Any) -> str:
     # A year has no comma.
     text = f"{value:,}" if type(value) in (int, float) and abs(value) >= 10_000 else str(value)
     text = re.sub(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", text)
-    return text if len(text) <= LONGEST_VALUE else f"{text[: LONGEST_VALUE - 1]}…"
+    return shortened(text, LONGEST_VALUE)
 
 
 def main_reasons(finding: Finding, parts: AllParts, fields: Sequence[Mapping[str, Any]]) -> str:

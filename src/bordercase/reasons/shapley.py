@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import ADDS, REMOVES
 from bordercase.reasons.variant_scorer import VariantScorer
-from bordercase.reasons.variants import rank_within
 
 # The orders that a row is walked in, if its calls allow. More give steadier weights.
 FEWEST_ORDERS, MOST_ORDERS = 8, 20

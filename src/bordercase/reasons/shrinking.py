@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import Edits
 from bordercase.reasons.variant_scorer import VariantScorer
-from bordercase.reasons.variants import Extensions, Variants, rank_within
+from bordercase.reasons.variants import Extensions, Variants
 
 # The rounds in which a change's first number moves back, and its later ones, which are rare.
 # Each round pays the model's fixed cost for a batch, and fewer rounds must try more values at once.

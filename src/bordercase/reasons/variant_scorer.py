@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import listed
 from bordercase.models.inputs import take_rows
 from bordercase.reasons.model_caller import ModelCaller, check_same, log_of
 from bordercase.reasons.parts import ADDS, REMOVES, AllParts, Choices, Edits
-from bordercase.reasons.variants import Extensions, Variants, rank_within
+from bordercase.reasons.variants import Extensions, Variants
 from bordercase.rows.predictions import Predictions
 
 # The variants that exist at one time take at most this much, as inputs and again as scores.

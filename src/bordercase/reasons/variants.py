@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import Choices, Edits
 
 
@@ -88,15 +88,6 @@ class Extensions(NamedTuple):
 def part_tags(choices: Choices) -> Ints:
     """A random number for each part, so that their sum tells one set of parts from another."""
     return np.random.default_rng(0).integers(1, 2**48, np.size(choices.own, 1))
-
-
-def rank_within(groups: Ints) -> Ints:
-    """For each member of a group, how many of that group come before it."""
-    order = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)
-    ranks = np.empty(len(groups), int)
-    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return ranks
 
 
 def matched(left: Ints, right: Ints) -> tuple[Ints, Ints]:

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.base.formatting import counted, percent, printable
 from bordercase.kernels.top_two import top_two
 from bordercase.report.thumbnails import thumbnail
@@ -126,8 +126,7 @@ def _other_rows(
 
     turns = bisect(range(most), most, key=lambda n: int(np.minimum(totals, n).sum()))
     drawn = lowest_keys(explained.rows, draw, np.minimum(totals, turns), LABELS_TOO)
-    turn = np.arange(len(drawn.strata)) - np.searchsorted(drawn.strata, drawn.strata)
-    positions = drawn.positions[np.argsort(turn, kind="stable")]
+    positions = drawn.positions[np.argsort(rank_within(drawn.strata), kind="stable")]
     positions = positions[~np.isin(positions, first)]
     if explained.rows.in_memory and most == len(explained):
         return explained, positions

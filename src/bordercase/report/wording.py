@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bordercase.base.formatting import percent, printable
+from bordercase.base.formatting import percent, printable, shortened
 from bordercase.kernels.top_two import CONTESTED
 from bordercase.rows.predictions import Predictions, Row
 from bordercase.schema.classes import Name
@@ -47,11 +47,11 @@ def short_name(name: Name, classes: Sequence[Name], letters: int) -> str:
     others = (str(other) for other in classes if other != name)
     shared = max((shared_start(text, other) for other in others), default=0)
     if shared < letters - 2:
-        return text[: letters - 1] + "…"
+        return shortened(text, letters)
     head = letters // 4
     room = letters - head - 1
     tail = text[min(shared - room // 3, len(text) - room) :]
-    return f"{text[:head]}…{tail if len(tail) <= room else tail[: room - 1] + '…'}"
+    return f"{text[:head]}…{shortened(tail, room)}"
 
 
 def shared_start(left: str, right: str) -> int:

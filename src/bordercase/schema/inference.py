@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bordercase.base.arrays import Array
-from bordercase.base.errors import InputError
+from bordercase.base.errors import InputError, one_of
 from bordercase.base.limits import MAX_CLASSES, check_width
 from bordercase.base.spelling import normalize_name, respelt
 from bordercase.io.table import FIRST_ROWS
@@ -163,8 +163,8 @@ def _classes(
 
 
 def _scale(first: Array, lowest: float, declared: str | None, tree_kind: str | None) -> ScoreScale:
-    if declared not in (None, "probabilities", "logits"):
-        raise InputError(f"kind must be 'probabilities' or 'logits', not {declared!r}.")
+    if declared is not None:
+        one_of(declared, "kind", ("probabilities", "logits"))
     may_be_logits = not declared and (lowest < -PROBABILITY_ATOL or tree_kind == "logits")
     if declared == "logits" or (may_be_logits and not mostly_probabilities(first)):
         return ScoreScale("logits")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, rank_within
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk, Predictions
@@ -69,8 +69,7 @@ class BottomK:
         self._lower_limits(strata, keys)
         rows = np.flatnonzero(keys <= self.limits[strata])
         rows = rows[np.lexsort((positions[rows], keys[rows], strata[rows]))]
-        ranks = np.arange(len(rows)) - np.searchsorted(strata[rows], strata[rows])
-        rows = rows[ranks < self.quotas[strata[rows]]]
+        rows = rows[rank_within(strata[rows]) < self.quotas[strata[rows]]]
         self._parts, self._waiting = [(positions[rows], strata[rows], keys[rows])], 0
         return self._parts[0]
 

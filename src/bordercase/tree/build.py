@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from bordercase.base.arrays import Ints
-from bordercase.base.errors import InputError, whole_number
-from bordercase.base.formatting import listed
+from bordercase.base.errors import InputError, one_of, whole_number
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import SUPPORT
 from bordercase.rows.alignment import in_name_order
@@ -76,8 +75,7 @@ def build_tree(
         holdout: Rows of known classes that the model was not trained on, for `Tree.novelty`.
         seed: The same rows and seed give the same tree.
     """
-    if method not in BUILDERS:
-        raise InputError(f"method must be one of {listed(BUILDERS)}, not {method!r}.")
+    one_of(method, "method", BUILDERS)
     seed = whole_number(seed, "seed", 0)
     rows = _with_terms(as_source(train), shareable, cost)
     if method != "fit" and (rows.schema.has_cost or previous is not None):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.base.errors import InputError
+from bordercase.base.errors import InputError, one_of
 from bordercase.base.formatting import listed
 from bordercase.kernels.distance import at_unit_length
 from bordercase.kernels.search import flat_tree, search
@@ -227,8 +227,7 @@ def _default_space(rows: Schema) -> str:
 
 
 def _bare(name: str, rows: Schema) -> Space:
-    if name not in SPACES:
-        raise InputError(f"space must be one of {listed(SPACES)}, not {name!r}.")
+    one_of(name, "space", SPACES)
     if name == "likeness":
         alike_by = likeness_kinds(rows) or ("fields",) * bool(rows.fields)
         return Space(name, len(rows.classes), alike_by=alike_by, feature_count=rows.feature_count)

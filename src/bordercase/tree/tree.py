@@ -131,8 +131,7 @@ class Tree(CaseTree, PlottableResult):
         """Write the tree's file, whole or not at all."""
         rows_read = [each for each in self.cases.schema.paths if not is_tree_file(each)]
         check_apart([Path(path)], rows_read)  # an earlier tree may be replaced
-        packed = self.to_bytes()
-        write_files({Path(path): lambda file: file.write(packed)})
+        write_files({Path(path): self.to_bytes()})
 
     def to_bytes(self) -> bytes:
         return file_format.pack(*file_format.serialize(self, self.quality, self.detector))

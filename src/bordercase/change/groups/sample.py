@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within, shuffled_within
 from bordercase.change.evidence import Changes, Evidence
 from bordercase.change.transitions import Transitions
 
@@ -57,7 +57,8 @@ def search_sample(
     changes = evidence.changes.select(evidence.changes.find(positions[distinct]))
     votes = distinct.copy()
     if changes.units is not None:
-        votes[distinct] = _random_rank(changes.units * count + changes.labels) < VOTES_OF_A_UNIT
+        order = shuffled_within(keys := changes.units * count + changes.labels)
+        votes[np.flatnonzero(distinct)[order]] = rank_within(keys[order]) < VOTES_OF_A_UNIT
     return SearchSample(
         positions, outcomes, labels, weights.reshape(4, count), distinct, votes, changes
     )
@@ -70,11 +71,3 @@ def _strata(transitions: Transitions, start: int, count: int) -> Ints:
     was, now = transitions.old[block] == labels, transitions.new[block] == labels
     outcomes = 2 * (was == now).astype(np.int32) + ~was
     return np.where(labels >= 0, outcomes * count + labels, 4 * count)
-
-
-def _random_rank(keys: Ints) -> Ints:
-    """Each row's place among those with its key."""
-    order = np.lexsort((np.random.default_rng(0).random(len(keys)), keys))
-    ranks = np.empty(len(keys), int)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks

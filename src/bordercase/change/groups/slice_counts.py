@@ -6,13 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Ints, Mask
-from bordercase.kernels.compile import inlined, kernel
-
-# The masks and the multiplier of the classic bit count, which LLVM turns into one instruction.
-_PAIRS, _NIBBLES, _BYTES, _SUM = (
-    np.uint64(byte * 0x0101010101010101) for byte in (0x55, 0x33, 0x0F, 1)
-)
-_1, _2, _4, _56 = map(np.uint64, (1, 2, 4, 56))
+from bordercase.kernels.compile import kernel
+from bordercase.kernels.simd import count_ones
 
 
 class SliceCounts(NamedTuple):
@@ -67,14 +62,7 @@ def _packed(mask: Mask) -> Array:
 @kernel
 def _count(bits: Array, first: Ints, second: Ints, counts: Array) -> None:
     for n in range(len(first)):
-        one, other, total = bits[first[n]], bits[second[n]], np.uint64(0)
+        one, other, total = bits[first[n]], bits[second[n]], 0
         for word in range(len(one)):
-            total += _bit_count(one[word] & other[word])
+            total += count_ones(one[word] & other[word])
         counts[n] = total
-
-
-@inlined
-def _bit_count(word: np.uint64) -> np.uint64:
-    word -= (word >> _1) & _PAIRS
-    word = (word & _NIBBLES) + ((word >> _2) & _NIBBLES)
-    return (((word + (word >> _4)) & _BYTES) * _SUM) >> _56

@@ -12,7 +12,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
 from bordercase.base.errors import InputError
-from bordercase.base.formatting import percent, printable
+from bordercase.base.formatting import percent, printable, shortened
 from bordercase.io.images import Picture
 from bordercase.report.thumbnails import TINY
 from bordercase.report.wording import against_the_scores, field_text, short_name
@@ -76,11 +76,7 @@ class Canvas:
         cut = []
         for line in lines:
             line = printable(" ".join(line[: letters * (most + 1)].split()))
-            cut += (
-                textwrap.wrap(line, letters)
-                if fold
-                else [line if len(line) <= letters else line[: letters - 1] + "…"]
-            )
+            cut += textwrap.wrap(line, letters) if fold else [shortened(line, letters)]
         text = "\n".join(cut[:most]) + " …" * (len(cut) > most)
         style = {"color": INK, "va": "top", "family": font_families(), "linespacing": 1.3, **style}
         style["fontsize"] = POINTS * size * self.scale

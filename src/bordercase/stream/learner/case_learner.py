@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.base.errors import InputError, whole_number
+from bordercase.base.errors import one_of, whole_number
 from bordercase.base.progress import advancing
 from bordercase.rows.pandas_index import in_order, index_of
 from bordercase.schema.label_encoder import LabelEncoder
@@ -47,9 +47,8 @@ class CaseLearner(CaseBase):
     def __init__(
         self, max_cases: int = 1000, policy: str = "adaptive", categorical: Iterable[Any] = ()
     ) -> None:
-        if policy not in POLICIES:
-            raise InputError(f"policy must be {' or '.join(map(repr, POLICIES))}, not {policy!r}.")
-        self.max_cases, self.policy = whole_number(max_cases, "max_cases", 1, MAX_CASES), policy
+        self.policy = one_of(policy, "policy", POLICIES)
+        self.max_cases = whole_number(max_cases, "max_cases", 1, MAX_CASES)
         declared = (categorical,) if isinstance(categorical, str) else tuple(categorical)
         self.encoder, self.classes = FeatureEncoder(declared), LabelEncoder()
         self.arrays, self.learning = empty_arrays(self.max_cases)

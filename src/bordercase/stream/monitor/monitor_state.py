@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.base.errors import InputError, fraction, whole_number
+from bordercase.base.errors import fraction, one_of, whole_number
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.run import Timeline, new_timeline
@@ -44,8 +44,7 @@ class UpdateRules:
         self.window = whole_number(self.window, "window", 10, 1_000_000)
         self.explained = whole_number(self.explained, "explained", 1, 10**9)
         self.max_waiting = whole_number(self.max_waiting, "max_waiting", 1, 10**7)
-        if self.serve not in ("small", "whole"):
-            raise InputError(f"serve must be 'small' or 'whole', not {self.serve!r}.")
+        self.serve = one_of(self.serve, "serve", ("small", "whole"))
 
 
 class UpdateHistory:

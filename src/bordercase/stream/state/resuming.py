@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints
+from bordercase.base.arrays import Array, Ints, is_in_sorted
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.schema.classes import Name, label_key, plain
@@ -74,7 +74,7 @@ class KnownRows:
         new, earlier = np.ones(rows.size, bool), self._of_earlier_runs
         if len(earlier):
             places, hashes = self._identities(rows)
-            new[places] = earlier.take(np.searchsorted(earlier, hashes), mode="clip") != hashes
+            new[places] = ~is_in_sorted(hashes, earlier)
         return np.flatnonzero(new)
 
     def to_bytes(self) -> bytes:

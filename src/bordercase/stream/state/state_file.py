@@ -143,8 +143,7 @@ def write_state(state: MonitorState, path: Path) -> None:
     }
     members[DETAILS] = json.dumps(details).encode()
     members |= {COMMAND + name: data for name, data in state.resume_data.items()}
-    packed = STATE_FILE.pack(manifest, members)
-    write_files({path: lambda file: file.write(packed)})
+    write_files({path: STATE_FILE.pack(manifest, members)})
 
 
 def read_state(path: Path) -> MonitorState:

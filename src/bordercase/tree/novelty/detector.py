@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.base.errors import InputError
+from bordercase.base.errors import InputError, one_of
 from bordercase.base.formatting import listed
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk, Predictions
@@ -220,9 +220,7 @@ class NoveltyDetector:
 
     def method_for(self, name: str, rows: Schema) -> CalibratedMethod:
         """The method of this name, as far as such rows allow it."""
-        if not isinstance(name, str) or name not in self.methods:
-            raise InputError(f"method must be one of {listed(self.methods)}, not {name!r}.")
-        calibrated = self.methods[name]
+        calibrated = self.methods[one_of(name, "method", self.methods)]
         absent = [each for each in self.strangeness.views if not each.is_in(rows)]
         if name == "node" or not absent:
             return calibrated

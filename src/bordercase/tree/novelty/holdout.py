@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bordercase.base.arrays import Array
+from bordercase.base.arrays import Array, hash_rows, is_in_sorted
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, listed, percent
 from bordercase.kernels.top_two import top_two
@@ -89,7 +89,7 @@ def _refuse_copies(rows: Predictions, train: RowSource) -> None:
     if _repeats(own, trained, 1) or (len(train) > RUN and _repeats(own, trained, RUN)):
         trained.sort()
         raise InputError(
-            f"The holdout repeats the training set: {_among(own, trained).sum():,} of its "
+            f"The holdout repeats the training set: {is_in_sorted(own, trained).sum():,} of its "
             f"{len(rows):,} rows have the {'scores' if rows.features is None else 'features'} of a "
             f"training row. {UNSEEN}"
         )
@@ -101,19 +101,15 @@ def _repeats(own: Array, trained: Array, run: int) -> bool:
     Coarse scores coincide often. A new row equals some training row about as often as a training
     row equals another, so only the matches beyond that are copies.
     """
-    own, trained = (_hashed(sliding_window_view(each, run)) for each in (own, trained))
+    own, trained = (hash_rows(sliding_window_view(each, run)) for each in (own, trained))
     trained.sort()
     differs = np.concatenate([[True], trained[1:] != trained[:-1], [True]])
     chance = 1 - np.count_nonzero(differs[1:] & differs[:-1]) / len(trained)
     noise = np.sqrt(run * chance * (1 - chance) * (1 / len(own) + 2 / len(trained)))
-    matches = _among(own, trained)
+    matches = is_in_sorted(own, trained)
     # Where nearly every row has its like, new rows still bring a few values that copies never do.
     none_new = matches.all() and len(own) * (1 - chance) > SURELY_SOME
     return bool(none_new or matches.mean() - chance > COPIES * (1 - chance) + 4 * noise)
-
-
-def _among(values: Array, ascending: Array) -> Array:
-    return np.asarray(ascending[np.searchsorted(ascending[:-1], values)] == values)
 
 
 def _precision(source: RowSource) -> Precision:
@@ -128,11 +124,6 @@ def _precision(source: RowSource) -> Precision:
     return precisions_from(lowest_scores.astype(np.float32))[0]
 
 
-def _hashed(numbers: Array) -> Array:
-    factors = np.random.default_rng(0).integers(2**64, size=numbers.shape[1], dtype=np.uint64)
-    return np.asarray(np.einsum("ij,j->i", numbers, factors | np.uint64(1)))
-
-
 def _fingerprints(rows: RowSource, precision: Precision) -> Array:
     """A number for each row, the same whether it was saved as logits or as probabilities."""
 
@@ -141,7 +132,7 @@ def _fingerprints(rows: RowSource, precision: Precision) -> Array:
         if values is None:
             values = np.log(np.maximum(precision.rounded(chunk.rows.proba), precision.floor)) - 1
         with np.errstate(over="ignore"):
-            return chunk.place, _hashed(values.astype(np.float16).view(np.uint16).astype(np.uint64))
+            return chunk.place, hash_rows(values.astype(np.float16).view(np.uint16))
 
     prints = np.empty(len(rows), np.uint64)
     for place, own in rows.map_chunks(step, CHECKING, LABELS_TOO):

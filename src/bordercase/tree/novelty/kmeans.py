@@ -1,11 +1,10 @@
 """k-means within each class, in which no cluster is so small that its mean gives a row away."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.base.arrays import Array, Floats, Ints, members_of, rank_within, shuffled_within
 from bordercase.kernels.compile import kernel
 from bordercase.kernels.distance import FAR, as_padded
 from bordercase.kernels.search_rule import nearest
@@ -60,9 +59,8 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
 
     Every class that has points must have at least `fewest`, and a quota.
     """
-    order = np.lexsort((np.random.default_rng(seed).random(len(points)), classes))
-    place = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    first = order[place < quotas[classes[order]]]
+    order = shuffled_within(classes, seed)
+    first = order[rank_within(classes[order]) < quotas[classes[order]]]
     centres, owners, rounds = points[first], classes[first], 0
     while True:
         found = CentreIndex.of(centres, owners, len(quotas)).assign(points, classes).centres
@@ -75,13 +73,6 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
         dropped = small[np.unique(owners[used][small], return_index=True)[1]]
         centres = np.delete(means(points, clusters), dropped, axis=0)
         owners = np.delete(owners[used], dropped)
-
-
-def members_of(clusters: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each cluster that has rows, in ascending order, with their positions."""
-    order = np.argsort(clusters, kind="stable")
-    starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
-    return zip(clusters[order[starts]].tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def means(values: Array, clusters: Ints) -> Floats:

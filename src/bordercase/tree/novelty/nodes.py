@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bordercase.base.arrays import Floats, Ints
+from bordercase.base.arrays import Floats, Ints, members_of
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import FINAL, FlatTree
@@ -17,7 +17,7 @@ from bordercase.rows.predictions import Chunk, Predictions
 from bordercase.sources.protocol import RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty.calibration import TAIL_ROWS, Measured, Nonconformity
-from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct, members_of
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS, distinct
 from bordercase.tree.novelty.noise import noisy_means, seeded_by
 from bordercase.tree.novelty.strangeness import shareable_by_class
 from bordercase.tree.shape import path_to

@@ -8,8 +8,8 @@ import hashlib
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.tree.novelty.kmeans import FEWEST_ROWS, members_of
+from bordercase.base.arrays import Array, Floats, Ints, members_of
+from bordercase.tree.novelty.kmeans import FEWEST_ROWS
 
 # The noise on a sum of rows is this many times as long as a row. Two releases then differ by a
 # vector whose cosine with the withdrawn row is about 0.17. More blurs the centres of small classes.
