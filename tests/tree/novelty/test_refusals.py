@@ -43,7 +43,7 @@ def test_a_rate_that_is_none(calibrated, rate):
 
 
 def test_an_unknown_method(calibrated):
-    with refused("'centres', 'node'"):
+    with refused("'centres' or 'node', not 'nearest'"):
         calibrated.novelty(HOLDOUT, method="nearest")
 
 
