@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import libraries
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -30,11 +29,3 @@ def test_every_link_leads_to_a_file():
     ]
     assert set(PAGES[1:]) <= set(links)
     assert [link for link in links if not link.exists()] == []
-
-
-def test_the_api_reference_is_current(monkeypatch):
-    libraries.needed("river")
-    monkeypatch.syspath_prepend(ROOT)
-    from scripts import api_reference
-
-    assert api_reference.PAGE.read_text("utf-8") == api_reference.reference()

@@ -39,11 +39,11 @@ class Result(ABC):
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:
-        """The result as plain JSON values."""
+        """The result as a dict of plain JSON values, as `--json` prints it. Rates are fractions."""
 
     @abstractmethod
     def to_polars(self) -> pl.DataFrame:
-        """The result's table."""
+        """The result's table, as a Polars data frame."""
 
     @property
     @abstractmethod
@@ -69,14 +69,18 @@ class Result(ABC):
         yield self.to_polars()
 
     def write_table(self, path: PathLike) -> None:
-        """Write the table part by part, as CSV or Parquet by the extension."""
+        """Write the table part by part, as CSV or Parquet by the extension.
+
+        Args:
+            path: The file to write. It may not be one that the rows were read from.
+        """
         check_spared([Path(path)], self.sources)
         with progress_bar("Writing"):
             write_files({Path(path): table_writer(self.table_parts(), Path(path))})
 
     @guarded_after_fork
     def to_pandas(self) -> "pd.DataFrame":
-        """The result's table. Needs pandas, but not PyArrow."""
+        """The result's table, as a pandas data frame. Needs pandas, but not PyArrow."""
         import pandas as pd
 
         def values(column: pl.Series) -> Any:
@@ -93,7 +97,11 @@ class Result(ABC):
         return html
 
     def write_html(self, path: PathLike) -> None:
-        """Write the page, whole or not at all."""
+        """Write the page, whole or not at all.
+
+        Args:
+            path: The file to write. It may not be one that the rows were read from.
+        """
         check_spared([Path(path)], self.sources)
         write_files({Path(path): self.to_html().encode()})
 
@@ -109,7 +117,15 @@ class PlottableResult(Result):
     """A result that has a figure too."""
 
     def plot(self, ax: Any = None, *, fig: Any = None) -> "Axes":
-        """Draw into a Matplotlib axes or figure, or into a new figure. Returns the axes."""
+        """Draw the result with Matplotlib, by default into a new figure.
+
+        Args:
+            ax: The axes to draw into.
+            fig: A figure to draw into, if no axes are given.
+
+        Returns:
+            Those that it drew into.
+        """
         axes: Axes = provider("plot")(self.for_others(), fig if ax is None else ax)
         return axes
 

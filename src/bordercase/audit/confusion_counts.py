@@ -141,9 +141,17 @@ class ConfusionCounts:
 
 
 class UnknownLabel(NamedTuple):
+    """A label that is no class of the model.
+
+    Attributes:
+        label: The label as it was given.
+        rows: The number of rows that have it.
+        near: The class that it nearly spells, if there is one.
+    """
+
     label: Name
     rows: int
-    near: Name | None  # the class that it nearly spells
+    near: Name | None
 
     @property
     def words(self) -> str:

@@ -43,6 +43,9 @@ def audit_labels(rows: Any, decisions: Any = None, encoding: str | None = None) 
             of either. The result's table is then the corrected labels, as from `Audit.apply`, and
             its page goes on with the rows that are not yet decided.
         encoding: That of a file of decisions which is not UTF-8, such as "cp1252".
+
+    Returns:
+        Each row's probability of a wrong label, the suspects, and the page for their review.
     """
     files = None if decisions is None else read_decisions(decisions, encoding)
     source = as_source(rows)

@@ -45,7 +45,13 @@ NO_REVIEW = Review((), ())
 
 
 class ConfusedPair(NamedTuple):
-    """The suspects that have one label and one suggested class."""
+    """The suspects that have one label and one suggested class.
+
+    Attributes:
+        label: The label that they have.
+        suggested: The class that they probably should have.
+        suspects: Their number.
+    """
 
     label: Name
     suggested: Name
@@ -75,6 +81,7 @@ class Audit(PlottableResult):
 
     @property
     def rows(self) -> RowSource:
+        """The rows that were audited."""
         return self.judged.source
 
     @property
@@ -89,36 +96,39 @@ class Audit(PlottableResult):
 
     @property
     def error_probability(self) -> Array:
+        """For each row, the probability of a wrong label. NaN if it is missing or is no class."""
         return probability_of(self.odds)
 
     @cached_property
     def suspect(self) -> Mask:
-        """The rows to review: those whose probability is above `suspect_above`."""
+        """True for the rows to review: those whose probability is above `suspect_above`."""
         bar = self.suspect_above
         parts = self.judged.each(lambda rows, own: JudgedRows(rows, bar, *own).suspect, "Auditing")
         return np.concatenate(list(parts))
 
     @property
     def suspect_above(self) -> float:
-        """0.5, or down to 0.25 where that would leave out many of the expected errors."""
+        """The bar for a suspect: 0.5, or down to 0.25 where that would miss many errors."""
         return self.judge.limits.bar
 
     @property
     def suspects(self) -> int:
+        """The number of rows to review."""
         return self._totals.pairs.total()
 
     @property
     def used_features(self) -> bool:
+        """Whether the labels of rows with similar features were used beside the scores."""
         return self.judge.voters is not None
 
     @property
     def expected_errors(self) -> float:
-        """In all, with those that a review has relabelled."""
+        """The number of wrong labels expected in all, with those that a review has relabelled."""
         return self._so_far.errors_found + self.remaining_errors
 
     @cached_property
     def remaining_errors(self) -> float:
-        """Among the undecided rows. It is scaled by what the review found in the decided ones."""
+        """The wrong labels expected among undecided rows, going by what the review has found."""
         review = self._so_far
         rest = self._totals.expected_errors - sum(row.probability for row in review.decided)
         return float(np.clip(rest * review.hit_ratio, 0, self._undecided))
@@ -138,14 +148,19 @@ class Audit(PlottableResult):
 
     @property
     def undecided_suspects(self) -> int:
+        """The number of suspects on which no review has decided yet."""
         return self.suspects - sum(row.suspect for row in self._so_far.decided)
 
     def apply(self, decisions: Any, encoding: str | None = None) -> pl.DataFrame:
-        """The corrected labels: every row in its order, with `id`, `label`, `new_label`, `keep`.
+        """Apply the decisions of a review to the labels.
 
         Args:
             decisions: The file that the review's page saved, a data frame, or a list of either.
             encoding: That of a file which is not UTF-8, such as "cp1252".
+
+        Returns:
+            The corrected labels: every row in its order, with `id`, `label`, `new_label` and
+            `keep`.
         """
         review = Review.of(self.judged, self.suspect_above, read_decisions(decisions, encoding))
         return pl.concat(review.corrected_parts(self.rows))
@@ -166,7 +181,11 @@ class Audit(PlottableResult):
         return unknown_labels(self.rows) if self.confusion.outside else ()
 
     def queue(self, most: int) -> list[ReviewEntry]:
-        """The undecided rows to review, worst first."""
+        """The undecided rows to review, worst first.
+
+        Args:
+            most: The most rows to return.
+        """
         # Where the scores cannot tell, any row within the range may be a wrong label.
         in_range = 0 if self.conclusive else self.error_range[1] - self._so_far.errors_found
         most = min(most, max(self.undecided_suspects, in_range, SHORTEST_QUEUE))
@@ -261,6 +280,7 @@ class Audit(PlottableResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """Every row, worst first, with its `error_probability`, `suspect` and `suggested`."""
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
@@ -273,7 +293,6 @@ class Audit(PlottableResult):
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
 
     def write_table(self, path: PathLike) -> None:
-        """Write the table part by part, as CSV or Parquet by the extension."""
         check_apart([Path(path)], self._so_far.paths)
         super().write_table(path)
 

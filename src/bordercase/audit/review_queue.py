@@ -36,19 +36,32 @@ DOUBTED = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class ReviewEntry:
-    """A row whose label is in doubt, beside a trusted row of either class, if there is one."""
+    """A row whose label is in doubt, beside a trusted row of either class, if there is one.
+
+    Attributes:
+        row: The row in doubt.
+        label: Its label, spelt as that class is.
+        suggested: The likeliest other class.
+        error_probability: The probability that the label is wrong.
+        suspect: Whether that is above `Audit.suspect_above`.
+        probable: Whether it is a suspect, by scores that can tell wrong labels from the model's
+            mistakes.
+        like_label: A trusted row that has the same label.
+        like_suggested: A trusted row of the suggested class.
+    """
 
     row: Row
-    label: Name  # spelt as its class is
+    label: Name
     suggested: Name
     error_probability: float
     suspect: bool
-    probable: bool  # a suspect, by scores that can tell wrong labels from the model's mistakes
+    probable: bool
     like_label: Row | None
     like_suggested: Row | None
 
     @property
     def claim(self) -> str:
+        """The doubt in words."""
         likely = "probably" if self.probable else "perhaps"
         return f"Labelled “{self.label}”, but {likely} “{self.suggested}”"
 

@@ -20,24 +20,42 @@ BLOCK_ROWS = 1 << 20
 
 @dataclass(frozen=True)
 class ClassChange:
-    """How one class fared. A rate is None where it would be a share of no rows."""
+    """How one class fared. A rate is None where it would be a share of no rows.
+
+    Attributes:
+        name: The class.
+        rows: The number of rows with this label.
+        old_recall: The share of those rows that the old model gets right.
+        new_recall: The same for the new model.
+        old_precision: Of the rows that the old model gives this class, the share that have its
+            label.
+        new_precision: The same for the new model.
+        fixed: The rows with this label that only the new model gets right.
+        broken: Those that only the old model gets right.
+        recall_p_value: Of the change in recall, allowing for the number of classes.
+        precision_p_value: The same for the change in precision.
+        verdict: "worse", "better" or "no clear change".
+        measure: "recall" or "precision": the one that the verdict is about.
+        traded: Whether its recall fell clearly, but in a fair trade for that of a weaker class.
+    """
 
     name: Name
-    rows: int  # with this label
+    rows: int
     old_recall: float | None
     new_recall: float | None
     old_precision: float | None
     new_precision: float | None
     fixed: int
     broken: int
-    recall_p_value: float  # both allow for the number of classes
+    recall_p_value: float
     precision_p_value: float
     verdict: str
-    measure: str  # "recall" or "precision": the one that the verdict is about
-    traded: bool  # its recall fell clearly, in a fair trade
+    measure: str
+    traded: bool
 
     @property
     def p_value(self) -> float:
+        """The p-value of its `measure`."""
         return self.recall_p_value if self.measure == "recall" else self.precision_p_value
 
     @property

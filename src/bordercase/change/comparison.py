@@ -60,17 +60,20 @@ def compare(
         new: The new model's, for the same rows.
         labels: Labels in the order of `new`, if neither side has them.
         show: Columns of a file or a data frame in which to search for harmed groups.
-        by: Columns whose groups are always reported, with or without labels: their names, or a
-            dict or data frame of their values in the order of `new`.
+        by: Columns whose groups are always reported, with or without labels: their names, or a dict
+            or data frame of their values in the order of `new`.
         unit: A column that tells related rows, such as a customer's, which count once in a test:
             its name, or its values.
-        costs: For some classes, the cost of getting one of their rows wrong; 1 for the others.
-            By default those that a threshold implies.
+        costs: For some classes, the cost of getting one of their rows wrong; 1 for the others. By
+            default those that a threshold implies.
         old_train: The old model's predictions for its training rows, with their labels.
         new_train: Likewise for the new model. With both, each harm gets its likeliest causes.
         tolerance: A net loss or gain too small to matter, as a share of the rows in question.
         fail_on: "worse" sets a gate that trips on the verdicts worse and mixed.
         max_changed: Sets a gate that trips if a larger share of the rows changed class.
+
+    Returns:
+        The verdict, with the classes and groups that are harmed, and the gates' results.
     """
     tolerance, show = fraction(tolerance, "tolerance"), as_names(show)
     check_gate_options(fail_on, max_changed)

@@ -29,9 +29,17 @@ TIME_UNITS, TIME_STEPS = (86_400, 3600, 60, 1, 1e-3), 40
 
 
 class Condition(NamedTuple):
+    """A condition on one field, such as age > 57.
+
+    Attributes:
+        field: The field's name.
+        op: "==", "!=", "<=" or ">".
+        value: What the field is compared with. None stands for a missing value.
+    """
+
     field: str
-    op: str  # "==", "!=", "<=" or ">"
-    value: Name | None  # None is a missing value
+    op: str
+    value: Name | None
     number: float | None = None  # in a field of numbers or times: the value as one, or NaN
     time_kind: TimeKind | None = None
 
@@ -44,6 +52,7 @@ class Condition(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The condition in words, such as "age over 57"."""
         return f"{self.field} {self.phrase}"
 
     def outline(self, rows: float) -> str:

@@ -19,12 +19,21 @@ NAMED = 6
 
 
 class Costs(NamedTuple):
+    """What it costs to get a row of each class wrong.
+
+    Attributes:
+        classes: The classes.
+        values: The cost of each.
+        threshold: The threshold that the costs follow from, if they were not given.
+    """
+
     classes: tuple[Name, ...]
-    values: Array  # by class
-    threshold: float | None = None  # the one that they follow from
+    values: Array
+    threshold: float | None = None
 
     @property
     def equal(self) -> bool:
+        """Whether all classes cost the same."""
         return bool(np.ptp(self.values) == 0)
 
     def summary(self) -> dict[str, float]:

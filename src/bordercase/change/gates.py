@@ -9,13 +9,23 @@ from bordercase.change.verdicts import MIXED, UNLABELLED, WORSE
 
 
 class Gate(NamedTuple):
-    gate: str  # the option that set it
+    """A rule that the new model must meet, and whether it does.
+
+    Attributes:
+        gate: The option that set it: "fail_on" or "max_changed".
+        value: That option's value.
+        tripped: Whether the new model fails it.
+        reason: What was found, in a sentence.
+    """
+
+    gate: str
     value: str | float
     tripped: bool
     reason: str
 
     @property
     def rule(self) -> str:
+        """The rule in words."""
         if self.gate == "fail_on":
             return "Nothing may be clearly worse"
         return f"At most {100 * float(self.value):g}% of the rows may change"

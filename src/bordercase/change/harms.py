@@ -23,11 +23,20 @@ EXPLAINED = 1 / 3
 
 @dataclass(frozen=True, eq=False)
 class Harm:
+    """A class or a group that is clearly worse off.
+
+    Attributes:
+        of: That class or group.
+        witnesses: A few of its rows that are typical.
+        causes: The changed training rows most likely behind it. Needs both training sets.
+        training_rows: A group's rows in each training set, if those have its fields.
+    """
+
     of: ClassChange | Group
     positions: Ints  # of its broken rows, among the common rows
     witnesses: tuple[TypicalRow, ...]
     causes: tuple[Cause, ...]
-    training_rows: TrainingRows | None = None  # a group's, where the training sets have its fields
+    training_rows: TrainingRows | None = None
 
     @property
     def group(self) -> Group | None:
@@ -40,6 +49,7 @@ class Harm:
 
     @property
     def name(self) -> str:
+        """The class or the group in words."""
         return self.of.name if isinstance(self.of, Group) else f"the class “{self.of.name}”"
 
     @property
@@ -49,6 +59,7 @@ class Harm:
 
     @property
     def text(self) -> str:
+        """What it lost, as a clause."""
         return self._told(self.name)
 
     @property

@@ -39,12 +39,28 @@ MEMBERS = 5000
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Rows that went from one class to another; or, with features, one cluster of them."""
+    """Rows that went from one class to another; or, with features, one cluster of them.
 
-    region: int  # its rank, from 1 for the worst
+    Attributes:
+        region: Its rank, from 1 for the worst.
+        old: The class that the old model gives its rows.
+        new: The class that the new model gives them.
+        part: Which cluster it is, where there are several.
+        fixed: Its rows that only the new model gets right. None without labels.
+        broken: Its rows that only the old model gets right. None without labels.
+        p_value: Of the sign test on those two counts.
+        verdict: "worse", "better", "no clear change" or "unlabelled".
+        churn: Whether its rows only traded places with as many that went the other way.
+        witnesses: A few of its rows that are typical.
+        fields: Conditions that its rows meet unusually often.
+        causes: The changed training rows most likely behind it. Needs both training sets.
+        described: The rows that `fields` describe: "changed", "broken" or "fixed".
+    """
+
+    region: int
     old: Name
     new: Name
-    part: int | None  # which cluster it is, where there are several
+    part: int | None
     positions: Ints  # among the common rows
     fixed: int | None
     broken: int | None
@@ -54,14 +70,16 @@ class Region:
     witnesses: tuple[TypicalRow, ...] = ()
     fields: tuple[Slice, ...] = ()
     causes: tuple[Cause, ...] = ()
-    described: str = "changed"  # the rows that `fields` describe: or "broken", or "fixed"
+    described: str = "changed"
 
     @property
     def rows(self) -> int:
+        """The number of its rows."""
         return len(self.positions)
 
     @property
     def name(self) -> str:
+        """The region in words."""
         return f"“{self.old}” to “{self.new}”" + (f", cluster {self.part}" if self.part else "")
 
     def summary(self) -> dict[str, Any]:

@@ -36,7 +36,25 @@ FEWEST_TO_LEAD = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(MarkdownResult):
-    """How a new model differs from an old one, by class, group and region, with a verdict."""
+    """How a new model differs from an old one, by class, group and region, with a verdict.
+
+    Attributes:
+        whole: The judgement of all rows together.
+        by_class: How each class fared.
+        groups: The groups that are worse, worst first, then the others of `by`.
+        harms: The classes and groups that are clearly worse, worst first.
+        regions: The changed rows by their old and new class, worst first.
+        searched_by: What groups could be looked for by. Empty if no group could be checked.
+        probability_shift: The mean probability that moved between classes. None without scores.
+        labelled: The number of rows that have a label.
+        copies: The changed rows that repeat another, and so count once in a test.
+        unit: The name of the column of related rows, if one was given.
+        costs: The cost of an error in each class.
+        tolerance: The share of rows below which a net loss or gain does not matter.
+        training: The training rows that changed, if both training sets were given.
+        data_changes: How the fields of the training sets changed, if both were given.
+        gates: Each gate that was set, with its result.
+    """
 
     title = "What changed in the model"
     view = "comparison"
@@ -44,15 +62,15 @@ class Comparison(MarkdownResult):
     pairing: Pairing
     whole: Judgement
     by_class: tuple[ClassChange, ...]
-    groups: tuple[Group, ...]  # worst first
-    harms: tuple[Harm, ...]  # the classes and groups that are clearly worse, worst first
-    regions: tuple[Region, ...]  # worst first
-    searched_by: tuple[str, ...]  # what groups could be looked for by
-    probability_shift: float | None  # the mean probability that moved between classes
+    groups: tuple[Group, ...]
+    harms: tuple[Harm, ...]
+    regions: tuple[Region, ...]
+    searched_by: tuple[str, ...]
+    probability_shift: float | None
     labelled: int
     old_right: int
     unknown_labels: tuple[int, pl.Series]  # the rows whose label is no class, and each such label
-    copies: int  # changed rows that repeat another
+    copies: int
     repeats: float  # changed rows for each distinct row, or for each unit
     unit: str | None
     costs: Costs
@@ -63,33 +81,39 @@ class Comparison(MarkdownResult):
 
     @property
     def rows(self) -> int:
+        """The number of rows that both sides have."""
         return len(self.pairing)
 
     @property
     def changed(self) -> int:
+        """The number of rows whose class differs."""
         return sum(region.rows for region in self.regions)
 
     @property
     def changed_share(self) -> Estimate:
+        """The share of rows whose class differs."""
         share = wilson_interval(self.changed / self.repeats, self.rows / self.repeats)
         return share._replace(value=self.changed / self.rows)
 
     @property
     def fixed(self) -> int | None:
+        """The number of rows that only the new model gets right. None without labels."""
         return self.whole.fixed
 
     @property
     def broken(self) -> int | None:
+        """The number of rows that only the old model gets right. None without labels."""
         return self.whole.broken
 
     @property
     def accuracies(self) -> tuple[float, float] | None:
-        """Of the old model and of the new."""
+        """The accuracy of the old model and of the new. None without labels."""
         right = self.old_right, self.old_right + (self.fixed or 0) - (self.broken or 0)
         return (right[0] / self.labelled, right[1] / self.labelled) if self.labelled else None
 
     @property
     def accuracy_change(self) -> Estimate | None:
+        """The new model's accuracy less the old one's. None without labels."""
         if self.fixed is None or self.broken is None:
             return None
         counts = (each / self.repeats for each in (self.fixed, self.broken, self.labelled))
@@ -97,10 +121,12 @@ class Comparison(MarkdownResult):
 
     @property
     def p_value(self) -> float | None:
+        """The p-value of the change in all rows together. None without labels."""
         return self.whole.p_value
 
     @cached_property
     def verdict(self) -> str:
+        """One of "worse", "mixed", "better", "no clear change" and "unlabelled"."""
         parts: tuple[ClassChange | Group | Region, ...] = (
             *self.by_class,
             *self.groups,
@@ -111,21 +137,31 @@ class Comparison(MarkdownResult):
     def with_gates(
         self, fail_on: str | None = None, max_changed: float | None = None
     ) -> "Comparison":
-        """The same comparison with these gates, which its page and its Markdown then open with."""
+        """The same comparison with these gates, which its page and its Markdown then open with.
+
+        Args:
+            fail_on: "worse" sets a gate that trips on the verdicts worse and mixed.
+            max_changed: Sets a gate that trips if a larger share of the rows changed class.
+        """
         share = self.changed_share.value
         return replace(
             self, gates=run_gates(self.pairing, self.verdict, share, fail_on, max_changed)
         )
 
     def failures(self, fail_on: str | None = None, max_changed: float | None = None) -> list[str]:
-        """A sentence for each gate that trips. Without arguments, its own gates are asked."""
+        """A sentence for each gate that trips. Without arguments, its own gates are asked.
+
+        Args:
+            fail_on: As in `with_gates`.
+            max_changed: As in `with_gates`.
+        """
         own = fail_on is None and max_changed is None
         gates = self.gates if own else self.with_gates(fail_on, max_changed).gates
         return [gate.reason for gate in gates if gate.tripped]
 
     @property
     def may_ship(self) -> bool | None:
-        """By its gates; without any, by its verdict. None if it has neither gates nor labels."""
+        """Whether its gates pass, or without gates its verdict. None without gates or labels."""
         if self.gates:
             return not self.failures()
         return None if self.verdict == UNLABELLED else self.verdict not in (WORSE, MIXED)
@@ -204,6 +240,7 @@ class Comparison(MarkdownResult):
 
     @property
     def named_groups(self) -> list[Group]:
+        """The groups that were asked for with `by`."""
         return [group for group in self.groups if group.named and group.label is None]
 
     @property
@@ -256,7 +293,7 @@ class Comparison(MarkdownResult):
 
     @cached_property
     def broken_ids(self) -> dict[Harm, list[Name]]:
-        """For each of `harms`. The table has those of all changed rows."""
+        """The ids of the broken rows of each of `harms`. The table has all changed rows."""
         rows = np.unique(np.concatenate([np.empty(0, int), *(h.positions for h in self.harms)]))
         ids = pl.concat(block["id"] for block in self.pairing.ids_and_labels(rows))
         return {h: ids.gather(np.searchsorted(rows, h.positions)).to_list() for h in self.harms}
@@ -314,7 +351,7 @@ class Comparison(MarkdownResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
-        """The changed rows, region by region."""
+        """The changed rows, region by region: `id`, `old`, `new`, `label` and `region`."""
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:

@@ -16,6 +16,14 @@ Z = 1.959964
 
 
 class Estimate(NamedTuple):
+    """A measured value with its 95% confidence interval.
+
+    Attributes:
+        value: The value.
+        low: The interval's lower end.
+        high: Its upper end.
+    """
+
     value: float
     low: float
     high: float

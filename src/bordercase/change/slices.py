@@ -22,13 +22,22 @@ LEAST_RATIO = 1.25
 
 
 class Slice(NamedTuple):
+    """A condition that a region's rows meet more often than other rows of their class and label.
+
+    Attributes:
+        rule: The condition.
+        inside: The share of the described rows that meet it.
+        outside: The share of those other rows that do.
+    """
+
     rule: Condition
-    inside: float  # the share of the described rows that meet it
-    outside: float  # the share of their peers that do
+    inside: float
+    outside: float
     rows: float  # the distinct rows of both kinds that do
 
     @property
     def field(self) -> str:
+        """The field's name."""
         return self.rule.field
 
     @property
@@ -37,10 +46,12 @@ class Slice(NamedTuple):
 
     @property
     def ratio(self) -> float | None:
+        """`inside` divided by `outside`. None if no other row meets the condition."""
         return self.inside / self.outside if self.outside else None
 
     @property
     def text(self) -> str:
+        """The condition and its ratio in words."""
         return f"{self.rule.text}: {self._often}"
 
     @property

@@ -22,7 +22,13 @@ STATUSES = ("kept", "changed_class", "added", "dropped")
 
 
 class CaseChange(NamedTuple):
-    """A case of either tree."""
+    """A case of either tree.
+
+    Attributes:
+        status: "kept", "changed_class", "added" or "dropped".
+        old: The case in the old tree. None if it was added.
+        new: The case in the new tree. None if it was dropped.
+    """
 
     status: str
     old: Row | None
@@ -30,29 +36,46 @@ class CaseChange(NamedTuple):
 
     @property
     def case(self) -> Row:
+        """The case as the new tree has it, or else as the old one did."""
         case = self.new or self.old
         assert case is not None
         return case
 
 
 class PairChange(NamedTuple):
-    """A pair of neighbours in either tree. A kept one is as the new tree has it."""
+    """A pair of neighbours in either tree. A kept one is as the new tree has it.
 
-    status: str  # added, dropped or kept
+    Attributes:
+        status: "added", "dropped" or "kept".
+        pair: The two cases.
+    """
+
+    status: str
     pair: BoundaryPair
 
 
 class BoundaryChange(NamedTuple):
-    """A boundary whose pairs of neighbours are not the same in both trees."""
+    """A boundary whose pairs of neighbours are not the same in both trees.
+
+    Attributes:
+        a: One class.
+        b: The other class.
+        old: The boundary in the old tree, if it has one.
+        new: The boundary in the new tree, if it has one.
+        kept: The number of pairs that both trees have.
+        added: The number that only the new tree has.
+        dropped: The number that only the old tree has.
+        pairs: The added pairs, the dropped ones, then the kept ones.
+    """
 
     a: Name
     b: Name
     old: Boundary | None
     new: Boundary | None
-    kept: int  # pairs
+    kept: int
     added: int
     dropped: int
-    pairs: tuple[PairChange, ...]  # the added, the dropped, then the kept
+    pairs: tuple[PairChange, ...]
 
     def summary(self) -> dict[str, Any]:
         pairs = [{"a_id": p.a.id, "b_id": p.b.id, "status": status} for status, p in self.pairs]
@@ -61,7 +84,15 @@ class BoundaryChange(NamedTuple):
 
 
 def compare_trees(old_tree: Any, new_tree: Any) -> "TreeComparison":
-    """Which cases were kept, added, dropped or changed class, and which boundaries moved."""
+    """Which cases were kept, added, dropped or changed class, and which boundaries moved.
+
+    Args:
+        old_tree: The earlier `Tree`, or its file.
+        new_tree: The later `Tree`, or its file.
+
+    Returns:
+        What became of each case and boundary.
+    """
     old, new = (
         load_tree(t) if isinstance(t, str | os.PathLike) else t for t in (old_tree, new_tree)
     )
@@ -117,7 +148,14 @@ def _boundary_changes(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TreeComparison(MarkdownResult):
-    """What became of a tree's cases and boundaries. It holds the two trees' cases and no more."""
+    """What became of a tree's cases and boundaries. It holds the two trees' cases and no more.
+
+    Attributes:
+        old: The earlier tree.
+        new: The later tree.
+        changes: What became of each case of either tree.
+        boundaries: The boundaries whose pairs of neighbours differ.
+    """
 
     title = "What changed in the tree"
     view = "tree_comparison"
@@ -132,10 +170,16 @@ class TreeComparison(MarkdownResult):
         return self if old is self.old and new is self.new else compare_trees(old, new)
 
     def having(self, status: str) -> list[CaseChange]:
+        """The cases that have one status.
+
+        Args:
+            status: "kept", "changed_class", "added" or "dropped".
+        """
         return [change for change in self.changes if change.status == status]
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of cases that have each status."""
         return {status: len(self.having(status)) for status in STATUSES}
 
     @property
@@ -149,10 +193,12 @@ class TreeComparison(MarkdownResult):
 
     @property
     def added_classes(self) -> list[Name]:
+        """The classes that only the new tree has."""
         return _classes_only_in(self.new, self.old)
 
     @property
     def dropped_classes(self) -> list[Name]:
+        """The classes that only the old tree has."""
         return _classes_only_in(self.old, self.new)
 
     @property
@@ -183,6 +229,7 @@ class TreeComparison(MarkdownResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each case: `id`, `status`, its `old` and `new` class, and its `label`."""
         columns: dict[str, list[Any]] = {
             "id": [each.case.id for each in self.changes],
             "status": [each.status for each in self.changes],

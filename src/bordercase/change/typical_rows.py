@@ -20,19 +20,28 @@ WITNESSES, CANDIDATES = 3, 2000
 
 
 class TypicalRow(NamedTuple):
-    """A row that stands for others, as each model scored it."""
+    """A row that stands for others, as each model scored it.
+
+    Attributes:
+        id: The row's id.
+        old: The row with the old model's scores.
+        new: The row with the new model's scores.
+        outcome: Whether it was broken, fixed or only changed.
+    """
 
     id: Name
     old: Row
     new: Row
-    outcome: str  # one of OUTCOMES
+    outcome: str
 
     @property
     def label(self) -> Name | None:
+        """Its label, from either side."""
         return self.old.label if self.new.label is None else self.new.label
 
     @property
     def row(self) -> Row:
+        """The row with the new model's scores, and its item from either side."""
         return with_item(self.new, self.old)
 
     def summary(self) -> dict[str, Any]:

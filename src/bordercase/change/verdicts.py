@@ -24,11 +24,21 @@ class ChangedRows(NamedTuple):
 
 
 class Judgement(NamedTuple):
+    """Whether some rows are better or worse off under the new model.
+
+    Attributes:
+        fixed: The rows that only the new model gets right. None without labels.
+        broken: The rows that only the old model gets right. None without labels.
+        p_value: Of the sign test on those two counts, weighted by any costs and units.
+        verdict: "worse", "better", "no clear change" or "unlabelled".
+        churn: Whether its rows only traded places with as many that went the other way.
+    """
+
     fixed: int | None = None
     broken: int | None = None
     p_value: float | None = None
     verdict: str = UNLABELLED
-    churn: bool = False  # its rows only traded places with as many that went the other way
+    churn: bool = False
 
 
 def overall_verdict(whole: str, parts: Iterable[str]) -> str:

@@ -10,9 +10,15 @@ from bordercase.stream.learner.vote import Vote
 
 
 class CaseClassifier(base.Classifier):
-    """A nearest-neighbour classifier over a bounded base of real rows.
+    """A nearest-neighbour classifier for river, over a bounded base of real rows.
 
-    The arguments are those of `bordercase.stream.CaseLearner`, which is kept as `case_learner`.
+    Args:
+        max_cases: As for `CaseLearner`.
+        policy: As for `CaseLearner`.
+        categorical: As for `CaseLearner`.
+
+    Attributes:
+        case_learner: The `CaseLearner` that does the work.
 
     >>> model = CaseClassifier(max_cases=100)
     >>> for size in range(20):
@@ -32,14 +38,36 @@ class CaseClassifier(base.Classifier):
         return True
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
+        """Learn from one row.
+
+        Args:
+            x: The row's features.
+            y: Its label.
+        """
         self.case_learner.learn_one(x, y)
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> Any:
+        """The class of one row, or None before anything was learnt.
+
+        Args:
+            x: The row's features.
+            kwargs: Ignored.
+        """
         return self.case_learner.predict_one(x)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """Each class's share of the vote. These are not calibrated probabilities.
+
+        Args:
+            x: The row's features.
+            kwargs: Ignored.
+        """
         return self.case_learner.predict_proba_one(x)
 
     def explain_one(self, x: Mapping[Any, Any]) -> Vote:
-        """The cases behind a prediction."""
+        """The cases behind a prediction.
+
+        Args:
+            x: The row's features.
+        """
         return self.case_learner.explain_one(x)

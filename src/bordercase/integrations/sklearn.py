@@ -21,15 +21,20 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     """Fits `estimator`, builds a tree of its training rows, and answers with the tree's cases.
 
     Args:
-        estimator: A classifier with `predict_proba` or `decision_function`. By default a
-            logistic regression.
-        max_cases: As in `build_tree`, like `method` and `seed`.
-        show: The columns of a data frame that the cases keep as fields, or True for all, also of
-            an array.
+        estimator: A classifier with `predict_proba` or `decision_function`. By default a logistic
+            regression.
+        max_cases: As in `build_tree`.
+        method: As in `build_tree`.
+        show: The columns of a data frame that the cases keep as fields, or True for all, also of an
+            array.
+        seed: As in `build_tree`.
 
     Attributes:
         estimator_: The fitted copy of `estimator`.
         tree_: The `Tree`, to save, show or evaluate.
+        classes_: The classes, as the fitted estimator has them.
+        n_features_in_: The number of columns that `fit` saw.
+        feature_names_in_: Their names, if `fit` was given a data frame.
     """
 
     def __init__(
@@ -48,7 +53,17 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         self.seed = seed
 
     def fit(self, X: Any, y: Any, shareable: Any = None, **fit_params: Any) -> Self:
-        """`shareable` is that of `build_tree`, and `fit_params` go to the estimator."""
+        """Fit a copy of the estimator, and build the tree of its training rows.
+
+        Args:
+            X: The training rows, as the estimator takes them.
+            y: Their labels.
+            shareable: True for each row that may become a case.
+            fit_params: Passed on to the estimator's `fit`.
+
+        Returns:
+            This classifier.
+        """
         validate_data(self, X, y, skip_check_array=True)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
@@ -66,8 +81,14 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     def explain(self, X: Any, *, reasons: bool = False, **options: Any) -> Explanations:
         """Explain the estimator's prediction for each row.
 
-        With `reasons`, or any option of `Tree.explain` such as `fixed`, the estimator is asked what
-        decides each prediction and what would change it. A table's columns must be in `show`.
+        Args:
+            X: The rows, as the estimator takes them.
+            reasons: Whether to ask the estimator what decides each prediction and what would change
+                it. A table's columns must then be in `show`.
+            options: Those of `Tree.explain`, such as `fixed`. Any of them turns `reasons` on.
+
+        Returns:
+            An explanation for each row; with reasons, a `ModelExplanations`.
         """
         check_is_fitted(self)
         if reasons or options:
@@ -75,12 +96,20 @@ class BoundaryTreeClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         return self.tree_.explain(self._scored(X))
 
     def predict(self, X: Any) -> Array:
-        """The class of the case at which each row's descent ends."""
+        """The class of the case at which each row's descent ends.
+
+        Args:
+            X: The rows, as the estimator takes them.
+        """
         cases = self._final_cases(X)
         return np.asarray(self.classes_[self.tree_.flat.classes[cases]])
 
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's probabilities for that case, shifted to agree with its decision."""
+        """The estimator's probabilities for the final case, shifted to agree with its decision.
+
+        Args:
+            X: The rows, as the estimator takes them.
+        """
         cases = self._final_cases(X)
         proba = self.tree_.cases.decided[cases].astype(np.float64)
         return np.asarray(proba / proba.sum(axis=1, keepdims=True))

@@ -36,13 +36,20 @@ _FETCHING = threading.Lock()
 
 @dataclass(frozen=True)
 class Picture:
-    """An image as PNG bytes, at most 256 pixels a side."""
+    """An image as PNG bytes, at most 256 pixels a side.
+
+    Attributes:
+        png: The bytes of the PNG file.
+        width: In pixels.
+        height: In pixels.
+    """
 
     png: bytes = field(repr=False)
     width: int
     height: int
 
     def image(self) -> "Image.Image":
+        """The picture as a PIL image."""
         from PIL import Image
 
         try:

@@ -80,6 +80,7 @@ class ModelBoundary(Boundary):
         return summary
 
     def to_polars(self) -> pl.DataFrame:
+        """The table of a `Boundary`, with each pair's reasons and changes."""
         findings = [details.finding for details in self.pair_details]
         return super().to_polars().hstack(columns_of_findings(findings, self.explainer))
 

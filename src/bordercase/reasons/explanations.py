@@ -49,7 +49,13 @@ def _fields_of(explained: Explanations) -> dict[str, Any]:
 
 
 class FieldCount(NamedTuple):
-    """Of the rows in an overview, those in which a field has each role."""
+    """Of the rows in an overview, those in which a field has each role.
+
+    Attributes:
+        part: The field's name.
+        strongest_reason: The number of rows whose strongest reason it is.
+        changed: The number of rows whose smallest change alters it.
+    """
 
     part: str
     strongest_reason: int
@@ -57,12 +63,19 @@ class FieldCount(NamedTuple):
 
 
 class Overview(NamedTuple):
-    """Of an even sample of the rows."""
+    """What the model answered about an even sample of the rows.
+
+    Attributes:
+        asked: The number of rows in the sample.
+        found: Those for which a change was found.
+        mean_parts: The mean number of parts in a row's smallest change.
+        fields: How often each field mattered.
+    """
 
     asked: int
-    found: int  # rows for which a change was found
-    mean_parts: float | None  # in a row's smallest change
-    fields: list[FieldCount]  # the most often strongest first
+    found: int
+    mean_parts: float | None
+    fields: list[FieldCount]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,6 +134,7 @@ class ModelExplanations(Explanations):
 
     @cached_property
     def overview(self) -> Overview:
+        """How often a change was found in the `sample`, and which fields mattered."""
         findings, parts = self.explainer.findings(self.sample.positions), self.explainer.setup.parts
         smallest = [each.changes[0] for each in findings if each.changes]
         sizes = [len(change.parts) for change in smallest if change.parts]

@@ -21,7 +21,13 @@ KINDS = ("images", "texts", "fields")
 
 @dataclass(frozen=True)
 class Item:
-    """One row's item."""
+    """What a person looks at in one row. A part that the row lacks is None.
+
+    Attributes:
+        image: Its image.
+        text: Its text.
+        fields: Its fields by name.
+    """
 
     image: Picture | None = None
     text: str | None = None
@@ -34,7 +40,13 @@ class Item:
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """The items of many rows. Image files are opened only for the rows that are asked for."""
+    """The items of many rows. Image files are opened only for the rows that are asked for.
+
+    Attributes:
+        images: An image or an image's file for each row, or None.
+        texts: A text for each row, or None.
+        fields: A column for each field, or None.
+    """
 
     images: Array | None = None
     texts: pl.Series | None = None
@@ -43,6 +55,7 @@ class Items:
 
     @property
     def kinds(self) -> list[str]:
+        """Which of "images", "texts" and "fields" the rows have."""
         return [kind for kind in KINDS if getattr(self, kind) is not None]
 
     def select(self, rows: slice | Ints) -> "Items":

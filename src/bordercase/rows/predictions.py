@@ -39,8 +39,8 @@ class Predictions:
     """A model's scores for some rows, with whatever else is known of them.
 
     Args:
-        scores: Probabilities or logits, rows x classes. One column is the positive class of two.
-            A data frame is read as a file is, with any `id`, `label` or `shareable` column.
+        scores: Probabilities or logits, rows x classes. One column is the positive class of two. A
+            data frame is read as a file is, with any `id`, `label` or `shareable` column.
         classes: The columns' names. By default a data frame's own, else 0, 1, 2...
         predicted: The model's own decisions, as class names. They win over the largest score.
         labels: What the data says each row is: class names, not positions. May have gaps.
@@ -49,11 +49,23 @@ class Predictions:
         features: An embedding, rows x dimensions.
         kind: "probabilities" or "logits". By default the values decide.
         threshold: With two classes, the probability from which the second is predicted.
+
+    Attributes:
+        proba: The model's probabilities, rows x classes, in the order of `classes`. Logits have
+            been turned into probabilities. No threshold or decision has shifted them.
+        decided: The same with the threshold and the model's own decisions built in, so that a row's
+            largest value is its class.
+        labels: Each row's label, or None if none was given.
+        features: The embedding, or None.
+        items: The rows' images, texts and fields.
+        shareable: True for each row that may become a case, if a column said so.
+        cost: How dear each row is to disclose, if a column said so.
+        index: The pandas index that the rows came with, or None.
     """
 
     schema: Schema
-    proba: Floats  # as the model gave them: what people see
-    decided: Floats  # with the threshold and the decisions built in: the argmax is the class
+    proba: Floats
+    decided: Floats
     keys: pl.Series | range
     labels: pl.Series | None = None
     label_codes: Ints | None = None
@@ -62,7 +74,7 @@ class Predictions:
     shareable: Mask | None = None
     cost: Array | None = None
     row_keys: Array | None = None  # without ids: hashes of the columns that might be ids
-    index: Any = None  # the pandas index that the rows came with
+    index: Any = None
 
     in_memory: ClassVar[bool] = True
     id_digest: ClassVar[None] = None
@@ -106,20 +118,26 @@ class Predictions:
                 `inputs` to keep as fields; `output`, which of several outputs holds the scores;
                 `batch_size`; `progress=False` for no bar; and `cv`, the folds by which to score
                 each row with a copy that never saw it.
+
+        Returns:
+            The model's scores and decisions for the inputs.
         """
         rows: Predictions = provider("from_model")(model, inputs, **options)
         return rows
 
     @property
     def classes(self) -> tuple[Name, ...]:
+        """The classes, in the order of the columns of `proba`."""
         return self.schema.classes
 
     @property
     def kind(self) -> Kind:
+        """What the scores were read as."""
         return self.schema.kind
 
     @property
     def threshold(self) -> float | None:
+        """With two classes, the probability from which the second is predicted, if one is set."""
         return self.schema.threshold
 
     @property
@@ -129,11 +147,12 @@ class Predictions:
 
     @property
     def overruled(self) -> int | None:
-        """The rows whose decision is not their largest score; None if no decisions were given."""
+        """How many rows' decision is not their largest score. None if no decisions were given."""
         return count_overruled(self.proba, self.decided) if self.schema.has_decisions else None
 
     @property
     def ids(self) -> pl.Series:
+        """Each row's id."""
         keys = self.keys
         if isinstance(keys, range):
             return pl.int_range(keys.start, keys.stop, keys.step, eager=True).alias("id")
@@ -162,7 +181,11 @@ class Predictions:
         return aligned(given, self.index, self.keys if self.schema.has_ids else None)[1]
 
     def row(self, position: int) -> "Row":
-        """One row: its `id`, `predicted`, `label`, `probabilities` and `item`."""
+        """One row: its `id`, `predicted`, `label`, `probabilities` and `item`.
+
+        Args:
+            position: The row's place, from 0.
+        """
         return Row(self, int(position))
 
     def __len__(self) -> int:
@@ -280,13 +303,18 @@ def chunk_rows(schema: Schema) -> int:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Row:
-    """A row or a case: its id, class, label, probabilities and item."""
+    """A row or a case: its id, class, label, probabilities and item.
+
+    Attributes:
+        position: Its place among the rows, or among the tree's cases.
+    """
 
     rows: Predictions
     position: int
 
     @property
     def id(self) -> Name:
+        """Its id."""
         return self.rows.id_at(self.position)
 
     @property
@@ -296,6 +324,7 @@ class Row:
 
     @property
     def label(self) -> Name | None:
+        """What the data says it is, or None."""
         return None if self.rows.labels is None else self.rows.labels[self.position]
 
     @property
@@ -310,7 +339,11 @@ class Row:
         return dict(zip(self.rows.classes, self.rows.proba[self.position].tolist(), strict=True))
 
     def top(self, count: int) -> list[tuple[Name, float]]:
-        """Its likeliest classes with their probabilities, its own class first."""
+        """Its likeliest classes with their probabilities, its own class first.
+
+        Args:
+            count: How many classes to give.
+        """
         order = np.argsort(-self.rows.decided[self.position], kind="stable")[:count]
         return [(self.rows.classes[c], float(self.rows.proba[self.position, c])) for c in order]
 
@@ -320,6 +353,7 @@ class Row:
 
     @cached_property
     def item(self) -> Item:
+        """Its image, text and fields."""
         return self.rows.items.one(self.position, self.id)
 
     def __repr__(self) -> str:

@@ -43,9 +43,13 @@ def open_predictions(rows: Any, *, scheduler: Any = None, **options: Any) -> Pre
 
     Args:
         rows: A file, a folder of Parquet parts, or a Dask data frame with the columns of one.
-        scheduler: A Dask scheduler's address, or a client. Its workers then read the Parquet,
-            which they must find under the same path.
+        scheduler: A Dask scheduler's address, or a client. Its workers then read the Parquet, which
+            they must find under the same path.
         options: Those of `read_predictions`.
+
+    Returns:
+        `Parts` for rows that stay on the disk or on a cluster, else `Predictions`. Every job takes
+        either.
     """
     if is_dask_frame(rows):
         store = FrameStore(rows)

@@ -55,6 +55,7 @@ class Parts:
 
     @property
     def classes(self) -> tuple[Name, ...]:
+        """The model's classes."""
         return self.schema.classes
 
     @property
@@ -63,6 +64,7 @@ class Parts:
 
     @cached_property
     def overruled(self) -> int | None:
+        """How many rows' decision is not their largest score. None if no decisions were given."""
         if not self.schema.has_decisions:
             return None
         return sum(self.map_chunks(lambda chunk: chunk.rows.overruled or 0, "Reading", LABELS_TOO))

@@ -47,8 +47,8 @@ def read_predictions(
         path: The file.
         classes: The classes of the score columns, in order, where the file does not name them.
         threshold: With two classes, the probability from which the second is predicted.
-        shareable: Columns that must all be true for a row to become a case. A column that is
-            called `shareable` always counts among them.
+        shareable: Columns that must all be true for a row to become a case. A column that is called
+            `shareable` always counts among them.
         cost: The column that says how dear each row is to disclose.
         ignore: Columns that get no role by their name.
         encoding: That of a text file which is not UTF-8, such as "cp1252" or "utf-16".
@@ -58,6 +58,9 @@ def read_predictions(
         options: `id_column`, `label_column`, `predicted_column`, `text_column` and `image_column`
             name those columns; `scores` and `show` list the score columns and the fields to show;
             `kind` is "probabilities" or "logits".
+
+    Returns:
+        All the file's rows, in memory.
     """
     asked = ReadOptions.of(
         classes=classes,

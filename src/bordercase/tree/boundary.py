@@ -39,10 +39,19 @@ USUAL_PAIRS = 10
 
 
 class BoundaryPair(NamedTuple):
+    """Two rows that face each other across a boundary.
+
+    Attributes:
+        a: The row of the first class.
+        b: The row of the second class.
+        distance: How far apart they are.
+        fields: The fields in which they differ, most first.
+    """
+
     a: Row
     b: Row
     distance: float
-    fields: list[FieldDifference]  # in which the two differ, most first
+    fields: list[FieldDifference]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +61,13 @@ class Boundary(PlottableResult):
     `source` says what they are: "edges", cases that are neighbours across the boundary, the
     nearest first; the "closest" two cases of classes that have no neighbours; pairs of any "rows",
     in order along the boundary; or "none", where a class has nothing to show.
+
+    Attributes:
+        a: The first class.
+        b: The second class.
+        pairs: The pairs.
+        source: "edges", "closest", "rows" or "none".
+        rows: The cases or the rows that the pairs were drawn from.
     """
 
     title = "What separates two classes"
@@ -61,7 +77,7 @@ class Boundary(PlottableResult):
     b: Name
     pairs: tuple[BoundaryPair, ...]
     source: Literal["edges", "closest", "rows", "none"]
-    rows: Predictions  # that the pairs' rows belong to
+    rows: Predictions
     why_none: str = ""
 
     def __len__(self) -> int:
@@ -112,6 +128,7 @@ class Boundary(PlottableResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each pair: `a_id`, `a_label`, `b_id`, `b_label`, `distance` and `source`."""
         sides: dict[str, pl.Series] = {}
         for name in "ab":
             rows = self.rows.take(np.array([getattr(pair, name).position for pair in self], int))

@@ -60,8 +60,8 @@ def build_tree(
     """Choose the few training rows that explain a model, and arrange them as a tree.
 
     Args:
-        train: The model's predictions for its training rows, bare scores, a file or folder of
-            them, or a Dask data frame.
+        train: The model's predictions for its training rows, bare scores, a file or folder of them,
+            or a Dask data frame.
         max_cases: The most rows to disclose. By default `fit` takes 5 for each predicted class and
             at least 20, but at most a tenth of the rows. The other methods take what they need.
         method: "fit", the paper's "stitch", or "plain".
@@ -74,6 +74,9 @@ def build_tree(
             default its size and its space.
         holdout: Rows of known classes that the model was not trained on, for `Tree.novelty`.
         seed: The same rows and seed give the same tree.
+
+    Returns:
+        The tree, to save, to show, and to explain predictions with.
     """
     one_of(method, "method", BUILDERS)
     seed = whole_number(seed, "seed", 0)

@@ -35,13 +35,20 @@ WHY_ABSENT = {
 
 @dataclass(frozen=True)
 class BuildInfo:
-    """How a tree was built, and from how many rows."""
+    """How a tree was built, and from how many rows.
+
+    Attributes:
+        method: The `method` of `build_tree`.
+        seed: Its `seed`.
+        rows: The number of training rows.
+        masked: Whether some rows were not shareable.
+    """
 
     method: str
     seed: int
     rows: int
     absent: Mapping[str, str]  # for each class without a case, a key of WHY_ABSENT
-    masked: bool = False  # whether some rows were not shareable
+    masked: bool = False
     # Training rows whose decision was not their largest score. It is 0, and not None, only where a
     # decision broke a tie in a case. So a model that follows its scores adds nothing to the file.
     overruled: int | None = None
@@ -49,7 +56,16 @@ class BuildInfo:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CaseTree:
-    cases: Predictions  # in breadth-first order, the root first
+    """A tree's cases and their links, which is all that a search needs.
+
+    Attributes:
+        cases: The training rows that it discloses, in breadth-first order, the root first.
+        parents: For each case, the position of its parent; -1 for the root.
+        space: How it compares rows.
+        origin: How it was built.
+    """
+
+    cases: Predictions
     parents: Ints
     space: Space
     radii: tuple[
@@ -70,14 +86,17 @@ class CaseTree:
 
     @property
     def classes(self) -> tuple[Name, ...]:
+        """The model's classes, with any that have no case."""
         return self.cases.classes
 
     @property
     def threshold(self) -> float | None:
+        """With two classes, the probability from which the second is predicted, if one is set."""
         return self.cases.threshold
 
     @property
     def radius(self) -> float:
+        """The distance within which a case is near a row."""
         return self.radii[0]
 
     @cached_property

@@ -16,9 +16,17 @@ EQUALS_RIVAL = (
 
 
 class FieldDifference(NamedTuple):
+    """How one field of a row differs from that of some other rows.
+
+    Attributes:
+        name: The field's name.
+        differs: For each of the other rows, whether its value differs.
+        size: The difference from 0 to 1, summed over the other rows.
+    """
+
     name: str
-    differs: tuple[bool, ...]  # for each of the other rows
-    size: float  # from 0 to 1, summed over them
+    differs: tuple[bool, ...]
+    size: float
 
 
 def differences(fields: Sequence[Field], row: Row, others: Sequence[Row]) -> list[FieldDifference]:

@@ -35,7 +35,35 @@ LACKS_ITEMS = "Likeness leaves out the rows whose item is missing or cannot be r
 
 @dataclass(frozen=True)
 class Measures:
-    """A measure is None where it has no rows to stand on. The manual defines each."""
+    """How well some cases explain a model. A measure is None where it has no rows to stand on.
+
+    The last four need items or features, and are measured on a sample.
+
+    Attributes:
+        cases: The number of training rows disclosed.
+        rows: The number of rows measured on.
+        contested: Those whose top two probabilities differ by less than 0.5.
+        fidelity: The share of rows whose descent ends in the model's class.
+        fidelity_f1: The macro F1 of the same.
+        contested_fidelity: The same share among the contested rows.
+        near: Over contested rows, the mean of the distances to the support and to the rival.
+        final: Over contested rows, the mean distance to the final case.
+        visited: The number of cases on some row's path.
+        typical: Over the rows that are not contested, the mean distance to the support.
+        edge: The median length of the tree's edges.
+        coverage: The share of contested rows whose top two classes an edge joins.
+        without_support: The number of rows whose class has no case.
+        labelled: The number of rows whose label is a class.
+        tree_error: The share of those whose descent ends in another class than their label.
+        model_error: The share of those that the model gets wrong.
+        likeness_rows: The number of rows in the sample.
+        agreement_by_likeness: The share of rows whose most alike case, of any class, has the
+            model's class.
+        guessing: What always naming the commonest class would get for that.
+        support_rank: The mean share of the class's rows that are more like a row than its support
+            is. A random row of the class gives 0.5.
+        rival_rank: The same for the rival.
+    """
 
     cases: int = 0
     rows: int = 0
@@ -96,6 +124,14 @@ class Evaluation(Result):
     """A tree's measures on all the rows given, and the baselines' on half of them.
 
     Each of the tree's measures is an attribute too: `evaluation.fidelity`.
+
+    Attributes:
+        tree: The tree's measures.
+        most_confident: Those of a baseline: a tree of the most confident row of each class.
+        random: Those of a baseline: as many random rows as the tree has cases.
+        kind: What the rows' scores were read as.
+        overruled: How many rows' decision is not their largest score. None without decisions.
+        lacks_items: Whether some rows have nothing that the tree compares by.
     """
 
     title = "How well the tree explains the model"
@@ -105,8 +141,8 @@ class Evaluation(Result):
     most_confident: Measures
     random: Measures
     kind: str
-    overruled: int | None = None  # rows whose decision is not their largest score
-    lacks_items: bool = False  # whether some rows have nothing that the tree compares by
+    overruled: int | None = None
+    lacks_items: bool = False
     sources: Sequence[RowSource] = field(default=(), compare=False)
 
     def __getattr__(self, name: str) -> Any:
@@ -175,6 +211,7 @@ class Evaluation(Result):
         return Evaluation(measures(summary), most_confident, random, str(summary["kind"]))
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for the tree and for each baseline: its `name`, then every measure."""
         types = {
             name: int if kind is int else float for name, kind in Measures.__annotations__.items()
         }

@@ -49,6 +49,14 @@ NEARNESS = {"scores": "is scored like", "images": "looks like", "texts": "reads 
 
 
 class Counts(NamedTuple):
+    """How many of the explained rows need a second look.
+
+    Attributes:
+        disagreements: The rows whose descent ends in another class than the model's.
+        contested: The rows whose margin is below 0.5.
+        far: The rows that have no case of their class near them.
+    """
+
     disagreements: int
     contested: int
     far: int
@@ -91,7 +99,11 @@ def position_of(rows: RowSource, row_id: object) -> int:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanations(Result):
-    """One explanation for each row. Indexes, slices and iterates like a sequence."""
+    """One explanation for each row. Indexes, slices and iterates like a sequence.
+
+    Attributes:
+        tree: The tree that explains them.
+    """
 
     title = "The predictions, explained"
     view = "explanations"
@@ -102,6 +114,7 @@ class Explanations(Result):
 
     @property
     def rows(self) -> RowSource:
+        """The rows that are explained."""
         return self.searched.source
 
     @cached_property
@@ -147,24 +160,31 @@ class Explanations(Result):
             yield from (Explanation(batch, position) for position in range(len(batch)))
 
     def by_id(self, row_id: object) -> "Explanation":
+        """The explanation of the row that has an id.
+
+        Args:
+            row_id: That id.
+        """
         return self[position_of(self.rows, row_id)]
 
     @property
     def agrees(self) -> Mask:
-        """Where the descent ends at a case of the model's class."""
+        """For each row, whether the descent ends at a case of the model's class."""
         return self._flags().agrees
 
     @property
     def far(self) -> Mask:
-        """Where no case of the row's class is near it."""
+        """For each row, whether no case of its class is near it."""
         return self._flags().far
 
     @property
     def contested(self) -> Mask:
+        """For each row, whether its top two probabilities differ by less than 0.5."""
         return self._flags().contested
 
     @property
     def counts(self) -> Counts:
+        """How many rows the tree disagrees on, how many are contested, and how many far."""
         return Counts(*self._tally[:3])
 
     @property
@@ -184,6 +204,7 @@ class Explanations(Result):
 
     @property
     def fidelity(self) -> float | None:
+        """The share of rows whose descent ends in the model's class. None without rows."""
         return (len(self) - self.counts.disagreements) / len(self) if len(self) else None
 
     def display_order(self, most: int, each_class: bool = False) -> Ints:
@@ -252,6 +273,7 @@ class Explanations(Result):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each row, with its `id`, `predicted`, `support_id`, `rival_id` and more."""
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
@@ -303,7 +325,12 @@ class Explanations(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(PlottableResult):
-    """Why the model gave one row its class: the nearest case for, and the nearest against."""
+    """Why the model gave one row its class: the nearest case for, and the nearest against.
+
+    Attributes:
+        batch: The explanations that it is one of.
+        position: Its place among those.
+    """
 
     title = "Why this prediction"
     view = "explanation"
@@ -313,26 +340,32 @@ class Explanation(PlottableResult):
 
     @cached_property
     def row(self) -> Row:
+        """The row that is explained, with its probabilities and its item."""
         return self.batch.rows[:].row(self.position)
 
     @property
     def id(self) -> Name:
+        """The row's id."""
         return self.row.id
 
     @property
     def predicted(self) -> Name:
+        """The model's class for it."""
         return self.batch.tree.classes[int(self.batch.top.predicted[self.position])]
 
     @property
     def runner_up(self) -> Name:
+        """The model's second choice."""
         return self.batch.tree.classes[int(self.batch.top.runner_up[self.position])]
 
     @property
     def margin(self) -> float:
+        """The top probability less the second."""
         return float(self.batch.top.margin[self.position])
 
     @property
     def contested(self) -> bool:
+        """Whether the margin is below 0.5."""
         return bool(self.batch._flags(self.position).contested)
 
     @property
@@ -357,18 +390,22 @@ class Explanation(PlottableResult):
 
     @property
     def support_id(self) -> Name | None:
+        """The id of the support."""
         return None if self.support is None else self.support.id
 
     @property
     def rival_id(self) -> Name | None:
+        """The id of the rival."""
         return None if self.rival is None else self.rival.id
 
     @property
     def final_id(self) -> Name:
+        """The id of the final case."""
         return self.final.id
 
     @property
     def support_distance(self) -> float | None:
+        """How far the row is from its support."""
         distance = float(self.batch.found.distances[SUPPORT, self.position])
         return distance if distance < np.inf else None
 
@@ -380,14 +417,17 @@ class Explanation(PlottableResult):
 
     @property
     def path(self) -> list[Name]:
+        """The ids of the `steps`."""
         return [case.id for case in self.steps]
 
     @property
     def agrees(self) -> bool:
+        """Whether the final case is of the predicted class."""
         return bool(self.batch._flags(self.position).agrees)
 
     @property
     def far(self) -> bool:
+        """Whether no case of the predicted class is near the row."""
         return bool(self.batch._flags(self.position).far)
 
     @property
@@ -481,6 +521,7 @@ class Explanation(PlottableResult):
         )
 
     def to_polars(self) -> pl.DataFrame:
+        """Its one line of the table of `Explanations`."""
         return self._alone().to_polars()
 
     def _alone(self) -> Explanations:

@@ -51,6 +51,9 @@ class Space:
 
     In the space "likeness" a row has two points: its scores for the descent, and how it looks for
     its support and its rival.
+
+    Attributes:
+        name: The `space` of `build_tree`: "likeness", "fields", "scores" or "features".
     """
 
     name: str
@@ -137,6 +140,7 @@ class Space:
 
     @property
     def compared_by(self) -> str:
+        """What a row that has all its items is compared by."""
         return self.bases[0]
 
     def points(self, rows: Predictions) -> Floats:

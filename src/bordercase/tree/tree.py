@@ -34,12 +34,16 @@ UNIQUE_FIELD = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree(CaseTree, PlottableResult):
-    """A few real training rows, joined by edges that each cross from one class to another."""
+    """A few real training rows, joined by edges that each cross from one class to another.
+
+    Attributes:
+        quality: Its measures on the training rows, or on a sample of them, rounded.
+    """
 
     title = "The cases that explain this model"
     view = "tree"
 
-    quality: Evaluation  # on the training rows, or a sample of them
+    quality: Evaluation
     detector: NoveltyDetector | None = None  # only if the tree was built with a holdout
 
     @with_progress
@@ -52,11 +56,14 @@ class Tree(CaseTree, PlottableResult):
             new: Predictions, bare scores or a file; with `model`, its inputs as for `from_model`.
             rows: The training rows. Supports and rivals are then the most alike of all those, and
                 not of the cases. That view is for the model's owner: it discloses rows.
-            model: Any that `from_model` takes. The result is then a `ModelExplanations`, which
-                also says what decides each prediction and what would change it.
+            model: Any that `from_model` takes. The result is then a `ModelExplanations`, which also
+                says what decides each prediction and what would change it.
             options: With `model`: `fixed`, the parts that may not change; `only_up` and
-                `only_down`, fields that may move one way; `to`, the class that a change must
-                reach; `max_calls`, the most inputs to score for one row; and those of `from_model`.
+                `only_down`, fields that may move one way; `to`, the class that a change must reach;
+                `max_calls`, the most inputs to score for one row; and those of `from_model`.
+
+        Returns:
+            An explanation for each row; with `model`, a `ModelExplanations`.
         """
         new, rows = (rows, None) if new is None else (new, rows)
         if new is None:
@@ -70,7 +77,15 @@ class Tree(CaseTree, PlottableResult):
 
     @with_progress
     def evaluate(self, rows: Any, *, seed: int = 0) -> Evaluation:
-        """Measure the tree on rows that it was not built on, beside two baselines."""
+        """Measure the tree on rows that it was not built on, beside two baselines.
+
+        Args:
+            rows: Predictions, bare scores or a file.
+            seed: Decides the samples and the random baseline.
+
+        Returns:
+            The measures of the tree and of both baselines.
+        """
         rows = as_source(rows, self.cases)
         seed = whole_number(seed, "seed", 0)
         measured = evaluate(self.flat, self.space, rows, rows.schema.kind, seed)
@@ -85,9 +100,15 @@ class Tree(CaseTree, PlottableResult):
     def novelty(self, rows: Any, false_alarms: float = 0.01, *, method: str = "centres") -> Novelty:
         """Flag the rows that are unlike those the model knows. Needs a tree built with a holdout.
 
-        Of rows that are like the holdout's, a share of at most `false_alarms` is flagged on
-        average. `method` is "centres", which reads the rows' items and features as well as their
-        scores, or the paper's "node".
+        Args:
+            rows: Predictions, bare scores or a file.
+            false_alarms: Of rows that are like the holdout's, at most this share is flagged on
+                average.
+            method: "centres", which reads the rows' items and features as well as their scores, or
+                the paper's "node".
+
+        Returns:
+            A p-value and a flag for each row, and the flagged rows in groups.
         """
         return flag(self.detector, as_source(rows, self.cases), false_alarms, method)
 
@@ -101,13 +122,20 @@ class Tree(CaseTree, PlottableResult):
         model: Any = None,
         **options: Any,
     ) -> Boundary:
-        """What separates two classes: up to `max_pairs` pairs of cases that are neighbours.
+        """What separates two classes: pairs of cases that are neighbours.
 
-        Given `rows`, the pairs are drawn from all of those instead, the model's
-        mistakes included. That view is for the model's owner: it discloses rows.
+        Args:
+            a: One class.
+            b: The other class.
+            rows: Rows to draw the pairs from instead of the cases, the model's mistakes included.
+                That view is for the model's owner: it discloses rows.
+            max_pairs: The most pairs to show.
+            model: With the model, each pair also has its reasons and changes.
+            options: With `model`: those of `explain`, and `like`: some inputs of the model, to show
+                their form.
 
-        With `model`, each pair also has its reasons and changes. The options are those of
-        `explain`, and `like`: some inputs of the model, to show their form.
+        Returns:
+            The pairs; with `model`, a `ModelBoundary`.
         """
         first, second = (find_class(to_numpy(name), self.classes) for name in (a, b))
         if first == second:
@@ -124,21 +152,30 @@ class Tree(CaseTree, PlottableResult):
         return asked
 
     def boundaries(self, closest: bool = False) -> dict[tuple[int, int], Boundary]:
-        """By the positions of their classes, the boundaries with neighbours; or all of them."""
+        """The boundaries that have neighbours, by the positions of their two classes.
+
+        Args:
+            closest: Whether to add the closest two cases of all other pairs of classes.
+        """
         return CaseBoundaries(self).all(closest)
 
     def save(self, path: PathLike) -> None:
-        """Write the tree's file, whole or not at all."""
+        """Write the tree's file, whole or not at all.
+
+        Args:
+            path: The file, such as "model.cases".
+        """
         rows_read = [each for each in self.cases.schema.paths if not is_tree_file(each)]
         check_apart([Path(path)], rows_read)  # an earlier tree may be replaced
         write_files({Path(path): self.to_bytes()})
 
     def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
         return file_format.pack(*file_format.serialize(self, self.quality, self.detector))
 
     @property
     def mistakes(self) -> int:
-        """The cases whose label differs from their class."""
+        """The number of cases whose label differs from their class."""
         return sum(self.cases.row(position).mistaken for position in range(len(self)))
 
     @property
@@ -179,6 +216,7 @@ class Tree(CaseTree, PlottableResult):
         return held | {"overruled": self.origin.overruled or 0, "notes": self.notes}
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each case, the root first: `id`, `parent_id`, `class` and `label`."""
         ids = self.cases.ids
         return pl.DataFrame(
             {
@@ -202,6 +240,13 @@ def complete_tree(cases: CaseTree, quality: Evaluation, detector: NoveltyDetecto
 
 
 def load_tree(path: PathLike) -> Tree:
-    """Open a tree's file. One that is cut short, altered, newer or too large is refused."""
+    """Open a tree's file. One that is cut short, altered, newer or too large is refused.
+
+    Args:
+        path: A file written by `Tree.save` or `bordercase build`.
+
+    Returns:
+        The tree.
+    """
     with naming_file(path):
         return complete_tree(*file_format.load(Path(path)))

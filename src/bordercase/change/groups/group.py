@@ -16,22 +16,40 @@ MOVED_CLASSES = 3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Group:
-    """Rows that meet some conditions, or that look alike: all of them, or those of one label."""
+    """Rows that meet some conditions, or that look alike: all of them, or those of one label.
 
-    conditions: tuple[Condition, ...]  # none if it was found by likeness
+    Attributes:
+        conditions: What its rows have in common. Empty if it was found by likeness.
+        label: The label of its rows, or None if it takes those of any label.
+        found_by: "fields", "features", "images" or "texts".
+        named: Whether it was asked for with `by`.
+        rows: The number of its rows.
+        changed: Those that changed class.
+        old_rates: Of all rows that meet the conditions, the share that the old model gives each
+            class.
+        new_rates: The same for the new model.
+        fixed: Its rows that only the new model gets right. None without labels, like the next four.
+        broken: Its rows that only the old model gets right.
+        old_accuracy: The old model's accuracy on its rows.
+        new_accuracy: The new model's.
+        p_value: Of the change, allowing for all the groups that were tried.
+        verdict: "worse", "better", "no clear change" or "unlabelled".
+    """
+
+    conditions: tuple[Condition, ...]
     label: Name | None
-    found_by: str  # FIELDS, "features", "images" or "texts"
-    named: bool  # by the option `by`
+    found_by: str
+    named: bool
     rows: int
     distinct_rows: float  # that meet the conditions, of any label
     changed: int
-    old_rates: dict[Name, float]  # of all rows that meet the conditions, the share given each class
+    old_rates: dict[Name, float]
     new_rates: dict[Name, float]
     fixed: int | None
     broken: int | None
     old_accuracy: float | None
     new_accuracy: float | None
-    p_value: float | None  # it allows for all the groups that were tried
+    p_value: float | None
     verdict: str
     broken_positions: Ints  # among the common rows; kept only for a group that is worse
     through_label: bool = False  # it is worse only within a label, which is a group of its own
@@ -42,6 +60,7 @@ class Group:
 
     @property
     def name(self) -> str:
+        """The group in words."""
         return self._name(self.where)
 
     @property
@@ -71,6 +90,7 @@ class Group:
 
     @property
     def where(self) -> str:
+        """Its conditions in words."""
         return all_of(self.conditions)
 
     def summary(self) -> dict[str, Any]:

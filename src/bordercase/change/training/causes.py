@@ -29,7 +29,13 @@ ABSENT = -1
 
 
 class Cause(NamedTuple):
-    """A changed training row, as each training set has it."""
+    """A changed training row, as each training set has it.
+
+    Attributes:
+        id: The row's id.
+        old: The row in the old training set. None if it was added.
+        new: The row in the new training set. None if it was removed.
+    """
 
     id: Name
     old: Row | None
@@ -37,16 +43,22 @@ class Cause(NamedTuple):
 
     @property
     def change(self) -> str:
+        """Whether it was "added", "removed" or "relabelled"."""
         return "added" if self.old is None else "removed" if self.new is None else "relabelled"
 
     @property
     def row(self) -> Row:
+        """The row as the newer set that has it gives it, with its item from either set."""
         return with_item(self.new, self.old)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingChanges:
-    """The changed rows of two training sets."""
+    """The changed rows of two training sets.
+
+    Attributes:
+        ids: Their ids.
+    """
 
     pairing: Pairing  # of the two sets, whole
     sides: tuple[Predictions, Predictions]  # the changed rows that the old set has, and the new
@@ -56,6 +68,7 @@ class TrainingChanges:
     predicted: Ints  # likewise; ABSENT there
 
     def ids_by_change(self) -> dict[str, list[Name]]:
+        """The ids of the rows that were "added", "removed" and "relabelled"."""
         absent = self.positions == ABSENT
         kinds = {"added": absent[0], "removed": absent[1], "relabelled": ~absent.any(axis=0)}
         return {kind: [self.ids[n] for n in np.flatnonzero(rows)] for kind, rows in kinds.items()}

@@ -34,7 +34,16 @@ MISSING_SHARE = 0.05
 
 
 class TrainingRows(NamedTuple):
-    """How many training rows meet some conditions, and have a label if it is not None."""
+    """How many training rows meet some conditions, and have a label if it is not None.
+
+    Attributes:
+        conditions: The conditions.
+        label: The label, or None for any.
+        old_rows: The number of such rows in the old training set.
+        new_rows: Their number in the new one.
+        old_total: The size of the old training set.
+        new_total: The size of the new one.
+    """
 
     conditions: tuple[Condition, ...]
     label: Name | None
@@ -45,10 +54,12 @@ class TrainingRows(NamedTuple):
 
     @property
     def old_share(self) -> float:
+        """Their share of the old training set."""
         return self.old_rows / self.old_total
 
     @property
     def new_share(self) -> float:
+        """Their share of the new training set."""
         return self.new_rows / self.new_total
 
     @property
@@ -66,6 +77,7 @@ class TrainingRows(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The change in words."""
         return self._told(all_of(self.conditions))
 
     @property
@@ -82,10 +94,18 @@ class TrainingRows(NamedTuple):
 
 
 class DataChanges(NamedTuple):
+    """How the fields of the two training sets differ.
+
+    Attributes:
+        fields: The fields whose values changed.
+        lost: The groups that lost half of their share or more.
+        compared: The fields that both sets have.
+    """
+
     fields: tuple[FieldChange, ...]
-    lost: tuple[TrainingRows, ...]  # the groups that lost half of their share or more
+    lost: tuple[TrainingRows, ...]
     asked: tuple[TrainingRows | None, ...]  # None where the sets lack a field
-    compared: tuple[str, ...]  # the fields that both sets have
+    compared: tuple[str, ...]
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -21,8 +21,18 @@ QUANTILES = np.linspace(0.05, 0.95, 19)
 
 
 class FieldChange(NamedTuple):
+    """How one field differs between the two training sets.
+
+    Attributes:
+        field: The field's name.
+        change: "rescaled", "rewritten", "shifted", "value gone", "value new" or "missing".
+        text: The change in words.
+        factor: By how much it was rescaled, if it was.
+        value: The value that is gone or new, if one is.
+    """
+
     field: str
-    change: str  # "rescaled", "rewritten", "shifted", "value gone", "value new" or "missing"
+    change: str
     text: str
     outline: str  # the text without a value that only a few rows have
     factor: float | None = None

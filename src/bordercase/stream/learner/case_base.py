@@ -50,22 +50,38 @@ class CaseBase:
         return np.argsort(rows, kind="stable")[(rows == EMPTY).sum() :]
 
     def predict_one(self, x: Any) -> Name | None:
-        """The class of one row: a dict of features, or a flat list or array of them."""
+        """The class of one row, or None while there are no cases.
+
+        Args:
+            x: A dict of features, or a flat list or array of them.
+        """
         codes = self.predict_codes(self.encoder.encode_one(x, False), NOT_A_CASE)
         return self.classes.name_of(codes.item())
 
     def predict(self, X: Any) -> list[Name | None]:
-        """The class of each row of a data frame, a 2-D array or a list of dicts."""
+        """The class of each row.
+
+        Args:
+            X: A data frame, a 2-D array or a list of dicts.
+        """
         codes = self.predict_codes(self.encoder.encode(X, False))
         return list(map(self.classes.name_of, codes.tolist()))
 
     def predict_proba_one(self, x: Any) -> dict[Name, float]:
-        """Each class's share of the vote. These are not calibrated probabilities."""
+        """Each class's share of the vote. These are not calibrated probabilities.
+
+        Args:
+            x: One row, as for `predict_one`.
+        """
         _, slots, votes = self.voters(self.encoder.encode_one(x, False))
         return self._class_shares(slots, votes)
 
     def explain_one(self, x: Any) -> Vote:
-        """The cases behind a prediction, the most influential first."""
+        """The cases behind a prediction, the most influential first.
+
+        Args:
+            x: One row, as for `predict_one`.
+        """
         code, slots, votes = self.voters(self.encoder.encode_one(x, False))
         voters = tuple(zip(self.cases_in(slots), votes.tolist(), strict=True))
         shares = sorted(self._class_shares(slots, votes).items(), key=lambda each: -each[1])
@@ -183,7 +199,12 @@ class Snapshot(CaseBase):
 
     @classmethod
     def of(cls, X: Any, y: Any) -> "Snapshot":
-        """The plain nearest-neighbour rule over these cases, by Euclidean distance."""
+        """The plain nearest-neighbour rule over these cases, by Euclidean distance.
+
+        Args:
+            X: The cases' features: a data frame, a 2-D array or a list of dicts.
+            y: Their labels.
+        """
         encoder, classes = FeatureEncoder(), LabelEncoder()
         given = encoder.encode(X, True)
         (count, width), labels = given.shape, classes.encode(y, len(given))

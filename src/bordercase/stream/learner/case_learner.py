@@ -78,13 +78,26 @@ class CaseLearner(CaseBase):
         return self.arrays, self.learning, scratch_for(self.arrays), published
 
     def learn_one(self, x: Any, y: Any) -> None:
-        """Learn from one row. One whose label is None is only counted."""
+        """Learn from one row. One whose label is None is only counted.
+
+        Args:
+            x: A dict of features, or a flat list or array of them.
+            y: The row's label.
+        """
         row, label = self.encode_one(x, y)
         learn_rows(*self.kernel_arguments, row, label, np.empty(1, np.int32))
         self.encoder.prune(self.values)
 
     def run(self, X: Any, y: Any) -> Run[NoReturn]:
-        """Predict each row, then learn it: as `predict_one` and `learn_one` would, but faster."""
+        """Predict each row, then learn it: as `predict_one` and `learn_one` would, but faster.
+
+        Args:
+            X: A data frame, a 2-D array, a list of dicts or a dict of columns.
+            y: The labels.
+
+        Returns:
+            The predictions and their error.
+        """
         values, labels = self.encode(X, y)
         first, predicted = self.rows, np.empty(len(labels), np.int32)
         timeline = new_timeline(first, *self.arrays.labels[self.slots[-1:]].tolist())

@@ -107,20 +107,33 @@ class PredictionCodes(NamedTuple):
 
 
 class ErrorCurve(NamedTuple):
-    """Error rates over time; NaN where no row had a label."""
+    """Error rates over time; NaN where no row had a label.
+
+    Attributes:
+        rows: The place of each point in the stream.
+        served: The served model's error there.
+        candidate: The candidate's error there.
+        span: The number of rows behind each point.
+    """
 
     rows: Array
     served: Array
     candidate: Array
-    span: int  # the rows behind each point
+    span: int
 
 
 class LabelCounts(NamedTuple):
-    """What has become of late labels, over the whole stream."""
+    """What has become of late labels, over the whole stream.
 
-    waiting: int = 0  # rows
-    expired: int = 0  # rows that waited too long
-    unmatched: int = 0  # labels for which no row waited
+    Attributes:
+        waiting: The rows that wait for their labels.
+        expired: The rows that waited too long.
+        unmatched: The labels for which no row waited.
+    """
+
+    waiting: int = 0
+    expired: int = 0
+    unmatched: int = 0
 
 
 class _Summarised(Protocol):
@@ -133,49 +146,66 @@ Updates = TypeVar("Updates", bound=_Summarised)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run(Generic[Updates], PlottableResult):
-    """Each row was predicted before its label was seen. No prediction counts as a wrong one."""
+    """What happened on a stretch of a stream.
+
+    Each row was predicted before its label was seen. No prediction counts as a wrong one.
+
+    Attributes:
+        cases: The number of the candidate's cases at the end. None for a river model.
+        features: What each feature was taken for: a "number" or a "category".
+        updates: The updates made. None without a monitor, where the candidate serves.
+        pending: The update that waits for approval, if one does.
+        reference: The served model at the end, if it is made of cases.
+        late: What has become of late labels.
+    """
 
     title = "A model on a stream"
     view = "run"
 
-    cases: int | None  # the candidate's, at the end
-    features: dict[str, str] | None  # each a "number" or a "category"
+    cases: int | None
+    features: dict[str, str] | None
     timeline: Timeline
-    updates: tuple[Updates, ...] | None  # None without a monitor, where the candidate serves
+    updates: tuple[Updates, ...] | None
     tables: Iterable[PredictionCodes]  # consecutive
     pending: Updates | None = None
-    reference: CaseBase | None = None  # the served model at the end, if it is made of cases
+    reference: CaseBase | None = None
     late: LabelCounts = field(default_factory=LabelCounts)
 
     @property
     def served_cases(self) -> int | None:
+        """The number of the served model's cases at the end. None for a river model."""
         if self.updates is None:
             return self.cases
         return None if self.reference is None else len(self.reference)
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return int(self.timeline.span["rows"][0])
 
     @property
     def first_row(self) -> int:
+        """The number of its first row in the whole stream."""
         return int(self.timeline.span["first"][0])
 
     @property
     def labelled(self) -> int:
+        """The number of rows whose label has come."""
         return int(self.timeline.bins[:, LABELLED].sum())
 
     @property
     def served_error(self) -> float | None:
+        """The share of the labelled rows that the served model got wrong."""
         return self._error(SERVED)
 
     @property
     def candidate_error(self) -> float | None:
+        """The share of the labelled rows that the candidate got wrong."""
         return self._error(CANDIDATE)
 
     @property
     def repeat_error(self) -> float | None:
-        """Of the baseline that always predicts the last label."""
+        """The error of the baseline that always predicts the last label."""
         return self._error(REPEAT)
 
     @property
@@ -185,10 +215,12 @@ class Run(Generic[Updates], PlottableResult):
 
     @property
     def candidate(self) -> Array:
+        """What the candidate predicted for each row."""
         return self._names(1)
 
     @property
     def curve(self) -> ErrorCurve:
+        """Both models' errors over time."""
         bins, width = self.timeline.bins, int(self.timeline.span["width"][0])
         wanted = max(self.rows / MAX_POINTS, min(MIN_ROWS, self.rows / 10))
         joined = max(1, int(np.ceil(wanted / width)))
@@ -286,6 +318,7 @@ class Run(Generic[Updates], PlottableResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each row: `row`, `label`, `served` and `candidate`."""
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:

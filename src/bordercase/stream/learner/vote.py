@@ -14,10 +14,20 @@ from bordercase.schema.values import series_of
 
 
 class Case(NamedTuple):
-    id: Name  # its row, unless it came with an id
+    """A row that a stream's model keeps.
+
+    Attributes:
+        id: The id that it came with, or else its `row`.
+        row: Its number in the stream.
+        label: Its label.
+        reason: Why it was added; or, for one that is gone, why it was removed.
+        fields: Its features by name.
+    """
+
+    id: Name
     row: int
     label: Name
-    reason: str  # why it was added; or, for one that is gone, removed
+    reason: str
     fields: dict[Any, Any]
 
     def summary(self) -> dict[str, Any]:
@@ -38,17 +48,24 @@ def table_of(cases: Sequence[Case], **columns: pl.Series) -> pl.DataFrame:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Vote(Result):
-    """The cases that voted on a row."""
+    """The cases that voted on a row.
+
+    Attributes:
+        predicted: The class that won. None if the model has no cases.
+        voters: Each case with its share of the vote, the largest first.
+        shares: Each class's share of the vote, the largest first.
+    """
 
     title = "The cases behind a prediction"
     view = "vote"
 
     predicted: Name | None
-    voters: tuple[tuple[Case, float], ...]  # each with its share of the vote, the largest first
-    shares: dict[Name, float]  # likewise, each class's share
+    voters: tuple[tuple[Case, float], ...]
+    shares: dict[Name, float]
 
     @property
     def cases(self) -> list[Case]:
+        """The cases of `voters`."""
         return [case for case, _ in self.voters]
 
     @property
@@ -68,5 +85,6 @@ class Vote(Result):
         return {"predicted": self.predicted, "cases": cases}
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each case that voted, with its `share`."""
         shares = pl.Series([share for _, share in self.voters], dtype=pl.Float64)
         return table_of(self.cases, share=shares)

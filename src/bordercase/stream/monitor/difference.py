@@ -62,6 +62,10 @@ def difference(
         rows: Rows on which to compare the predictions too.
         box: (low, high) for each feature. By default the range of the cases, or else of `rows`.
         samples: Points drawn uniformly from the box.
+        seed: Decides which points are drawn.
+
+    Returns:
+        How many cases the models do not share, and how often they predict differently.
     """
     old, new = frozen_copy(old), frozen_copy(new)
     names = next((side.encoder.names for side in (new, old) if isinstance(side, CaseBase)), [])
@@ -94,7 +98,15 @@ def share_differing(old: Any, new: Any, columns: Columns, count: int) -> Estimat
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Difference(PlottableResult):
-    """Two models' difference. Each share comes with its 95% interval."""
+    """Two models' difference. Each share comes with its 95% interval.
+
+    Attributes:
+        old: The old model, frozen.
+        new: The new model, frozen.
+        recent: The share of the rows that they predict differently. None without rows.
+        samples: The number of points that `uniform` is measured on.
+        seed: Decides which points those are.
+    """
 
     title = "The difference between two models"
     view = "difference"
@@ -102,7 +114,7 @@ class Difference(PlottableResult):
     old: Any
     new: Any
     box: FeatureBox
-    recent: Estimate | None  # the share of the rows that they predict differently
+    recent: Estimate | None
     samples: int = SAMPLES
     seed: int = 0
 
@@ -114,16 +126,17 @@ class Difference(PlottableResult):
 
     @property
     def added(self) -> int | None:
-        """The cases that only the new model has. None unless both are made of cases."""
+        """The number of cases that only the new model has. None unless both are made of cases."""
         return self._edits[0]
 
     @property
     def removed(self) -> int | None:
+        """The number of cases that only the old model has. None unless both are made of cases."""
         return self._edits[1]
 
     @property
     def syntactic(self) -> int | None:
-        """The size of the symmetric difference of the two bases."""
+        """The number of cases that only one model has: `added` plus `removed`."""
         return None if self.added is None or self.removed is None else self.added + self.removed
 
     @cached_property
@@ -175,6 +188,7 @@ class Difference(PlottableResult):
         return summary
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for `recent` and for `uniform`: `measure`, `difference`, `low` and `high`."""
         shares = {"recent": self.recent, "uniform": self.uniform}
         lines = [(name, *share) for name, share in shares.items() if share]
         return pl.DataFrame(lines, ["measure", "difference", "low", "high"], orient="row")

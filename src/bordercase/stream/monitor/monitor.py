@@ -88,6 +88,7 @@ class Monitor:
 
     @property
     def candidate(self) -> Any:
+        """The model that learns from every row."""
         return self.state.pair.candidate
 
     @property
@@ -97,6 +98,7 @@ class Monitor:
 
     @property
     def updates(self) -> list[Update]:
+        """Every update so far, the oldest first."""
         return self.state.history.updates()
 
     @property
@@ -109,6 +111,9 @@ class Monitor:
 
         It is None until the first update of a model that began empty. To ask without leaving a
         trace, call `reference.predict_one`.
+
+        Args:
+            x: A dict of features, or a flat list or array of them.
         """
         state = self.state
         x = state.pair.named(x)
@@ -118,16 +123,25 @@ class Monitor:
         return state.pair.classes.name_of(said.served)
 
     def explain_one(self, x: Any) -> Vote:
-        """The reference's cases behind its answer."""
+        """The reference's cases behind its answer.
+
+        Args:
+            x: One row, as for `predict_one`.
+        """
         if not isinstance(self.reference, CaseBase):
             raise InputError("Only a CaseLearner has cases behind its predictions.")
         return self.reference.explain_one(x)
 
     def learn_one(self, x: Any, y: Any) -> Update | None:
-        """Teach the candidate one row. Returns the update, if that changed the reference.
+        """Teach the candidate one row.
 
-        If the row was answered before, it is found by its id or else by its values. With an id,
-        `x` needs nothing else.
+        Args:
+            x: The row. If it was answered before, it is found by its id or else by its values. With
+                an id, it needs nothing else.
+            y: Its label.
+
+        Returns:
+            The update, if this row changed the reference.
         """
         pair, updates = self.state.pair, list[Update]()
         encoded, labels = pair.encode_one(x, y)
@@ -153,9 +167,12 @@ class Monitor:
             X: A data frame, a 2-D array, a list of dicts or a dict of columns.
             y: The labels. A row without one waits for it.
             on_update: Called with each update as it is made.
-            delay: Each label reaches the models this many rows late. The last ones do so during
-                the next call.
+            delay: Each label reaches the models this many rows late. The last ones do so during the
+                next call.
             resent: Whether rows without ids may come a second time, with their labels.
+
+        Returns:
+            What was served, its error, and the updates that these rows led to.
         """
         state, first, earlier_updates = self.state, self.rows, len(self.state.history)
         delay = whole_number(delay, "delay (which max_waiting bounds)", 0, state.rules.max_waiting)
@@ -189,7 +206,11 @@ class Monitor:
         return Difference(old, new, box_of(old, new, rows), recent)
 
     def approve(self) -> Update:
-        """Serve the model of the `pending` update: the very one that was proposed."""
+        """Serve the model of the `pending` update: the very one that was proposed.
+
+        Returns:
+            That update.
+        """
         update = replace(self._take_pending(), row=self.rows - 1)
         install(self.state, update)
         return update
@@ -204,6 +225,9 @@ class Monitor:
         """Write the whole state, which contains rows. The file is replaced whole or not at all.
 
         A file that a running `bordercase stream` holds is refused.
+
+        Args:
+            path: The file, which `load_monitor` opens.
         """
         with locked(Path(path)) if lock_file(Path(path)).exists() else nullcontext():
             write_state(self.state, Path(path))
@@ -237,7 +261,14 @@ class Monitor:
 
 
 def load_monitor(path: PathLike) -> Monitor:
-    """A monitor as `save` or `bordercase stream --state` left it."""
+    """Open a monitor as `Monitor.save` or `bordercase stream --state` left it.
+
+    Args:
+        path: The state's file.
+
+    Returns:
+        The monitor, ready for the next row.
+    """
     monitor = Monitor()
     monitor.state = read_state(Path(path))
     return monitor

@@ -23,7 +23,12 @@ from bordercase.stream.monitor.update_details import (
 
 
 class Reweighing(NamedTuple):
-    """The edit that takes over the candidate's weights and scales."""
+    """The edit that takes over the candidate's weights and scales.
+
+    Attributes:
+        fixed: The rows that it fixed.
+        broken: The rows that it broke.
+    """
 
     fixed: tuple[WitnessRow, ...]
     broken: tuple[WitnessRow, ...]

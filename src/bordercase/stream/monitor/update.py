@@ -46,12 +46,21 @@ FIRST_ROWS = 200
 
 
 class SettingChange(NamedTuple):
+    """A weight, a scale or a setting of the vote that an update changed.
+
+    Attributes:
+        name: Its key in the model's `settings`.
+        old: Its value before. None if it had none.
+        new: Its value after. None if it has none.
+    """
+
     name: str
     old: float | None
     new: float | None
 
     @property
     def moved(self) -> bool:
+        """Whether it changed noticeably."""
         low, high = sorted((self.old or 0, self.new or 0))
         return high > FACTOR * low and high - low > NOTICEABLE[self.name.split()[0]]
 
@@ -63,26 +72,44 @@ class SettingChange(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Update(PlottableResult):
-    """`print` it for a few sentences. A monitor's oldest updates keep only their counts."""
+    """One change of the served model, with its evidence. `print` it for a few sentences.
+
+    A monitor's oldest updates keep only their counts.
+
+    Attributes:
+        number: Its place among the updates, from 1.
+        row: The last row that the old model served.
+        proposed: The last row of the evidence: earlier than `row`, if the update waited for
+            approval.
+        recent: The number of rows on which the models were compared.
+        differing: Those of them that the models predict differently.
+        since: The row at which the candidate's lead began.
+        labelled: The number of labelled rows from there on.
+        old_errors: The old model's errors on those.
+        new_errors: The patched model's errors on those; for a copy, the candidate's as it learnt.
+        n_fixed: The number that only the new model gets right. For a copy it is unknown, and -1.
+        n_broken: The number that only the old model gets right, or -1 likewise.
+        tried: Whether the counts are of rows that came after the new model was made.
+    """
 
     title = "An update of the served model"
     view = "update"
     MEANINGS = REASONS
 
-    number: int  # from 1
-    row: int  # the last row that the old model served
-    proposed: int  # the last row of the evidence: earlier, if the update waited for approval
-    recent: int  # the rows on which the models were compared
+    number: int
+    row: int
+    proposed: int
+    recent: int
     differing: int
-    since: int  # where the candidate's lead began
-    labelled: int  # rows from there on
+    since: int
+    labelled: int
     old_errors: int
-    new_errors: int  # of a patched model itself; for a copy, of the candidate as it learnt
-    n_fixed: int  # old_errors - n_fixed + n_broken = new_errors, unless they are UNKNOWN
+    new_errors: int
+    n_fixed: int
     n_broken: int
     step: int  # of the sequential test
     for_class: int  # the class whose own test called for it, ALL_ROWS or OUTGROWN
-    tried: int  # whether the counts are of rows that came after the new model was made
+    tried: int
     reasons: tuple[int, ...]  # cases for each of REASONS; all -1 if the model has no cases
     evidence: UpdateEvidence | None = field(default=None, compare=False)
 
@@ -98,10 +125,12 @@ class Update(PlottableResult):
 
     @property
     def added(self) -> int | None:
+        """The number of cases added. None if the model has no cases."""
         return None if self.reasons[0] < 0 else sum(self.reasons[:INCONSISTENT])
 
     @property
     def removed(self) -> int | None:
+        """The number of cases removed. None if the model has no cases."""
         return None if self.reasons[0] < 0 else sum(self.reasons[INCONSISTENT:])
 
     @property
@@ -113,6 +142,7 @@ class Update(PlottableResult):
 
     @property
     def on_recent(self) -> Estimate:
+        """`difference` with its interval."""
         return wilson_interval(self.differing, self.recent)
 
     @property
@@ -140,7 +170,7 @@ class Update(PlottableResult):
 
     @property
     def broken(self) -> tuple[WitnessRow, ...]:
-        """Likewise those that only the old model gets right."""
+        """Rows that only the old model gets right: all of a patch, else a few of each region."""
         return self._account.broken
 
     @property
@@ -195,7 +225,7 @@ class Update(PlottableResult):
 
     @property
     def settings(self) -> list[SettingChange]:
-        """Those that changed with the cases; the ones that moved noticeably come first."""
+        """The settings that changed with the cases. Those that moved noticeably come first."""
         if not (self.evidence and self.evidence.reweighed):
             return []
         old, new = self.evidence.old.settings, self.evidence.new.settings
@@ -226,6 +256,7 @@ class Update(PlottableResult):
 
     @property
     def heading(self) -> str:
+        """Its number and its row, in words."""
         waited = f" (proposed after row {self.proposed:,})" * (self.proposed != self.row)
         return f"Update {self.number:,}, after row {self.row:,}{waited}"
 

@@ -74,7 +74,17 @@ class UpdateEvidence:
 
 
 class WitnessRow(NamedTuple):
-    """A recent row that one of the two models gets right and the other wrong."""
+    """A recent row that one of the two models gets right and the other wrong.
+
+    Attributes:
+        id: The id that it came with, or else its `row`.
+        row: Its number in the stream.
+        label: Its label.
+        old: The old model's answer.
+        new: The new model's answer.
+        region: The number of its region, if it is in one.
+        fields: Its features by name.
+    """
 
     id: Name
     row: int
@@ -86,6 +96,7 @@ class WitnessRow(NamedTuple):
 
     @property
     def text(self) -> str:
+        """What happened to it, in words."""
         if self.new != self.label:
             outcome = f"is now called “{self.new}”"
         else:
@@ -97,13 +108,22 @@ class WitnessRow(NamedTuple):
 
 
 class CaseEdit(NamedTuple):
-    """A case that was added or removed."""
+    """A case that was added or removed.
+
+    Attributes:
+        change: "added" or "removed".
+        case: The case.
+        influence: Its share of the deciding votes, summed over the recent rows that changed.
+        region: The number of the region where most of that was.
+        fixed: The rows that this edit fixed. Only a patch can tell.
+        broken: The rows that it broke, likewise.
+    """
 
     change: str
     case: Case
-    influence: float  # its share of the deciding votes, summed over the recent rows that changed
-    region: int | None  # where most of that was
-    fixed: tuple[WitnessRow, ...] = ()  # by this edit; only a patch can tell
+    influence: float
+    region: int | None
+    fixed: tuple[WitnessRow, ...] = ()
     broken: tuple[WitnessRow, ...] = ()
     handed_over: int = 0  # a removed case's rows that count as fixed by an added one
 

@@ -34,20 +34,33 @@ NEAREST_CASES, CASE_ROWS = 3, 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NovelGroup:
-    """Flagged rows that are alike."""
+    """Flagged rows that are alike.
 
-    number: int  # from 1, the largest first
+    Attributes:
+        number: Its place among the groups, from 1 for the largest.
+        positions: The places of its rows among all that were asked about, the most typical first.
+        called: The classes that the model gives them, each with its count, the commonest first.
+        cases: The cases that most of them are nearest to.
+        beyond_chance: Whether false alarms cannot explain it, beside the smaller groups and the
+            rest.
+    """
+
+    number: int
     rows: RowSource  # all that were asked about
-    positions: Ints  # of its own among them, the most typical first
-    called: list[tuple[Name, int]]  # what the model takes them for, the commonest first
-    cases: list[Row]  # those that most of them are nearest to
-    beyond_chance: bool  # false alarms cannot explain it beside the smaller groups and the rest
+    positions: Ints
+    called: list[tuple[Name, int]]
+    cases: list[Row]
+    beyond_chance: bool
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def examples(self, most: int) -> list[Row]:
-        """Rows spread evenly from the group's middle to its edge, so that they flatter nothing."""
+        """Rows spread evenly from the group's middle to its edge, so that they flatter nothing.
+
+        Args:
+            most: The most rows to return.
+        """
         return rows_at(self.rows, _spread(self.positions, most))
 
     def summary(self) -> dict[str, Any]:

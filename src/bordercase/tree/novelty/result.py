@@ -50,28 +50,42 @@ ALIKE = {"scores": "are scored alike", "fields": "are alike in their fields"}
 
 
 class OddField(NamedTuple):
-    """A field, and the flagged rows in which it has a value that was hardly or never seen."""
+    """A field, and the flagged rows in which it has a value that was hardly or never seen.
+
+    Attributes:
+        name: The field's name.
+        positions: The places of those rows, the strangest first.
+    """
 
     name: str
     number: int  # among the checked fields
-    positions: Ints  # the strangest first
+    positions: Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Novelty(PlottableResult):
-    """A p-value and a flag for each row, and the flagged rows by odd field or in groups."""
+    """A p-value and a flag for each row, and the flagged rows by odd field or in groups.
+
+    Attributes:
+        rows: The rows that were asked about.
+        p_values: For each row, the share of known rows that are at least as strange.
+        false_alarms: The promised share of ordinary rows that are flagged in error.
+        method: The `method` of `Tree.novelty`.
+        judged_by: Which of features, images, texts, fields and scores were used.
+        rows_without_items: The number of rows that lack an item which the tree would read.
+    """
 
     title = "Rows unlike those the model knows"
     view = "novelty"
 
     detector: NoveltyDetector
     rows: RowSource
-    p_values: Array  # the share of known rows that are at least as strange
+    p_values: Array
     false_alarms: float
     method: str
     distances: int  # how many were computed
-    judged_by: tuple[str, ...]  # of features, images, texts, fields and scores
-    rows_without_items: int  # that lack an item which the tree would read
+    judged_by: tuple[str, ...]
+    rows_without_items: int
     class_counts: Ints  # of the model's decisions
 
     def __post_init__(self) -> None:
@@ -86,6 +100,7 @@ class Novelty(PlottableResult):
 
     @property
     def novel(self) -> Mask:
+        """For each row, whether it is flagged: its p-value is at most `false_alarms`."""
         return self.p_values <= self.false_alarms
 
     @cached_property
@@ -163,7 +178,7 @@ class Novelty(PlottableResult):
 
     @property
     def expected_false_alarms(self) -> float:
-        """If no row were new."""
+        """The number of flags to expect if no row were new."""
         return self.false_alarms * len(self)
 
     @cached_property
@@ -180,6 +195,7 @@ class Novelty(PlottableResult):
 
     @property
     def beyond_chance(self) -> bool:
+        """Whether more rows are flagged than `most_false_alarms`."""
         return self._flagged_count > self.most_false_alarms
 
     @property
@@ -221,6 +237,7 @@ class Novelty(PlottableResult):
 
     @property
     def promise(self) -> str:
+        """The promised rate of false alarms, in words."""
         return (
             f"Judged by their {' and '.join(self.judged_by)}, {100 * self.false_alarms:.3g}% of "
             "ordinary rows are flagged in error, or fewer. As that rests on "
@@ -332,6 +349,7 @@ class Novelty(PlottableResult):
         }
 
     def to_polars(self) -> pl.DataFrame:
+        """A line for each row, with its `id`, `predicted`, `p_value`, `novel` and `group`."""
         return pl.concat(self.table_parts())
 
     def table_parts(self) -> Iterator[pl.DataFrame]:
