@@ -5,8 +5,8 @@ import pytest
 import samples
 from scipy.stats import rankdata
 
-from bordercase.audit import fit, mixture, noise_model, plateau
-from bordercase.audit.mixture import Mixture
+from bordercase.audit import fit, mixture, noise_model, plateau, recalibration
+from bordercase.audit.mixture import Disagreements, Mixture
 from bordercase.audit.noise_model import BINS, NoiseModel
 from bordercase.audit.ranking import BayesRule, OddsScale
 from bordercase.audit.recalibration import Recalibration, fit_recalibration
@@ -26,7 +26,7 @@ def made(width, rows=333):
 def test_the_rival_is_the_label_or_else_the_runner_up(width):
     scores, labels, calibration, logs = made(width)
     first, second = np.argsort(-logs, axis=1, kind="stable")[:, :2].T
-    best, rival, log_odds = calibration.of(scores, None).contest(labels)
+    best, rival, log_odds = calibration.of(scores, None).rival_odds(labels)
     assert (best == first).all()
     assert (rival == np.where(labels == first, second, labels)).all()
     assert log_odds == pytest.approx(logs[np.arange(len(logs)), rival], abs=1e-4)
@@ -44,12 +44,31 @@ def test_the_calibration_undoes_a_temperature_and_class_weights_despite_flips():
     assert found.bias[0] - found.bias[1] == pytest.approx(1, rel=0.2)
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_newton_step_is_that_of_plain_numpy(count):
+    rng, pull = np.random.default_rng(count), recalibration.BIAS_PULL
+    weights, bias = rng.uniform(0.5, 2, count), rng.normal(0, 0.1, 5)
+    by_class, by_weight, root = (
+        rng.random((2 + count, 5)),
+        np.zeros((3, 2)),
+        rng.random((count, 30)),
+    )
+    by_weight[0, :count], by_weight[1 : 1 + count, :count] = rng.random(count), root @ root.T
+    curve, cross = np.diag(2 * by_class[1] + pull), by_class[2:]
+    hessian = np.block([[root @ root.T + np.eye(count), cross], [cross.T, curve]])
+    gradient = np.r_[by_weight[0, :count] - np.log(weights), by_class[0] - pull * bias]
+    before, step = np.r_[np.log(weights), bias], np.linalg.solve(hessian, gradient)
+    largest = recalibration._newton_step(weights, bias, by_class, by_weight)
+    assert np.r_[np.log(weights), bias] - before == pytest.approx(step)
+    assert largest == pytest.approx(abs(step).max())
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 def test_margins_are_taken_over_the_baseline_binned_and_summed(width):
     scores, _, calibration, logs = made(width)
     recalibrated = calibration.of(scores, None)
-    contest, odds = recalibrated.contest(), np.exp(logs)
-    best, ranks = contest.best, fit._ranks_in_class(contest)
+    rivals, odds = recalibrated.rival_odds(), np.exp(logs)
+    best, ranks = rivals.best, fit._ranks_in_class(rivals)
     members, others = np.eye(width)[best], np.arange(width) != best[:, None]
     surest = members * (ranks < fit.SUREST)[:, None]
     plain = surest.T @ odds / (surest.sum(axis=0) + fit.BASELINE_PRIOR)[:, None]
@@ -73,7 +92,7 @@ def test_a_round_of_em_is_that_of_plain_numpy(width, by_pair):
     scores, labels, _, _ = made(width)
     rng = np.random.default_rng(0)
     bins = rng.integers(BINS, size=scores.shape, dtype=np.uint8)
-    rows = fit._disagreements(bins, scores.argmax(axis=1), labels)
+    rows = Disagreements.of(bins, scores.argmax(axis=1), labels)
     steps, exposure, sizes = rng.random((3, BINS)), 50 + rng.random(3), rows.class_sizes
     expected = rng.random(len(rows.best) * by_pair)
     old, new = (Mixture.initial(rows, np.arange(-2, 1), exposure) for _ in range(2))
@@ -119,10 +138,10 @@ def test_with_two_classes_the_odds_follow_bayes_rule():
         nothing, flip, nothing, 0, nothing, nothing, nothing + 1, curve, *by_label, 0, 1
     )
     recalibrated = Recalibration(1e-9, np.ones(1), np.zeros(2)).of(scores, None)
-    contest, own = recalibrated.contest(labels), scores[np.arange(50), labels]
+    rivals, own = recalibrated.rival_odds(labels), scores[np.arange(50), labels]
     exact = 0.1 * (1 - own) / (0.9 * own)
-    assert noise.causes(contest, labels).error_odds() == pytest.approx(exact, rel=0.07)
-    log_odds = BayesRule.of(noise).log_odds(recalibrated, contest, labels)
+    assert noise.causes(rivals, labels).error_odds() == pytest.approx(exact, rel=0.07)
+    log_odds = BayesRule.of(noise).log_odds(recalibrated, rivals, labels)
     assert np.exp(log_odds) == pytest.approx(exact, rel=1e-4)
 
 
@@ -141,7 +160,8 @@ def test_the_plateau_is_the_intercept_of_least_squares():
     labels = (np.random.default_rng(0).random(3000) < 0.1 + 0.3 * ranks).astype(int)
     surest = ranks < plateau.FITTED_SHARE
     line = np.polyfit(ranks[surest], labels[surest], 1)
-    assert plateau.Plateaus.of(best, labels, ranks, 2).level == pytest.approx([line[1]], abs=1e-3)
+    rows = Disagreements.of(np.zeros((3000, 2), np.uint8), best, labels)
+    assert plateau.Plateaus.of(rows, ranks).level == pytest.approx([line[1]], abs=1e-3)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -149,11 +169,11 @@ def test_a_disagreeing_label_may_have_come_from_any_class(width):
     scores, labels, calibration, logs = made(width)
     flips, confusion, blind = np.random.default_rng(0).random((3, width, width), np.float32)
     recalibrated, odds = calibration.of(scores, None), np.exp(1.5 * logs)
-    contest = recalibrated.contest(labels)
-    found = BayesRule(flips, confusion, blind, 1.5).log_odds(recalibrated, contest, labels)
-    pairs, rival = (contest.best, contest.rival), odds[np.arange(len(odds)), contest.rival]
+    rivals = recalibrated.rival_odds(labels)
+    found = BayesRule(flips, confusion, blind, 1.5).log_odds(recalibrated, rivals, labels)
+    pairs, rival = (rivals.best, rivals.rival), odds[np.arange(len(odds)), rivals.rival]
     wrong = (odds * flips[labels]).sum(axis=1) / (rival * confusion[pairs] ** 0.5 + blind[pairs])
-    plain = np.where(labels == contest.best, rival * flips[pairs], wrong)
+    plain = np.where(labels == rivals.best, rival * flips[pairs], wrong)
     assert found == pytest.approx(np.log(plain), abs=1e-3)
 
 

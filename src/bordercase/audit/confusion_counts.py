@@ -1,25 +1,16 @@
-"""The labels counted against the model's classes, and the checks that come before an audit.
+"""The labels counted against the model's classes, and the checks that come before an audit."""
 
-Labels that are no class of the model are counted apart, and matched to a class that they nearly
-spell.
-"""
-
-import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from bordercase.base.arrays import Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted, percent
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Chunk
-from bordercase.schema.classes import MISSING, OUTSIDE, Name
+from bordercase.schema.classes import MISSING, Name
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 
 # Fewer rows than this can disagree with the model by bad luck alone.
@@ -35,10 +26,6 @@ MEMORISED_SHARE, MEMORISED_ROWS = 0.004, 100
 # Where one class has nearly all rows, any model agrees with nearly all labels. So the other classes
 # must have this share of the rows, or this many, and the disagreements are set against them.
 OTHERS_SHARE, OTHERS_ROWS = 0.05, 250
-# The commonest are named. A column of free text could have a million.
-MOST_UNKNOWN = 20
-# How alike a misspelling and a class must be, from 0 to 1. Lower names more, and guesses more.
-LIKENESS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +45,9 @@ class ConfusionCounts:
         def step(chunk: Chunk) -> tuple[Ints, Ints | int, bool, int]:
             """The cells of the table, and what to add to each: counted here where that is less."""
             codes, proba = chunk.rows.code_column, chunk.rows.proba
-            cells = (codes * width + top_two(chunk.rows.decided).predicted)[codes >= 0]
+            cells = (codes * np.int64(width) + top_two(chunk.rows.decided).predicted)[codes >= 0]
             graded = any(np.count_nonzero(some > 0) > len(some) for some in (proba[:1], proba))
-            rest = graded, int((codes == MISSING).sum())
+            rest = graded, int(np.count_nonzero(codes == MISSING))
             if len(cells) < width * width:
                 return cells, 1, *rest
             return np.arange(width * width), np.bincount(cells, minlength=width * width), *rest
@@ -138,52 +125,3 @@ class ConfusionCounts:
             "order of the score columns is that of the classes, and that the labels are in the "
             "order of the rows."
         )
-
-
-class UnknownLabel(NamedTuple):
-    """A label that is no class of the model.
-
-    Attributes:
-        label: The label as it was given.
-        rows: The number of rows that have it.
-        near: The class that it nearly spells, if there is one.
-    """
-
-    label: Name
-    rows: int
-    near: Name | None
-
-    @property
-    def words(self) -> str:
-        return f"“{self.label}”" + f" (nearly “{self.near}”)" * (self.near is not None)
-
-
-def unknown_labels(rows: RowSource) -> tuple[UnknownLabel, ...]:
-    """The commonest first."""
-
-    def step(chunk: Chunk) -> pl.DataFrame:
-        outside = pl.Series(chunk.rows.code_column == OUTSIDE)
-        return chunk.rows.label_column.alias("label").filter(outside).value_counts()
-
-    counts = pl.concat(
-        rows.map_chunks(step, "Counting labels", IDS_AND_ITEMS), how="vertical_relaxed"
-    )
-    counts = counts.group_by("label").sum().sort("count", "label", descending=[True, False])
-    return tuple(
-        UnknownLabel(label, count, _near_miss(label, rows.classes))
-        for label, count in counts.head(MOST_UNKNOWN).iter_rows()
-    )
-
-
-def _near_miss(label: Name, classes: Sequence[Name]) -> Name | None:
-    spelt, spellings = _normalize_spelling(label), [_normalize_spelling(name) for name in classes]
-    # One digit more or less makes another number, not a misspelling.
-    likeness = 1 if any(letter.isdigit() for letter in spelt) else LIKENESS
-    close = get_close_matches(spelt, spellings, 1, likeness)
-    return classes[spellings.index(close[0])] if close else None
-
-
-def _normalize_spelling(name: Name) -> str:
-    """Without case, accents, spaces and underscores."""
-    letters = unicodedata.normalize("NFKD", str(name)[:200]).casefold()
-    return "".join(c for c in letters if not (c.isspace() or c == "_" or unicodedata.combining(c)))

@@ -11,19 +11,19 @@ import numpy as np
 
 from bordercase.audit.coarse_scores import is_single_tree
 from bordercase.audit.confusion_counts import ConfusionCounts
-from bordercase.audit.plateau import Plateaus, climb
+from bordercase.audit.plateau import Plateaus, weakness
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 
 # The share of a doubted flip rate that is believed all the same. It keeps such rows first in line
-# for a review, and below the bar of a suspect.
+# for a review, and below the probability of a suspect.
 LEAST_BELIEF = 0.15
-# Flips are believed up to the first `climb`, and all doubted from the second: with two classes, and
-# with more. Higher finds more flips with a weak model, and flags more clean labels with it.
-CLIMB_OF_TWO, CLIMB = (0.47, 0.53), (0.42, 0.5)
+# Flips are believed up to the first `weakness`, and all doubted from the second: with two classes,
+# and with more. Higher finds more flips with a weak model, and flags more clean labels with it.
+TOO_WEAK_OF_TWO, TOO_WEAK = (0.47, 0.53), (0.42, 0.5)
 # The share of its mistakes that a model of more than two classes makes however sure it is.
 SURE_MISTAKES = 0.05
-# With two classes, that share grows to the first of these over the climbs in WEAK, and by the
-# second times the square of the scatter. Higher suits forests and networks, and counts too few
+# With two classes, that share grows to the first of these over the weaknesses in WEAK, and by
+# the second times the square of the scatter. Higher suits forests and networks, and counts too few
 # flips for others.
 SURE_IF_WEAK, SURE_IF_SCATTERED, WEAK = 0.1, 0.75, (0.25, 0.4)
 # Scores scatter as far as this share of the rows, the surest, are scored as surer than the flips
@@ -43,34 +43,36 @@ class FlipDoubts:
     labels: Ints
     best: Ints
     ranks: Array  # from 0 for the surest row of a class to 1
+    coarse: bool
 
     def of_weak_model(self, plateaus: Plateaus) -> float:
         """The doubted share of all flips: 1 for a tree, or if disagreements never level off."""
         if self.single_tree:
             return 1
         width, shares = self.scores.shape[1], plateaus.class_size / len(self.labels)
-        climbed = climb(shares @ plateaus.level, shares @ plateaus.overall, width)
-        return float(np.interp(climbed, CLIMB_OF_TWO if width == 2 else CLIMB, (0, 1)))
+        weak = weakness(shares @ plateaus.level, shares @ plateaus.overall, width)
+        return float(np.interp(weak, TOO_WEAK_OF_TWO if width == 2 else TOO_WEAK, (0, 1)))
 
     def of_two_classes(self, flip: Floats, mistakes: Floats) -> Floats:
         """The rates of the model's mistakes that pass for flips, from the rates of all of them."""
         doubt = 1 - np.where(self.best, self.scores[:, 1], self.scores[:, 0])
-        disagreeing = np.mean(self.labels != self.best)
+        disagreeing = np.count_nonzero(self.labels != self.best) / len(doubt)
         level = np.bincount(self.best, minlength=2) @ flip.sum(axis=1) / len(doubt) + 1e-9
         # A model that never saw the flips expects none of them, and is not at fault for that. The
         # square keeps an overconfident one, which expects only some, from the same excuse.
-        learnt = 1 - np.clip((disagreeing - doubt.mean()) / level, 0, 1) ** 2
-        scatter = max(0, learnt - doubt[self.ranks < SUREST].mean() / level)
-        weakness = learnt * np.interp(climb(level, disagreeing, 2), WEAK, (0, 1))
-        sure = mistakes * (SURE_IF_WEAK * weakness + SURE_IF_SCATTERED * scatter**2)
+        learnt = 1 - min(max((disagreeing - doubt.sum() / len(doubt)) / level, 0), 1) ** 2
+        surest = doubt.compress(self.ranks < SUREST)
+        scatter = max(0, learnt - surest.sum() / len(surest) / level)
+        weak = learnt * np.interp(weakness(level, disagreeing, 2), WEAK, (0, 1))
+        sure = mistakes * (SURE_IF_WEAK * weak + SURE_IF_SCATTERED * scatter**2)
         # Both classes often have one flip rate. So the class with more such mistakes loses more
         # than the other only as far as its rate is the higher.
-        most = sure.T + (flip - flip.T).clip(0)
+        most = sure.T + np.maximum(flip - flip.T, 0)
         return np.asarray(np.minimum(sure, most), np.float32)
 
     @cached_property
     def single_tree(self) -> bool:
-        return is_single_tree(self.scores)
+        return self.coarse and is_single_tree(self.scores)
 
     @cached_property
     def hard_to_see(self) -> Mask:
@@ -85,7 +87,7 @@ class FlipDoubts:
     def unlearnt(self) -> Mask:
         """The labels that the model never predicts, and hardly scores or cannot tell apart."""
         unlearnt = self.confusion.never_predicted.copy()
-        for label in np.flatnonzero(unlearnt):
+        for label in unlearnt.nonzero()[0]:
             scores, has_it = self.scores[:, label].astype(np.float64), self.labels == label
             is_flat = scores @ has_it <= NO_BETTER * scores.mean() * has_it.sum()
             unlearnt[label] = is_flat or scores.mean() < RARE * has_it.mean()
@@ -97,7 +99,9 @@ class FlipDoubts:
         That looks the same as a trickle of flips into the class, and relabelling those rows would
         lose the ones that matter most.
         """
-        doubted, labelled = np.zeros_like(flip), self.confusion.labelled
+        doubted, labelled = np.zeros(flip.shape, np.float32), self.confusion.labelled
+        if not self.hard_to_see.any():
+            return doubted
         trickle = np.interp(flip.sum(axis=1), TRICKLE, (1, 0)).astype(np.float32)
         for label in np.flatnonzero(self.rare):
             doubted[:, label] = trickle * (labelled[label] < RARE * labelled) * flip[:, label]

@@ -15,7 +15,7 @@ from bordercase.audit.noise_model import (
     over_baseline,
 )
 from bordercase.audit.plateau import Plateaus
-from bordercase.audit.recalibration import Contest, RecalibratedScores
+from bordercase.audit.recalibration import RecalibratedScores, RivalOdds
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.threads import in_parallel
 from bordercase.kernels.compile import kernel
@@ -53,18 +53,22 @@ class FittedMixture(NamedTuple):
 
 
 def fit_noise_model(
-    scores: RecalibratedScores, given: Floats, labels: Ints, confusion: ConfusionCounts
+    scores: RecalibratedScores,
+    given: Floats,
+    labels: Ints,
+    confusion: ConfusionCounts,
+    coarse: bool,
 ) -> NoiseModel:
     """`given` are the same rows' scores before they were recalibrated."""
-    runners_up, width = scores.contest(), given.shape[1]
+    runners_up, width = scores.rival_odds(), given.shape[1]
     best, ranks = runners_up.best, _ranks_in_class(runners_up)
     baseline = _learnt_noise(scores, ranks)
     bins = _margin_bins(scores, baseline)
-    rows = _disagreements(bins, best, labels)
+    rows = Disagreements.of(bins, best, labels)
     fit = _fit_mixture(rows, bins, best)
 
-    doubts = FlipDoubts(confusion, given, labels, best, ranks)
-    plateaus = Plateaus.of(best, labels, ranks, width)
+    doubts = FlipDoubts(confusion, given, labels, best, ranks, coarse)
+    plateaus = Plateaus.of(rows, ranks)
     at_random, look_alike = fit.mixture.rates_at_random(), _look_alike_flips(fit, given, best)
     look_alike[:, doubts.hard_to_see] = 0
     flip = at_random + look_alike
@@ -76,7 +80,7 @@ def fit_noise_model(
     doubted = np.maximum(sure.clip(weak * flip, flip, out=sure), blind, out=sure)
     doubted *= 1 - LEAST_BELIEF
 
-    to_runner_up = fit.curve[bins[np.arange(len(best)), runners_up.rival]].sum()
+    to_runner_up = fit.curve[bins.take(np.arange(0, bins.size, width) + runners_up.rival)].sum()
     return NoiseModel(
         baseline=baseline,
         flip=flip,
@@ -86,26 +90,26 @@ def fit_noise_model(
         blind=np.multiply(blind, 1 - LEAST_BELIEF, out=blind),
         confusion=fit.confusion,
         curve=fit.curve,
-        spared=doubts.hard_to_see | doubts.single_tree,
+        exempt=doubts.hard_to_see | doubts.single_tree,
         kept=np.maximum(1 - flip.sum(axis=1), 0.5),
         mean_flip=flip.mean(axis=0) - doubted.mean(axis=0),
-        beyond_runner_up=float(np.clip(fit.mistakes / (to_runner_up + 1e-9) - 1, 0, width - 2)),
-        restoring=_restoring(scores.power),
+        beyond_runner_up=float(min(max(fit.mistakes / (to_runner_up + 1e-9) - 1, 0), width - 2)),
+        sharpening=_sharpening(scores.power),
     )
 
 
-def _ranks_in_class(runners_up: Contest) -> Array:
+def _ranks_in_class(runners_up: RivalOdds) -> Array:
     """The share of its class's rows that the model is surer of than of each row."""
     best = runners_up.best
     order = np.argsort(best + 0.5 / (1 - runners_up.log_odds.astype(np.float64)))
     sizes, places = np.bincount(best), np.empty(len(best))
     places[order] = np.arange(len(best))
-    return np.asarray((places - (np.cumsum(sizes) - sizes)[best]) / sizes[best])
+    return np.asarray((places - (sizes.cumsum() - sizes)[best]) / sizes[best])
 
 
 def _learnt_noise(scores: RecalibratedScores, ranks: Array) -> Floats:
     """Each label's mean odds on the surest rows of each class."""
-    width, surest = scores.table.shape[1], np.flatnonzero(ranks < SUREST)
+    width, surest = scores.table.shape[1], (ranks < SUREST).nonzero()[0]
     best, baseline = scores.top.predicted[surest], np.zeros((width, width), np.float32)
     weights = 1 / (np.bincount(best, minlength=width) + BASELINE_PRIOR)
     _add_by_class(scores.odds(surest), best, weights.astype(np.float32), baseline)
@@ -124,13 +128,6 @@ def _margin_bins(scores: RecalibratedScores, baseline: Floats) -> Array:
 
     list(in_parallel(fill, range(0, len(bins), size)))
     return bins
-
-
-def _disagreements(bins: Array, best: Ints, labels: Ints) -> Disagreements:
-    width, at = bins.shape[1], np.flatnonzero(labels != best)
-    cells, pair = np.unique(best[at].astype(np.int64) * width + labels[at], return_inverse=True)
-    sizes = np.bincount(best, minlength=width).astype(np.float64)
-    return Disagreements(pair, bins[at, labels[at]], cells // width, cells % width, sizes)
 
 
 def _fit_mixture(rows: Disagreements, bins: Array, best: Ints) -> FittedMixture:
@@ -153,11 +150,11 @@ def _fit_mixture(rows: Disagreements, bins: Array, best: Ints) -> FittedMixture:
 
 
 def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
-    """Rising functions of the margin, as step x bin, which are zero at the anchors; and where each
-    rises."""
+    """Rising functions of the margin (step x bin) that are 0 at the anchors, and their centres."""
     # One bin further, since a margin is read between two bins.
     anchor = min(1 + int(np.searchsorted(by_bin.cumsum(), ANCHORS * by_bin.sum())), BINS - 1)
-    centres = np.linspace(min(max(MARGINS[anchor] + 1, -25), -1), 0.5, CURVE_STEPS)
+    lowest = min(max(MARGINS[anchor] + 1, -25), -1)
+    centres = lowest + (0.5 - lowest) / (CURVE_STEPS - 1) * np.arange(CURVE_STEPS)
     steps = 1 / (1 + np.exp(STEEPNESS * (centres[:, None] - MARGINS)))
     return (steps - steps[:, anchor, None]).clip(0), centres
 
@@ -165,11 +162,13 @@ def _curve_steps(by_bin: Array) -> tuple[Array, Array]:
 def _look_alike_flips(fit: FittedMixture, given: Floats, best: Ints) -> Floats:
     """Their rates. Two classes look alike as far as the rows of each score for the other."""
     width = given.shape[1]
+    if width == 2:
+        return np.zeros((2, 2), np.float32)
     scored = np.full((width, width), 1e-9, np.float32)
     _add_by_class(np.ascontiguousarray(given), best, np.ones(width, np.float32), scored)
     alike = scored + scored.T
     np.fill_diagonal(alike, 0)
-    rate = float(fit.mixture.counts @ LOOK_ALIKE) / len(best) if width > 2 else 0
+    rate = float(fit.mixture.counts @ LOOK_ALIKE) / len(best)
     alike *= rate / alike.sum(axis=1, keepdims=True)
     return alike
 
@@ -188,7 +187,7 @@ def _sure_mistakes(
     return share * at_random, 1 - share
 
 
-def _restoring(power: float) -> float:
+def _sharpening(power: float) -> float:
     """It never makes the scores surer than they were given, and softens those that were timid."""
     trust = np.interp(power, PLAINLY_OVERCONFIDENT, (0, 1))
     return float(min(1 / power, 1 / power**2, 1 + (MOST_RESTORED - 1) * trust))

@@ -22,39 +22,39 @@ UNIT = 2.0**-32
 
 
 def empty_odds(rows: int) -> Arrays:
-    """Room for what a `Judge` finds."""
+    """Room for `AuditModel.fill`."""
     return np.empty(rows, np.float32), np.empty(rows, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """All that was fitted to the sample, and that each row is judged by."""
+class AuditModel:
+    """What was fitted to the sample, and gives each row the odds that its label is wrong."""
 
     voters: Voters | None
     calibration: Recalibration
     rule: BayesRule
     scale: OddsScale
-    limits: ErrorRange
+    bounds: ErrorRange
 
     def fill(self, chunk: Chunk, into: Arrays) -> None:
-        """Fill in the `odds` and the `alternative` of `JudgedRows`."""
+        """Fill in the `odds` and the `alternative` of `AuditedRows`."""
         (odds, other), rows, codes = into, chunk.rows, chunk.rows.code_column
         positions = np.arange(chunk.place.start, chunk.place.stop)
         votes = None if self.voters is None else self.voters.votes(rows, positions)
         scores = self.calibration.of(rows.decided, votes)
-        contest = scores.contest(codes)
-        odds[:] = self.scale.odds(self.rule.log_odds(scores, contest, codes))
-        other[:] = np.where(contest.best == codes, contest.rival, contest.best)
-        apart = np.flatnonzero(codes < 0)
-        odds[apart], other[apart] = np.nan, rows.decided[apart].argmax(axis=1)
+        rivals = scores.rival_odds(codes)
+        odds[:] = self.scale.odds(self.rule.log_odds(scores, rivals, codes))
+        other[:] = rivals.best_other_than(codes)
+        unaudited = np.flatnonzero(codes < 0)
+        odds[unaudited], other[unaudited] = np.nan, rows.decided[unaudited].argmax(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class JudgedRows:
+class AuditedRows:
     """Consecutive rows with their odds."""
 
     chunk: Chunk
-    bar: float  # the probability above which a row is a suspect
+    cutoff: float  # the probability above which a row is a suspect
     odds: Floats  # that the label is wrong; NaN where the label is missing or is no class
     alternative: Ints  # the likeliest class other than the label
 
@@ -64,7 +64,7 @@ class JudgedRows:
 
     @cached_property
     def suspect(self) -> Mask:
-        above = self.odds > np.float32(self.bar / (1 - self.bar))
+        above = self.odds > np.float32(self.cutoff / (1 - self.cutoff))
         if self.chunk.rows.threshold is None:
             return np.asarray(above)
         return np.asarray(above & self.disagrees)  # its owner has said where one class ends
@@ -117,9 +117,9 @@ class ErrorTotals(NamedTuple):
         return self.error_units * UNIT
 
 
-def error_totals(judged: PerRow, bar: float) -> ErrorTotals:
+def error_totals(audited: PerRow, cutoff: float) -> ErrorTotals:
     def tally(chunk: Chunk, arrays: Arrays) -> ErrorTotals:
-        own, rows = JudgedRows(chunk, bar, *arrays), chunk.rows
+        own, rows = AuditedRows(chunk, cutoff, *arrays), chunk.rows
         cells = rows.code_column[own.suspect].astype(int) * len(rows.classes)
         cells, counts = np.unique(cells + own.alternative[own.suspect], return_counts=True)
         return ErrorTotals(
@@ -129,7 +129,7 @@ def error_totals(judged: PerRow, bar: float) -> ErrorTotals:
 
     pairs: Counter[int] = Counter()
     units = 0
-    for part in judged.each(tally, "Auditing"):
+    for part in audited.each(tally, "Auditing"):
         pairs.update(part.pairs)
         units += part.error_units
     return ErrorTotals(pairs, units)

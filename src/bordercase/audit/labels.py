@@ -4,23 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.audit.confusion_counts import ConfusionCounts, unknown_labels
+from bordercase.audit.coarse_scores import is_coarse
+from bordercase.audit.confusion_counts import ConfusionCounts
 from bordercase.audit.decisions_file import read_decisions
 from bordercase.audit.error_range import ErrorRange
 from bordercase.audit.fit import fit_noise_model
-from bordercase.audit.label_errors import Judge, empty_odds
+from bordercase.audit.label_errors import AuditModel, empty_odds
 from bordercase.audit.neighbour_votes import NEIGHBOURS, Voters
 from bordercase.audit.ranking import BayesRule, OddsScale
 from bordercase.audit.recalibration import fit_recalibration
 from bordercase.audit.result import Audit
 from bordercase.audit.review import Review
+from bordercase.audit.unknown_labels import unknown_labels
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import Chunk
 from bordercase.sources.opening import as_source, with_progress
-from bordercase.sources.per_row import PerRow
+from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 from bordercase.sources.sampling import random_keys
 
@@ -50,10 +52,12 @@ def audit_labels(rows: Any, decisions: Any = None, encoding: str | None = None) 
     files = None if decisions is None else read_decisions(decisions, encoding)
     source = as_source(rows)
     confusion = _checked_confusion_counts(source)
-    judge = _fit_on_a_sample(source, confusion)
-    judged = PerRow(source, empty_odds, judge.fill, "Auditing")
-    review = None if files is None else Review.of(judged, judge.limits.bar, files)
-    return Audit(judged, confusion, judge, review)
+    model, of_sample = _fit_on_a_sample(source, confusion)
+    audited = PerRow(source, empty_odds, model.fill, "Auditing")
+    if source.in_memory and len(of_sample[0]) == len(source):
+        audited = audited.of(source[:], of_sample)
+    review = None if files is None else Review.of(audited, model.bounds.cutoff, files)
+    return Audit(audited, confusion, model, review)
 
 
 def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
@@ -74,22 +78,25 @@ def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
     return confusion
 
 
-def _fit_on_a_sample(source: RowSource, confusion: ConfusionCounts) -> Judge:
-    lean = source.mapped(lambda some: some.replace(items=NO_ITEMS))
+def _fit_on_a_sample(source: RowSource, confusion: ConfusionCounts) -> tuple[AuditModel, Arrays]:
+    """The model, and what its `fill` would find for the sample."""
+    lean = source.mapped(lambda some: some.replace(items=NO_ITEMS) if some.items.kinds else some)
     positions = _labelled_at_random(lean, confusion, min(FIT_ROWS, FIT_CELLS // len(lean.classes)))
     sample = lean[:] if len(positions) == len(lean) else lean.take(positions)
     given, labels, voters = sample.decided, sample.code_column, _voters(lean, confusion)
     votes = None if voters is None else voters.votes(sample, positions)
     calibration = fit_recalibration(given, votes, labels)
-    scores = calibration.of(given, votes)
-    noise, contest = fit_noise_model(scores, given, labels, confusion), scores.contest(labels)
-    causes, rule = noise.causes(contest, labels), BayesRule.of(noise)
-    log_odds = rule.log_odds(scores, contest, labels)
+    scores, coarse = calibration.of(given, votes), is_coarse(given)
+    noise = fit_noise_model(scores, given, labels, confusion, coarse)
+    rivals, rule = scores.rival_odds(labels), BayesRule.of(noise)
+    causes, log_odds = noise.causes(rivals, labels), rule.log_odds(scores, rivals, labels)
     scale = OddsScale.matching(log_odds, causes.error_odds())
-    limits = ErrorRange.of(
-        causes, scale.odds(log_odds), contest, given, labels, noise.at_random, calibration.power
+    odds = scale.odds(log_odds)
+    bounds = ErrorRange.of(
+        causes, odds, rivals, given, labels, noise.at_random, calibration.power, coarse
     )
-    return Judge(voters, calibration, rule, scale, limits)
+    found = odds.astype(np.float32), rivals.best_other_than(labels)
+    return AuditModel(voters, calibration, rule, scale, bounds), found
 
 
 def _labelled_at_random(rows: RowSource, confusion: ConfusionCounts, count: int) -> Ints:

@@ -17,14 +17,13 @@ from bordercase.audit.decisions_file import (
     class_codes,
     loose_ids,
 )
-from bordercase.audit.label_errors import JudgedRows, probability_of
+from bordercase.audit.label_errors import AuditedRows, probability_of
 from bordercase.base.errors import RowError
 from bordercase.base.formatting import listed
 from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import OUTSIDE, Name, label_key
 from bordercase.schema.values import ids_as_text
 from bordercase.sources.per_row import Arrays, PerRow
-from bordercase.sources.protocol import RowSource
 
 PADDED_NUMBER = re.compile(r"0\d+")
 
@@ -47,26 +46,26 @@ class Decision(NamedTuple):
 
 
 def matched_decisions(
-    judged: PerRow, bar: float, files: Sequence[DecisionsFile]
+    audited: PerRow, cutoff: float, files: Sequence[DecisionsFile]
 ) -> tuple[Decision, ...]:
     """In the order of the rows. A later file overrules an earlier one, but not by skipping."""
-    named, decided = _rows_named(judged, bar, files), dict[int, Decision]()
+    named, decided = _rows_named(audited, cutoff, files), dict[int, Decision]()
     for file in files:
         with file.naming_lines():
-            for position, decision in _decisions_of(file, named, judged.source).items():
+            for position, decision in _decisions_of(file, named, audited.source.classes).items():
                 if decision.choice != SKIP or position not in decided:
                     decided[position] = decision
     return tuple(decided[position] for position in sorted(decided))
 
 
 def _rows_named(
-    judged: PerRow, bar: float, files: Sequence[DecisionsFile]
+    audited: PerRow, cutoff: float, files: Sequence[DecisionsFile]
 ) -> dict[str, list[NamedRow]]:
     """The rows whose id is loosely one of the files', by that loose id. It takes one pass."""
     wanted = loose_ids(pl.Series([each for file in files for each in file.ids], dtype=pl.String))
 
     def step(chunk: Chunk, arrays: Arrays) -> list[tuple[str, NamedRow]]:
-        own, rows, keys = JudgedRows(chunk, bar, *arrays), chunk.rows, loose_ids(chunk.rows.ids)
+        own, rows, keys = AuditedRows(chunk, cutoff, *arrays), chunk.rows, loose_ids(chunk.rows.ids)
         at = keys.is_in(wanted.implode()).arg_true().to_numpy().astype(np.int64)
         texts = (
             ids_as_text(each.gather(at)).fill_null("") for each in (rows.ids, rows.label_column)
@@ -76,21 +75,17 @@ def _rows_named(
         return list(zip(keys.gather(at), map(NamedRow, *columns), strict=True))
 
     named = defaultdict(list)
-    for part in judged.each(step, "Matching the decisions", ("text", "image")):
+    for part in audited.each(step, "Matching the decisions", ("text", "image")):
         for key, row in part:
             named[key].append(row)
     return named
 
 
 def _decisions_of(
-    file: DecisionsFile, named: dict[str, list[NamedRow]], source: RowSource
+    file: DecisionsFile, named: dict[str, list[NamedRow]], classes: Sequence[Name]
 ) -> dict[int, Decision]:
     """By the rows' positions. Any line that is in doubt is an error."""
-    classes, choices, keys = (
-        source.classes,
-        file.choices(),
-        loose_ids(pl.Series(file.ids, dtype=pl.String)),
-    )
+    choices, keys = file.choices(), loose_ids(pl.Series(file.ids, dtype=pl.String))
     labels, new_labels = file.cells("label"), file.cells("new_label")
     for line, suggested in enumerate(file.cells("suggested")):
         if choices[line] == RELABEL and not new_labels[line].strip():
@@ -99,10 +94,8 @@ def _decisions_of(
     has_zeros = any(map(PADDED_NUMBER.fullmatch, file.ids))
     decided, lines = dict[int, Decision](), dict[int, int]()
     for line, key in enumerate(keys):
-        label, new_label = (
-            _Cell(labels[line], codes[line]),
-            _Cell(new_labels[line], new_codes[line]),
-        )
+        label = _Cell(labels[line], codes[line])
+        new_label = _Cell(new_labels[line], new_codes[line])
         if not (choices[line] or new_label.text.strip()):
             continue
         row = _row_meant(line, file.ids[line], named.get(key, []), label, new_label, has_zeros)
@@ -126,9 +119,8 @@ class _Cell(NamedTuple):
     def is_label_of(self, row: NamedRow) -> bool:
         if row.code >= 0:
             return self.code == row.code
-        return label_key(self.text.lstrip("' ").strip()) == label_key(
-            row.label.lstrip("' ").strip()
-        )
+        own, other = (label_key(text.lstrip("' ").strip()) for text in (self.text, row.label))
+        return own == other
 
 
 def _row_meant(

@@ -27,11 +27,21 @@ PAIR_DOUBT = 0.1
 class Disagreements(NamedTuple):
     """The rows whose label is not their best class, and the pairs of classes among them."""
 
-    pair: Ints  # for each row
+    positions: Ints  # for each row
+    pair: Ints
     margin_bin: Ints
     best: Ints  # for each pair
     label: Ints
     class_sizes: Array  # all rows, by their best class
+
+    @staticmethod
+    def of(bins: Array, best: Ints, labels: Ints) -> "Disagreements":
+        """`bins` has the bin of each row's margin for each label."""
+        width, at = bins.shape[1], (labels != best).nonzero()[0]
+        own = labels[at]
+        cells, pair = np.unique(best[at] * np.int64(width) + own, return_inverse=True)
+        sizes = np.bincount(best, minlength=width).astype(np.float64)
+        return Disagreements(at, pair, bins[at, own], *np.divmod(cells, width), sizes)
 
 
 class Mixture(NamedTuple):
@@ -49,9 +59,11 @@ class Mixture(NamedTuple):
     def initial(rows: Disagreements, centres: Array, exposure: Array) -> "Mixture":
         """Flips explain most of the disagreements. `centres` are the margins of the steps."""
         width, sizes, count = len(rows.class_sizes), rows.class_sizes, len(rows.pair) + 1
+        claimed = 1 / (1 + np.exp(-centres))
+        claimed[1:] -= claimed[:-1]
         return Mixture(
             np.exp(centres / 4) * count / (2 * len(centres)) / (exposure + 1),
-            np.diff(1 / (1 + np.exp(-centres)), prepend=0),
+            claimed,
             np.full(width, count / sizes.sum() / 2),
             np.full(width, 1 / width),
             0.15 * np.bincount(rows.pair) / (sizes[rows.best] + 1),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.audit.recalibration import Contest
+from bordercase.audit.recalibration import RivalOdds
 from bordercase.base.arrays import Floats, Ints, Mask
 from bordercase.kernels.compile import inlined, kernel
 
@@ -22,8 +22,8 @@ LEAST_MARGIN = -(BINS - 1) * STEP
 BELOW_BASELINE = np.float32(0.01)
 # The least log-odds that count. Below them, float32 turns slow and then to zero.
 LEAST_LOG_ODDS = np.float32(-70)
-# No label is beyond all doubt, or beyond all hope.
-LEAST_ODDS, MOST_ODDS = 1e-37, 1e37
+# Added to odds and to their denominators, which keeps them and their logarithms finite.
+LEAST_ODDS = np.float32(1e-37)
 # A label that the model thinks unlikely is right at most this many times as often as the model
 # says. Any more such labels are people's errors on hard rows. Lower finds more of those, and
 # blames more labels for a model's overconfidence.
@@ -34,64 +34,59 @@ MISJUDGED_PER_FLIP, FEW_ERRORS, USUAL_ERRORS = 4, 10, 0.005
 
 
 class Causes(NamedTuple):
-    """For each row, how likely it is to get its label in each of four ways."""
+    """For each row, the probability that it got its label in each of four ways."""
 
     flipped: Floats
     misjudged: Floats  # a hard row, on which the labeller erred, or else the model is overconfident
     doubted: Floats  # a flip, or else the model is weak
     right: Floats
 
-    def shares(self) -> "Causes":
-        """They add up to 1 for each row."""
-        scale = 1 / (self.flipped + self.misjudged + self.doubted + self.right + LEAST_ODDS)
-        return Causes(*(each * scale for each in self))
-
     def error_odds(self) -> Floats:
         """That each label is wrong. The misjudged count only as far as there are flips too."""
-        flipped, misjudged, doubted, _ = (float(each.sum()) for each in self.shares())
+        flipped, misjudged, doubted, _ = (float(each.sum()) for each in self)
         believed = (
             MISJUDGED_PER_FLIP * (flipped + doubted) + FEW_ERRORS + USUAL_ERRORS * len(self.right)
         )
         moved = self.misjudged * np.float32(min(1, believed / (misjudged + 1e-9)))
-        right = self.right + self.doubted + (self.misjudged - moved) + np.float32(1 / MOST_ODDS)
+        right = self.right + self.doubted + (self.misjudged - moved) + LEAST_ODDS
         return np.asarray(((self.flipped + moved) / right).clip(LEAST_ODDS))
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
     baseline: Floats  # a label's odds on the class's surest rows: the noise that the model learnt
-    flip: Floats
+    flip: Floats  # the transition matrix of the labels, without its diagonal
     look_alike: Floats  # the part of `flip` that is assumed between classes that look alike
     at_random: float  # the share of the flips that are believed and follow no pair of classes
     doubted: Floats  # the part of `flip` that is put down to the model after all
     blind: Floats  # the part of `doubted` that is rows of a class which the model cannot see
-    confusion: Floats
-    curve: Floats
-    spared: Mask  # the labels that the model may be blind to, and is not held to its scores for
+    confusion: Floats  # how much more often than the curve says the model confuses each pair
+    curve: Floats  # the rate of its mistakes, by the bin of the margin
+    exempt: Mask  # the labels that the model may be blind to, for which MOST_SURPRISE is waived
     kept: Floats  # for each class, the share of its rows that keep their label
     mean_flip: Floats  # for each label, over the classes
     beyond_runner_up: float  # the model's other mistakes, for each in favour of the runner-up
-    restoring: float  # turns calibrated log-odds into those that the model is held to
+    sharpening: float  # multiplies the recalibrated log-odds, to undo some of their softening
 
-    def causes(self, contest: Contest, labels: Ints) -> Causes:
-        best, rival, log_odds = contest
+    def causes(self, rivals: RivalOdds, labels: Ints) -> Causes:
+        best, rival, log_odds = rivals
         odds = np.exp(log_odds.clip(LEAST_LOG_ODDS))
         excess = np.empty_like(odds)
         _fill_excess(odds, self.baseline, best, rival, excess)
-        claimed = np.exp((log_odds * np.float32(self.restoring)).clip(LEAST_LOG_ODDS))
-        causes = Causes(*np.empty((4, len(odds)), np.float32))
+        claimed = np.exp((log_odds * np.float32(self.sharpening)).clip(LEAST_LOG_ODDS))
+        causes = np.empty((4, len(odds)), np.float32)
         tables = (
             self.flip,
             self.doubted,
             self.confusion,
             self.curve,
-            self.spared,
+            self.exempt,
             self.kept,
             self.mean_flip,
         )
         rows = best, rival, labels.astype(np.int32, copy=False), np.log(excess), excess, claimed
         _fill_causes(*tables, self.beyond_runner_up, *rows, *causes)
-        return causes
+        return Causes(*(causes / (causes.sum(axis=0) + LEAST_ODDS)))
 
 
 @inlined
@@ -113,7 +108,7 @@ def _fill_causes(
     doubted: Floats,
     confusion: Floats,
     curve: Floats,
-    spared: Mask,
+    exempt: Mask,
     kept: Floats,
     mean_flip: Floats,
     beyond_runner_up: float,
@@ -143,7 +138,7 @@ def _fill_causes(
             right[i] = (1 - min((1 + beyond_runner_up) * rival_is_true, 0.8)) * kept[c]
         else:
             own, doubt = rival_is_true * kept[y], doubted[c, y] * (1 - rival_is_true)
-            most = np.inf if spared[y] else MOST_SURPRISE * claimed[i]
+            most = np.inf if exempt[y] else MOST_SURPRISE * claimed[i]
             flipped[i] = flip[c, y] * (1 - rival_is_true) - doubt
             misjudged[i] = max(own + doubt - most, 0.0)
             right[i], in_doubt[i] = min(own, most), min(doubt, max(most - own, 0.0))

@@ -4,16 +4,17 @@ The mixture has one curve for all classes. It therefore misreads the flips of a 
 seldom sure, such as the smaller of two. Each pair's own disagreements correct that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bordercase.audit.mixture import Disagreements
 from bordercase.base.arrays import Array, Floats, Ints
 
 # The line is fitted to this share of a class's rows, the surest. More is steadier, and reads too
 # low a level where the disagreements bend upwards.
 FITTED_SHARE = 0.33
-# The mixture's flip rate is taken to be off by this times the cube of the pair's climb. More
+# The mixture's flip rate is taken to be off by this times the cube of the pair's `weakness`. More
 # follows the line sooner, and its noise too.
 MIXTURE_ERROR = 2.0
 # A class is the larger of a pair if it has this many times the rows of the other.
@@ -27,26 +28,23 @@ class Plateaus(NamedTuple):
     label: Ints
     level: Array  # the share of the class's rows with the label, at its very surest row
     overall: Array  # that share among all the class's rows
-    class_size: Ints
+    class_size: Array
 
     @staticmethod
-    def of(best: Ints, labels: Ints, ranks: Array, width: int) -> "Plateaus":
-        at, sizes = np.flatnonzero(labels != best), np.bincount(best, minlength=width)
-        cells, pair = np.unique(best[at].astype(int) * width + labels[at], return_inverse=True)
-        own, other = np.divmod(cells, width)
+    def of(rows: Disagreements, ranks: Array) -> "Plateaus":
+        """`ranks` are those of all rows in their classes."""
+        size = rows.class_sizes[rows.best]
         # Ranks are spread evenly, so the intercept of least squares is this weighted count.
-        place = (ranks[at] + 0.5 / sizes[best[at]]) / FITTED_SHARE
+        place = (ranks[rows.positions] + (0.5 / size)[rows.pair]) / FITTED_SHARE
         weights = (place < 1) * (4 - 6 * place) / FITTED_SHARE
-        size = sizes[own]
-        return Plateaus(
-            own, other, np.bincount(pair, weights) / size, np.bincount(pair) / size, size
-        )
+        level, overall = np.bincount(rows.pair, weights) / size, np.bincount(rows.pair) / size
+        return Plateaus(rows.best, rows.label, level, overall, size)
 
     def correct(self, flip: Floats) -> None:
         """Move each flip rate towards its level, as far as that is the surer of the two."""
         fitted, size = flip[self.best, self.label], self.class_size
         line_variance = 4 * (np.maximum(fitted, self.level) + 1 / size) / (FITTED_SHARE * size)
-        variance = (MIXTURE_ERROR * (0.5 - fitted) * climb(fitted, self.overall, 2) ** 3) ** 2
+        variance = (MIXTURE_ERROR * (0.5 - fitted) * weakness(fitted, self.overall, 2) ** 3) ** 2
         weight = variance / (variance + line_variance)
         moved = fitted + weight * (self.level.clip(0, 0.5) - fitted)
         flip[self.best, self.label] = moved
@@ -58,7 +56,7 @@ class Plateaus(NamedTuple):
         flip[self.best, self.label] = np.maximum(moved, np.minimum(fitted, back))
 
 
-def climb(level: Array, overall: Array, width: int) -> Array:
+def weakness(level: Any, overall: Any, width: int) -> Array:
     """How far a share of disagreements gets from its level towards that of a guess, from 0 to 1.
 
     Flips don't change it, so it measures how weak the model is. From about a half, the

@@ -11,21 +11,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bordercase.audit.noise_model import LEAST_LOG_ODDS, NoiseModel
-from bordercase.audit.recalibration import Contest, RecalibratedScores
+from bordercase.audit.noise_model import LEAST_LOG_ODDS, LEAST_ODDS, NoiseModel
+from bordercase.audit.recalibration import RecalibratedScores, RivalOdds
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.binary_search import skip_higher
 from bordercase.kernels.compile import kernel
 
 # The scale has up to so many points, closest among the worst rows. More follow the noise model's
 # probabilities more closely, and are slower to look up.
 POINTS = 200
+EXPONENTS = np.linspace(0, 1, POINTS)
 # The scale rises at least this steeply, so that rows stay in order where it would be flat.
 LEAST_SLOPE = 0.003
 # The order assumes this many times the noise model's flips between look-alike classes. More finds
 # people's errors sooner, and flips at random later.
 LOOK_ALIKE_FACTOR = 2.6
-# Keeps the logarithm of the odds finite.
-LEAST_ODDS = np.float32(1e-37)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class BayesRule:
     flips_into: Floats  # label x true class
     confusion: Floats  # this and the next are best class x label, as in the noise model
     blind: Floats
-    restoring: float
+    sharpening: float
 
     @staticmethod
     def of(noise: NoiseModel) -> "BayesRule":
@@ -41,13 +41,13 @@ class BayesRule:
         flips += noise.flip
         flips -= noise.doubted
         flips /= noise.kept
-        return BayesRule(flips.T.copy(), noise.confusion, noise.blind, max(1, noise.restoring))
+        return BayesRule(flips.T.copy(), noise.confusion, noise.blind, max(1, noise.sharpening))
 
-    def log_odds(self, scores: RecalibratedScores, contest: Contest, labels: Ints) -> Floats:
+    def log_odds(self, scores: RecalibratedScores, rivals: RivalOdds, labels: Ints) -> Floats:
         """Where the label is the best class, the runner-up stands for all the others."""
-        best, rival, log_odds = contest
-        odds = np.exp((log_odds * np.float32(self.restoring)).clip(LEAST_LOG_ODDS))
-        all_odds = scores.odds(np.flatnonzero(labels == rival), self.restoring)
+        best, rival, log_odds = rivals
+        odds = np.exp((log_odds * np.float32(self.sharpening)).clip(LEAST_LOG_ODDS))
+        all_odds = scores.odds((labels == rival).nonzero()[0], self.sharpening)
         tables = self.flips_into, self.confusion, self.blind
         _weigh_by_flips(*tables, best, rival, labels.astype(np.int32, copy=False), all_odds, odds)
         return np.asarray(np.log(odds, out=odds))
@@ -65,20 +65,24 @@ class OddsScale:
         """The scale on which these rows' odds, as a set, are about the `wanted` ones."""
         log_odds, wanted = np.sort(log_odds), np.sort(wanted)
         # Each point stands for a run of rows. Rows with equal log-odds are in one run.
-        marks = log_odds[-np.geomspace(1, len(log_odds), POINTS).round().astype(int)]
-        bounds = np.union1d(*(np.searchsorted(log_odds, marks, side) for side in ("left", "right")))
+        marks = log_odds[-np.rint(len(log_odds) ** EXPONENTS).astype(int)]
+        is_bound = np.zeros(len(log_odds) + 1, np.bool_)
+        is_bound[log_odds.searchsorted(marks)] = True
+        is_bound[log_odds.searchsorted(marks, "right")] = True
+        bounds = is_bound.nonzero()[0]
         right = 1 / (1 + wanted.astype(np.float64))
         total, wrong, right = (
             np.add.reduceat(each, bounds[:-1], dtype=np.float64)
             for each in (log_odds, wanted * right, right)
         )
-        points, heights = total / np.diff(bounds), np.log(wrong / right)
+        points, heights = total / (bounds[1:] - bounds[:-1]), np.log(wrong / right)
         heights += LEAST_SLOPE * (points - points[np.abs(heights).argmin()])
         return OddsScale(points, heights - points)
 
     def odds(self, log_odds: Floats) -> Array:
-        scaled = np.empty(len(log_odds))
-        _add_shifts(log_odds, self.points, self.shifts, scaled)
+        places, scaled = np.zeros(len(log_odds), np.int32), np.empty(len(log_odds))
+        skip_higher(-self.points[1:], len(self.points) - 1, -log_odds, places)
+        _add_shifts(log_odds, places, self.points, self.shifts, scaled)
         return np.exp(scaled.clip(LEAST_LOG_ODDS, -LEAST_LOG_ODDS, out=scaled), out=scaled)
 
 
@@ -112,15 +116,11 @@ def _weigh_by_flips(
 
 
 @kernel
-def _add_shifts(log_odds: Floats, points: Array, shifts: Array, scaled: Array) -> None:
-    """As with `np.interp`, but its search has no branch to mispredict."""
-    last = len(points) - 1
+def _add_shifts(
+    log_odds: Floats, places: Ints, points: Array, shifts: Array, scaled: Array
+) -> None:
+    """As with `np.interp`, given the last point that is not above each row, or else the first."""
     for i in range(len(log_odds)):
-        x, low, left = min(max(log_odds[i], points[0]), points[last]), 0, last
-        while left > 1:
-            half = left // 2
-            low += half * (points[np.uint32(low + half)] <= x)
-            left -= half
-        high = min(low + 1, last)
-        share = (x - points[low]) / (points[high] - points[low] + 1e-300)
+        low, high = np.uint32(places[i]), np.uint32(min(places[i] + 1, len(points) - 1))
+        share = max(log_odds[i] - points[low], 0.0) / (points[high] - points[low] + 1e-30)
         scaled[i] = log_odds[i] + shifts[low] + share * (shifts[high] - shifts[low])

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bordercase.audit.confusion_counts import ConfusionCounts, UnknownLabel, unknown_labels
+from bordercase.audit.confusion_counts import ConfusionCounts
 from bordercase.audit.decisions_file import CHOICES, DROP, KEEP, RELABEL, read_decisions
 from bordercase.audit.label_errors import (
+    AuditedRows,
+    AuditModel,
     ErrorTotals,
-    Judge,
-    JudgedRows,
     error_totals,
     probability_of,
 )
 from bordercase.audit.review import Review
 from bordercase.audit.review_queue import ReviewEntry, ReviewShortlist
+from bordercase.audit.unknown_labels import UnknownLabel, unknown_labels
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, listed, percent
 from bordercase.io.write import PathLike, check_apart
@@ -68,9 +69,9 @@ class Audit(PlottableResult):
     title = "The labels, audited"
     view = "audit"
 
-    judged: PerRow
+    audited: PerRow
     confusion: ConfusionCounts
-    judge: Judge
+    model: AuditModel
     review: Review | None = None
 
     def __post_init__(self) -> None:
@@ -82,17 +83,17 @@ class Audit(PlottableResult):
     @property
     def rows(self) -> RowSource:
         """The rows that were audited."""
-        return self.judged.source
+        return self.audited.source
 
     @property
     def odds(self) -> Floats:
         """That the label is wrong; NaN where the label is missing or is no class."""
-        return self.judged.whole[0]
+        return self.audited.whole[0]
 
     @property
     def alternative(self) -> Ints:
         """The likeliest class other than the label."""
-        return self.judged.whole[1]
+        return self.audited.whole[1]
 
     @property
     def error_probability(self) -> Array:
@@ -102,14 +103,16 @@ class Audit(PlottableResult):
     @cached_property
     def suspect(self) -> Mask:
         """True for the rows to review: those whose probability is above `suspect_above`."""
-        bar = self.suspect_above
-        parts = self.judged.each(lambda rows, own: JudgedRows(rows, bar, *own).suspect, "Auditing")
+        cutoff = self.suspect_above
+        parts = self.audited.each(
+            lambda rows, own: AuditedRows(rows, cutoff, *own).suspect, "Auditing"
+        )
         return np.concatenate(list(parts))
 
     @property
     def suspect_above(self) -> float:
-        """The bar for a suspect: 0.5, or down to 0.25 where that would miss many errors."""
-        return self.judge.limits.bar
+        """The cutoff for a suspect: 0.5, or down to 0.25 where that would miss many errors."""
+        return self.model.bounds.cutoff
 
     @property
     def suspects(self) -> int:
@@ -119,7 +122,7 @@ class Audit(PlottableResult):
     @property
     def used_features(self) -> bool:
         """Whether the labels of rows with similar features were used beside the scores."""
-        return self.judge.voters is not None
+        return self.model.voters is not None
 
     @property
     def expected_errors(self) -> float:
@@ -136,9 +139,9 @@ class Audit(PlottableResult):
     @property
     def error_range(self) -> tuple[int, int]:
         """The fewest and the most wrong labels that the scores allow."""
-        limits, ratio = self.judge.limits, self._so_far.hit_ratio
-        most = self.remaining_errors + limits.unproven * self._undecided * min(ratio, 1)
-        fewest, most = limits.proven * self.remaining_errors, min(most, self._undecided)
+        bounds, ratio = self.model.bounds, self._so_far.hit_ratio
+        most = self.remaining_errors + bounds.unproven * self._undecided * min(ratio, 1)
+        fewest, most = bounds.proven * self.remaining_errors, min(most, self._undecided)
         return self._so_far.errors_found + round(fewest), self._so_far.errors_found + round(most)
 
     @property
@@ -162,7 +165,7 @@ class Audit(PlottableResult):
             The corrected labels: every row in its order, with `id`, `label`, `new_label` and
             `keep`.
         """
-        review = Review.of(self.judged, self.suspect_above, read_decisions(decisions, encoding))
+        review = Review.of(self.audited, self.suspect_above, read_decisions(decisions, encoding))
         return pl.concat(review.corrected_parts(self.rows))
 
     @cached_property
@@ -235,9 +238,9 @@ class Audit(PlottableResult):
                 "Wrong labels can hide from a model that was trained on these rows, "
                 "or that has learnt the same errors from others."
             )
-        if missing := self.confusion.missing:
+        if missing := confusion.missing:
             notes.append(f"Not audited: {counted(missing, 'row')} without a label.")
-        if outside := self.confusion.outside:
+        if outside := confusion.outside:
             named = sorted(self.unknown, key=lambda each: each.near is None)[:6]
             notes.append(
                 f"Not audited: {counted(outside, 'row')} whose label is no class of the model, "
@@ -287,9 +290,9 @@ class Audit(PlottableResult):
         if self.review:
             return self.review.corrected_parts(self.rows)
         if self.rows.in_memory:
-            whole = JudgedRows(Chunk(0, self.rows[:]), self.suspect_above, *self.judged.whole)
+            whole = AuditedRows(Chunk(0, self.rows[:]), self.suspect_above, *self.audited.whole)
             return iter([whole.table(np.sort(whole.keys()))])
-        parts = self.judged.each(partial(_keyed_table, self.suspect_above), "Auditing", unread=())
+        parts = self.audited.each(partial(_keyed_table, self.suspect_above), "Auditing", unread=())
         return (part.drop(KEY) for part in in_key_order(parts, "Writing the worst first"))
 
     def write_table(self, path: PathLike) -> None:
@@ -316,7 +319,7 @@ class Audit(PlottableResult):
     @property
     def _model_is_weak(self) -> bool:
         often_differs = self.confusion.agreement < WEAK and not self.conclusive
-        is_weak = often_differs or self.judge.limits.coarse
+        is_weak = often_differs or self.model.bounds.coarse
         return is_weak and self.confusion.disagreements >= SHORTEST_QUEUE
 
     @property
@@ -330,16 +333,16 @@ class Audit(PlottableResult):
 
     @cached_property
     def _totals(self) -> ErrorTotals:
-        return error_totals(self.judged, self.suspect_above)
+        return error_totals(self.audited, self.suspect_above)
 
     @cached_property
     def _shortlist(self) -> ReviewShortlist:
         return self._shortlist_of(USUAL_QUEUE)
 
     def _shortlist_of(self, most: int) -> ReviewShortlist:
-        return ReviewShortlist.of(self.judged, self.suspect_above, self._so_far, most)
+        return ReviewShortlist.of(self.audited, self.suspect_above, self._so_far, most)
 
 
-def _keyed_table(bar: float, chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
-    judged = JudgedRows(chunk, bar, *arrays)
-    return judged.table(keys := judged.keys()).with_columns(pl.Series(KEY, keys))
+def _keyed_table(cutoff: float, chunk: Chunk, arrays: Arrays) -> pl.DataFrame:
+    audited = AuditedRows(chunk, cutoff, *arrays)
+    return audited.table(keys := audited.keys()).with_columns(pl.Series(KEY, keys))

@@ -35,9 +35,9 @@ class Review:
     paths: tuple[Path, ...]  # that they were read from
 
     @staticmethod
-    def of(judged: PerRow, bar: float, files: Sequence[DecisionsFile]) -> "Review":
+    def of(audited: PerRow, cutoff: float, files: Sequence[DecisionsFile]) -> "Review":
         paths = tuple(file.path for file in files if file.path)
-        return Review(matched_decisions(judged, bar, files), paths)
+        return Review(matched_decisions(audited, cutoff, files), paths)
 
     @cached_property
     def counts(self) -> Counter[str]:

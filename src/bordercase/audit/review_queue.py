@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bordercase.audit.decisions_file import DROP, KEEP, RELABEL, SKIP
-from bordercase.audit.label_errors import JudgedRows, probability_of
+from bordercase.audit.label_errors import AuditedRows, probability_of
 from bordercase.audit.review import Review
 from bordercase.base.arrays import Array, Ints
 from bordercase.rows.predictions import Chunk, Row
@@ -78,16 +78,16 @@ class ReviewShortlist:
     classes: Ints  # of the trusted
 
     @staticmethod
-    def of(judged: PerRow, bar: float, review: Review, most: int) -> "ReviewShortlist":
-        quotas = np.full(len(judged.source.classes), CANDIDATES)
+    def of(audited: PerRow, cutoff: float, review: Review, most: int) -> "ReviewShortlist":
+        quotas = np.full(len(audited.source.classes), CANDIDATES)
         decided, skipped = review.positions(KEEP, RELABEL, DROP), review.positions(SKIP)
 
         def step(chunk: Chunk, arrays: Arrays) -> tuple[Array, tuple[Ints, Ints, Array]]:
-            own = JudgedRows(chunk, bar, *arrays)
+            own = AuditedRows(chunk, cutoff, *arrays)
             return _worst(own, decided, skipped, most), _safest(own, quotas)
 
         doubted, safest = np.empty(0, DOUBTED), BottomK(quotas)
-        for worst, safe in judged.each(step, "Ranking the labels"):
+        for worst, safe in audited.each(step, "Ranking the labels"):
             both = np.concatenate([doubted, worst])
             doubted = both[np.lexsort((both["key"], both["skipped"], ~both["suspect"]))[:most]]
             safest.offer(*safe)
@@ -115,22 +115,22 @@ class ReviewShortlist:
         return list(map(entry, *(column.tolist() for column in columns)))
 
 
-def _worst(judged: JudgedRows, decided: Ints, skipped: Ints, most: int) -> Array:
-    codes, most = judged.chunk.rows.code_column, most + len(skipped)
-    at = np.flatnonzero(judged.suspect | (judged.disagrees & (codes >= 0)))
-    keys = judged.keys()[at[~np.isin(judged.chunk.start + at, decided)]]
+def _worst(audited: AuditedRows, decided: Ints, skipped: Ints, most: int) -> Array:
+    codes, most = audited.chunk.rows.code_column, most + len(skipped)
+    at = np.flatnonzero(audited.suspect | (audited.disagrees & (codes >= 0)))
+    keys = audited.keys()[at[~np.isin(audited.chunk.start + at, decided)]]
     keys = np.partition(keys, most)[:most] if len(keys) > most else keys
-    at, worst = judged.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
-    worst["key"], worst["at"], worst["label"] = keys, judged.chunk.start + at, codes[at]
-    worst["other"], worst["odds"] = judged.alternative[at], judged.odds[at]
-    worst["suspect"], worst["skipped"] = judged.suspect[at], np.isin(worst["at"], skipped)
+    at, worst = audited.rows_of(keys).astype(int), np.empty(len(keys), DOUBTED)
+    worst["key"], worst["at"], worst["label"] = keys, audited.chunk.start + at, codes[at]
+    worst["other"], worst["odds"] = audited.alternative[at], audited.odds[at]
+    worst["suspect"], worst["skipped"] = audited.suspect[at], np.isin(worst["at"], skipped)
     return worst
 
 
-def _safest(judged: JudgedRows, quotas: Ints) -> tuple[Ints, Ints, Array]:
-    doubt, safest = probability_of(judged.odds), BottomK(quotas)
-    at = np.flatnonzero(~judged.disagrees & (doubt <= TRUSTED))
-    safest.offer(judged.chunk.start + at, judged.chunk.rows.code_column[at], doubt[at])
+def _safest(audited: AuditedRows, quotas: Ints) -> tuple[Ints, Ints, Array]:
+    doubt, safest = probability_of(audited.odds), BottomK(quotas)
+    at = np.flatnonzero(~audited.disagrees & (doubt <= TRUSTED))
+    safest.offer(audited.chunk.start + at, audited.chunk.rows.code_column[at], doubt[at])
     return safest.kept()
 
 

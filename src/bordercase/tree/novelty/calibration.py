@@ -11,7 +11,7 @@ import numpy as np
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
-from bordercase.kernels.compile import kernel
+from bordercase.kernels.binary_search import skip_higher
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.novelty.noise import raised
 
@@ -73,18 +73,8 @@ class CalibrationTable(NamedTuple):
         """(1 + holdout scores at least as high) / (1 + their number). A tie counts as higher."""
         places = (lines * self.scores.shape[1]).astype(np.int32, copy=False)
         least = scores - np.float32(TIE) * (1 + np.abs(scores))
-        _skip_higher(self.scores.ravel(), self.scores.shape[1] - 1, least, places)
+        skip_higher(self.scores.ravel(), self.scores.shape[1] - 1, least, places)
         return np.asarray(self.levels.take(places))
-
-
-@kernel
-def _skip_higher(descending: Floats, span: int, least: Floats, places: Ints) -> None:
-    """Binary searches, a step at a time for all, so that none has to wait for its memory."""
-    while span > 0:
-        step = (span + 1) // 2
-        for i in range(len(least)):
-            places[i] += step * (descending[np.uint32(places[i] + step - 1)] >= least[i])
-        span -= step
 
 
 def covering(scores: Floats, some: Mask) -> Floats:
