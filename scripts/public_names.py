@@ -40,7 +40,7 @@ STANDS_FOR = {
 }
 # Members that other modules of the package need, and users do not. Subclasses inherit an entry.
 INTERNAL = {
-    "Audit": "alternative confusion judge judged odds review",
+    "Audit": "alternative confusion model audited odds review",
     "Boundary": "why_none",
     "BoundaryChange": "summary",
     "BuildInfo": "absent overruled",
