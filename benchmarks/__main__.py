@@ -3,7 +3,7 @@
 Usage: python -m benchmarks FOLDER [SECTION ...]
 
 FOLDER holds pairs NAME_train and NAME_test, as .npz or .parquet. `python -m benchmarks.lenet`
-makes such a pair.
+makes such a pair. The sections new-data-* read nothing from it: see benchmarks/new_sets.py.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from benchmarks import (
     folders,
     gate,
     likeness,
+    new_data,
     novelty,
     quality,
     reading,
@@ -30,6 +31,11 @@ from benchmarks.sets import Sets
 from bordercase.base.threads import thread_count
 
 SECTIONS = {
+    "new-data-likeness": new_data.likeness,
+    "new-data-changes": new_data.changes,
+    "new-data-gate": new_data.gate,
+    "new-data-audit": new_data.audit,
+    "new-data-novelty": new_data.novelty,
     "quality": quality.builders,
     "likeness": likeness.likeness,
     "spaces": quality.spaces,
@@ -82,7 +88,8 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these pairs")
     arguments = parser.parse_args()
     sets = Sets(arguments.folder, arguments.sets)
-    if not sets.names or set(arguments.sections) - set(SECTIONS):
+    needs_sets = not all(name.startswith("new-data-") for name in arguments.sections or SECTIONS)
+    if (needs_sets and not sets.names) or set(arguments.sections) - set(SECTIONS):
         parser.error(f"Give a folder with NAME_train and NAME_test, and sections of {[*SECTIONS]}.")
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     print(f"{thread_count()} threads, Python {platform.python_version()}, {versions}")
