@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from libraries import needed
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -16,8 +17,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from sklearn.utils import all_estimators
 
 import bordercase as bc
+from bordercase.models.scikit_learn import BY_LARGEST_PROBABILITY
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 from_model = bc.Predictions.from_model
@@ -162,3 +165,46 @@ def test_a_model_that_changes_its_input_in_place_decides_on_the_input_that_it_sc
     model = wrap(make_pipeline(FunctionTransformer(shifted), LogisticRegression()))
     expected = model.fit(frame.copy(), TWO).predict(frame.copy())
     assert classes_of(from_model(model, frame)) == list(expected)
+
+
+def stock_classifier(library, name):
+    made = dict(all_estimators())[name] if library == "sklearn" else getattr(needed(library), name)
+    quick = {"n_estimators": 4, "max_iter": 20, "n_neighbors": 2, "Cs": 2, "n_jobs": 1}
+    model = made()
+    return model.set_params(**{k: v for k, v in quick.items() if k in model.get_params()})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("truth", [TRUTH, TRUTH % 2], ids=["three", "two"])
+@pytest.mark.parametrize(
+    ("library", "name"),
+    sorted((library, name) for library, names in BY_LARGEST_PROBABILITY.items() for name in names),
+)
+def test_classifiers_that_are_asked_only_about_ties_predict_the_rest_so(library, name, truth):
+    inputs = np.abs(INPUTS).round()  # so that some rows are ties
+    model = stock_classifier(library, name).fit(inputs, truth)
+    assert from_model(model, inputs).predicted.to_list() == model.predict(inputs).tolist()
+
+
+def test_a_stock_classifier_is_asked_to_break_ties_and_no_more(monkeypatch):
+    model = RandomForestClassifier(2, random_state=0).fit(INPUTS, TWO)
+    tied, asked = model.predict_proba(INPUTS)[:, 0] == 0.5, []
+
+    def predict(_, inputs):
+        asked.append(len(inputs))
+        return np.full(len(inputs), "spam")
+
+    monkeypatch.setattr(RandomForestClassifier, "predict", predict)
+    assert set(from_model(model, INPUTS).predicted.filter(tied)) == {"spam"}
+    assert asked == [tied.sum()]
+
+
+def test_a_stock_classifier_that_was_given_another_predict_is_asked():
+    class Wary(LogisticRegression):
+        def predict(self, inputs):
+            return np.where(self.predict_proba(inputs)[:, 1] > 0.1, "spam", "ham")
+
+    wary, patched = Wary().fit(INPUTS, TWO), LogisticRegression().fit(INPUTS, TWO)
+    patched.predict = wary.predict
+    for model in (wary, patched):
+        assert from_model(model, INPUTS).predicted.to_list() == wary.predict(INPUTS).tolist()

@@ -176,7 +176,7 @@ def _requested_items(inputs: Any, show: Any, items: Any) -> dict[str, Any]:
         raise InputError("show names columns of the inputs, which must then be a data frame.")
     wanted = show if isinstance(show, bool | str) else list(show)
     shown = columns if show is True else require_columns(as_names(wanted), list(columns))
-    return {"items": {name: inputs[columns[name]] for name in shown}}
+    return {"items": inputs if show is True else inputs[[columns[name] for name in shown]]}
 
 
 def _batches(inputs: Any, model: Any, size: int | None, keep_items: bool) -> Batches:
@@ -254,7 +254,7 @@ def _decisions(scored: ModelOutput, given: Any, order: list[int] | None, classes
     """The model's own decisions, under the names that the rows' `classes` have."""
     columns, count = decided_columns(scored, given), scored.class_count
     names = range(count) if classes is None else as_classes(classes, count)
-    return series_of(names).gather(np.argsort(order)[columns] if order else columns)
+    return series_of(names)[np.argsort(order)[columns] if order else columns]
 
 
 def _column_order(own: Any, classes: Any) -> list[int] | None:

@@ -11,7 +11,7 @@ from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.models.decisions import is_among
-from bordercase.models.inputs import select_columns
+from bordercase.models.inputs import select_columns, take_rows
 from bordercase.models.outputs import (
     ModelOutput,
     as_output,
@@ -25,6 +25,20 @@ from bordercase.models.scorer import Scorer, ScorerOptions
 ESTIMATOR_BATCH = 32_768
 # LightGBM's objectives that score each class against the rest. Their scores don't add up to 1.
 ONE_VS_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
+# By library, the classifiers whose `predict` is the class with the largest probability. Asking them
+# would double the time, so they are asked only to break ties. A subclass is always asked.
+BY_LARGEST_PROBABILITY = {
+    "lightgbm": {"LGBMClassifier"},
+    "xgboost": {"XGBClassifier", "XGBRFClassifier"},
+    "sklearn": {
+        *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
+        *("GradientBoostingClassifier", "HistGradientBoostingClassifier", "MLPClassifier"),
+        *("LogisticRegression", "LogisticRegressionCV", "CalibratedClassifierCV"),
+        *("GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB", "KNeighborsClassifier"),
+    },
+}
+# Probabilities that are closer than this count as a tie.
+TIE = 1e-6
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda values: values,
     "logistic": lambda values: (1 + np.tanh(values / 2)) / 2,
@@ -100,9 +114,13 @@ class EstimatorScorer(Scorer):
                 batch = transformer.transform(batch)
             if not self.predicts:
                 return self._scores(batch)
-            # A model may change its input in place, and the second call must see the same.
-            output = self._scores(batch.copy() if hasattr(batch, "copy") else batch)
-            predicted = self.classifier.predict(batch)
+            if self.has_proba and _predicts_largest_probability(self.classifier):
+                output = self._scores(batch)
+                predicted = self._largest(output.scores, batch)
+            else:
+                # A model may change its input in place, and the second call must see the same.
+                output = self._scores(batch.copy() if hasattr(batch, "copy") else batch)
+                predicted = self.classifier.predict(batch)
         except InputError:
             raise
         except ValueError as error:
@@ -110,6 +128,17 @@ class EstimatorScorer(Scorer):
                 raise InputError(f"The model cannot score these inputs: {error}") from error
             raise InputError("The model is not fitted. Fit it, or pass cv= and labels=.") from None
         return output._replace(decisions=self._decisions(predicted, output.scores))
+
+    def _largest(self, scores: Array, batch: Any) -> Any:
+        """What `predict` would give, from the probabilities."""
+        if not sum_to_one(scores):  # several labels, or an objective of the user's own
+            return self.classifier.predict(batch)
+        predicted = np.asarray(self.classifier.classes_)[scores.argmax(axis=1)]
+        leading = scores >= scores.max(axis=1, keepdims=True) - TIE
+        if np.count_nonzero(leading) > len(scores):
+            tied = np.flatnonzero(leading.sum(axis=1) > 1)
+            predicted[tied] = self.classifier.predict(take_rows(batch, tied))
+        return predicted
 
     def _scores(self, batch: Any) -> ModelOutput:
         if not self.has_proba:
@@ -160,6 +189,12 @@ def _estimator_type(model: Any) -> Any:
         return model.__sklearn_tags__().estimator_type
     except AttributeError:  # also from a mixin without BaseEstimator
         return None
+
+
+def _predicts_largest_probability(classifier: Any) -> bool:
+    kind = type(classifier)
+    known = BY_LARGEST_PROBABILITY.get(kind.__module__.partition(".")[0], ())
+    return kind.__name__ in known and not {"predict", "predict_proba"} & vars(classifier).keys()
 
 
 def _split_pipeline(model: Any) -> tuple[list[Any], Any]:
