@@ -78,6 +78,24 @@ def test_one_odd_suffix_does_not_turn_paths_into_texts():
     assert bc.Predictions([0.1] * 3, items=["a.png", "b.JPG", "c.raw"]).items.kinds == ["images"]
 
 
+@pytest.mark.parametrize("copies", [1, 50])
+@pytest.mark.parametrize(
+    ("cells", "dtype"),
+    [
+        (["b", None, "é", "b"], "category"),
+        ([7, None, 2**60 + 1, 7], pd.CategoricalDtype([2**60 + 1, 7, 8])),
+        (["b", None, "é", ""], "string[python]"),
+        (["b", None, "é", ""], "string[pyarrow]"),
+        ([0.1, None, 2.5, 0.1], "float32"),
+        ([None] * 4, "category"),
+    ],
+)
+def test_a_pandas_column_keeps_its_values_whether_it_is_short_or_long(cells, dtype, copies):
+    frame = pd.DataFrame({"x": pd.Series(cells * copies, dtype=object).astype(dtype)})
+    rows = bc.Predictions([0.1] * len(frame), items=frame)
+    assert rows.items.fields["x"].to_list() == cells * copies
+
+
 def test_fields_keep_their_values():
     frame = pd.DataFrame(
         {"n": pd.array([2**60 + 1, None]), "day": pd.to_datetime(["2020-02-23"] * 2)}

@@ -3,6 +3,8 @@
 Three searches follow the one rule of `search_rule`. The width of the points picks the fastest.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
@@ -15,8 +17,8 @@ from bordercase.kernels.tree_arrays import NONE, FlatTree, Found, lists_of
 
 # From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
 MANY_SCORES, WIDE = 40, 160
-# Coordinates that are scaled at once, so that they are still in the cache when they are searched.
-UNIT_CELLS = 1 << 19
+# Coordinates that are made at once, so that they are still in the cache when they are searched.
+BLOCK_CELLS = 1 << 19
 
 
 def flat_tree(
@@ -52,10 +54,19 @@ def search(
     if isinstance(tree.shortcut, Quantized):  # it scales a row while that is in the cache
         quantized_search(tree, points, top, found, unit)
     elif unit:
-        step = UNIT_CELLS // points.shape[1]
-        for some in (slice(start, start + step) for start in range(0, len(points), step)):
-            search(tree, at_unit_length(points[some]), top.select(some), Found(found.records[some]))
+        search_in_blocks(tree, lambda rows: at_unit_length(points[rows]), top, found)
     else:
         way = block_search if tree.shortcut is None else bounded_search
         way(tree, np.ascontiguousarray(points), top, found)
+    return found
+
+
+def search_in_blocks(
+    tree: FlatTree, points_of: Callable[[slice], Floats], top: TopTwo, into: Found | None = None
+) -> Found:
+    """For points that have to be made first, which `points_of` does for some of the rows."""
+    count, step = len(top.margin), max(1, BLOCK_CELLS // tree.points.shape[1])
+    found = Found.room(count) if into is None else into
+    for rows in (slice(start, start + step) for start in range(0, count, step)):
+        search(tree, points_of(rows), top.select(rows), Found(found.records[rows]))
     return found

@@ -10,11 +10,11 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
-from bordercase.base.tensors import to_numpy
+from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.io.images import SUFFIXES, Brightness, Picture, brightness_of, picture_of
 from bordercase.schema.classes import Name, plain
 from bordercase.schema.named_columns import dicts_as_columns
-from bordercase.schema.values import as_series, check_length, series_of
+from bordercase.schema.values import as_series, check_length, is_categorical, series_of
 
 KINDS = ("images", "texts", "fields")
 
@@ -67,12 +67,18 @@ class Items:
 
     def one(self, row: int, row_id: object, with_image: bool = True) -> Item:
         image = self.images[row] if with_image and self.images is not None else None
-        fields = None if self.fields is None else self.fields.row(row, named=True)
-        return Item(
-            None if image is None else picture_of(image, row_id, self.brightness),
-            None if self.texts is None else self.texts[row],
-            None if fields is None else {name: plain(value) for name, value in fields.items()},
-        )
+        picture = None if image is None else picture_of(image, row_id, self.brightness)
+        return Item(picture, self.text_at(row), self.fields_at(row))
+
+    def text_at(self, row: int) -> str | None:
+        return None if self.texts is None else self.texts[row]
+
+    def fields_at(self, row: int) -> dict[str, Name | None] | None:
+        if self.fields is None:
+            return None
+        # Of the values that a field can hold, only an infinite number is not plain already.
+        cells = (plain(cell) if type(cell) is float else cell for cell in self.fields.row(row))
+        return dict(zip(self.fields.columns, cells, strict=True))
 
     @staticmethod
     def of(items: Sequence[Item]) -> "Items":
@@ -120,8 +126,13 @@ def _by_kind(values: Any, rows: int) -> Items:
 
 def categorical_among(items: Any) -> tuple[str, ...]:
     """The columns of a data frame, or of a dict, that have the categorical type of pandas."""
-    names = items if isinstance(items, Mapping) else getattr(items, "columns", ())
-    return tuple(str(n) for n in names if str(getattr(items[n], "dtype", "")) == "category")
+    if isinstance(items, Mapping):
+        types = {name: getattr(column, "dtype", None) for name, column in items.items()}
+    elif is_loaded(items, "pandas", "DataFrame"):
+        types = dict(zip(items.columns.tolist(), items.dtypes.values, strict=True))
+    else:
+        return ()
+    return tuple(str(name) for name, dtype in types.items() if is_categorical(dtype))
 
 
 def as_texts(values: Any, rows: int) -> pl.Series:
@@ -129,10 +140,10 @@ def as_texts(values: Any, rows: int) -> pl.Series:
 
 
 def as_fields(table: Any, rows: int) -> pl.DataFrame | None:
-    names = list(table if isinstance(table, Mapping) else table.columns)
-    if not names:
-        return None
-    return pl.DataFrame({str(n): as_series(table[n], rows, f"the field {n!r}") for n in names})
+    # `items` takes the columns of a pandas frame in half the time that their names would.
+    columns = table.items() if hasattr(table, "items") else ((n, table[n]) for n in table.columns)
+    fields = {str(n): as_series(column, rows, f"the field {n!r}") for n, column in columns}
+    return pl.DataFrame([each.alias(name) for name, each in fields.items()]) if fields else None
 
 
 def as_images(values: Any, rows: int, folder: str = "") -> Array:

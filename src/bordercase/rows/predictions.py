@@ -312,7 +312,7 @@ class Row:
     rows: Predictions
     position: int
 
-    @property
+    @cached_property
     def id(self) -> Name:
         """Its id."""
         return self.rows.id_at(self.position)
@@ -344,12 +344,33 @@ class Row:
         Args:
             count: How many classes to give.
         """
-        order = np.argsort(-self.rows.decided[self.position], kind="stable")[:count]
+        scores = self.rows.decided[self.position]
+        leaders = np.flatnonzero(scores >= np.sort(scores)[-count:][0])  # a stable sort is slow
+        order = leaders[np.argsort(-scores[leaders], kind="stable")[:count]]
         return [(self.rows.classes[c], float(self.rows.proba[self.position, c])) for c in order]
 
     def shares(self, *classes: Name) -> list[tuple[Name, float]]:
         proba = self.rows.proba[self.position]
         return [(name, float(proba[self.rows.classes.index(name)])) for name in classes]
+
+    @property
+    def overruled(self) -> int | None:
+        """1 if its decision is not its largest score, else 0. None if no decisions were given."""
+        if not self.rows.schema.has_decisions:
+            return None
+        at = slice(self.position, self.position + 1)
+        proba, decided = self.rows.proba, self.rows.decided
+        return 0 if decided is proba else count_overruled(proba[at], decided[at])
+
+    @property
+    def text(self) -> str | None:
+        """Its text, if it has one."""
+        return self.rows.items.text_at(self.position)
+
+    @property
+    def fields(self) -> dict[str, Name | None] | None:
+        """Its fields by name, if it has any."""
+        return self.rows.items.fields_at(self.position)
 
     @cached_property
     def item(self) -> Item:

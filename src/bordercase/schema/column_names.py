@@ -109,6 +109,7 @@ def nearly_shareable(name: str) -> bool:
     return similar or bool(re.search("shar+e?[ai]?bl", letters))
 
 
+@lru_cache(maxsize=1 << 16)
 def mentions_sharing(name: str) -> bool:
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return nearly_shareable(name) or bool(_SHARING.search(words))

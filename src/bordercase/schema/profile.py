@@ -40,7 +40,8 @@ class Profile(NamedTuple):
             with np.errstate(invalid="ignore"):
                 leads = matrix[:, -1] - (matrix[:, 0] if matrix.shape[1] == 2 else 0)
             for name in decisions:
-                own = leads[(predicted == name).fill_null(False).to_numpy()]
+                chosen = predicted == name
+                own = leads[(chosen.fill_null(False) if chosen.has_nulls() else chosen).to_numpy()]
                 decisions[name] = Interval(float(own.min()), float(own.max()))
         lows = scores.min().to_numpy() if isinstance(scores, pl.DataFrame) else scores
         lowest = float(np.fmin.reduce(lows, axis=None))

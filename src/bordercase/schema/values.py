@@ -12,7 +12,7 @@ from bordercase.base.arrays import Array, Mask
 from bordercase.base.errors import InputError, RowError
 from bordercase.base.formatting import counted, listed
 from bordercase.base.spelling import composed_column
-from bordercase.base.tensors import to_numpy
+from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.schema.classes import Name, plain
 from bordercase.schema.nested_scores import lists_as_matrix
 from bordercase.schema.scores import as_matrix
@@ -21,6 +21,9 @@ from bordercase.schema.unsupported import MULTI_LABEL
 YES = ("true", "t", "yes", "y", "1", "1.0")
 NO = ("false", "f", "no", "n", "0", "0.0", "")
 NUMBERS = (float, int, Real, np.bool_, Decimal)  # the first two are the quickest to test for
+
+# Up to this many cells, converting each is quicker than finding the distinct ones.
+FEW_CELLS = 32
 
 # Numbers as an array, anything else as a list.
 Column: TypeAlias = Array | list[Any]
@@ -54,28 +57,46 @@ def series_of(values: Iterable[Any]) -> pl.Series:
 
 def as_series(values: Any, rows: int, name: str) -> pl.Series:
     """Text, numbers or booleans, with null for every kind of missing value."""
+    if is_loaded(values, "pandas", "Series"):
+        values = values.values if _is_numeric(values.dtype) else values.array
     check_length(values, rows, name)
-    values = to_numpy(values)
+    series = _uncleaned(to_numpy(values), rows, name)
+    kind = series.dtype
+    if kind.is_integer() or isinstance(kind, pl.String | pl.Boolean):
+        return series
+    if kind.is_nested():
+        return series_of(series.to_list())
+    if kind.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
+        exact = series if kind == pl.Float64 else series.cast(pl.Float32).cast(pl.String)
+        return pl.Series(series.name, exact.cast(pl.Float64).to_numpy(), nan_to_null=True)
+    return series.cast(pl.String) if kind in (pl.Categorical, pl.Enum) else series_of(series)
+
+
+def _uncleaned(values: Any, rows: int, name: str) -> pl.Series:
     if isinstance(values, pl.DataFrame) and values.width == 1:
         values = values.to_series()
-    if not isinstance(values, pl.Series):
-        if getattr(values, "shape", (rows,)) not in ((rows,), (rows, 1)):
-            raise InputError(f"{name} must have one value a row, not the shape {values.shape}.")
-        # Only a plain array goes whole. NumPy would lose masks, dates and gaps among integers.
-        dtype = getattr(values, "dtype", None)
-        if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not np.ma.isMA(values):
-            values = pl.Series(np.array(values).reshape(rows))
-        else:
-            values = series_of(np.ravel(values) if getattr(values, "ndim", 1) > 1 else values)
-    series: pl.Series = values
-    if series.dtype.is_nested():
-        return series_of(series.to_list())
-    if series.dtype.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
-        exact = series if series.dtype == pl.Float64 else series.cast(pl.Float32).cast(pl.String)
-        return exact.cast(pl.Float64).fill_nan(None)
-    if series.dtype.is_integer() or series.dtype in (pl.String, pl.Boolean):
-        return series
-    return series.cast(pl.String) if series.dtype == pl.Categorical else series_of(series)
+    if isinstance(values, pl.Series):
+        return values
+    shape, dtype = getattr(values, "shape", (rows,)), getattr(values, "dtype", None)
+    if shape not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} must have one value a row, not the shape {shape}.")
+    # Only a plain array goes whole. NumPy would lose masks, dates and gaps among integers.
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufU" and not np.ma.isMA(values):
+        return pl.Series(np.array(values).reshape(rows))
+    if is_categorical(dtype) or is_loaded(dtype, "pandas", "StringDtype"):
+        if rows <= FEW_CELLS:
+            return series_of(values[row] for row in range(rows))
+        codes, distinct = values.factorize()  # so that each distinct value is converted once
+        return series_of([*distinct, None]).gather(codes)  # the code of a gap is -1
+    return series_of(np.ravel(values) if len(shape) > 1 else values)
+
+
+def _is_numeric(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def is_categorical(dtype: Any) -> bool:
+    return is_loaded(dtype, "pandas", "CategoricalDtype")
 
 
 def as_value(value: Any) -> Name | None:
@@ -138,7 +159,7 @@ def as_ids(values: Any, rows: int) -> pl.Series:
     ids = as_series(values, rows, "ids")
     if ids.has_nulls():
         raise RowError(ids.is_null().arg_true()[0], "the id is missing. Give every row an id.")
-    ascending = ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all()
+    ascending = rows == 1 or (ids.dtype.is_integer() and (ids[1:] > ids[:-1]).all())
     if not ascending and _has_repeats(ids):
         row = (~ids.is_first_distinct()).arg_true()[0]
         raise RowError(row, f"duplicate id {ids[row]!r}. Give every row an id of its own.")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.spelling import is_gap
 from bordercase.kernels.compile import kernel
+from bordercase.schema.values import FEW_CELLS
 from bordercase.tree.time_fields import TimeKind, as_seconds
 
 # The commonest values of a field that the search for cases tells apart.
@@ -62,14 +63,29 @@ class Category(OneCoordinate):
     def codes(self, column: pl.Series) -> Ints:
         """Each value's position among `values`. Any other value comes after those."""
         # Most cells are spelt as the known values are. Only the others are respelt, each once.
-        text, known = column.cast(pl.String), self._as_spelt
-        codes = text.cast(known, strict=False).to_physical().cast(pl.Int32)
-        if codes.has_nulls():
-            others = text.filter(codes.is_null())
-            distinct, position = others.unique(), {v: n for n, v in enumerate(self.values)}
-            own = [position.get(value, len(self.values)) for value in as_text(distinct)]
-            codes = codes.scatter(codes.is_null().arg_true(), others.replace_strict(distinct, own))
-        return codes.to_numpy()
+        if len(column) <= FEW_CELLS:
+            codes = [self._position.get(cell) for cell in column.cast(pl.String).to_list()]
+            if None not in codes:
+                return np.array(codes, np.int32)
+        text = column.cast(pl.String)
+        known = text.cast(self._as_spelt, strict=False).to_physical()
+        if not known.has_nulls():
+            return known.to_numpy()
+        if known.null_count() == text.null_count():
+            return (
+                known.cast(pl.Int32)
+                .fill_null(self._position.get(None, len(self.values)))
+                .to_numpy()
+            )
+        others = text.filter(known.is_null())
+        distinct = others.unique()
+        own = [self._position.get(value, len(self.values)) for value in as_text(distinct)]
+        respelt = others.replace_strict(distinct, own)
+        return known.cast(pl.Int32).scatter(known.is_null().arg_true(), respelt).to_numpy()
+
+    @cached_property
+    def _position(self) -> dict[str | None, int]:
+        return {value: position for position, value in enumerate(self.values)}
 
     @cached_property
     def _as_spelt(self) -> pl.Enum:
@@ -109,10 +125,9 @@ class Number(OneCoordinate):
     width = 2  # the value, and whether it is missing
 
     def entries(self, column: pl.Series) -> Entries:
-        values = as_number(column, self.time_kind)
-        missing, squashed = values.is_null().to_numpy(), values.to_numpy() - self.centre
-        squashed = np.tanh(squashed / (2 * self.scale)) / 2
-        if values.has_nulls():
+        values = number_array(column, self.time_kind)
+        missing, squashed = np.isnan(values), np.tanh((values - self.centre) / (2 * self.scale)) / 2
+        if missing.any():
             self._check_gaps(column.filter(missing).drop_nulls())
             squashed[missing] = 0.75**0.5
         return missing, squashed
@@ -138,7 +153,7 @@ class Number(OneCoordinate):
 
     def outlying(self, column: pl.Series) -> Mask:
         low, high = self.bounds or (-np.inf, np.inf)
-        values = as_number(column, self.time_kind).to_numpy()
+        values = number_array(column, self.time_kind)
         return np.asarray((values < low) | (values > high))
 
     def without_extremes(self, column: pl.Series) -> "Number":
@@ -163,9 +178,24 @@ class Number(OneCoordinate):
 Field = Category | Number
 
 
+class FieldPoints(NamedTuple):
+    """Points whose last coordinates come from fields. Most of those are 0, and are not held."""
+
+    first: Floats  # the coordinates before those of the fields
+    columns: Ints  # fields x rows: where each field's one coordinate stands
+    values: Floats
+    width: int
+
+    def dense(self, rows: slice = slice(None)) -> Floats:
+        start, stop, _ = rows.indices(len(self.first))
+        points = np.zeros((stop - start, self.width), np.float32)
+        _scatter(self.first, self.columns, self.values, start, points)
+        return points
+
+
 def field_points(
     fields: Sequence[Field], table: pl.DataFrame, weight: float, first: Floats
-) -> Floats:
+) -> FieldPoints:
     """Each row's `first` coordinates, followed by those of its fields times `weight`."""
     columns = np.empty((len(fields), len(first)), np.int32)
     values, width = np.empty(columns.shape, np.float32), first.shape[1]
@@ -173,18 +203,17 @@ def field_points(
         own, value = field.entries(table.get_column(field.name))
         np.add(own, width, out=columns[n], dtype=np.int32)
         values[n], width = value * weight, width + field.width
-    points = np.zeros((len(first), width), np.float32)
-    _scatter(np.array(first), columns, values, points)
-    return points
+    return FieldPoints(np.array(first, order="C"), columns, values, width)
 
 
 @kernel
-def _scatter(first: Floats, columns: Ints, values: Floats, points: Floats) -> None:
+def _scatter(first: Floats, columns: Ints, values: Floats, start: int, points: Floats) -> None:
     for i in range(len(points)):
+        row, point = np.uint64(start + i), points[i]
         for k in range(first.shape[1]):
-            points[i, k] = first[i, k]
+            point[k] = first[row, k]
         for n in range(len(columns)):
-            points[i, columns[n, i]] = values[n, i]
+            point[np.uint32(columns[n, row])] = values[n, row]
 
 
 def field_of(column: pl.Series, time_kind: TimeKind | None = None) -> Field:
@@ -261,9 +290,12 @@ def _filled_in(text: pl.Series) -> pl.Series:
 
 def as_number(column: pl.Series, time_kind: TimeKind | None = None) -> pl.Series:
     """A field's values as finite numbers, or null. Dates and durations become seconds."""
+    return pl.Series(column.name, number_array(column, time_kind), nan_to_null=True)
+
+
+def number_array(column: pl.Series, time_kind: TimeKind | None = None) -> Array:
+    """The same with NaN for null."""
     if time_kind:
         column = as_seconds(column.cast(pl.String).str.strip_chars(), time_kind)
-    values = column.cast(pl.Float64, strict=False)
-    if column.dtype.is_integer():
-        return values
-    return values.set(~values.is_finite().fill_null(True), None)
+    values = column.cast(pl.Float64, strict=False).to_numpy()
+    return values if column.dtype.is_integer() else np.where(np.isinf(values), np.nan, values)

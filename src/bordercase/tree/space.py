@@ -11,7 +11,7 @@ from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError, one_of
 from bordercase.base.formatting import listed
 from bordercase.kernels.distance import at_unit_length
-from bordercase.kernels.search import flat_tree, search
+from bordercase.kernels.search import flat_tree, search, search_in_blocks
 from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import FlatTree, Found
 from bordercase.rows.items import Items
@@ -23,6 +23,7 @@ from bordercase.sources.sampling import draw_evenly
 from bordercase.tree.fields import (
     Category,
     Field,
+    FieldPoints,
     Number,
     category_of,
     detect_field,
@@ -149,7 +150,7 @@ class Space:
             return rows.decided
         if self.name == "features":
             return at_unit_length(self.features(rows))
-        return self._with_fields(rows, rows.decided)
+        return self._with_fields(rows, rows.decided).dense()
 
     def has(self, rows: Schema, basis: str) -> bool:
         """Whether such rows can be compared by this."""
@@ -165,7 +166,7 @@ class Space:
     def looks(self, rows: Predictions, basis: str) -> Floats:
         """The same for rows that have this basis. A row without its image or text gets zeros."""
         return (
-            self._with_fields(rows, rows.decided[:, :0])
+            self._with_fields(rows, rows.decided[:, :0]).dense()
             if basis == "fields"
             else embed(rows, basis)
         )
@@ -180,7 +181,7 @@ class Space:
     def outlying(self, rows: Predictions) -> dict[str, Mask]:
         """For each numeric field, the rows whose value lies far outside those of the cases."""
         return {
-            each.name: each.outlying(_shown(rows)[each.name])
+            each.name: each.outlying(_shown(rows).get_column(each.name))
             for each in self.fields
             if isinstance(each, Number) and each.name in rows.schema.fields
         }
@@ -188,7 +189,10 @@ class Space:
     def search(
         self, tree: FlatTree, rows: Predictions, top: TopTwo, into: Found | None = None
     ) -> Found:
-        """Like a search for the rows' points, without a copy of all their features."""
+        """Like a search for the rows' points, without making all of those at once."""
+        if self.name == "fields":
+            points = self._with_fields(rows, rows.decided)
+            return search_in_blocks(tree, points.dense, top, into)
         unit = self.name == "features"
         return search(tree, self.features(rows) if unit else self.points(rows), top, into, unit)
 
@@ -206,10 +210,10 @@ class Space:
             )
         return rows.features
 
-    def _with_fields(self, rows: Predictions, first: Floats) -> Floats:
+    def _with_fields(self, rows: Predictions, first: Floats) -> FieldPoints:
         table = pl.DataFrame() if rows.items.fields is None else rows.items.fields
-        absent = [each.name for each in self.fields if each.name not in table.columns]
-        if absent:
+        given = set(table.columns)
+        if absent := [each.name for each in self.fields if each.name not in given]:
             raise InputError(
                 f"The tree compares rows by their fields, but these rows lack {listed(absent)}. "
                 "Give them as columns of the file, or as a data frame in items=."
