@@ -32,6 +32,13 @@ def test_a_row_that_equals_its_rival_is_not_accounted_for_by_its_fields():
     assert EQUALS_RIVAL in one.to_html()
 
 
+def test_a_row_equals_its_rival_however_the_values_are_spelt():
+    cases = {"a": ["x", "true"], "b": ["1", "2"], "c": [1, 2]}
+    tree = bc.build_tree(bc.Predictions([[0.9, 0.1], [0.1, 0.9]], items=cases), method="plain")
+    rows = bc.Predictions([[0.8, 0.2]], items={"a": [" TRUE"], "b": ["2.0"], "c": [2.0]})
+    assert EQUALS_RIVAL in tree.explain(rows)[0].sentence
+
+
 def test_the_rows_that_a_page_draws_later_say_the_same():
     batch = explained("aaaa", "aaaa", "aacc", "zbcq", "abba")
     data = searchable_rows(batch, np.arange(1), 10**6).data

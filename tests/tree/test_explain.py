@@ -43,6 +43,22 @@ def test_one_explanation_is_its_line_of_the_table(tree, new):
     assert explained.by_id("r2-00017").position == 17
 
 
+@pytest.mark.parametrize("decided", [False, True])
+def test_one_explanations_summary_is_that_of_a_batch_of_one_with_its_line(decided):
+    train = bc.Predictions(np.eye(4)[:3], list("abcd"), items=["a cat", "a dog", "an owl"])
+    tree = bc.build_tree(train, shareable=[True, True, False])
+    scores = np.random.default_rng(0).dirichlet([0.5] * 4, 40)
+    texts, predicted = ["a cat", None, "zebra", "dogs"] * 10, list("aabcd") * 8
+    explained = tree.explain(
+        bc.Predictions(scores, list("abcd"), items=texts, predicted=predicted if decided else None)
+    )
+    for at, one in enumerate(explained):
+        alone = explained[at : at + 1]
+        expected = alone.summary() | alone.to_polars().row(0, named=True)
+        assert {name: one.summary()[name] for name in expected} == expected
+    assert explained.to_polars()["note"].n_unique() > 3
+
+
 def test_the_result_slices_like_a_sequence(tree, new):
     explained = tree.explain(new)
     table = explained.to_polars()

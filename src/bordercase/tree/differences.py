@@ -8,7 +8,7 @@ import numpy as np
 from bordercase.base.arrays import Array, Ints
 from bordercase.rows.predictions import Row
 from bordercase.schema.values import series_of
-from bordercase.tree.fields import Field
+from bordercase.tree.fields import Category, Field
 
 EQUALS_RIVAL = (
     "It equals its rival in every field shown, so those fields cannot account for its class."
@@ -43,8 +43,18 @@ def differences(fields: Sequence[Field], row: Row, others: Sequence[Row]) -> lis
 
 def has_same_fields(fields: Sequence[Field], row: Row, other: Row) -> bool:
     """Whether the two have fields in common, and differ in none of those."""
+    own, theirs = row.fields or {}, other.fields or {}
+    if any(_plainly_differ(each, own.get(each.name), theirs.get(each.name)) for each in fields):
+        return False
     gaps = (gap for _, [gap] in _gaps(fields, row, [other]))
     return next(gaps, 1) == 0 and not any(gaps)
+
+
+def _plainly_differ(field: Field, left: object, right: object) -> bool:
+    """Whether they differ however a field reads them. That spares most rows a slower look."""
+    if isinstance(left, str) and isinstance(right, str):
+        return isinstance(field, Category) and left.strip()[:1].lower() != right.strip()[:1].lower()
+    return isinstance(left, int | float) and isinstance(right, int | float) and left != right
 
 
 def table_order(gaps: Array) -> Ints:
@@ -59,10 +69,7 @@ def table_order(gaps: Array) -> Ints:
 
 
 def _gaps(fields: Sequence[Field], row: Row, others: Sequence[Row]) -> Iterator[tuple[str, Array]]:
-    own, *theirs = (
-        each.rows.items.one(each.position, each.id, with_image=False).fields or {}
-        for each in (row, *others)
-    )
+    own, *theirs = (each.fields or {} for each in (row, *others))
     for field in fields if others else ():
         if all(field.name in each for each in (own, *theirs)):
             values = series_of(each[field.name] for each in (own, *theirs))

@@ -17,7 +17,7 @@ from bordercase.base.formatting import counted, percent
 from bordercase.base.tensors import to_numpy
 from bordercase.kernels.top_two import CONTESTED, TopTwo
 from bordercase.kernels.tree_arrays import FINAL, NONE, RIVAL, SUPPORT, Found
-from bordercase.result import PlottableResult, Result, overruled_notes, reading_summary
+from bordercase.result import PlottableResult, Result, overruled_notes
 from bordercase.rows.predictions import Chunk, Row
 from bordercase.schema.classes import Name
 from bordercase.schema.values import ids_as_text, series_of
@@ -38,6 +38,10 @@ USUAL_LIST = 100
 NOTABLE = 0.1
 NOT_NEAR = "No case is near this row in its class."
 NOT_ALIKE = "Cases that are scored like a row need not look like it."
+WITHOUT_DECISIONS = (
+    "These rows come without the model's decisions, so their largest scores are taken for them. "
+    "In training that was wrong for {}: give the decisions as `predicted`."
+)
 MISSING = {
     "features": "were no features",
     "images": "was no readable image",
@@ -46,20 +50,41 @@ MISSING = {
 }
 # How a row stands to a case that is near it, by what the two were compared by.
 NEARNESS = {"scores": "is scored like", "images": "looks like", "texts": "reads like"}
+# The columns of the table. An `Explanation` has each as an attribute.
+COLUMNS = (
+    *("id", "predicted", "runner_up", "margin", "support_id", "support_distance", "rival_id"),
+    *("final_id", "agrees", "path", "rival_distance", "final_distance", "far", "note"),
+    "compared_by",
+)
 
 
 class Counts(NamedTuple):
     """How many of the explained rows need a second look.
 
     Attributes:
+        rows: All of them.
         disagreements: The rows whose descent ends in another class than the model's.
         contested: The rows whose margin is below 0.5.
         far: The rows that have no case of their class near them.
+        compared_by: For each thing that rows are compared by, the best first, the rows that were.
     """
 
+    rows: int
     disagreements: int
     contested: int
     far: int
+    compared_by: dict[str, int]
+
+    @property
+    def fidelity(self) -> float | None:
+        """The share of rows whose descent ends in the model's class. None without rows."""
+        return (self.rows - self.disagreements) / self.rows if self.rows else None
+
+    @property
+    def best_basis(self) -> str:
+        """The best that any row was compared by."""
+        bases = self.compared_by
+        return next((name for name, rows in bases.items() if rows), next(iter(bases)))
 
 
 class RowFlags(NamedTuple):
@@ -138,8 +163,7 @@ class Explanations(Result):
     @property
     def compared_by(self) -> str:
         """The best that any row was compared by: features, images, texts, fields or scores."""
-        used = (name for name, rows in self._by_basis.items() if rows)
-        return next(used, self.examples.bases[0])
+        return self.counts.best_basis
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -182,30 +206,24 @@ class Explanations(Result):
         """For each row, whether its top two probabilities differ by less than 0.5."""
         return self._flags().contested
 
-    @property
+    @cached_property
     def counts(self) -> Counts:
         """How many rows the tree disagrees on, how many are contested, and how many far."""
-        return Counts(*self._tally[:3])
-
-    @property
-    def _by_basis(self) -> dict[str, int]:
-        return dict(zip(self.examples.bases, self._tally[3:], strict=True))
-
-    @cached_property
-    def _tally(self) -> list[int]:
-        """The `Counts`, and then the rows that were compared by each basis."""
 
         def count(_: int, own: Explanations) -> list[int]:
             agrees, contested, far = own._flags()
             by = (own.arrays.bases == basis for basis in range(len(own.examples.bases)))
             return [int(np.count_nonzero(mask)) for mask in (~agrees, contested, far, *by)]
 
-        return [*map(sum, zip(*self._each(count, "Explaining"), strict=True))]
+        totals = map(sum, zip(*self._each(count, "Explaining"), strict=True))
+        disagreements, contested, far, *by_basis = totals
+        bases = dict(zip(self.examples.bases, by_basis, strict=True))
+        return Counts(len(self), disagreements, contested, far, bases)
 
     @property
     def fidelity(self) -> float | None:
         """The share of rows whose descent ends in the model's class. None without rows."""
-        return (len(self) - self.counts.disagreements) / len(self) if len(self) else None
+        return self.counts.fidelity
 
     def display_order(self, most: int, each_class: bool = False) -> Ints:
         """Positions of the rows to look at first: where the tree disagrees, then the contested.
@@ -225,30 +243,7 @@ class Explanations(Result):
     @property
     def notes(self) -> list[str]:
         """What a reader should know of the rows' classes, and of how they were compared."""
-        return self._class_notes + self._fallback_notes
-
-    @property
-    def _fallback_notes(self) -> list[str]:
-        best, *others = self.examples.bases
-        return [
-            f"For {counted(rows, 'row')} there {MISSING[best]} to compare, in the row or among a "
-            f"class's cases, so the cases shown were chosen by {name}."
-            + f" {NOT_ALIKE}"
-            * (name == "scores")
-            for name in others
-            if (rows := self._by_basis[name])
-        ]
-
-    @property
-    def _class_notes(self) -> list[str]:
-        tree = self.tree
-        if self.rows.schema.has_decisions or not tree.origin.overruled or tree.threshold:
-            return overruled_notes(self.rows.overruled)
-        return [
-            "These rows come without the model's decisions, so their largest scores are taken for "
-            f"them. In training that was wrong for {counted(tree.origin.overruled, 'row')}: give "
-            "the decisions as `predicted`."
-        ]
+        return self._notes(self.counts, self.rows.overruled)
 
     @property
     def sources(self) -> list[RowSource]:
@@ -261,16 +256,7 @@ class Explanations(Result):
         return replace(self, tree=tree, examples=Examples.of(tree))
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "rows": len(self),
-            "fidelity": self.fidelity,
-            **self.counts._asdict(),
-            "cases": len(self.tree),
-            "space": self.tree.space.name,
-            "compared_by": self.compared_by,
-            **reading_summary(self.rows),
-            "notes": self.notes,
-        }
+        return self._summary(self.counts, self.rows.overruled) | {"notes": self.notes}
 
     def to_polars(self) -> pl.DataFrame:
         """A line for each row, with its `id`, `predicted`, `support_id`, `rival_id` and more."""
@@ -279,23 +265,43 @@ class Explanations(Result):
     def table_parts(self) -> Iterator[pl.DataFrame]:
         return self._each(lambda _, batch: _table_of(batch), "Writing", ALL_BUT_IDS)
 
+    def _summary(self, counts: Counts, overruled: int | None) -> dict[str, Any]:
+        """For all rows or for one, as `_notes` is."""
+        return {
+            "rows": counts.rows,
+            "fidelity": counts.fidelity,
+            "disagreements": counts.disagreements,
+            "contested": counts.contested,
+            "far": counts.far,
+            "cases": len(self.tree),
+            "space": self.tree.space.name,
+            "compared_by": counts.best_basis,
+            "kind": self.rows.schema.kind,
+        } | ({} if overruled is None else {"overruled": overruled})
+
+    def _notes(self, counts: Counts, overruled: int | None) -> list[str]:
+        tree, notes = self.tree, overruled_notes(overruled)
+        if overruled is None and tree.origin.overruled and not tree.threshold:
+            notes.append(WITHOUT_DECISIONS.format(counted(tree.origin.overruled, "row")))
+        best, *others = counts.compared_by
+        return notes + [
+            f"For {counted(rows, 'row')} there {MISSING[best]} to compare, in the row or among a "
+            f"class's cases, so the cases shown were chosen by {name}."
+            + (f" {NOT_ALIKE}" if name == "scores" else "")
+            for name in others
+            if (rows := counts.compared_by[name])
+        ]
+
     def _flags(self, at: int | slice = slice(None)) -> RowFlags:
         """For one row, or for all."""
-        _, found, bases, outlying = self.arrays
+        top, found, bases, outlying = self.arrays
         radii = self.examples.radii
         radius = radii[bases[at]] if len(radii) > 1 else float(radii[0])
         return RowFlags(
-            agrees=self.tree.flat.classes[self.found.cases[FINAL, at]] == self.top.predicted[at],
-            contested=self.top.margin[at] < CONTESTED,
+            agrees=self.tree.flat.classes[found.cases[FINAL, at]] == top.predicted[at],
+            contested=top.margin[at] < CONTESTED,
             far=(found.distances[SUPPORT, at] > radius) | outlying[at],
         )
-
-    def _case_notes(self, at: int | slice = slice(None)) -> tuple[list[str | None], list[Ints]]:
-        """Sentences on a missing or far case, and which one each row's support and rival get."""
-        sentences = [*self.examples.why_none, NOT_NEAR]
-        not_near = self._flags(at).far & (self.found.cases[SUPPORT, at] != NONE)
-        of_support = np.where(not_near, len(sentences) - 1, self.top.predicted[at])
-        return sentences, [of_support, self.top.runner_up[at]]
 
     @cached_property
     def _usual_shortlist(self) -> pl.DataFrame:
@@ -343,7 +349,7 @@ class Explanation(PlottableResult):
         """The row that is explained, with its probabilities and its item."""
         return self.batch.rows[:].row(self.position)
 
-    @property
+    @cached_property
     def id(self) -> Name:
         """The row's id."""
         return self.row.id
@@ -366,24 +372,24 @@ class Explanation(PlottableResult):
     @property
     def contested(self) -> bool:
         """Whether the margin is below 0.5."""
-        return bool(self.batch._flags(self.position).contested)
+        return bool(self._flags.contested)
 
     @property
     def compared_by(self) -> str:
         """What its support and its rival were chosen by."""
         return self.batch.examples.bases[int(self.batch.arrays.bases[self.position])]
 
-    @property
+    @cached_property
     def support(self) -> Row | None:
         """The nearest case of the predicted class, if that has one."""
         return self._case(SUPPORT)
 
-    @property
+    @cached_property
     def rival(self) -> Row | None:
         """The nearest case of the runner-up class, if that has one."""
         return self._case(RIVAL)
 
-    @property
+    @cached_property
     def final(self) -> Row:
         """The case where the descent ends."""
         return self.batch.tree.cases.row(self.batch.found.cases[FINAL, self.position])
@@ -406,8 +412,17 @@ class Explanation(PlottableResult):
     @property
     def support_distance(self) -> float | None:
         """How far the row is from its support."""
-        distance = float(self.batch.found.distances[SUPPORT, self.position])
-        return distance if distance < np.inf else None
+        return self._distance(SUPPORT)
+
+    @property
+    def rival_distance(self) -> float | None:
+        """How far the row is from its rival."""
+        return self._distance(RIVAL)
+
+    @property
+    def final_distance(self) -> float | None:
+        """How far the row is from its final case."""
+        return self._distance(FINAL)
 
     @property
     def steps(self) -> list[Row]:
@@ -418,17 +433,18 @@ class Explanation(PlottableResult):
     @property
     def path(self) -> list[Name]:
         """The ids of the `steps`."""
-        return [case.id for case in self.steps]
+        tree = self.batch.tree
+        return [tree.cases.id_at(case) for case in path_to(tree.parents, self.final.position)]
 
     @property
     def agrees(self) -> bool:
         """Whether the final case is of the predicted class."""
-        return bool(self.batch._flags(self.position).agrees)
+        return bool(self._flags.agrees)
 
     @property
     def far(self) -> bool:
         """Whether no case of the predicted class is near the row."""
-        return bool(self.batch._flags(self.position).far)
+        return bool(self._flags.far)
 
     @property
     def leading(self) -> list[Name]:
@@ -477,10 +493,17 @@ class Explanation(PlottableResult):
         return f" by its own decision, against its threshold of {100 * threshold:g}%"
 
     @property
+    def note(self) -> str | None:
+        """Why it lacks a support or a rival, or that its support is not near. Else None."""
+        top, why_none = self.batch.top, self.batch.examples.why_none
+        of_support = NOT_NEAR if self.far else None
+        of_support = why_none[top.predicted[self.position]] or of_support
+        return " ".join(filter(None, [of_support, why_none[top.runner_up[self.position]]])) or None
+
+    @property
     def caveats(self) -> list[str]:
         """What weakens this explanation, a sentence each."""
-        sentences, chosen = self.batch._case_notes(self.position)
-        caveats = [sentences[each] for each in chosen]
+        caveats = [note] if (note := self.note) else []
         if self.batch.arrays.outlying[self.position]:
             fields = self.batch.tree.space.outlying(self.row.rows[self.position])
             names = (f"“{name}”" for name, mask in fields.items() if mask[0])
@@ -491,7 +514,7 @@ class Explanation(PlottableResult):
             caveats.append(EQUALS_RIVAL)
         if not self.agrees:
             caveats.append(f"The tree disagrees: its path ends at “{self.final.predicted}”.")
-        return [caveat for caveat in caveats if caveat]
+        return caveats
 
     @property
     def sentence(self) -> str:
@@ -499,7 +522,7 @@ class Explanation(PlottableResult):
 
     @property
     def notes(self) -> list[str]:
-        return self._alone().notes
+        return self.batch._notes(self._counts, self.row.overruled)
 
     @property
     def sources(self) -> list[RowSource]:
@@ -509,23 +532,29 @@ class Explanation(PlottableResult):
         return replace(self, batch=self.batch.for_others())
 
     def summary(self) -> dict[str, Any]:
-        alone, shown = (
-            self._alone(),
-            {"row": self.row, "support": self.support, "rival": self.rival},
-        )
+        shown = {"row": self.row, "support": self.support, "rival": self.rival}
         return (
-            alone.summary()
-            | alone.to_polars().row(0, named=True)
-            | {"contested": self.contested, "sentence": self.sentence}
+            self.batch._summary(self._counts, self.row.overruled)
+            | {name: getattr(self, name) for name in ("notes", *COLUMNS, "contested", "sentence")}
             | {role: row and _contents(row) for role, row in shown.items()}
         )
 
     def to_polars(self) -> pl.DataFrame:
         """Its one line of the table of `Explanations`."""
-        return self._alone().to_polars()
+        return self.batch[self.position : self.position + 1].to_polars()
 
-    def _alone(self) -> Explanations:
-        return self.batch[self.position : self.position + 1]
+    @cached_property
+    def _flags(self) -> RowFlags:
+        return self.batch._flags(self.position)
+
+    @cached_property
+    def _counts(self) -> Counts:
+        bases = {name: int(name == self.compared_by) for name in self.batch.examples.bases}
+        return Counts(1, int(not self.agrees), int(self.contested), int(self.far), bases)
+
+    def _distance(self, role: int) -> float | None:
+        distance = float(self.batch.found.distances[role, self.position])
+        return distance if distance < np.inf else None
 
     def _case(self, role: int) -> Row | None:
         case = self.batch.found.cases[role, self.position]
@@ -534,18 +563,18 @@ class Explanation(PlottableResult):
 
 def _contents(row: Row) -> dict[str, Any]:
     """A row or a case as JSON values. Its image file is not opened."""
-    item = row.rows.items.one(row.position, row.id, with_image=False)
     probabilities = {str(name): share for name, share in row.probabilities.items()}
     about = {"id": row.id, "class": row.predicted, "label": row.label}
-    return about | {"probabilities": probabilities, "text": item.text, "fields": item.fields}
+    return about | {"probabilities": probabilities, "text": row.text, "fields": row.fields}
 
 
 def _table_of(batch: Explanations) -> pl.DataFrame:
     tree, top, cases = batch.tree, batch.top, np.ascontiguousarray(batch.found.cases)
     ids = batch.examples.rows.ids.extend_constant(None, 1)  # so that NONE, the last, is null
     away = [pl.Series(each).replace(np.inf, None) for each in batch.found.distances.copy()]
-    flags, (sentences, chosen) = batch._flags(), batch._case_notes()
-    notes = [pl.Series(sentences, dtype=pl.String).gather(each) for each in chosen]
+    flags, sentences = batch._flags(), pl.Series([*batch.examples.why_none, NOT_NEAR])
+    of_support = np.where(flags.far & (cases[SUPPORT] != NONE), len(sentences) - 1, top.predicted)
+    notes = [sentences.gather(of_support), sentences.gather(top.runner_up)]
     return pl.select(
         id=batch.rows[:].ids,
         predicted=tree.class_names.gather(top.predicted),
