@@ -37,7 +37,18 @@ def test_baselines_are_made_from_one_half_and_measured_on_the_other(tree, new):
     ]
 
 
-def test_chunks_change_nothing(tree, new):
+def test_baselines_are_measured_on_a_sample_of_many_rows(tree, new, monkeypatch):
+    on_half = tree.evaluate(new)
+    monkeypatch.setattr("bordercase.tree.evaluation.BASELINE_ROWS", 200)
+    sampled = tree.evaluate(new)
+    assert sampled.tree == on_half.tree
+    assert 160 < sampled.random.rows < 240
+    assert sampled.random.near == pytest.approx(on_half.random.near, abs=0.05)
+
+
+@pytest.mark.parametrize("baseline_rows", [200, 10_000])
+def test_chunks_change_nothing(tree, new, monkeypatch, baseline_rows):
+    monkeypatch.setattr("bordercase.tree.evaluation.BASELINE_ROWS", baseline_rows)
     chunked = evaluate(tree.flat, tree.space, samples.Rechunked(new, 77), new.kind, 0)
     assert chunked.summary() == tree.evaluate(new).summary()
 

@@ -36,6 +36,16 @@ def _fill_distances(left: Floats, right: Floats, out: Floats) -> None:
             out[i, j] = np.sqrt(squared_distance(left, i, right, j))
 
 
+def squared_distances(left: Array, right: Array) -> Array:
+    """The squares of `distances` by a matrix product: faster on wide points, and less exact."""
+    lengths = [np.einsum("ij,ij->i", each, each) for each in (left, right)]
+    squared = left @ right.T
+    squared *= -2
+    squared += lengths[1]
+    squared += lengths[0][:, None]
+    return np.asarray(squared)
+
+
 def at_unit_length(points: Array) -> Floats:
     """A row of zeros stays as it is. Lengths are taken in 64 bits, whatever the points have."""
     out = np.empty(points.shape, np.float32)

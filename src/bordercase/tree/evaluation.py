@@ -12,7 +12,7 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.formatting import counted, percent
-from bordercase.kernels.distance import as_padded, distances
+from bordercase.kernels.distance import squared_distances
 from bordercase.kernels.search import search
 from bordercase.kernels.top_two import CONTESTED, TopTwo, top_two
 from bordercase.kernels.tree_arrays import FINAL, NONE, SUPPORT, FlatTree
@@ -25,6 +25,8 @@ from bordercase.tree.space import Space
 
 # Two trees that anyone could make, to set a tree's measures beside.
 BASELINES = ("most_confident", "random")
+# They are measured on about this many rows at most. Their shares are then right to within a point.
+BASELINE_ROWS = 10_000
 EDGES_AT_ONCE = 500  # bounds the memory that their lengths take
 # A stored figure moves in one of these steps, each worth at least so many rows where it can be.
 STEPS, STEP_ROWS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1), 10
@@ -121,7 +123,7 @@ def _coarse(mean: float | None, rows: int, direction: Callable[[float], int]) ->
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Result):
-    """A tree's measures on all the rows given, and the baselines' on half of them.
+    """A tree's measures on all the rows given, and the baselines' on a sample of them.
 
     Each of the tree's measures is an attribute too: `evaluation.fidelity`.
 
@@ -222,11 +224,14 @@ class Evaluation(Result):
 def evaluate(tree: FlatTree, space: Space, source: RowSource, kind: str, seed: int) -> Evaluation:
     trees = {"tree": tree} | make_baselines(source, space, len(tree.classes), seed)
 
+    share = 2 * BASELINE_ROWS / len(source)
+
     def step(chunk: Chunk) -> list[Tally]:
         rows = chunk.rows
         scored = MeasuredRows(space.points(rows), top_two(rows.decided), rows.code_column)
-        half = scored.where(held_back(chunk, seed))
-        return [tally(each, scored if each is tree else half) for each in trees.values()]
+        drawn = random_keys(seed + 2, chunk.start, len(rows)) < share
+        some = scored.take(np.flatnonzero(drawn & held_back(chunk, seed)))
+        return [tally(each, scored if each is tree else some) for each in trees.values()]
 
     tallies = source.map_chunks(step, "Measuring", IDS_AND_ITEMS)
     totals = reduce(lambda a, b: list(map(_added, a, b)), tallies)
@@ -240,9 +245,9 @@ def held_back(chunk: Chunk, seed: int) -> Mask:
 
     One of each two neighbouring rows, by a coin, so that even two rows give two halves.
     """
-    positions = np.arange(chunk.start, chunk.start + len(chunk.rows))
-    coins = random_keys(seed + 1, chunk.start // 2, len(positions) // 2 + 1) < 0.5
-    return np.asarray(coins[positions // 2 - chunk.start // 2] ^ (positions % 2 == 1))
+    odd, count = chunk.start % 2, len(chunk.rows)
+    first = random_keys(seed + 1, chunk.start // 2, count // 2 + 1) < 0.5
+    return np.column_stack([first, ~first]).ravel()[odd : odd + count]
 
 
 def make_baselines(source: RowSource, space: Space, size: int, seed: int) -> dict[str, FlatTree]:
@@ -276,11 +281,11 @@ def _attach_to_nearest(points: Floats, classes: Ints) -> Shape:
     if not second:
         return Shape(np.array([0]), np.array([NONE]))
     order = np.array([0, second, *(row for row in range(1, len(points)) if row != second)])
-    points, classes, parents = as_padded(points[order]), classes[order], []
+    points, classes, parents = points[order], classes[order], []
     for rows in np.array_split(np.arange(len(order)), len(order) // 256 + 1):
         end = rows[-1] + 1
         barred = (classes[rows, None] == classes[:end]) | (rows[:, None] <= np.arange(end))
-        away = distances(points[:end], points[rows]).T
+        away = squared_distances(points[rows], points[:end])
         parents.append(np.where(barred, np.inf, away).argmin(axis=1))
     return Shape(order, np.concatenate([[NONE], np.concatenate(parents)[1:]]))
 
@@ -296,8 +301,8 @@ class MeasuredRows(NamedTuple):
     top: TopTwo
     label_codes: Ints
 
-    def where(self, mask: Array) -> "MeasuredRows":
-        return MeasuredRows(self.points[mask], self.top.select(mask), self.label_codes[mask])
+    def take(self, rows: Ints) -> "MeasuredRows":
+        return MeasuredRows(self.points[rows], self.top.select(rows), self.label_codes[rows])
 
 
 def tally(tree: FlatTree, rows: MeasuredRows) -> Tally:

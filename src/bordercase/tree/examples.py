@@ -9,6 +9,7 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.errors import InputError
+from bordercase.kernels.distance import squared_distances
 from bordercase.kernels.top_two import TopTwo, top_two
 from bordercase.kernels.tree_arrays import FINAL, NONE, Found
 from bordercase.rows.likeness import likeness_kinds
@@ -128,11 +129,8 @@ def _nearest(
 
 
 def _nearest_of(points: Floats, others: Floats) -> tuple[Ints, Floats]:
-    """A matrix product finds it, in 64 bits so that rounding does not hide an equal row."""
-    wide = others.astype(np.float64)
-    nearness = points @ wide.T
-    nearness -= np.einsum("ij,ij->i", wide, wide) / 2
-    chosen = nearness.argmax(axis=1)
+    """It is found in 64 bits, so that rounding does not hide an equal row."""
+    chosen = squared_distances(points, others.astype(np.float64)).argmin(axis=1)
     return chosen, np.linalg.norm(points - others[chosen], axis=1)
 
 

@@ -97,12 +97,18 @@ def serialize(
         if case.item.image:
             entry["image"] = f"images/{position}.png"
             members[entry["image"]] = case.item.image.png
-        others = {"text": case.item.text, "fields": case.item.fields}
-        entries.append(entry | {name: value for name, value in others.items() if value is not None})
-    optional = {}
+        shown = {"text": case.item.text, "fields": case.item.fields}
+        entries.append(entry | {name: value for name, value in shown.items() if value is not None})
+    manifest, others = _all_but_cases(tree, quality, detector)
+    return manifest | {"contents": entries}, members | others
+
+
+def _all_but_cases(
+    tree: CaseTree, quality: Evaluation, detector: NoveltyDetector | None
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    manifest, members = _header(tree) | {"quality": quality.stored(), "contents": []}, {}
     if detector:
-        optional["novelty"], members[novelty.MEMBER] = novelty.serialize(detector)
-    manifest = _header(tree) | {"quality": quality.stored(), "contents": entries, **optional}
+        manifest["novelty"], members[novelty.MEMBER] = novelty.serialize(detector)
     return manifest, members
 
 
@@ -129,7 +135,7 @@ def settings_in_words(
     """What the file holds beside the cases and the quality figures, for people to read."""
     cases, space, times = tree.cases, tree.space.stored(), tree.space.time_fields
     basis = tree.space.compared_by
-    version = version_needed(serialize(tree, quality, detector)[0])
+    version = version_needed(_all_but_cases(tree.for_others(), quality, detector)[0])
     options = (
         f"{name}: {v if isinstance(v, str) else ', '.join(v)}"
         for name, v in cases.schema.options.given().items()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bordercase.base.arrays import Array, Floats, Ints
+from bordercase.kernels.distance import squared_distances
 from bordercase.kernels.search import search
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import SUPPORT
@@ -128,13 +129,15 @@ def _figures(rows: Seen, cases: Seen) -> Figures:
     if not (len(rows.points) and len(cases.points)):
         return {}
     blocks = np.array_split(rows.points, len(rows.points) // LOOK_BLOCK + 1)
-    nearest = np.concatenate([_squared(each, cases.points).argmin(axis=1) for each in blocks])
+    nearest = np.concatenate(
+        [squared_distances(each, cases.points).argmin(axis=1) for each in blocks]
+    )
     ranks: list[list[Array]] = [[], []]
     for own in np.unique(cases.predicted):
         members, peers = cases.at(cases.predicted == own), np.flatnonzero(rows.predicted == own)
         for role, wanted in enumerate((rows.predicted, rows.runner_up)):
             at = np.flatnonzero(wanted == own)
-            shown = _squared(rows.matched[at], members.matched).argmin(axis=1)
+            shown = squared_distances(rows.matched[at], members.matched).argmin(axis=1)
             away = np.square(rows.points[at] - members.points[shown]).sum(axis=1)
             ranks[role].append(_ranks(rows.points, at, peers[:PEERS], away))
     support, rival = (np.concatenate([np.empty(0), *each]) for each in ranks)
@@ -152,12 +155,10 @@ def _ranks(points: Floats, at: Ints, peers: Ints, away: Array) -> Array:
 
     A row is not its own peer, and one without any other is left out.
     """
-    others, apart = at[:, None] != peers, _squared(points[at], points[peers]) - away[:, None]
+    others, apart = (
+        at[:, None] != peers,
+        squared_distances(points[at], points[peers]) - away[:, None],
+    )
     nearer = ((others & (apart < -TIE)).sum(axis=1) + (others & (apart < TIE)).sum(axis=1)) / 2
     counts = others.sum(axis=1)
     return np.asarray(nearer[counts > 0] / counts[counts > 0])
-
-
-def _squared(left: Floats, right: Floats) -> Floats:
-    lengths = [np.einsum("ij,ij->i", each, each) for each in (left, right)]
-    return np.asarray(lengths[0][:, None] + lengths[1] - 2 * (left @ right.T))
