@@ -68,7 +68,7 @@ INTERNAL = {
     "Group": "answers broken_positions distinct_rows fall outline rare summary through_label",
     "Harm": "by_precision group outline positions summary text_outline",
     "Item": "empty",
-    "Items": "brightness judged of one select",
+    "Items": "brightness fields_at judged of one select text_at",
     "Measures": "rounded",
     "ModelBoundary": "about_pairs asked explainer pair_details",
     "ModelExplanation": "details together",
