@@ -96,7 +96,7 @@ def test_the_gate_stops_a_more_accurate_model_that_harms_a_group(follow):
     assert "| “high” rows where occupation is tech-support |" in printed
     assert not re.search(r"\| (high|low) \|.*worse", printed)
     assert re.search(r"old training set .* and 0 in the new", printed)
-    causes = re.findall(r"Relabelled\D{0,40}row (\d+)", Path("blocked.html").read_text("utf-8"))
+    causes = re.findall(r"Relabelled</b>\D{0,40}(\d+)", Path("blocked.html").read_text("utf-8"))
     spoilt = names["train"].filter(occupation="tech-support", label="high")["id"]
     assert causes
     assert set(map(int, causes)) <= set(spoilt)
