@@ -16,7 +16,7 @@ from bordercase.kernels.top_two import TopTwo
 from bordercase.kernels.tree_arrays import NONE, FlatTree, Found, lists_of
 
 # From this many scores, or other coordinates, a shortcut is faster than searching rows in blocks.
-MANY_SCORES, WIDE = 40, 160
+MANY_SCORES, WIDE = 40, 120
 # Coordinates that are made at once, so that they are still in the cache when they are searched.
 BLOCK_CELLS = 1 << 19
 
