@@ -26,6 +26,7 @@ from benchmarks import (
     speed,
     stream,
     sweep,
+    tables,
 )
 from benchmarks.sets import Sets
 from bordercase.base.threads import thread_count
@@ -43,6 +44,8 @@ SECTIONS = {
     "reasons": reasons.changes,
     "reasons-peers": reasons.peers,
     "reasons-pretrained": reasons.pretrained,
+    "request": tables.request,
+    "fields": tables.fields,
     "classes": scale.classes,
     "features": scale.features,
     "build": speed.build,
