@@ -12,8 +12,18 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from bordercase.demo.tour import tour
+from scripts.manual_examples import DOCS, run_examples
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+IMAGES = DOCS / "images"
+# For each job's page: the report that its opening lines write, and the stretch of it to show.
+JOBS = {
+    "trees": ("explanation.html", "h1", ".bc-trio"),
+    "reasons": ("why.html", "h1", ".bc-asked"),
+    "change": ("diff.html", ".bc-decision", ".bc-tiles"),
+    "novelty": ("novelty.html", ".bc-group h2", ".bc-versus > *"),
+    "audit": ("audit.html", ".bc-entry", ".bc-entry"),
+    "streams": ("stream.html", "h2:text('Error over time')", ".bc-chart + p"),
+}
 # About as wide as a column of text, so that the page's words are shown at their own size.
 WIDTH = 800
 # Pixels of the picture for each of the page's. More are sharper on a fine screen, and cost bytes.
@@ -48,6 +58,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tour(Path(folder))
         screenshot(Path(folder, "explanation.html"), "explanation", last=".bc-trio")
+    for job, (report, first, last) in JOBS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            run_examples(DOCS / f"{job}.md", Path(folder))
+            screenshot(Path(folder, report), job, first, last)
 
 
 if __name__ == "__main__":
