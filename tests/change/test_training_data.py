@@ -20,9 +20,9 @@ def read(table):
     return bc.Predictions(table.drop(FIELDS), items=table[FIELDS])
 
 
-def compared(new_train, new=ODDS):
+def compared(new_train, new=ODDS, old_train=TRAIN):
     sides = as_table(TABLE, ODDS, DESERVES), as_table(TABLE, new, DESERVES)
-    return bc.compare(*map(read, sides), old_train=read(TRAIN), new_train=read(new_train))
+    return bc.compare(*map(read, sides), old_train=read(old_train), new_train=read(new_train))
 
 
 @pytest.mark.parametrize("rows", [TRAIN, OTHER_ROWS], ids=["the same rows", "other rows"])
@@ -70,6 +70,16 @@ def test_the_group_that_lost_its_rows_is_named(dropped, text):
     [lost] = compared(TRAIN.filter(~dropped)).data_changes.lost
     assert lost.text.startswith(f"{text}: ")
     assert (lost.old_rows, lost.new_rows) == (len(TRAIN.filter(dropped)), 0)
+
+
+def test_markdown_hides_the_value_of_a_few_lost_rows_unless_it_names_it_as_harmed():
+    lost = LIMA & (pl.col("label") == "yes")
+    new_train = pl.concat([TRAIN, OTHER_ROWS]).filter(~lost)
+    old_train = pl.concat([TRAIN.filter(~lost).head(1000), TRAIN.filter(lost).head(15)])
+    for harm, value in (0, "a rare value"), (9, "Lima"):
+        new = ODDS - harm * where(TABLE, LIMA)
+        markdown = compared(new_train, new, old_train).to_markdown()
+        assert f"Rows labelled “yes” where town is {value}: 15 in the old" in markdown
 
 
 def test_a_harmed_group_and_a_harmed_class_have_causes():
