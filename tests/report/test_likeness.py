@@ -38,6 +38,11 @@ def test_views_lead_with_likeness_beside_chance_and_fidelity_comes_later(visit):
             assert "cannot show" not in view
 
 
+def test_a_page_says_whether_its_figures_are_rounded():
+    results = results_for(bc.Predictions(PROBA, items=TEXTS))
+    assert ["is rounded" in views(result)[0] for result in results] == [True, False, True]
+
+
 def test_a_model_that_ignores_the_items_is_said_to_be_no_better_than_guessing():
     for result in results_for(bc.Predictions(PROBA[::-1], items=TEXTS)):
         assert all("hardly better than guessing" in view for view in views(result))
