@@ -208,3 +208,18 @@ def test_rows_from_before_a_drift_do_not_make_a_copy_look_harmful():
     assert update.row - update.recent < 2500 < 3000 < update.row
     assert not early_lead.notes
     assert sum(each.rows for each in early_lead.by_class) < update.row - 2900
+
+
+def test_an_updates_summary_names_the_group_that_it_harms():
+    """One case can only give every row the commoner label, which is wrong in the south."""
+    south = np.random.default_rng(0).random(3000) < 0.3
+    X = {"region": np.where(south, "south", "north").tolist()}
+    learner = CaseLearner(max_cases=1)
+    learner.learn_one({"region": "south"}, "no")
+    monitor = Monitor(learner, serve="whole", patience=10**18)
+    update = monitor.run(X, np.where(south, "no", "yes")).updates[0]
+    [group] = json.loads(json.dumps(update.summary()))["groups"]
+    assert group["conditions"] == [{"field": "region", "op": "==", "value": "south"}]
+    assert (group["verdict"], group["fixed"], group["new_accuracy"]) == ("worse", 0, 0)
+    assert group["broken"] == next(each.rows for each in update.by_class if each.name == "no") > 30
+    assert any("south" in note for note in update.notes)

@@ -66,8 +66,7 @@ def update(result: Update, target: Any) -> Axes:
 def difference(result: Difference, target: Any) -> Axes:
     if result.map:
         return _maps(result.sentence, result, (), target)
-    shares = {"of the recent rows": result.recent, "of the features' range": result.uniform}
-    return _bars(result.sentence, {n: share.value for n, share in shares.items() if share}, target)
+    return _bars(result.sentence, result.shares, target)
 
 
 def _maps(title: str, models: Difference, edits: Sequence[Any], target: Any) -> Axes:

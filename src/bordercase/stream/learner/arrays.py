@@ -120,17 +120,23 @@ def _scratch(slots: int, features: int, thread: int) -> Scratch:
     )
 
 
-def empty_arrays(max_cases: int) -> tuple[CaseArrays, LearnerArrays]:
-    """With no cases and no features yet."""
-    slots = -(-max_cases // LANES) * LANES
-    cases = CaseArrays(
-        points=np.empty((slots // LANES, 0, LANES), np.float32),
+def empty_cases(count: int, width: int) -> CaseArrays:
+    """With room for `count` cases of `width` features."""
+    slots = -(-count // LANES) * LANES
+    return CaseArrays(
+        points=np.zeros((slots // LANES, width, LANES), np.float32),
         age_factors=np.full(slots, np.inf, np.float32),
         labels=np.zeros(slots, np.int32),
         rows=np.full(slots, EMPTY, np.int64),
-        features=np.zeros(0, FEATURE),
+        features=np.zeros(width, FEATURE),
         voting=np.zeros(1, VOTING),
     )
+
+
+def empty_arrays(max_cases: int) -> tuple[CaseArrays, LearnerArrays]:
+    """With no cases and no features yet."""
+    cases = empty_cases(max_cases, 0)
+    slots = len(cases.rows)
     learner = LearnerArrays(
         values=np.empty((slots, 0)),
         reasons=np.zeros(slots, np.int8),

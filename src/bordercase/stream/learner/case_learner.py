@@ -25,7 +25,8 @@ from bordercase.stream.learner.arrays import (
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.edits import INCONSISTENT, REASONS
 from bordercase.stream.learner.encoding import FeatureEncoder
-from bordercase.stream.learner.run import PredictionCodes, Run, count_errors, new_timeline
+from bordercase.stream.learner.run import PredictionCodes, Run
+from bordercase.stream.learner.timeline import count_errors, new_timeline
 from bordercase.stream.learner.training import learn_rows
 
 POLICIES = ("adaptive", "iblstreams")
@@ -74,8 +75,8 @@ class CaseLearner(CaseBase):
     @property
     def kernel_arguments(self) -> tuple[CaseArrays, LearnerArrays, Scratch, bool | None]:
         """The learner, as `learn_row` takes it."""
-        published = self.policy == "iblstreams" or None
-        return self.arrays, self.learning, scratch_for(self.arrays), published
+        is_iblstreams = self.policy == "iblstreams" or None
+        return self.arrays, self.learning, scratch_for(self.arrays), is_iblstreams
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row. One whose label is None is only counted.

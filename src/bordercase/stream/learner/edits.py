@@ -20,6 +20,8 @@ REASONS = {
     "drift": "the error rose sharply, and it was among the oldest",
 }
 NEW_CLASS, MISTAKE, CONTESTED, RECENT, INCONSISTENT, REDUNDANT, OLD, DRIFT = range(len(REASONS))
+# The lines of a table of edits, which has a reason or -1 for each slot of two models.
+REMOVED, ADDED = range(2)
 # A new case starts at this age, so that the last row does not outweigh all others.
 FIRST_AGE = 10.0
 

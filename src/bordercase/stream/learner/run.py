@@ -9,76 +9,23 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.formatting import counted, percent
-from bordercase.kernels.compile import inlined, kernel
 from bordercase.result import PlottableResult
-from bordercase.schema.classes import MISSING, Name
+from bordercase.schema.classes import Name
 from bordercase.schema.values import series_of
-from bordercase.stream.learner.arrays import record
 from bordercase.stream.learner.case_base import CaseBase
+from bordercase.stream.learner.timeline import (
+    CANDIDATE,
+    LABELLED,
+    MIN_ROWS,
+    REPEAT,
+    SERVED,
+    ErrorCurve,
+    Timeline,
+    error_curve,
+    is_far_behind,
+)
 
-BINS = 1024
-# The columns of a timeline's bins: labelled rows, then the errors of each way to predict.
-LABELLED, SERVED, CANDIDATE, REPEAT = range(4)
-SPAN = record(first="i8", rows="i8", width="i8", last_label="i8")
-# A curve has at most MAX_POINTS, each a mean over at least MIN_ROWS where there are many.
-MAX_POINTS, MIN_ROWS = 150, 50
-# A small model is far behind if it errs on this share of the rows more than the candidate. The
-# share is of SETTLED_ROWS at least, as every model lags at its start.
-FAR_BEHIND, SETTLED_ROWS = 0.1, 2500
 NO_LATE_LABELS = np.empty((0, 2), np.int64)
-
-
-class Timeline(NamedTuple):
-    """Errors over time, in a fixed number of bins that widen as the stream grows."""
-
-    bins: Ints
-    span: Array
-
-
-def new_timeline(first_row: int, last_label: int = MISSING) -> Timeline:
-    return Timeline(np.zeros((BINS, 4), np.int64), np.array([(first_row, 0, 1, last_label)], SPAN))
-
-
-@kernel
-def count_errors(timeline: Timeline, labels: Ints, answers: Ints) -> None:
-    """Of the next rows, whose labels came at once."""
-    span = timeline.span[0]
-    for i in range(len(labels)):
-        row, label = span.first + span.rows, labels[i]
-        _count(timeline, row, label, answers[i, 0], answers[i, 1], span.last_label)
-        if label != MISSING:
-            span.last_label = label
-
-
-@kernel
-def count_row(
-    timeline: Timeline, row: int, label: int, served: int, candidate: int, repeat: int
-) -> None:
-    """Of the next row, or of an earlier one whose label has come now.
-
-    Compiled because a monitor calls it for each single row, where NumPy's calls cost more.
-    """
-    _count(timeline, row, label, served, candidate, repeat)
-
-
-@inlined
-def _count(
-    timeline: Timeline, row: int, label: int, served: int, candidate: int, repeat: int
-) -> None:
-    bins, span = timeline.bins, timeline.span[0]
-    if row >= span.first + span.rows:
-        if span.rows == BINS * span.width:
-            span.width *= 2
-            for b in range(BINS):
-                for c in range(4):
-                    bins[b, c] = bins[2 * b, c] + bins[2 * b + 1, c] if 2 * b < BINS else 0
-        span.rows += 1
-    if label != MISSING:
-        b = max(0, min(row - span.first, span.rows - 1)) // span.width
-        bins[b, LABELLED] += 1
-        bins[b, SERVED] += served != label
-        bins[b, CANDIDATE] += candidate != label
-        bins[b, REPEAT] += repeat != label
 
 
 class PredictionCodes(NamedTuple):
@@ -95,31 +42,11 @@ class PredictionCodes(NamedTuple):
         places = self.late[:, 0] - self.first
         own = (places >= 0) & (places < len(labels))
         labels[places[own]] = self.late[own, 1]
-        codes = {
-            "label": labels,
-            "served": self.answers[:, 0],
-            "candidate": self.answers[:, 1],
-        }
+        codes = {"label": labels, "served": self.answers[:, 0], "candidate": self.answers[:, 1]}
         rows = pl.int_range(self.first, self.first + len(self.labels), eager=True)
         return pl.DataFrame(
             {"row": rows} | {name: names.gather(own) for name, own in codes.items()}
         )
-
-
-class ErrorCurve(NamedTuple):
-    """Error rates over time; NaN where no row had a label.
-
-    Attributes:
-        rows: The place of each point in the stream.
-        served: The served model's error there.
-        candidate: The candidate's error there.
-        span: The number of rows behind each point.
-    """
-
-    rows: Array
-    served: Array
-    candidate: Array
-    span: int
 
 
 class LabelCounts(NamedTuple):
@@ -220,17 +147,7 @@ class Run(Generic[Updates], PlottableResult):
 
     @property
     def curve(self) -> ErrorCurve:
-        """Both models' errors over time."""
-        bins, width = self.timeline.bins, int(self.timeline.span["width"][0])
-        wanted = max(self.rows / MAX_POINTS, min(MIN_ROWS, self.rows / 10))
-        joined = max(1, int(np.ceil(wanted / width)))
-        starts = np.arange(0, -(-self.rows // width), joined)
-        sums = np.add.reduceat(bins, starts) if len(starts) else bins[:0]
-        rates = sums / np.where(sums[:, [LABELLED]], sums[:, [LABELLED]], np.nan)
-        middles = (starts * width + np.minimum((starts + joined) * width, self.rows)) / 2
-        return ErrorCurve(
-            self.first_row + middles, rates[:, SERVED], rates[:, CANDIDATE], joined * width
-        )
+        return error_curve(self.timeline)
 
     @property
     def behind_baseline(self) -> bool:
@@ -261,7 +178,8 @@ class Run(Generic[Updates], PlottableResult):
     @property
     def notes(self) -> list[str]:
         notes = [self._remedy] if self.behind_baseline and self.updates is not None else []
-        if not (notes or self.pending) and self._small_model_lags:
+        small = self.reference is not None and self.reference.small
+        if small and not (notes or self.pending) and is_far_behind(self.timeline.bins.sum(axis=0)):
             notes.append(
                 "The small served model is far behind the candidate. A copy of the candidate takes "
                 "over once it proves far better. If the stream never stops changing, no frozen "
@@ -283,12 +201,6 @@ class Run(Generic[Updates], PlottableResult):
                 "waiting, and could not be learnt."
             )
         return notes
-
-    @property
-    def _small_model_lags(self) -> bool:
-        served, candidate = self.timeline.bins[:, [SERVED, CANDIDATE]].sum(axis=0)
-        small = self.reference is not None and self.reference.small
-        return bool(small and served - candidate > FAR_BEHIND * max(self.labelled, SETTLED_ROWS))
 
     @property
     def _remedy(self) -> str:

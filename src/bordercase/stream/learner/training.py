@@ -28,13 +28,13 @@ def learn_rows(
     cases: CaseArrays,
     learner: LearnerArrays,
     scratch: Scratch,
-    published: bool | None,
+    is_iblstreams: bool | None,
     rows: Array,
     labels: Ints,
     predicted: Ints,
 ) -> None:
     for i in range(len(rows)):
-        predicted[i] = learn_row(cases, learner, scratch, published, rows[i], labels[i])
+        predicted[i] = learn_row(cases, learner, scratch, is_iblstreams, rows[i], labels[i])
 
 
 @subkernel
@@ -42,13 +42,13 @@ def learn_row(
     cases: CaseArrays,
     learner: LearnerArrays,
     scratch: Scratch,
-    published: bool | None,
+    is_iblstreams: bool | None,
     row: Array,
     label: int,
 ) -> int:
     """Returns the class that was predicted before the label was seen.
 
-    `published` is True for the policy `iblstreams`, and else None. For None, Numba leaves that
+    `is_iblstreams` is True for the policy `iblstreams`, and else None. For None, Numba leaves that
     policy's code out, which shortens the wait on first use.
     """
     counters, voters = learner.counters[0], cases.voting[0].voters
@@ -66,7 +66,7 @@ def learn_row(
         counters.learnt, counters.classes = counters.learnt + 1, max(counters.classes, label + 1)
         counters.error += (wrong - counters.error) / min(counters.learnt, ERROR_SPAN)
         utility = 0.0
-        if published is not None:
+        if is_iblstreams is not None:
             iblstreams.edit(cases, learner, scratch, count, label)
         else:
             metric_learning.add_gradient(cases, learner, scratch, terms, count, label, share)

@@ -31,14 +31,14 @@ class Case(NamedTuple):
     fields: dict[Any, Any]
 
     def summary(self) -> dict[str, Any]:
-        return self._asdict() | {"fields": titled(self.fields)}
+        return self._asdict() | {"fields": with_titles(self.fields)}
 
 
-def titled(fields: dict[Any, Any]) -> dict[str, Any]:
+def with_titles(fields: dict[Any, Any]) -> dict[str, Any]:
     return {feature_title(name): value for name, value in fields.items()}
 
 
-def table_of(cases: Sequence[Case], **columns: pl.Series) -> pl.DataFrame:
+def case_table(cases: Sequence[Case], **columns: pl.Series) -> pl.DataFrame:
     """A line for each case: what it is, these other columns, and its features."""
     own = {name: series_of([getattr(case, name) for case in cases]) for name in Case._fields[:-1]}
     table = pl.DataFrame(own | columns)
@@ -87,4 +87,4 @@ class Vote(Result):
     def to_polars(self) -> pl.DataFrame:
         """A line for each case that voted, with its `share`."""
         shares = pl.Series([share for _, share in self.voters], dtype=pl.Float64)
-        return table_of(self.cases, share=shares)
+        return case_table(self.cases, share=shares)

@@ -1,1 +1,1 @@
-"""A frozen model that is served, the test that replaces it, and the account of each update."""
+"""A frozen model that is served, the test that replaces it, and the explanation of each update."""

@@ -18,7 +18,8 @@ from bordercase.schema.label_encoder import LabelEncoder
 from bordercase.schema.named_columns import Columns, columns_as_dicts, feature_title, named_columns
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.monitor.feature_box import FeatureBox, Span, box_around, given_box, points_in
-from bordercase.stream.monitor.pairs import RecentRows, frozen_copy
+from bordercase.stream.monitor.pairs import frozen_copy
+from bordercase.stream.monitor.recent_rows import RecentRows
 
 SAMPLES = 10_000
 # Cells along each side of a map. A model that answers a row at a time gets fewer.
@@ -174,9 +175,14 @@ class Difference(PlottableResult):
         return (new - old).total(), (old - new).total()
 
     @property
+    def shares(self) -> dict[str, float]:
+        """Those that are known, by what they are shares of."""
+        both = {"of the recent rows": self.recent, "of the features' range": self.uniform}
+        return {what: share.value for what, share in both.items() if share}
+
+    @property
     def sentence(self) -> str:
-        shares = {"of the recent rows": self.recent, "of the features' range": self.uniform}
-        parts = [f"{percent(share.value, 1)} {what}" for what, share in shares.items() if share]
+        parts = [f"{percent(share, 1)} {what}" for what, share in self.shares.items()]
         if self.syntactic is not None:
             parts.append(counted(self.syntactic, "case"))
         return f"The models differ in {', '.join(parts) or 'nothing that has been seen yet'}."

@@ -16,7 +16,8 @@ from bordercase.change.significance import wilson_interval
 from bordercase.io.write import PathLike
 from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.case_learner import BATCH_ROWS, CaseLearner
-from bordercase.stream.learner.run import LabelCounts, PredictionCodes, Run, Timeline, new_timeline
+from bordercase.stream.learner.run import LabelCounts, PredictionCodes, Run
+from bordercase.stream.learner.timeline import Timeline, new_timeline
 from bordercase.stream.learner.vote import Vote
 from bordercase.stream.monitor.difference import Difference, box_of
 from bordercase.stream.monitor.late_labels import (
@@ -28,7 +29,7 @@ from bordercase.stream.monitor.late_labels import (
 )
 from bordercase.stream.monitor.monitor_state import MonitorState, UpdateRules
 from bordercase.stream.monitor.pairs import frozen_copy
-from bordercase.stream.monitor.sequential_test import places_since, restart
+from bordercase.stream.monitor.sequential_test import restart
 from bordercase.stream.monitor.serving import Serving, install
 from bordercase.stream.monitor.update import Update
 from bordercase.stream.state.locking import lock_file, locked
@@ -94,7 +95,7 @@ class Monitor:
     @property
     def rows(self) -> int:
         """The number of the next row."""
-        return int(self.state.test.status["rows"][0])
+        return self.state.next_row
 
     @property
     def updates(self) -> list[Update]:
@@ -117,7 +118,7 @@ class Monitor:
         """
         state = self.state
         x = state.pair.named(x)
-        said = Answers(*state.pair.answer_one(x), int(state.timeline.span["last_label"][0]))
+        said = Answers(*state.pair.answer_one(x), state.last_label)
         with _REMEMBERING:
             state.waiting.add(WaitingRow(KeyedRow.of(x), UNNUMBERED, said))
         return state.pair.classes.name_of(said.served)
@@ -177,7 +178,7 @@ class Monitor:
         state, first, earlier_updates = self.state, self.rows, len(self.state.history)
         delay = whole_number(delay, "delay (which max_waiting bounds)", 0, state.rules.max_waiting)
         rows, labels = state.pair.encode(X, y)
-        timeline = new_timeline(first, state.timeline.span["last_label"][0])
+        timeline = new_timeline(first, state.last_label)
         serving = Serving(state, on_update or (lambda update: None), timeline, delay, resent)
         advance = advancing("Learning", len(labels))
         for start in range(0, len(labels), BATCH_ROWS):
@@ -198,7 +199,7 @@ class Monitor:
     def difference(self) -> Difference:
         """Between the reference and the candidate, now. Its cost does not grow with the stream."""
         old, new, pair = self.reference, frozen_copy(self.candidate), self.state.pair
-        places = places_since(self.state.test, self.state.timeline.span["first"][0])
+        places = self.state.window_places()
         numbers, rows = self.state.test.seen["row"].take(places), pair.rows_at(places)
         answers = [pair.predict_codes(side, rows, numbers) for side in (old, new)]
         differing = int((answers[0] != answers[1]).sum())

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from bordercase.base.arrays import Ints
 from bordercase.base.errors import fraction, one_of, whole_number
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
-from bordercase.stream.learner.run import Timeline, new_timeline
+from bordercase.stream.learner.timeline import Timeline, new_timeline
 from bordercase.stream.monitor.late_labels import WaitingRows
 from bordercase.stream.monitor.pairs import CasePair, ModelPair, RiverPair
 from bordercase.stream.monitor.patch import Patch
-from bordercase.stream.monitor.sequential_test import SequentialTest, new_test
+from bordercase.stream.monitor.sequential_test import SequentialTest, new_test, places_since
 from bordercase.stream.monitor.update import COUNTS_WIDTH, Update
-from bordercase.stream.monitor.update_details import UpdateEvidence
+from bordercase.stream.monitor.update_evidence import UpdateEvidence
 
 # The evidence that is kept takes no more memory than this, unless the latest alone does.
 MAX_EVIDENCE_BYTES = 32 * 2**20
@@ -94,6 +95,22 @@ class MonitorState:
     # What the command keeps so that it can resume. A save from Python must not lose it.
     resume: dict[str, Any] | None = None
     resume_data: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def next_row(self) -> int:
+        return int(self.test.status["rows"][0])
+
+    @property
+    def last_label(self) -> int:
+        return int(self.timeline.span["last_label"][0])
+
+    def window_places(self) -> Ints:
+        """The places of all the recent rows in the ring `test.seen`, the oldest first."""
+        return places_since(self.test, self.timeline.span["first"][0])
+
+    def served_places(self) -> Ints:
+        """Of those, the ones since the last update."""
+        return places_since(self.test, self.test.status["served_from"][0])
 
     @staticmethod
     def start(model: Any, rules: UpdateRules, reference: Snapshot | None = None) -> "MonitorState":

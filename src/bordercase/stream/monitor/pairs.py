@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.schema.classes import MISSING
 from bordercase.schema.label_encoder import LabelEncoder
 from bordercase.schema.named_columns import (
-    Columns,
     columns_as_dicts,
-    dicts_as_columns,
     is_id,
     named_row,
 )
@@ -29,63 +27,16 @@ from bordercase.stream.learner.arrays import (
 )
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner, labelled_columns
-from bordercase.stream.learner.edits import INCONSISTENT, OLD
-from bordercase.stream.learner.encoding import FeatureEncoder
+from bordercase.stream.learner.edits import ADDED, INCONSISTENT, OLD, REMOVED
 from bordercase.stream.learner.neighbors import NO_ROW, search, vote
 from bordercase.stream.learner.training import learn_row
 from bordercase.stream.monitor.patch import first_model
+from bordercase.stream.monitor.recent_rows import EncodedRows, RawRows, RecentRows
 from bordercase.stream.monitor.sequential_test import NO_ALARM, SequentialTest, is_step, observe
 
 # The axes of `CasePair.removals`: the frozen model, and what is noted for each of its slots.
 SERVED, PROPOSED = range(2)
 ROW, REASON = range(2)
-
-
-class EncodedRows(NamedTuple):
-    """Rows of a `CasePair`."""
-
-    values: Array
-    encoder: FeatureEncoder
-
-    def columns(self) -> Columns:
-        return self.encoder.decode(self.values)
-
-    def take(self, places: Ints) -> "EncodedRows":
-        return EncodedRows(self.values[places], self.encoder)
-
-    def as_dicts(self) -> list[Any]:
-        return columns_as_dicts(self.columns(), len(self.values))
-
-    def ids_given(self) -> tuple[Mask, Mask]:
-        """Which rows have an id, and which have nothing else."""
-        ids = [at for name, at in self.encoder.positions.items() if is_id(name)]
-        has_id = np.asarray(~np.isnan(self.values[:, ids]).all(axis=1))
-        return has_id, has_id & ((~np.isnan(self.values)).sum(axis=1) == 1) if ids else has_id
-
-
-class RawRows(NamedTuple):
-    """Rows of a `RiverPair`, as the user gave them."""
-
-    values: list[Any]
-
-    def columns(self) -> Columns:
-        return dicts_as_columns([{"text": x} if isinstance(x, str) else x for x in self.values])
-
-    def take(self, places: Ints) -> "RawRows":
-        return RawRows([self.values[place] for place in places])
-
-    def as_dicts(self) -> list[Any]:
-        """Bare texts stay as they are."""
-        return self.values
-
-    def ids_given(self) -> tuple[Mask, Mask]:
-        has_id = np.array(
-            [not isinstance(x, str) and any(map(is_id, x)) for x in self.values], bool
-        )
-        return has_id, has_id & np.array([len(x) == 1 for x in self.values], bool)
-
-
-RecentRows: TypeAlias = EncodedRows | RawRows
 
 
 class Earlier(NamedTuple):
@@ -206,10 +157,8 @@ class CasePair:
     def propose(self) -> tuple[Snapshot, Ints]:
         new = self._tracked_snapshot()
         rows = np.full((2, len(new.reasons)), EMPTY)  # a small model has fewer slots, and others
-        rows[0, : len(self.reference.reasons)], rows[1] = (
-            self.reference.arrays.rows,
-            new.arrays.rows,
-        )
+        rows[REMOVED, : len(self.reference.reasons)] = self.reference.arrays.rows
+        rows[ADDED] = new.arrays.rows
         edits = np.array([self.removals[SERVED, REASON], new.reasons], np.int8)
         edits[np.isin(rows, np.intersect1d(*rows)) | (rows == EMPTY)] = -1
         return new, edits
@@ -250,7 +199,7 @@ def _serve_rows(
     cases: CaseArrays,
     learning: LearnerArrays,
     scratch: Scratch,
-    published: bool | None,
+    is_iblstreams: bool | None,
     test: SequentialTest,
     recent: Array,
     removals: Ints,
@@ -265,7 +214,7 @@ def _serve_rows(
         served = vote(reference, scratch, search(reference, scratch, rows[i], NO_ROW))
         # The learner numbers a case by its count of rows, which is set back for a late label.
         number = counters.rows = status.rows if earlier_number == NO_ROW else earlier_number
-        candidate = learn_row(cases, learning, scratch, published, rows[i], labels[i])
+        candidate = learn_row(cases, learning, scratch, is_iblstreams, rows[i], labels[i])
         answers[i, 0], answers[i, 1] = served, candidate
         _note_removals(learning, test, removals)
         for j in range(recent.shape[1] if is_step(test, labels[i]) else 0):

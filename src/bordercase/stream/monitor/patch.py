@@ -9,14 +9,18 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.kernels.compile import inlined, kernel
-from bordercase.kernels.simd import LANES
 from bordercase.schema.label_encoder import LabelEncoder
 from bordercase.stream.learner import edits
-from bordercase.stream.learner.arrays import EMPTY, FEATURE, VOTING, CaseArrays, with_columns
+from bordercase.stream.learner.arrays import (
+    VOTING,
+    CaseArrays,
+    empty_cases,
+    with_columns,
+)
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.scaling import scale_feature
-from bordercase.stream.monitor.lesson import MAX_ROWS, Lesson, LessonSize, lesson_of
+from bordercase.stream.monitor.patch_sample import MAX_ROWS, PatchSample, SampleSizes, draw_sample
 from bordercase.stream.monitor.patch_search import (
     ADDED,
     HARMFUL,
@@ -29,13 +33,13 @@ from bordercase.stream.monitor.sequential_test import SEEN
 
 # A case must win this many rows, and this share of them. More gives a smaller and coarser model.
 CASE_PRICE, CASE_SHARE = 0.6, 0.001
-# The first is less where the lesson has fewer rows than the model has cases, as each row then
+# The first is less where the sample has fewer rows than the model has cases, as each row then
 # stands for several that the case would win.
 THIN_PRICE = 0.35
 # An edit costs this share of a case's price, and twice that after SHORT_PATCH edits.
 EDIT_PRICE, SHORT_PATCH = 0.4, 9.0
 # A model that has earned this many cases follows an intricate rule. If a short patch leaves it
-# wrong on more than this share of the lesson, and more than this many rows, a long one is tried.
+# wrong on more than this share of the sample, and more than this many rows, a long one is tried.
 # For a smaller model, what is left is mostly noise.
 LARGE_MODEL, SHORTFALL, MIN_SHORTFALL = 50, 0.05, 12
 # It pays this share of the prices, and its edits cost twice as much only after so many.
@@ -46,7 +50,7 @@ ROWS_A_CASE = 0.8
 STEADY_RECENCY = 0.1
 # To take over the candidate's weights and scales costs as much as this many cases.
 REWEIGHING_PRICE = 2.0
-# The share of a lesson that is on offer, and the most rows. More fit better, and take longer.
+# The share of a sample that is on offer, and the most rows. More fit better, and take longer.
 OFFER_SHARE, MAX_OFFERS = 0.4, 400
 # The rows of a class weigh at least this share of all, so that a rare one is worth its cases.
 RARE = 0.02
@@ -56,7 +60,6 @@ YOUNGEST = 8
 FIRST_PATCHES = 30
 
 ONE_VOTER = np.array([(1, 0, True, 1.0, 1e-20, 0.0)], VOTING)
-REMOVED, NEW = range(2)
 
 
 class Patch(NamedTuple):
@@ -69,27 +72,29 @@ def first_model(candidate: CaseLearner) -> Snapshot:
     model = _empty_model(candidate, 0, candidate.arrays.features)
     nothing = np.empty((0, 0)), np.empty(0, SEEN), np.empty(0, np.int64)
     for turn in range(FIRST_PATCHES if len(candidate) else 0):
-        lesson = lesson_of(model, candidate, nothing, LessonSize(0, 0, MAX_ROWS, MAX_ROWS), turn)
-        model, changes = patched(model, candidate, lesson)
+        sample = draw_sample(model, candidate, nothing, SampleSizes(0, 0, MAX_ROWS, MAX_ROWS), turn)
+        model, changes = patched(model, candidate, sample)
         if (changes < 0).all():
             break
     return model
 
 
-def patched(old: Snapshot, candidate: CaseLearner, lesson: Lesson, min_move: float = 0.0) -> Patch:
-    """The model with the edits that pay on this lesson: a short patch, unless that falls short.
+def patched(
+    old: Snapshot, candidate: CaseLearner, sample: PatchSample, min_move: float = 0.0
+) -> Patch:
+    """The model with the edits that pay on this sample: a short patch, unless that falls short.
 
     The candidate's weights and scales are tried only if they have moved by the share `min_move`.
     """
-    rows, cases = len(lesson.labels), old.arrays.voting["slots_used"][0]
+    rows, cases = len(sample.labels), old.arrays.voting["slots_used"][0]
     case_price = max(THIN_PRICE if rows < cases else CASE_PRICE, CASE_SHARE * rows)
-    short = _patch_at(case_price, SHORT_PATCH, old, candidate, lesson, min_move)
+    short = _patch_at(case_price, SHORT_PATCH, old, candidate, sample, min_move)
     if cases < LARGE_MODEL or not _large_model_lasts(candidate.arrays):
         return short
-    if (left := _disagreements(short, lesson)) <= max(SHORTFALL * rows, MIN_SHORTFALL):
+    if (left := _disagreements(short, sample)) <= max(SHORTFALL * rows, MIN_SHORTFALL):
         return short
-    long = _patch_at(DISCOUNT * case_price, LONG_PATCH, old, candidate, lesson, min_move)
-    won, more_cases = left - _disagreements(long, lesson), len(long.model) - len(short.model)
+    long = _patch_at(DISCOUNT * case_price, LONG_PATCH, old, candidate, sample, min_move)
+    won, more_cases = left - _disagreements(long, sample), len(long.model) - len(short.model)
     return long if won > max(0, ROWS_A_CASE * more_cases) else short
 
 
@@ -99,8 +104,8 @@ def _large_model_lasts(candidate: CaseArrays) -> bool:
     return bool(candidate.voting["recency"][0] <= STEADY_RECENCY or of_categories > 0.5)
 
 
-def _disagreements(patch: Patch, lesson: Lesson) -> int:
-    return int(np.count_nonzero(patch.model.predict_codes(lesson.values) != lesson.wanted))
+def _disagreements(patch: Patch, sample: PatchSample) -> int:
+    return int(np.count_nonzero(patch.model.predict_codes(sample.values) != sample.wanted))
 
 
 def _patch_at(
@@ -108,16 +113,16 @@ def _patch_at(
     doubling: float,
     old: Snapshot,
     candidate: CaseLearner,
-    lesson: Lesson,
+    sample: PatchSample,
     min_move: float,
 ) -> Patch:
     prices = Prices(case_price, EDIT_PRICE * case_price, doubling, candidate.max_cases)
-    problem = _problem(old, lesson, case_price)
-    features, fates = _best_patch(old.arrays, candidate.arrays, problem, prices, min_move)
-    new = _empty_model(candidate, int(np.count_nonzero(fates <= ADDED)), features)
+    problem = _problem(old, sample, case_price)
+    features, statuses = _best_patch(old.arrays, candidate.arrays, problem, prices, min_move)
+    new = _empty_model(candidate, int(np.count_nonzero(statuses <= ADDED)), features)
     changes = np.full((2, max(len(old.reasons), len(new.reasons))), -1, np.int8)
     sides = old.arrays, old.reasons, new.arrays, new.values, new.reasons
-    _apply(problem, lesson.numbers, lesson.served, fates, *sides, changes)
+    _apply(problem, sample.numbers, sample.served, statuses, *sides, changes)
     new.encoder = candidate.encoder.copy_for(new.values)
     # It knows the classes up to the last that was ever served, so that a later one shows as new.
     known = max(len(old.classes.names), int(new.arrays.labels.max()) + 1)
@@ -127,41 +132,35 @@ def _patch_at(
 
 def _empty_model(candidate: CaseBase, room: int, features: Array) -> Snapshot:
     """With the weights and scales of `features`. A feature that they lack does not count."""
-    slots, width = max(1, -(-room // LANES)) * LANES, len(candidate.arrays.features)
-    arrays = CaseArrays(
-        points=np.zeros((slots // LANES, width, LANES), np.float32),
-        age_factors=np.full(slots, np.inf, np.float32),
-        labels=np.zeros(slots, np.int32),
-        rows=np.full(slots, EMPTY, np.int64),
-        features=np.zeros(width, FEATURE),
-        voting=ONE_VOTER.copy(),
-    )
+    width = len(candidate.arrays.features)
+    arrays = empty_cases(max(1, room), width)
+    arrays.voting[:], slots = ONE_VOTER, len(arrays.rows)
     arrays.features[: len(features)] = features
     values, classes = np.full((slots, width), np.nan), LabelEncoder()
     encoder = candidate.encoder if room else candidate.encoder.copy_for(values)
     return Snapshot(arrays, values, np.zeros(slots, np.int8), encoder, classes, small=True)
 
 
-def _problem(old: Snapshot, lesson: Lesson, case_price: float) -> PatchProblem:
-    """A case that was not reviewed may matter where the lesson has no rows, so it costs to go."""
-    count, (rows, width) = old.arrays.voting["slots_used"][0], lesson.values.shape
+def _problem(old: Snapshot, sample: PatchSample, case_price: float) -> PatchProblem:
+    """A case that was not reviewed may matter where the sample has no rows, so it costs to go."""
+    count, (rows, width) = old.arrays.voting["slots_used"][0], sample.values.shape
     cases = old.values[:count]
     cases = cases if cases.shape[1] == width else with_columns(cases, width - cases.shape[1])
     offered = np.empty(min(rows, MAX_OFFERS, 16 + int(OFFER_SHARE * rows)), np.int64)
-    offered = offered[: _offer(*lesson[1:5], old.arrays.rows, offered)]
+    offered = offered[: _offer(sample, old.arrays.rows, offered)]
     removal_costs = np.zeros(len(offered) + count, np.float32)
     removal_costs[len(offered) :] = case_price
-    removal_costs[len(offered) + lesson.slots] = 0
-    by_class = np.maximum(1, RARE * rows / np.maximum(np.bincount(lesson.wanted), 1))
-    weights = by_class.astype(np.float32)[lesson.wanted]
+    removal_costs[len(offered) + sample.slots] = 0
+    by_class = np.maximum(1, RARE * rows / np.maximum(np.bincount(sample.wanted), 1))
+    weights = by_class.astype(np.float32)[sample.wanted]
     weights[:YOUNGEST] *= 2
     return PatchProblem(
-        options=np.concatenate([lesson.values.take(offered, axis=0), cases]),
-        labels=np.concatenate([lesson.labels[offered], old.arrays.labels[:count]]),
+        options=np.concatenate([sample.values.take(offered, axis=0), cases]),
+        labels=np.concatenate([sample.labels[offered], old.arrays.labels[:count]]),
         offered=offered,
         removal_costs=removal_costs,
-        rows=lesson.values,
-        wanted=lesson.wanted,
+        rows=sample.values,
+        wanted=sample.wanted,
         weights=weights,
     )
 
@@ -172,20 +171,21 @@ def _best_patch(
     """With the old weights and scales, unless the candidate's are worth their price."""
     if len(problem.offered) == len(problem.labels):
         return candidate.features, search_patch(problem, candidate, prices)[1]
-    score, fates = search_patch(problem, old, prices)
+    score, statuses = search_patch(problem, old, prices)
     if _moved(old.features, candidate.features) >= min_move:
-        other_score, other_fates = search_patch(problem, candidate, prices)
+        other_score, other_statuses = search_patch(problem, candidate, prices)
         if other_score - REWEIGHING_PRICE * prices.case > score:
-            return candidate.features, other_fates
-    return old.features, fates
+            return candidate.features, other_statuses
+    return old.features, statuses
 
 
 @kernel
-def _offer(numbers: Ints, labels: Ints, served: Ints, wanted: Ints, cases: Ints, out: Ints) -> int:
+def _offer(sample: PatchSample, cases: Ints, out: Ints) -> int:
     """Choose evenly among the rows whose label the candidate confirms.
 
     Up to a third of the places go to rows that the served model gets wrong.
     """
+    labels, served, wanted = sample.labels, sample.served, sample.wanted
     wrong = right = count = 0
     for i in range(len(labels)):
         wrong += wanted[i] == labels[i] != served[i]
@@ -201,7 +201,7 @@ def _offer(numbers: Ints, labels: Ints, served: Ints, wanted: Ints, cases: Ints,
             else:
                 due = right_due >= 1
                 right_due += right_rate - due
-            if due and not _holds(cases, numbers[i]):
+            if due and not _holds(cases, sample.numbers[i]):
                 out[count], count = i, count + 1
     return count
 
@@ -219,7 +219,7 @@ def _apply(
     problem: PatchProblem,
     numbers: Ints,
     served: Ints,
-    fates: Ints,
+    statuses: Ints,
     old: CaseArrays,
     old_reasons: Ints,
     new: CaseArrays,
@@ -229,19 +229,20 @@ def _apply(
 ) -> None:
     """Fill the new model with the chosen options, and note the reason for each edit."""
     offers, slot = len(problem.offered), 0
-    for option in range(len(fates)):
-        fate, label = fates[option], problem.labels[option]
-        if fate == ADDED:
+    for option in range(len(statuses)):
+        status, label = statuses[option], problem.labels[option]
+        if status == ADDED:
             row = problem.offered[option]
             reason = edits.CONTESTED if served[row] == label else edits.MISTAKE
             reason = reason if _holds(problem.labels[offers:], label) else edits.NEW_CLASS
-            new.rows[slot], reasons[slot], changes[NEW, slot] = numbers[row], reason, reason
-        elif fate < ADDED:
+            new.rows[slot], reasons[slot], changes[edits.ADDED, slot] = numbers[row], reason, reason
+        elif status < ADDED:
             new.rows[slot], reasons[slot] = old.rows[option - offers], old_reasons[option - offers]
-        elif fate >= HARMFUL:
-            reason = edits.REDUNDANT if fate == NEEDLESS else edits.OLD
-            changes[REMOVED, option - offers] = edits.INCONSISTENT if fate == HARMFUL else reason
-        if fate <= ADDED:
+        elif status >= HARMFUL:
+            reason = edits.REDUNDANT if status == NEEDLESS else edits.OLD
+            reason = edits.INCONSISTENT if status == HARMFUL else reason
+            changes[edits.REMOVED, option - offers] = reason
+        if status <= ADDED:
             for j in range(values.shape[1]):
                 values[slot, j] = problem.options[option, j]
             new.labels[slot], new.age_factors[slot], slot = label, 1, slot + 1

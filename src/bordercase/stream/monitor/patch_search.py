@@ -62,10 +62,10 @@ class Prices(NamedTuple):
     max_cases: int
 
 
-class Rule(NamedTuple):
+class SearchState(NamedTuple):
     """The rule as the search has it now. Rows without weight fill up the last block of LANES."""
 
-    fates: Ints  # by option
+    statuses: Ints  # by option
     points: Floats  # the rows, scaled: features x rows
     distances: Floats  # options x rows
     work: Floats  # see FRIEND
@@ -78,8 +78,8 @@ class Rule(NamedTuple):
 def search_patch(problem: PatchProblem, metric: CaseArrays, prices: Prices) -> tuple[float, Ints]:
     """The weight of the rows won less the prices paid, and what has become of each option."""
     options, rows = len(problem.labels), -(-len(problem.wanted) // LANES) * LANES
-    rule = Rule(
-        fates=np.empty(options, np.int8),
+    rule = SearchState(
+        statuses=np.empty(options, np.int8),
         points=np.zeros((len(metric.features), rows), np.float32),
         distances=np.empty((options, rows), np.float32),
         work=np.zeros((WEIGHT + 1, rows), np.float32),
@@ -88,12 +88,12 @@ def search_patch(problem: PatchProblem, metric: CaseArrays, prices: Prices) -> t
         last_gains=np.empty(options),
         terms=np.empty(len(metric.features), TERM),
     )
-    fates = np.empty(options, np.int8)
-    return _search(problem, metric, prices, rule, fates), fates
+    statuses = np.empty(options, np.int8)
+    return _search(problem, metric, prices, rule, statuses), statuses
 
 
 @subkernel
-def _measure(problem: PatchProblem, metric: CaseArrays, rule: Rule) -> None:
+def _measure(problem: PatchProblem, metric: CaseArrays, rule: SearchState) -> None:
     """As `neighbors.measure`, but that a feature which a row lacks adds the same to all options."""
     terms, count, blocks = rule.terms, 0, rule.work.shape[1] // LANES
     for j in range(min(problem.rows.shape[1], len(metric.features))):
@@ -125,95 +125,103 @@ def _measure(problem: PatchProblem, metric: CaseArrays, rule: Rule) -> None:
 
 @kernel
 def _search(
-    problem: PatchProblem, metric: CaseArrays, prices: Prices, rule: Rule, best_fates: Ints
+    problem: PatchProblem,
+    metric: CaseArrays,
+    prices: Prices,
+    rule: SearchState,
+    best_statuses: Ints,
 ) -> float:
-    fates, best, forced = rule.fates, -np.inf, NONE
+    statuses, best, forced = rule.statuses, -np.inf, NONE
     _measure(problem, metric, rule)
     for i in range(len(problem.wanted)):
         rule.wanted[i], rule.work[WEIGHT, i] = problem.wanted[i], problem.weights[i]
-    for option in range(len(fates)):
-        fates[option] = ON_OFFER if option < len(problem.offered) else KEPT
+    for option in range(len(statuses)):
+        statuses[option] = ON_OFFER if option < len(problem.offered) else KEPT
     while True:
-        score = _descend(problem, prices, rule, forced)
+        score = _local_search(problem, prices, rule, forced)
         if score <= best:
             return best
         best = score
-        for option in range(len(fates)):
-            best_fates[option] = fates[option]
-        forced = _most_wanted(problem, prices, rule)
+        for option in range(len(statuses)):
+            best_statuses[option] = statuses[option]
+        forced = _best_forced_addition(problem, prices, rule)
         if forced == NONE:
             return best
-        fates[forced] = ADDED
+        statuses[forced] = ADDED
 
 
 @subkernel
-def _descend(problem: PatchProblem, prices: Prices, rule: Rule, forced: int) -> float:
+def _local_search(problem: PatchProblem, prices: Prices, rule: SearchState, forced: int) -> float:
     """Make moves while they pay, and return the score. The `forced` case stays."""
-    fates, afresh = rule.fates, True
+    statuses, afresh = rule.statuses, True
     while True:
         _find_nearest(problem, rule)
         cases, edits, score = 0, 0, 0.0
-        for option in range(len(fates)):
-            cases += fates[option] <= ADDED
-            if fates[option] == ADDED or fates[option] >= HARMFUL:
+        for option in range(len(statuses)):
+            cases += statuses[option] <= ADDED
+            if statuses[option] == ADDED or statuses[option] >= HARMFUL:
                 score -= _edit_price(prices, edits) + problem.removal_costs[option]
                 edits += 1
         score += _score_rows(problem, rule)
-        for option in range(len(fates) if afresh else 0):
+        for option in range(len(statuses) if afresh else 0):
             rule.last_gains[option] = np.inf
         coming, going = _best_move(problem, prices, rule, forced, cases, _edit_price(prices, edits))
         if coming == going and afresh:
             return score - prices.case * cases
         afresh = coming == going
         if coming != NONE:
-            fates[coming] = ADDED
+            statuses[coming] = ADDED
         if going != NONE:
             alone = HARMFUL if rule.removal_gains[going] > 0 else NEEDLESS
             gone = alone
             if coming != NONE:
                 gone = REPLACED if problem.labels[coming] == problem.labels[going] else HARMFUL
-            fates[going] = WITHDRAWN if fates[going] == ADDED else gone
+            statuses[going] = WITHDRAWN if statuses[going] == ADDED else gone
 
 
 @inlined
 def _best_move(
-    problem: PatchProblem, prices: Prices, rule: Rule, forced: int, cases: int, price: float
+    problem: PatchProblem, prices: Prices, rule: SearchState, forced: int, cases: int, price: float
 ) -> tuple[int, int]:
     """The option to add and the one to remove. Both are NONE if no move pays.
 
     A gain seldom grows as other moves are made, so an option is passed over if its last was small.
     """
-    fates, best, coming, going = rule.fates, 0.0, NONE, NONE
-    for option in range(len(fates)):
-        if fates[option] <= ADDED and option != forced:
-            cost = _removal_cost(fates, problem.removal_costs, option, price)
+    statuses, best, coming, going = rule.statuses, 0.0, NONE, NONE
+    for option in range(len(statuses)):
+        if statuses[option] <= ADDED and option != forced:
+            cost = _removal_cost(statuses, problem.removal_costs, option, price)
             gain = rule.removal_gains[option] + prices.case - cost
             if gain > best:
                 best, coming, going = gain, NONE, option
-        elif fates[option] == ON_OFFER and rule.last_gains[option] > best:
-            twin = _twin_of(problem, rule, option)
-            added, replaced = _gains(problem, rule, option, twin)
+        elif statuses[option] == ON_OFFER and rule.last_gains[option] > best:
+            replaceable = _replaceable_by(problem, rule, option)
+            added, replaced = _gains(problem, rule, option, replaceable)
             gain = rule.last_gains[option] = added - prices.case - price
             if gain > best and cases < prices.max_cases:
                 best, coming, going = gain, option, NONE
-            if twin not in (NONE, forced):
-                gain = replaced - price - _removal_cost(fates, problem.removal_costs, twin, price)
+            if replaceable not in (NONE, forced):
+                gain = (
+                    replaced
+                    - price
+                    - _removal_cost(statuses, problem.removal_costs, replaceable, price)
+                )
                 rule.last_gains[option] = max(rule.last_gains[option], gain)
                 if gain > best:
-                    best, coming, going = gain, option, twin
+                    best, coming, going = gain, option, replaceable
     return coming, going
 
 
 @subkernel
-def _most_wanted(problem: PatchProblem, prices: Prices, rule: Rule) -> int:
+def _best_forced_addition(problem: PatchProblem, prices: Prices, rule: SearchState) -> int:
     """The option that would win most if it lost nothing, if that could pay for a fence."""
     cases = 0
-    for option in range(len(rule.fates)):
-        cases += rule.fates[option] <= ADDED
+    for option in range(len(rule.statuses)):
+        cases += rule.statuses[option] <= ADDED
     best, chosen = FENCE * prices.case, NONE
     for option in range(len(problem.offered) if cases < prices.max_cases else 0):
-        if rule.fates[option] == ON_OFFER:
-            gain = _gross_gain(problem, rule, option)
+        if rule.statuses[option] == ON_OFFER:
+            gain = _gain_without_losses(problem, rule, option)
             if gain > best:
                 best, chosen = gain, option
     return chosen
@@ -225,21 +233,21 @@ def _edit_price(prices: Prices, edits: int) -> float:
 
 
 @inlined
-def _removal_cost(fates: Ints, removal_costs: Floats, option: int, price: float) -> float:
+def _removal_cost(statuses: Ints, removal_costs: Floats, option: int, price: float) -> float:
     """To take an addition back saves an edit."""
-    return -price if fates[option] == ADDED else price + float(removal_costs[option])
+    return -price if statuses[option] == ADDED else price + float(removal_costs[option])
 
 
 @inlined
-def _find_nearest(problem: PatchProblem, rule: Rule) -> None:
+def _find_nearest(problem: PatchProblem, rule: SearchState) -> None:
     work, blocks, far = rule.work, rule.work.shape[1] // LANES, broadcast(FAR)
     for side in (FRIEND, ENEMY):
         for block in range(blocks):
             # Without any case a row is lost, as no answer is a wrong one.
             first = second = broadcast(FAR if side == FRIEND else FAR / 100)
             which, wanted = broadcast(float(NONE)), load(rule.wanted, block)
-            for option in range(len(rule.fates)):
-                if rule.fates[option] <= ADDED:
+            for option in range(len(rule.statuses)):
+                if rule.statuses[option] <= ADDED:
                     own = load(rule.distances, option * blocks + block)
                     if_same, if_other = (own, far) if side == FRIEND else (far, own)
                     own = simd.if_equal(
@@ -261,10 +269,10 @@ def _margin_score(friend: np.float32, enemy: np.float32) -> np.float32:
 
 
 @inlined
-def _score_rows(problem: PatchProblem, rule: Rule) -> float:
+def _score_rows(problem: PatchProblem, rule: SearchState) -> float:
     """The rows' total score. Notes each row's, and what the removal of each case would gain."""
     work, total = rule.work, 0.0
-    for option in range(len(rule.fates)):
+    for option in range(len(rule.statuses)):
         rule.removal_gains[option] = 0
     for i in range(len(problem.wanted)):
         friend, enemy, weight = work[FRIEND, i], work[ENEMY, i], problem.weights[i]
@@ -280,7 +288,7 @@ def _score_rows(problem: PatchProblem, rule: Rule) -> float:
 
 
 @inlined
-def _twin_of(problem: PatchProblem, rule: Rule, option: int) -> int:
+def _replaceable_by(problem: PatchProblem, rule: SearchState, option: int) -> int:
     """The case that an option would replace: one in its spot, else the nearest of its label."""
     row = problem.offered[option]
     in_its_spot = rule.work[ENEMY, row] <= SAME_SPOT * min(rule.work[FRIEND, row], np.float32(1))
@@ -288,7 +296,7 @@ def _twin_of(problem: PatchProblem, rule: Rule, option: int) -> int:
 
 
 @reduction
-def _gross_gain(problem: PatchProblem, rule: Rule, option: int) -> float:
+def _gain_without_losses(problem: PatchProblem, rule: SearchState, option: int) -> float:
     won, code, distances = np.float32(0), problem.labels[option], rule.distances[option]
     for i in range(len(problem.wanted)):
         wins = (distances[i] <= rule.work[ENEMY, i]) & (rule.work[SCORE, i] <= 0)
@@ -297,15 +305,13 @@ def _gross_gain(problem: PatchProblem, rule: Rule, option: int) -> float:
 
 
 @reduction
-def _gains(problem: PatchProblem, rule: Rule, option: int, twin: int) -> tuple[float, float]:
-    """What adding an option wins, and what it wins in the place of its twin."""
+def _gains(
+    problem: PatchProblem, rule: SearchState, option: int, replaceable: int
+) -> tuple[float, float]:
+    """What adding an option wins, and what it wins in the place of the `replaceable` case."""
     added = replaced = np.float32(0)
     wanted, weights, work = rule.wanted, rule.work[WEIGHT], rule.work
-    distances, code, other = (
-        rule.distances[option],
-        problem.labels[option],
-        np.float32(twin),
-    )
+    distances, code, other = rule.distances[option], problem.labels[option], np.float32(replaceable)
     for i in range(len(wanted)):
         distance, is_friend, score = distances[i], wanted[i] == code, work[SCORE, i]
         friend, enemy = work[FRIEND, i], work[ENEMY, i]

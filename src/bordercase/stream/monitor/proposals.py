@@ -6,20 +6,14 @@ import numpy as np
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.stream.learner.arrays import EMPTY
-from bordercase.stream.monitor.lesson import LessonSize, lesson_of
+from bordercase.stream.monitor.copy_takeover import copy_should_take_over
 from bordercase.stream.monitor.monitor_state import MonitorState
-from bordercase.stream.monitor.outgrowing import is_outgrown
 from bordercase.stream.monitor.pairs import CasePair
 from bordercase.stream.monitor.patch import RARE, Patch, patched
-from bordercase.stream.monitor.sequential_test import (
-    ALL_ROWS,
-    REVIEW,
-    WARM_UP,
-    places_since,
-    restart,
-)
-from bordercase.stream.monitor.update import OUTGROWN, UNKNOWN, Update
-from bordercase.stream.monitor.update_details import UpdateEvidence
+from bordercase.stream.monitor.patch_sample import SampleSizes, draw_sample
+from bordercase.stream.monitor.sequential_test import ALL_ROWS, REVIEW, WARM_UP, restart
+from bordercase.stream.monitor.update import COPY_TAKES_OVER, UNKNOWN, Update
+from bordercase.stream.monitor.update_evidence import UpdateEvidence
 
 # A better candidate that differs too little is looked at again after this share of the window.
 RECHECK = 0.25
@@ -47,21 +41,20 @@ def propose(state: MonitorState, alarm: int) -> Update | None:
         if not update and alarm == ALL_ROWS:
             restart(test, 0)
     elif not (update := _copy(state, alarm, rare)) and alarm == ALL_ROWS:
-        test.status["not_before"] = test.status["rows"] + int(RECHECK * state.rules.window)
+        test.status["not_before"] = state.next_row + int(RECHECK * state.rules.window)
     if alarm != ALL_ROWS:
         test.class_wealth[alarm] *= SECOND_CHANCE if rare and not update else 0
     return update
 
 
 def _is_rare(state: MonitorState, code: int) -> bool:
-    labels = state.test.seen["label"][places_since(state.test, state.timeline.span["first"][0])]
+    labels = state.test.seen["label"][state.window_places()]
     return bool(np.count_nonzero(labels == code) < RARE * len(labels))
 
 
 def _copy(state: MonitorState, alarm: int, rare: bool) -> Update | None:
     """The update to a copy of the candidate, if that is different enough."""
-    pair, test = state.pair, state.test
-    places = places_since(test, test.status["served_from"][0])
+    pair, test, places = state.pair, state.test, state.served_places()
     seen, rows = test.seen.take(places), pair.rows_at(places)
     answers = pair.predict_codes(pair.candidate, rows, seen["row"].copy())
     if not _differs_enough(state, seen, answers, alarm if rare else ALL_ROWS):
@@ -79,7 +72,9 @@ def _copy(state: MonitorState, alarm: int, rare: bool) -> Update | None:
 
 def _first_copy(state: MonitorState, pair: CasePair) -> Update | None:
     """The update from a small model to a copy, if patches have failed. Only copies follow it."""
-    if not (is_outgrown(state, pair) and (update := _copy(state, OUTGROWN, rare=False))):
+    if not (
+        copy_should_take_over(state, pair) and (update := _copy(state, COPY_TAKES_OVER, rare=False))
+    ):
         return None
     state.trial, state.test.status["review_at"] = None, 0
     return update
@@ -95,11 +90,11 @@ def _patch(state: MonitorState, pair: CasePair, alarm: int, rare: bool) -> Updat
     if alarm == ALL_ROWS:
         lead = min(lead, int(test.bets["labelled"][test.bets["streak"].argmax()]))
     width = int(np.count_nonzero(pair.candidate.arrays.features["weight"]))
-    size = LessonSize.affordable(old, width, len(test.seen), lead, math.inf if rare else gap)
-    window = pair.recent, test.seen, places_since(test, state.timeline.span["first"][0])
-    lesson = lesson_of(old, pair.candidate, window, size, steps, alarm if rare else EMPTY)
+    size = SampleSizes.affordable(old, width, len(test.seen), lead, math.inf if rare else gap)
+    window = pair.recent, test.seen, state.window_places()
+    sample = draw_sample(old, pair.candidate, window, size, steps, alarm if rare else EMPTY)
     min_move = LARGE_MOVE if steps % math.ceil(REWEIGHING_STEPS / gap) else SMALL_MOVE
-    patch = patched(old, pair.candidate, lesson, min_move)
+    patch = patched(old, pair.candidate, sample, min_move)
 
     evidence = _evidence(state, patch)
     counts = _counts(evidence.seen[-lead:], evidence.answers[-lead:])
@@ -130,7 +125,7 @@ def _review(state: MonitorState) -> Update | None:
 
 def _evidence(state: MonitorState, patch: Patch) -> UpdateEvidence:
     """The patched model's own answers for the rows since the last update."""
-    pair, places = state.pair, places_since(state.test, state.test.status["served_from"][0])
+    pair, places = state.pair, state.served_places()
     seen, rows = state.test.seen.take(places), pair.rows_at(places)
     answers, classes = patch.model.predict_codes(np.asarray(rows.values)), tuple(pair.classes.names)
     return UpdateEvidence(pair.reference, patch.model, classes, rows, seen, answers, patch.edits)
@@ -166,15 +161,14 @@ def _update(
     counts: dict[str, int],
     tried: bool = False,
 ) -> Update:
-    status = state.test.status[0]
     return Update(
         number=len(state.history) + 1,
-        row=int(status["rows"]) - 1,
-        proposed=int(status["rows"]) - 1,
+        row=state.next_row - 1,
+        proposed=state.next_row - 1,
         recent=len(evidence.seen),
         differing=int(np.count_nonzero(evidence.answers != evidence.seen["served"])),
         **counts,
-        step=int(status["steps"]),
+        step=int(state.test.status["steps"][0]),
         for_class=alarm,
         tried=tried,
         reasons=tuple(evidence.reasons),

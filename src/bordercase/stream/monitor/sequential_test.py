@@ -74,11 +74,8 @@ def new_test(
     patience: float, window: int, first_row: int, by_class: bool = False
 ) -> SequentialTest:
     status = np.zeros(1, STATUS)
-    status[["rows", "last_bet", "served_from", "steps", "last_patch"]], status["patience"] = (
-        first_row,
-        patience,
-    )
-    status[["by_class", "labelled_only"]] = by_class
+    status[["rows", "last_bet", "served_from", "steps", "last_patch"]] = first_row
+    status[["by_class", "labelled_only"]], status["patience"] = by_class, patience
     classes = MAX_STREAM_CLASSES * by_class
     return SequentialTest(
         status,

@@ -9,7 +9,8 @@ import numpy as np
 from bordercase.base.arrays import Ints
 from bordercase.schema.classes import MISSING
 from bordercase.stream.learner.arrays import EMPTY
-from bordercase.stream.learner.run import PredictionCodes, Timeline, count_errors, count_row
+from bordercase.stream.learner.run import PredictionCodes
+from bordercase.stream.learner.timeline import Timeline, count_errors, count_row
 from bordercase.stream.monitor.late_labels import (
     UNNUMBERED,
     Answers,
@@ -25,7 +26,6 @@ from bordercase.stream.monitor.update import Update
 
 NEVER = np.iinfo(np.int64).max
 NO_LABEL = np.array([MISSING], np.int32)
-NO_ANSWERS = Answers(EMPTY, EMPTY, MISSING)
 
 
 def install(state: MonitorState, update: Update) -> None:
@@ -76,9 +76,8 @@ class Serving:
             looked_at |= has_id | self.resent
         places = np.flatnonzero(looked_at)
         start, unlabelled, marks = 0, deque[tuple[int, KeyedRow]](), set[str | int | None]()
-        for at, row in zip(
-            places.tolist(), map(KeyedRow.of, given.take(places).as_dicts()), strict=True
-        ):
+        keyed = map(KeyedRow.of, given.take(places).as_dicts())
+        for at, row in zip(places.tolist(), keyed, strict=True):
             is_label = not gaps[at] and (row.only_id or not marks.isdisjoint((row.id, row.key)))
             if is_label or self.delay or waiting.delayed or self._find(row, gaps[at]) is not None:
                 self._in_bulk(rows[start:at], labels[start:at], unlabelled)
@@ -105,10 +104,12 @@ class Serving:
             self._hold_back(encoded, label, row)
         else:
             self._in_bulk(encoded, labels, deque([(0, row)] * (label == MISSING)))
-        while waiting.delayed and waiting.delayed[0].due < self._next_row:
+        while waiting.delayed and waiting.delayed[0].due < self.state.next_row:
             _, label, held = waiting.delayed.popleft()
             encoded, _ = self.state.pair.encode_one(held.row.x, None)
-            self._learn_late(encoded, np.array([label], np.int32), _earlier(held))
+            self._learn_late(
+                encoded, np.array([label], np.int32), Earlier(held.number, held.answers.candidate)
+            )
 
     def table(self, first: int) -> PredictionCodes:
         """The rows that were counted in this call, from number `first` on."""
@@ -126,14 +127,14 @@ class Serving:
     def _in_bulk(self, rows: Any, labels: Ints, unlabelled: deque[tuple[int, KeyedRow]]) -> None:
         """New rows, of which the `unlabelled`, given with their places, go on to wait."""
         state, start = self.state, 0
-        first, answers = self._next_row, np.empty((len(labels), 2), np.int32)
+        first, answers = state.next_row, np.empty((len(labels), 2), np.int32)
         while start < len(labels):
             done, alarm = state.pair.serve(
                 state.test, rows[start:], labels[start:], answers[start:], AT_ONCE
             )
             stop = start + done
             if unlabelled:
-                repeats = _last_labels(labels[start:stop], self._last_label)
+                repeats = _last_labels(labels[start:stop], state.last_label)
             while unlabelled and unlabelled[0][0] < stop:
                 at, row = unlabelled.popleft()
                 said = Answers._make([*answers[at].tolist(), repeats[at - start]])
@@ -154,27 +155,27 @@ class Serving:
             self._expect_late_labels()
             self.late.append((found.number, label))
         else:
-            found = found._replace(number=self._next_row)
+            found = found._replace(number=self.state.next_row)
             self.lines.append([(label, *found.answers[:2])])
         if label == MISSING:
             self.state.waiting.add(found)
         for timeline in self.timelines:
             count_row(timeline, found.number, label, *found.answers)
-        self._learn_late(encoded, labels, _earlier(found))
+        self._learn_late(encoded, labels, Earlier(found.number, found.answers.candidate))
 
     def _learn_unscored(self, encoded: Any, labels: Ints) -> None:
         """What was served for the row is forgotten. Today's answer would flatter the model."""
-        state, number = self.state, self._next_row
+        state, number = self.state, self.state.next_row
         state.waiting.overdue -= 1
-        count_row(state.timeline, number, MISSING, *NO_ANSWERS)
-        self._learn_late(encoded, labels, Earlier(number, NO_ANSWERS.candidate))
+        count_row(state.timeline, number, MISSING, EMPTY, EMPTY, MISSING)
+        self._learn_late(encoded, labels, Earlier(number, EMPTY))
 
     def _hold_back(self, encoded: Any, label: int, row: KeyedRow) -> None:
         """The row is scored at once, as its label is known. The models learn of it later."""
         self._expect_late_labels()
-        state, number, answers = self.state, self._next_row, np.empty((1, 2), np.int32)
+        state, number, answers = self.state, self.state.next_row, np.empty((1, 2), np.int32)
         state.pair.serve(state.test, encoded, NO_LABEL, answers, AT_ONCE)
-        said = Answers._make([*answers[0].tolist(), self._last_label])
+        said = Answers._make([*answers[0].tolist(), state.last_label])
         for timeline in self.timelines:
             count_row(timeline, number, label, *said)
         self.lines.append([(label, *said[:2])])
@@ -205,18 +206,6 @@ class Serving:
         else:
             install(state, update)
             self.on_update(update)
-
-    @property
-    def _next_row(self) -> int:
-        return int(self.state.test.status["rows"][0])
-
-    @property
-    def _last_label(self) -> int:
-        return int(self.state.timeline.span["last_label"][0])
-
-
-def _earlier(waiting: WaitingRow) -> Earlier:
-    return Earlier(waiting.number, waiting.answers.candidate)
 
 
 def _last_labels(labels: Ints, before: int) -> list[int]:

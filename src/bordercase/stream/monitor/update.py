@@ -16,17 +16,20 @@ from bordercase.change.significance import Estimate, wilson_interval
 from bordercase.result import PlottableResult
 from bordercase.schema.classes import Name
 from bordercase.stream.learner.edits import INCONSISTENT, REASONS
-from bordercase.stream.learner.vote import table_of
+from bordercase.stream.learner.vote import case_table
 from bordercase.stream.monitor.difference import Difference, box_of
-from bordercase.stream.monitor.patch_account import PatchAccount, Reweighing, account_of
-from bordercase.stream.monitor.sequential_test import ALL_ROWS, WARM_UP
-from bordercase.stream.monitor.update_details import (
+from bordercase.stream.monitor.edit_effects import (
     CaseEdit,
-    CopyAccount,
+    EditEffects,
+    Reweighing,
+    effects_of_copy,
+    effects_of_patch,
+)
+from bordercase.stream.monitor.sequential_test import ALL_ROWS, WARM_UP
+from bordercase.stream.monitor.update_evidence import (
     RowChanges,
     UpdateEvidence,
     WitnessRow,
-    copy_account,
     lead_labels,
     row_changes,
 )
@@ -40,7 +43,7 @@ NOTICEABLE = {"weight": 0.05, "recency": 0.1, "sharpness": 0.5, "blur": 0.01, "s
 LISTED = 20
 UNKNOWN = -1
 # In place of a class or an alarm: the small model gave way to a copy of the candidate.
-OUTGROWN = -4
+COPY_TAKES_OVER = -4
 # A class that first gets cases within this many rows was there from the start, and is no news.
 FIRST_ROWS = 200
 
@@ -108,7 +111,7 @@ class Update(PlottableResult):
     n_fixed: int
     n_broken: int
     step: int  # of the sequential test
-    for_class: int  # the class whose own test called for it, ALL_ROWS or OUTGROWN
+    for_class: int  # the class whose own test called for it, ALL_ROWS or COPY_TAKES_OVER
     tried: int
     reasons: tuple[int, ...]  # cases for each of REASONS; all -1 if the model has no cases
     evidence: UpdateEvidence | None = field(default=None, compare=False)
@@ -166,23 +169,23 @@ class Update(PlottableResult):
     @property
     def fixed(self) -> tuple[WitnessRow, ...]:
         """Rows that only the new model gets right: all of a patch, else a few of each region."""
-        return self._account.fixed
+        return self._effects.fixed
 
     @property
     def broken(self) -> tuple[WitnessRow, ...]:
         """Rows that only the old model gets right: all of a patch, else a few of each region."""
-        return self._account.broken
+        return self._effects.broken
 
     @property
     def edits(self) -> tuple[CaseEdit, ...]:
         """The cases added and removed, those that matter most first."""
-        return self._account.edits
+        return self._effects.edits
 
     @cached_property
-    def patch(self) -> PatchAccount | None:
+    def patch(self) -> EditEffects | None:
         """A small model's edits with their rows. They lack regions, which take longer to find."""
         kept = self.evidence
-        return account_of(kept, self.labelled, {}) if kept and kept.is_patch else None
+        return effects_of_patch(kept, self.labelled, {}) if kept and kept.is_patch else None
 
     @property
     def reweighing(self) -> Reweighing | None:
@@ -247,12 +250,12 @@ class Update(PlottableResult):
         return row_changes(self.evidence, self.labelled) if self.evidence else None
 
     @cached_property
-    def _account(self) -> PatchAccount | CopyAccount:
+    def _effects(self) -> EditEffects:
         if not (self.evidence and self._changes):
-            return CopyAccount((), (), ())
+            return EditEffects()
         if self.evidence.is_patch:
-            return account_of(self.evidence, self.labelled, self._changes.region_by_place)
-        return copy_account(self.evidence, self._changes)
+            return effects_of_patch(self.evidence, self.labelled, self._changes.region_by_place)
+        return effects_of_copy(self.evidence, self._changes)
 
     @property
     def heading(self) -> str:
@@ -263,12 +266,12 @@ class Update(PlottableResult):
     @property
     def sentence(self) -> str:
         """Why the model changed, and how."""
-        if self.for_class == OUTGROWN:
+        if self.for_class == COPY_TAKES_OVER:
             return (
                 "A few cases could not express this stream's rule: "
                 "from now on, a copy of the whole candidate is served."
             )
-        return f"{self._cause}: {self._remedy}."
+        return f"{self._cause}: {self._what_was_done}."
 
     @property
     def sentences(self) -> list[str]:
@@ -321,7 +324,7 @@ class Update(PlottableResult):
         return f"Rows that the model called {names[0]} turned out to be {names[1]}"
 
     @property
-    def _remedy(self) -> str:
+    def _what_was_done(self) -> str:
         if self.added is None or self.removed is None:
             return "the candidate took over"
         counts = {"added": self.added, "removed": self.removed}
@@ -338,21 +341,10 @@ class Update(PlottableResult):
 
     def brief(self) -> dict[str, Any]:
         """The part of the summary that every update keeps."""
-        names: tuple[str, ...] = (
-            "row",
-            "added",
-            "removed",
-            "difference",
-            "since",
-            "proposed",
-            "warm_up",
-        )
-        names += ("labelled", "old_errors", "new_errors")
-        return {name: getattr(self, name) for name in names} | {
-            **{
-                n: None if self.n_fixed == UNKNOWN else getattr(self, n)
-                for n in ("n_fixed", "n_broken")
-            },
+        names = "row", "added", "removed", "difference", "since", "proposed", "warm_up", "labelled"
+        counts = {"n_fixed": self.n_fixed, "n_broken": self.n_broken}
+        return {name: getattr(self, name) for name in (*names, "old_errors", "new_errors")} | {
+            **(dict.fromkeys(counts) if self.n_fixed == UNKNOWN else counts),
             "difference_interval": list(self.on_recent[1:]),
             "old_error": self.old_errors / self.labelled,
             "new_error": self.new_errors / self.labelled,
@@ -366,7 +358,7 @@ class Update(PlottableResult):
             {name: getattr(region, name) for name in names}
             | {
                 "fields": [condition.text for condition in region.fields],
-                "cases": _listed(self.edits_in(region)),
+                "cases": _edit_summaries(self.edits_in(region)),
             }
             for region in self.regions
         ]
@@ -377,7 +369,7 @@ class Update(PlottableResult):
             "regions": regions,
             "by_class": [each.summary() for each in self.by_class],
             "groups": [group.summary() for group in self.groups],
-            "edits": _listed(self.edits, len(self.edits) if self.patch else LISTED),
+            "edits": _edit_summaries(self.edits, len(self.edits) if self.patch else LISTED),
             "reweighing": self.reweighing and _row_ids(self.reweighing),
             "settings": [setting._asdict() for setting in self.settings],
             "fixed": [witness.summary() for witness in self.fixed],
@@ -391,14 +383,14 @@ class Update(PlottableResult):
         for name in ("fixed", "broken"):
             counts = [len(getattr(edit, name)) if self.patch else None for edit in self.edits]
             own[name] = pl.Series(counts, dtype=pl.Int64)
-        return table_of([edit.case for edit in self.edits], **own)
+        return case_table([edit.case for edit in self.edits], **own)
 
 
 _COUNTS = [each.name for each in fields(Update) if each.type is int]
 COUNTS_WIDTH = len(_COUNTS) + len(REASONS)
 
 
-def _listed(edits: Sequence[CaseEdit], most: int = LISTED) -> list[dict[str, Any]]:
+def _edit_summaries(edits: Sequence[CaseEdit], most: int = LISTED) -> list[dict[str, Any]]:
     return [
         {"change": edit.change, "influence": edit.influence} | edit.case.summary() | _row_ids(edit)
         for edit in edits[:most]

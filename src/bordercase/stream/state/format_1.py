@@ -1,6 +1,5 @@
 """What a state of format 1 lacks, filled in so that it goes on as it would have."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from bordercase.stream.learner.edits import REASONS
 from bordercase.stream.monitor.late_labels import MAX_WAITING
 from bordercase.stream.monitor.sequential_test import ALL_ROWS, new_test
 from bordercase.stream.monitor.update import UNKNOWN
+from bordercase.stream.state.stacked_arrays import as_arrays
 
 # An update had this many counts before those of its reasons. The third is the row of the proposal.
 COUNTS, PROPOSED = 9, 2
@@ -20,11 +20,7 @@ def upgraded(
     manifest: dict[str, Any], members: Mapping[str, bytes]
 ) -> tuple[dict[str, Any], dict[str, Array], dict[str, bytes]]:
     """The manifest and the arrays as in the present format, and what the command keeps."""
-    arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(data), allow_pickle=False)
-        for name, data in members.items()
-        if name.endswith(".npy")
-    }
+    arrays = as_arrays(members)
     test, stored = new_test(0, 0, 0), arrays["monitor/gate"]
     test.status[list(stored.dtype.names or ())] = stored
     test.status["steps"] = stored["rows"]

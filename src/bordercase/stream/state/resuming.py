@@ -1,7 +1,7 @@
-"""How a rerun goes on: it recognises the rows consumed, and still has their predictions."""
+"""How a rerun recognises the rows that the state has consumed."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from itertools import chain
 from operator import eq
@@ -12,18 +12,15 @@ import numpy as np
 from bordercase.base.arrays import Array, Ints, is_in_sorted
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
-from bordercase.schema.classes import Name, label_key, plain
-from bordercase.schema.named_columns import Columns, is_id
+from bordercase.schema.classes import label_key, plain
+from bordercase.schema.named_columns import is_id
 from bordercase.schema.stream_schema import LabelledRows
 from bordercase.schema.values import Column
-from bordercase.stream.learner.run import PredictionCodes
 
 # Which of the earlier sources a rerun repeats is told by this many of its first rows.
 FIRST_ROWS = 8
 # So many of the latest rows with ids are recognised if they come again, at 8 bytes each.
 KNOWN_ROWS = 100_000
-# The journal is compressed in blocks of 131,072 rows, so that a save compresses only the last.
-BLOCK_BYTES = 3 * 2 * 2**17
 
 
 class Fingerprint(NamedTuple):
@@ -36,12 +33,12 @@ class Fingerprint(NamedTuple):
     checksum: int = 0
     first_hashes: tuple[int, ...] = ()  # of the FIRST_ROWS
 
-    def extended(self, rows: LabelledRows) -> "Fingerprint":
-        numbers = np.arange(self.rows, self.rows + rows.size, dtype=np.uint64)
-        hashes = _mixed(numbers + _row_hashes(rows.columns, rows.labels))
+    def extended(self, hashes: Array) -> "Fingerprint":
+        """With more rows, given by their `row_hashes`."""
+        hashes = _mixed(np.arange(self.rows, self.rows + len(hashes), dtype=np.uint64) + hashes)
         checksum = (self.checksum + int(hashes.sum())) % 2**64
         first = (*self.first_hashes, *hashes[:FIRST_ROWS].tolist())[:FIRST_ROWS]
-        return Fingerprint(self.rows + rows.size, checksum, first)
+        return Fingerprint(self.rows + len(hashes), checksum, first)
 
     def starts_like(self, other: "Fingerprint") -> bool:
         return all(map(eq, self.first_hashes, other.first_hashes))
@@ -88,7 +85,9 @@ class KnownRows:
             return [], np.empty(0, np.uint64)
         digests = b"".join(blake2b(own.encode(), digest_size=8).digest() for own in ids.values())
         features = {name: column for name, column in rows.columns.items() if not is_id(name)}
-        return [*ids], np.frombuffer(digests, "<u8") + _row_hashes(features, rows.labels)[[*ids]]
+        return [*ids], np.frombuffer(digests, "<u8") + row_hashes(rows._replace(columns=features))[
+            [*ids]
+        ]
 
 
 def find_replay(
@@ -98,7 +97,7 @@ def find_replay(
     seen, held = Fingerprint(), []
     while earlier and seen.rows < min(FIRST_ROWS, earlier[0].rows) and (rows := next(parts, None)):
         held.append(rows)
-        seen = seen.extended(rows.slice(0, FIRST_ROWS))
+        seen = seen.extended(row_hashes(rows.slice(0, FIRST_ROWS)))
         earlier = list(filter(seen.starts_like, earlier))
     return earlier[0] if earlier else None, chain(held, parts)
 
@@ -125,7 +124,7 @@ def skip_consumed(
                 return
             raise refusal(f"it has only {counted(seen.rows, 'row')}")
         due = consumed.rows - seen.rows
-        seen = seen.extended(rows.slice(0, due))
+        seen = seen.extended(row_hashes(rows.slice(0, due)))
         if not seen.starts_like(consumed):
             raise refusal("its first rows are others")
         if seen.rows == consumed.rows:
@@ -135,44 +134,11 @@ def skip_consumed(
     yield from parts
 
 
-class Journal:
-    """Every row's label and two predictions, so that a rerun's table is whole.
-
-    They are three 16-bit class numbers a row, as one zlib stream after another. A label that
-    came late is kept in `late` with its row's number, as two 64-bit numbers.
-    """
-
-    def __init__(
-        self, first: int, classes: Sequence[Name], stored: bytes = b"", late: bytes = b""
-    ) -> None:
-        self.late = bytearray(late)
-        self.classes = classes  # the stream's own list, which grows
-        self.first, self._compressed, self._last_block = first, bytearray(stored), bytearray()
-
-    def append(self, table: PredictionCodes) -> None:
-        self._last_block += np.column_stack([table.labels, table.answers]).astype("<i2").tobytes()
-        self.late += table.late.astype("<i8").tobytes()
-        if len(self._last_block) >= BLOCK_BYTES:
-            self._compressed += zlib.compress(self._last_block, 1)
-            self._last_block.clear()
-
-    def to_bytes(self) -> bytes:
-        return bytes(self._compressed) + zlib.compress(self._last_block, 1)
-
-    def __iter__(self) -> Iterator[PredictionCodes]:
-        """At least one block, though it may be empty."""
-        first, rest = self.first, self.to_bytes()
-        late = np.frombuffer(bytes(self.late), "<i8").reshape(-1, 2)
-        while rest:
-            block = zlib.decompressobj()
-            codes = np.frombuffer(block.decompress(rest), "<i2").reshape(-1, 3)
-            yield PredictionCodes(first, codes[:, 0], codes[:, 1:], self.classes, late)
-            first, rest = first + len(codes), block.unused_data
-
-
-def _row_hashes(columns: Columns, labels: Column) -> Array:
-    hashes = _cell_hashes(labels if isinstance(labels, list) else labels.tolist(), "")
-    for name, column in columns.items():
+def row_hashes(rows: LabelledRows) -> Array:
+    hashes = _cell_hashes(
+        rows.labels if isinstance(rows.labels, list) else rows.labels.tolist(), ""
+    )
+    for name, column in rows.columns.items():
         hashes += _cell_hashes(column, str(name).casefold())
     return hashes
 

@@ -1,6 +1,5 @@
 """A table file or a pipe run through a monitor, with a state to resume from."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from itertools import chain
@@ -16,15 +15,16 @@ from bordercase.stream.learner.run import Run
 from bordercase.stream.monitor.monitor import Monitor, load_monitor
 from bordercase.stream.monitor.update import Update
 from bordercase.stream.state.checkpoints import Checkpoints
+from bordercase.stream.state.journal import Journal
 from bordercase.stream.state.resuming import (
     FIRST_ROWS,
     Fingerprint,
-    Journal,
     KnownRows,
     find_replay,
+    row_hashes,
     skip_consumed,
 )
-from bordercase.stream.state.source_reader import SourceReader
+from bordercase.stream.state.source_reader import SourceReader, log
 from bordercase.stream.state.state_file import write_state
 
 LEARNER_OPTIONS = ("max_cases", "policy")
@@ -70,11 +70,8 @@ class StreamSession:
         self.learner: CaseLearner = self.monitor.candidate
         self.consumed = self.latest = Fingerprint()  # all rows, and those of the latest source
         self.journal: Journal | None = None
-        resume, kept, columns = (
-            self.monitor.state.resume or {},
-            self.monitor.state.resume_data,
-            given,
-        )
+        resume, kept = self.monitor.state.resume or {}, self.monitor.state.resume_data
+        columns = given
         self.known = KnownRows(kept.get("known_rows", b""))
         self.delay = given.get("delay", resume.get("delay", 0))
         if resume:
@@ -144,9 +141,7 @@ class StreamSession:
                 skipped, rows = skipped + rows.size - len(new), rows.take(new)
             yield rows
         if skipped:
-            logging.getLogger("bordercase").warning(
-                "Skipped %s that the state had consumed before.", counted(skipped, "row")
-            )
+            log.warning("Skipped %s that the state had consumed before.", counted(skipped, "row"))
 
     def _replayed(
         self, source: Source, parts: Iterator[LabelledRows]
@@ -176,8 +171,8 @@ class StreamSession:
                     rows.columns, rows.labels, delay=self.delay, resent=source.piped
                 )
                 if self.path:
-                    self.consumed = self.consumed.extended(rows)
-                    self.latest = self.latest.extended(rows)
+                    self.consumed = self.consumed.extended(hashes := row_hashes(rows))
+                    self.latest = self.latest.extended(hashes)
                     self.known.add(rows)
                 if self.journal:
                     self.journal.append(*run.tables)

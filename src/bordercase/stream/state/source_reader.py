@@ -32,12 +32,8 @@ class SourceReader:
     def __init__(
         self, schema: StreamSchema, learner: CaseLearner, growing: bool, confirmed: bool
     ) -> None:
-        self.schema, self.learner, self.growing, self._confirmed = (
-            schema,
-            learner,
-            growing,
-            confirmed,
-        )
+        self.schema, self.learner = schema, learner
+        self.growing, self._confirmed = growing, confirmed
         self.left_out = 0  # lines at the end
         self._named_label, self._piped = schema.label, False
 

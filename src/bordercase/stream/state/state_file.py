@@ -27,13 +27,14 @@ from bordercase.stream.learner.arrays import (
 from bordercase.stream.learner.case_base import Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.encoding import FeatureEncoder
-from bordercase.stream.learner.run import BINS
+from bordercase.stream.learner.timeline import BINS
 from bordercase.stream.monitor.late_labels import WaitingRows
 from bordercase.stream.monitor.monitor_state import MonitorState, UpdateHistory, UpdateRules
-from bordercase.stream.monitor.pairs import CasePair, EncodedRows
+from bordercase.stream.monitor.pairs import CasePair
 from bordercase.stream.monitor.patch import Patch
+from bordercase.stream.monitor.recent_rows import EncodedRows
 from bordercase.stream.monitor.update import Update
-from bordercase.stream.monitor.update_details import UpdateEvidence
+from bordercase.stream.monitor.update_evidence import UpdateEvidence
 from bordercase.stream.state import format_1
 from bordercase.stream.state.stacked_arrays import as_arrays, as_members
 

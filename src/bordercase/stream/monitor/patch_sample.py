@@ -14,9 +14,9 @@ from bordercase.stream.learner.arrays import EMPTY, CaseArrays, Scratch, scratch
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.neighbors import NO_ROW, search, vote
 
-# A lesson has at most this many rows of each kind, and this many cases of a rare class.
+# A sample has at most this many rows of each kind, and this many cases of a rare class.
 MAX_ROWS, RARE_CASES = 2000, 32
-# For each row that passes between two patches, a lesson has LEAST_EFFORT rows, and one more for
+# For each row that passes between two patches, a sample has LEAST_EFFORT rows, and one more for
 # every CASES_A_ROW cases, up to MOST_EFFORT rows or MOST_VALUES values. This bounds the time that
 # patches take of a stream which never stops drifting. More gives better patches.
 LEAST_EFFORT, CASES_A_ROW, MOST_EFFORT, MOST_VALUES = 2.0, 25, 5.0, 40
@@ -27,7 +27,7 @@ WINDOW_SHARE = 0.6
 REVIEWED_SHARE, MIN_REVIEWED = 0.05, 8
 
 
-class Lesson(NamedTuple):
+class PatchSample(NamedTuple):
     """Labelled rows. The last ones are cases of the served model."""
 
     values: Array
@@ -38,7 +38,7 @@ class Lesson(NamedTuple):
     slots: Ints  # of those last ones
 
 
-class LessonSize(NamedTuple):
+class SampleSizes(NamedTuple):
     """The most rows of each kind."""
 
     latest: int  # all of these are taken
@@ -49,7 +49,7 @@ class LessonSize(NamedTuple):
     @classmethod
     def affordable(
         cls, model: Snapshot, width: int, window: int, lead: int, gap: float
-    ) -> "LessonSize":
+    ) -> "SampleSizes":
         """For a patch that follows a `lead` of so many rows, when one is due every `gap` rows."""
         cases = model.arrays.voting["slots_used"][0]
         effort = min(LEAST_EFFORT + cases / CASES_A_ROW, MOST_EFFORT)
@@ -61,15 +61,15 @@ class LessonSize(NamedTuple):
         return cls(latest, earlier, remembered, max(MIN_REVIEWED, int(REVIEWED_SHARE * rows)))
 
 
-def lesson_of(
+def draw_sample(
     model: Snapshot,
     candidate: CaseBase,
     window: tuple[Array, Array, Ints],
-    size: LessonSize,
+    size: SampleSizes,
     turn: int,
     rare: int = EMPTY,
-) -> Lesson:
-    """Gather a lesson.
+) -> PatchSample:
+    """The rows for the next patch.
 
     Args:
         window: The ring of recent values, that of their numbers and labels, and the places in them.
@@ -77,24 +77,18 @@ def lesson_of(
         rare: A class of which the candidate's cases are taken in any case.
     """
     most = sum(size) + RARE_CASES
-    lesson = Lesson(
+    sample = PatchSample(
         np.empty((most, len(candidate.arrays.features))),
         np.empty(most, np.int64),
         *np.empty((4, most), np.int32),
     )
     models = model.arrays, model.values, candidate.arrays, candidate.values
-    count, reviewed = _gather(
-        *models,
-        scratch_for(candidate.arrays),
-        *window,
-        *size,
-        turn,
-        rare,
-        _never_repeating(candidate),
-        np.zeros(len(model.reasons), bool),
-        *lesson,
-    )
-    return Lesson._make([*(each[:count] for each in lesson[:-1]), lesson.slots[:reviewed]])
+    count, reviewed = _gather(*models, *window, size, turn, rare, sample)
+    sample = PatchSample._make([*(each[:count] for each in sample[:-1]), sample.slots[:reviewed]])
+    scratch, erred = scratch_for(candidate.arrays), np.zeros(len(model.reasons), bool)
+    unique = _never_repeating(candidate)
+    _answer(model.arrays, candidate.arrays, scratch, size.latest, unique, erred, sample)
+    return sample
 
 
 def _never_repeating(candidate: CaseBase) -> Ints:
@@ -117,39 +111,23 @@ def _gather(
     model_values: Array,
     cases: CaseArrays,
     case_values: Array,
-    scratch: Scratch,
     recent: Array,
     seen: Array,
     places: Ints,
-    latest: int,
-    earlier: int,
-    remembered: int,
-    reviewed: int,
+    size: SampleSizes,
     turn: int,
     rare: int,
-    unique: Ints,
-    doubted: Mask,
-    values: Array,
-    numbers: Ints,
-    labels: Ints,
-    served: Ints,
-    wanted: Ints,
-    slots: Ints,
+    sample: PatchSample,
 ) -> tuple[int, int]:
     """The youngest rows come first. Returns the number of rows, and of reviewed cases."""
     count, due, oldest = 0, 0.0, np.iinfo(np.int64).max
     for age in range(len(places)):
         place = places[len(places) - 1 - age]
         row, label = seen[place].row, seen[place].label
-        oldest, due = (
-            min(oldest, row),
-            due + (earlier / (len(places) - latest) if age >= latest else 1),
-        )
-        if (due >= 1 or label == rare) and count < latest + earlier:
-            count, due = (
-                _put(recent[place], row, label, values, numbers, labels, count),
-                max(0, due - 1),
-            )
+        oldest = min(oldest, row)
+        due += size.earlier / (len(places) - size.latest) if age >= size.latest else 1
+        if (due >= 1 or label == rare) and count < size.latest + size.earlier:
+            count, due = _put(sample, count, recent[place], row, label), max(0, due - 1)
 
     old_cases, rare_cases, due = 0, 0, 0.0
     for slot in range(len(cases.rows)):
@@ -157,36 +135,48 @@ def _gather(
     for slot in range(len(cases.rows)):
         row, label = cases.rows[slot], cases.labels[slot]
         if EMPTY < row < oldest:
-            due, is_rare = due + remembered / old_cases, label == rare and rare_cases < RARE_CASES
-            if (due >= 1 or is_rare) and count < len(labels) - reviewed:
-                count = _put(case_values[slot], row, label, values, numbers, labels, count)
+            due += size.remembered / old_cases
+            is_rare = label == rare and rare_cases < RARE_CASES
+            if (due >= 1 or is_rare) and count < len(sample.labels) - size.reviewed:
+                count = _put(sample, count, case_values[slot], row, label)
                 due, rare_cases = max(0, due - 1), rare_cases + is_rare
 
     served_cases = model.voting[0].slots_used
-    for n in range(min(reviewed, served_cases)):
-        slot = slots[n] = (turn + n) % served_cases
-        row, label = model.rows[slot], model.labels[slot]
-        count = _put(model_values[slot], row, label, values, numbers, labels, count)
+    reviewed = min(size.reviewed, served_cases)
+    for n in range(reviewed):
+        slot = sample.slots[n] = (turn + n) % served_cases
+        count = _put(sample, count, model_values[slot], model.rows[slot], model.labels[slot])
+    return count, reviewed
 
-    for i in range(count):
+
+@inlined
+def _put(sample: PatchSample, at: int, row: Array, number: int, label: int) -> int:
+    for j in range(sample.values.shape[1]):
+        sample.values[at, j] = row[j] if j < len(row) else np.nan
+    sample.numbers[at], sample.labels[at] = number, label
+    return at + 1
+
+
+@kernel
+def _answer(
+    model: CaseArrays,
+    cases: CaseArrays,
+    scratch: Scratch,
+    latest: int,
+    unique: Ints,
+    erred: Mask,
+    sample: PatchSample,
+) -> None:
+    """Fill in what the served model and the candidate call each row."""
+    values, labels, served, wanted = sample.values, sample.labels, sample.served, sample.wanted
+    for i in range(len(labels)):
         served[i] = vote(model, scratch, search(model, scratch, values[i], NO_ROW))
-        slot, wanted[i] = scratch.neighbors[0].slot if served_cases else 0, labels[i]
-        doubted[slot] |= i < latest and served[i] != labels[i]
+        slot, wanted[i] = scratch.neighbors[0].slot if model.voting[0].slots_used else 0, labels[i]
+        erred[slot] |= i < latest and served[i] != labels[i]
         # Asking takes long. An older row stands if its case agrees and has not erred of late.
-        if served[i] != labels[i] or doubted[slot] or i >= count - min(reviewed, served_cases):
+        if served[i] != labels[i] or erred[slot] or i >= len(labels) - len(sample.slots):
             for j in unique:  # another category, as a new row would have
                 values[i, j] += 1
             wanted[i] = vote(cases, scratch, search(cases, scratch, values[i], NO_ROW))
             for j in unique:
                 values[i, j] -= 1
-    return count, min(reviewed, served_cases)
-
-
-@inlined
-def _put(
-    row: Array, number: int, label: int, values: Array, numbers: Ints, labels: Ints, at: int
-) -> int:
-    for j in range(values.shape[1]):
-        values[at, j] = row[j] if j < len(row) else np.nan
-    numbers[at], labels[at] = number, label
-    return at + 1

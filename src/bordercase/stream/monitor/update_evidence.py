@@ -1,6 +1,5 @@
-"""What an update changed: the regions of rows, examples of them, and the cases that did it."""
+"""What an update keeps of its two models and the recent rows, and how those rows changed."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,13 +16,12 @@ from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.named_columns import columns_as_dicts, columns_as_frame, id_and_fields, is_id
 from bordercase.schema.scores import ScoreScale
-from bordercase.stream.learner.case_base import CaseBase, Snapshot
+from bordercase.stream.learner.case_base import CaseBase
 from bordercase.stream.learner.edits import REASONS
-from bordercase.stream.learner.vote import Case, titled
-from bordercase.stream.monitor.pairs import EncodedRows, RecentRows
+from bordercase.stream.learner.vote import with_titles
+from bordercase.stream.monitor.recent_rows import EncodedRows, RecentRows
 
 NO_ANSWER = "(no answer)"
-REMOVED, ADDED = range(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,28 +102,7 @@ class WitnessRow(NamedTuple):
         return f"row {self.id}, a “{self.label}” that {outcome}"
 
     def summary(self) -> dict[str, Any]:
-        return self._asdict() | {"fields": titled(self.fields)}
-
-
-class CaseEdit(NamedTuple):
-    """A case that was added or removed.
-
-    Attributes:
-        change: "added" or "removed".
-        case: The case.
-        influence: Its share of the deciding votes, summed over the recent rows that changed.
-        region: The number of the region where most of that was.
-        fixed: The rows that this edit fixed. Only a patch can tell.
-        broken: The rows that it broke, likewise.
-    """
-
-    change: str
-    case: Case
-    influence: float
-    region: int | None
-    fixed: tuple[WitnessRow, ...] = ()
-    broken: tuple[WitnessRow, ...] = ()
-    handed_over: int = 0  # a removed case's rows that count as fixed by an added one
+        return self._asdict() | {"fields": with_titles(self.fields)}
 
 
 class RowChanges(NamedTuple):
@@ -140,14 +117,6 @@ class RowChanges(NamedTuple):
     @property
     def region_by_place(self) -> dict[int, int]:
         return {at: region for region, places in self.places.items() for at in places.tolist()}
-
-
-class CopyAccount(NamedTuple):
-    """What can be said of an update to a copy of the candidate."""
-
-    edits: tuple[CaseEdit, ...]  # the most influential first
-    fixed: tuple[WitnessRow, ...]  # a few of each region
-    broken: tuple[WitnessRow, ...]
 
 
 def lead_labels(evidence: UpdateEvidence, labelled: int) -> Ints:
@@ -197,19 +166,6 @@ def witness_rows(
     return rows
 
 
-def copy_account(evidence: UpdateEvidence, changes: RowChanges) -> CopyAccount:
-    place_of = {number: at for at, number in enumerate(evidence.seen["row"].tolist())}
-    found: dict[str, list[int]] = {"fixed": [], "broken": []}
-    for witness in (witness for region in changes.regions for witness in region.witnesses):
-        if witness.outcome in found and changes.evident[place_of[witness.id]]:
-            found[witness.outcome].append(place_of[witness.id])
-    fixed, broken = (
-        tuple(witness_rows(evidence, np.array(places, int), changes.region_by_place))
-        for places in found.values()
-    )
-    return CopyAccount(_edits(evidence, changes.places), fixed, broken)
-
-
 def _compared(evidence: UpdateEvidence, order: Ints, labels: Ints) -> Comparison:
     seen, answers = evidence.seen[order], evidence.answers[order]
     used = np.unique([*seen["served"], *answers, *labels[labels >= 0]])
@@ -230,40 +186,3 @@ def _compared(evidence: UpdateEvidence, order: Ints, labels: Ints) -> Comparison
         for codes in (seen["served"], answers)
     )
     return compare(*sides)
-
-
-def _edits(evidence: UpdateEvidence, regions: dict[int, Ints]) -> tuple[CaseEdit, ...]:
-    if evidence.edits is None:
-        return ()
-    edits, reasons = [], list(REASONS)
-    sides = {
-        "added": (evidence.new, evidence.edits[ADDED], evidence.answers),
-        "removed": (evidence.old, evidence.edits[REMOVED], evidence.seen["served"]),
-    }
-    for change, (model, why, answers) in sides.items():
-        influences = _influences(model, evidence, answers, regions)
-        slots = np.flatnonzero(why >= 0)
-        for slot, case in zip(slots, model.cases_in(slots), strict=True):
-            own = influences.get(int(slot), Counter())
-            region = own.most_common(1)[0][0] if own else None
-            case = case._replace(reason=reasons[why[slot]])
-            edits.append(CaseEdit(change, case, float(own.total()), region))
-    return tuple(sorted(edits, key=lambda edit: (-edit.influence, -edit.case.row)))
-
-
-def _influences(
-    model: Snapshot, evidence: UpdateEvidence, answers: Ints, regions: dict[int, Ints]
-) -> dict[int, Any]:
-    """For each slot and region: its case's share of the votes that gave the model's answers."""
-    influences: dict[int, Any] = {}
-    numbers = evidence.seen["row"].copy()
-    for region, rows in regions.items():
-        for at in rows:
-            one = slice(at, at + 1)
-            _, slots, shares = model.voters(np.asarray(evidence.rows.values[one]), numbers[one])
-            deciding = model.arrays.labels[slots] == answers[at]
-            for slot, share in zip(
-                slots[deciding].tolist(), shares[deciding].tolist(), strict=True
-            ):
-                influences.setdefault(slot, Counter())[region] += share
-    return influences
