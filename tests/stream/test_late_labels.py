@@ -123,3 +123,16 @@ def test_a_delay_that_rows_cannot_wait_for_is_refused(delay):
 def test_a_repeated_id_with_other_values_is_another_row_of_a_table():
     rows = [{"id": "ann", "amount": amount} for amount in (1, 2, 3)]
     assert Monitor().run(rows, [None, "a", "b"]).rows == 3
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_line_with_an_id_and_no_label_yet_leaves_its_row_waiting(together):
+    rows, ids = [x | {"id": n} for n, x in enumerate(XS[:50])], [{"id": n} for n in range(50)]
+    monitor = Monitor()
+    for lines in [rows + ids] if together else [rows, ids]:
+        monitor.run(lines, None)
+    monitor.learn_one({"id": 7}, None)
+    late = monitor.run(ids, Y[:50])
+    assert (monitor.rows, late.labelled, late.late.waiting) == (50, 50, 0)
+    assert all(case.fields == XS[case.row] for case in monitor.candidate.cases_by_class())
+    assert "in 50 late labels" in late.sentence

@@ -158,6 +158,8 @@ class Run(Generic[Updates], PlottableResult):
     @property
     def sentence(self) -> str:
         rows = counted(self.rows, "row")
+        if self.labelled and not self.rows:
+            rows = counted(self.labelled, "late label")
         if not self.labelled and self.late.expired:
             return f"{rows}, none with a label that came in time to be scored."
         if not self.labelled:

@@ -78,7 +78,7 @@ class Serving:
         start, unlabelled, marks = 0, deque[tuple[int, KeyedRow]](), set[str | int | None]()
         keyed = map(KeyedRow.of, given.take(places).as_dicts())
         for at, row in zip(places.tolist(), keyed, strict=True):
-            is_label = not gaps[at] and (row.only_id or not marks.isdisjoint((row.id, row.key)))
+            is_label = row.only_id or not (gaps[at] or marks.isdisjoint((row.id, row.key)))
             if is_label or self.delay or waiting.delayed or self._find(row, gaps[at]) is not None:
                 self._in_bulk(rows[start:at], labels[start:at], unlabelled)
                 self.serve_one(rows[at : at + 1], labels[at : at + 1], row)
@@ -98,6 +98,8 @@ class Serving:
             self._answered_before(encoded, labels, row, waiting.claim(ticket))
         elif row.only_id and label != MISSING:
             waiting.unmatched += 1
+        elif row.only_id and row.id in waiting.by_id:
+            pass  # a line for the label, which is not known yet: the row goes on waiting
         elif waiting.overdue and label != MISSING and not self.is_run:
             self._learn_unscored(encoded, labels)
         elif self.delay and label != MISSING:
