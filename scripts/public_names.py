@@ -54,19 +54,19 @@ INTERNAL = {
     "CaseTree": "class_names fields flat match paths radii search why_no_case",
     "ClassChange": "summary",
     "Comparison": (
-        "adding_up leading_classes leading_regions notes_without_ids old_right outline pairing "
-        "repeats training_note unknown_labels"
+        "accumulation_note leading_classes leading_regions notes_without_ids old_right pairing "
+        "redacted_sentence repeats training_note unknown_labels"
     ),
-    "Condition": "clause number outline phrase summary time_kind",
+    "Condition": "clause missing number phrase redacted_text spelling summary time_kind",
     "Costs": "note summary",
     "DataChanges": "asked summary",
     "Difference": "box map",
     "Evaluation": "from_stored lines rounded stored with_likeness",
     "Explanation": "leading",
     "Explanations": "arrays display_order examples found searched top",
-    "FieldChange": "outline summary",
-    "Group": "answers broken_positions distinct_rows fall outline rare summary through_label",
-    "Harm": "by_precision group outline positions summary text_outline",
+    "FieldChange": "redacted_text summary",
+    "Group": "answers broken_positions distinct_rows fall rare redacted_name summary through_label",
+    "Harm": "by_precision group positions redacted_name redacted_text summary",
     "Item": "empty",
     "Items": "brightness fields_at judged of one select text_at",
     "Measures": "rounded",
@@ -93,14 +93,14 @@ INTERNAL = {
     "Row": "rows shares",
     "Run": "tables timeline",
     "SettingChange": "shown",
-    "Slice": "condition outline rows summary",
+    "Slice": "condition redacted_text rows summary",
     "Space": (
         "alike_by bases descends_in_scores dimensions feature_count features fields flat has lean "
         "likeness_points looks looks_at narrowed_to of outlying points restored search "
         "shown_fields stored time_fields unique_fields width"
     ),
     "TrainingChanges": "causes labels pairing positions predicted sides",
-    "TrainingRows": "counts due outline summary",
+    "TrainingRows": "counts expected_rows redacted_text summary",
     "Tree": "detector",
     "TypicalRow": "summary",
     "UnknownLabel": "words",

@@ -7,6 +7,7 @@ import pytest
 import samples
 
 import bordercase as bc
+from bordercase.change.field_table import FieldTable
 from bordercase.change.slices import find_slices
 from bordercase.tree.fields import Category, as_number, detect_field
 from bordercase.tree.time_fields import written_time
@@ -97,7 +98,7 @@ def test_outside_field_space_a_near_date_differs_less_than_a_far_one():
 
 def test_a_comparison_names_the_date_from_which_rows_changed():
     table = pl.DataFrame({"when": [str(date) for date in DATES]})
-    (found,) = find_slices(table, DAYS > 1100, np.ones(600, np.float32))
+    (found,) = find_slices(FieldTable(table), DAYS > 1100, np.ones(600, np.float32))
     word, date = found.condition.split()
     assert word == "after"
     assert abs((dt.date.fromisoformat(date) - dt.date(2020, 1, 1)).days - 1100) < 40

@@ -12,10 +12,8 @@ from bordercase.change.evidence import Changes
 from bordercase.change.materiality import CLASS_FALL, is_fair_trade, is_material
 from bordercase.change.significance import ALPHA, PairedTests, paired_tests
 from bordercase.change.verdicts import BETTER, UNCLEAR, UNLABELLED, WORSE
+from bordercase.kernels.compile import kernel
 from bordercase.schema.classes import MISSING, Name
-
-# Rows that are counted at a time, since `bincount` widens each to 8 bytes.
-BLOCK_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class ClassChange:
     def text(self) -> str:
         """The change of its `measure`, as a clause."""
         if self.measure == "recall":
-            fall = fell(self.old_recall, self.new_recall, self.broken, self.fixed)
+            fall = change_in_words(self.old_recall, self.new_recall, self.broken, self.fixed)
             return f"accuracy on the “{self.name}” rows {fall}"
         return (
             f"of the rows that are called “{self.name}”, {percent(self.new_precision)} really are, "
@@ -74,7 +72,9 @@ class ClassChange:
         return {"class": self.name, **own, "p_value": self.p_value}
 
 
-def fell(old: float | None, new: float | None, broken: int | None, fixed: int | None) -> str:
+def change_in_words(
+    old: float | None, new: float | None, broken: int | None, fixed: int | None
+) -> str:
     verb = "fell" if (new or 0) < (old or 0) else "went"
     return f"{verb} from {percent(old)} to {percent(new)} ({broken:,} broken, {fixed:,} fixed)"
 
@@ -102,15 +102,14 @@ def compare_classes(
     """
     count, changes = len(classes), Changes.among(old, new, labels)
     costs = np.ones(count) if costs is None else costs
-    rows, right, called = _old_counts(labels, old, count)
+    rows, right, called = np.zeros((3, count), int)
+    _count_old(labels, old, rows, right, called)
     broken, fixed = (_counts(changes.labels[own], count) for own in (changes.broken, changes.fixed))
     now_right = right - broken + fixed
     now_called = called - _counts(changes.old, count) + _counts(changes.new, count)
     with np.errstate(invalid="ignore"):
-        recalls, precisions = (
-            (right / rows, now_right / rows),
-            (right / called, now_right / now_called),
-        )
+        recalls = right / rows, now_right / rows
+        precisions = right / called, now_right / now_called
     pooled = (right + now_right) / np.maximum(1, called + now_called)
     by_recall, by_precision, by_cost = _tests(evidence or changes, pooled, costs)
 
@@ -143,13 +142,15 @@ def _counts(codes: Ints, count: int, weights: Array | None = None) -> Array:
     return np.bincount(codes[known], None if weights is None else weights[known], count)
 
 
-def _old_counts(labels: Ints, old: Ints, count: int) -> Array:
+@kernel
+def _count_old(labels: Ints, old: Ints, rows: Ints, right: Ints, called: Ints) -> None:
     """For each class: its rows, those that the old model got right, and those that it called so."""
-    counts = np.zeros((3, count), int)
-    for start in range(0, len(labels), BLOCK_ROWS):
-        own, given = labels[start : start + BLOCK_ROWS], old[start : start + BLOCK_ROWS]
-        counts += [_counts(c, count) for c in (own, own[own == given], given[own != MISSING])]
-    return counts
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            rows[labels[i]] += 1
+            right[labels[i]] += labels[i] == old[i]
+        if labels[i] != MISSING and old[i] >= 0:
+            called[old[i]] += 1
 
 
 def _tests(

@@ -39,9 +39,10 @@ def with_all_classes(
 ) -> tuple[Sides, tuple[Name, ...], tuple[Name, ...]]:
     """Both sides, the classes that the new one adds, and those that it drops."""
     places = positions_of(new.classes, old.classes)
-    places = [at if at not in places[:n] else OUTSIDE for n, at in enumerate(places)]
+    first = {at: n for n, at in reversed(list(enumerate(places)))}  # of those that match one class
+    places = [at if first[at] == n else OUTSIDE for n, at in enumerate(places)]
     added = tuple(name for name, at in zip(new.classes, places, strict=True) if at == OUTSIDE)
-    dropped = tuple(name for at, name in enumerate(old.classes) if at not in places)
+    dropped = tuple(name for at, name in enumerate(old.classes) if at not in first)
     if len(added) == len(new.classes) and not (
         old.schema.kind == new.schema.kind == "classes"
         and 1 in (len(old.classes), len(new.classes))
@@ -73,7 +74,7 @@ def _reorder_columns(
     rows: Predictions, classes: tuple[Name, ...], places: list[int]
 ) -> Predictions:
     if rows.classes == classes:
-        return rows.with_schema(classes=classes)
+        return rows.with_schema(classes=classes)  # equal, as 1 and 1.0 are, but now spelt alike
 
     def reordered(scores: Floats) -> Floats:
         wide = np.zeros((len(rows), len(classes)), np.float32)

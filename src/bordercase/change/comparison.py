@@ -9,11 +9,12 @@ import numpy as np
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError, fraction
 from bordercase.change.by_class import compare_classes
-from bordercase.change.copies import gather_evidence
 from bordercase.change.costs import error_costs
+from bordercase.change.evidence import gather_evidence
 from bordercase.change.gates import check_gate_options
 from bordercase.change.groups.finding import find_groups
 from bordercase.change.harms import Harm, find_harms
+from bordercase.change.label_checks import check_labels
 from bordercase.change.opening import (
     column_of_unit,
     columns_of_by,
@@ -28,7 +29,7 @@ from bordercase.change.regions import by_class_pair, find_regions
 from bordercase.change.result import Comparison
 from bordercase.change.training.causes import TrainingChanges, find_training_changes
 from bordercase.change.training.data_changes import DataChanges, find_data_changes
-from bordercase.change.transitions import check_labels, find_transitions
+from bordercase.change.transitions import find_transitions
 from bordercase.change.verdicts import judge_whole
 from bordercase.schema.classes import OUTSIDE
 from bordercase.schema.column_names import find_column

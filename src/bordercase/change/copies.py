@@ -1,4 +1,4 @@
-"""Repeated rows, and related ones, so that each counts once in a test.
+"""Repeated rows, found so that each counts once in a test.
 
 Five copies of a row are one piece of evidence. But 500 rows that are equal only because all that is
 known of them is coarse are 500, and to take them for one would let their harm through.
@@ -8,24 +8,21 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints, Mask
-from bordercase.base.errors import InputError
-from bordercase.base.formatting import counted
-from bordercase.change.evidence import Changes, Evidence
-from bordercase.change.fingerprints import FEWEST_VALUES, NO_ITEM, ScorePrints, item_prints
-from bordercase.change.lean_rows import keeping
-from bordercase.change.paired_fields import field_blocks
+from bordercase.change.fingerprints import (
+    FEWEST_VALUES,
+    NO_ITEM,
+    ScoreFingerprints,
+    item_fingerprints,
+)
 from bordercase.change.pairing import Pairing
-from bordercase.change.significance import FEWEST_VOTES
 from bordercase.change.transitions import Transitions
-from bordercase.schema.classes import MISSING
-from bordercase.sources.protocol import RowSource
-from bordercase.tree.fields import as_text
+from bordercase.sources.lean_rows import keeping
 
 # Copies share their label. Equal rows are taken for copies if their labels differ at most this
 # often, beside how often they would by chance.
 MOST_DISAGREEMENT = 0.5
 # Items and scores together tell rows apart if this share of them would still differ, were the items
-# dealt out at random.
+# shuffled.
 DISTINCT_BY_CHANCE = 0.9
 # The most times that coarse rows are taken to be repeated. Round counts beyond it may be by design.
 MOST_TIMES = 10
@@ -33,34 +30,7 @@ MOST_TIMES = 10
 BLOCK_ROWS = 1 << 14
 
 
-def gather_evidence(
-    pairing: Pairing,
-    transitions: Transitions,
-    unit: tuple[RowSource, Ints, str] | None,
-    costs: Array,
-    tolerance: float,
-) -> Evidence:
-    """`unit` is the side that has that field, the common rows' positions there, and its name."""
-    old, new, labels = transitions.old, transitions.new, transitions.labels
-    prints = transitions.prints
-    changed = old[prints.positions] != new[prints.positions]
-    is_copy = _copies(pairing, transitions, changed) if changed.any() else changed
-    distinct = prints.positions[changed & ~is_copy]
-    changes = Changes(distinct, old[distinct], new[distinct], labels[distinct])
-    votes = len(distinct)
-    if unit and votes:
-        side, at, name = unit
-        units = _units(side, at[prints.positions], name)
-        changes = changes._replace(units=units[changed & ~is_copy])
-        votes = len(np.unique(units[changed & ~is_copy]))
-    repeats = float(changed.sum() / votes) if votes else 1.0
-    total = transitions.labelled + transitions.class_rows @ (costs - 1)
-    labelled = changes.select(changes.labels != MISSING)
-    copies = prints.positions[is_copy]
-    return Evidence(labelled, copies, repeats, costs, tolerance, float(tolerance * total))
-
-
-def _copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Mask:
+def find_copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Mask:
     """Among the fingerprinted rows: the changed ones that repeat an earlier one."""
     prints = transitions.prints
     old, new, labels = (
@@ -91,8 +61,8 @@ def _coarse_copies(items: Array, scores: Array, outcomes: Array) -> Mask:
     if not FEWEST_VALUES <= len(counts) < len(keys):
         return none
     times = int(np.gcd.reduce(counts))
-    dealt = np.random.default_rng(0).permutation(items) + scores
-    if pl.Series(dealt).n_unique() >= DISTINCT_BY_CHANCE * len(keys) and _agree_like_copies(
+    shuffled = np.random.default_rng(0).permutation(items) + scores
+    if pl.Series(shuffled).n_unique() >= DISTINCT_BY_CHANCE * len(keys) and _agree_like_copies(
         keys, outcomes, ~none
     ):
         times = len(keys)
@@ -115,14 +85,14 @@ def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tu
         sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
     )
     lean = keeping(side, "items" if side.schema.item_kinds else "features")
-    blocks = lean.fetch(at[rows], item_prints, BLOCK_ROWS, "Looking for copies")
+    blocks = lean.fetch(at[rows], item_fingerprints, BLOCK_ROWS, "Looking for copies")
     content, keys = np.hstack([[block["content"], block["key"]] for block in blocks])
     if _varied(content):
         return keys, changed & (content != NO_ITEM)
     return keys, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
 
 
-def _by_scores(prints: ScorePrints, labels: Array, changed: Mask) -> Mask:
+def _by_scores(prints: ScoreFingerprints, labels: Array, changed: Mask) -> Mask:
     """The changed rows whose scores are fit to tell them apart.
 
     Round scores are not: hundredths never, and thousandths only where all scores are cut so.
@@ -146,6 +116,8 @@ def _repeated(keys: Array) -> Array:
 def _agree_like_copies(keys: Array, outcomes: Array, changed: Mask) -> bool:
     """Whether there are changed rows with equal keys, and they share their outcome as copies do."""
     repeated = np.isin(keys, _repeated(keys))
+    if not (repeated & changed).any():
+        return False
     rows = pl.DataFrame(
         {"key": keys[repeated], "outcome": outcomes[repeated], "changed": changed[repeated]}
     )
@@ -156,17 +128,4 @@ def _agree_like_copies(keys: Array, outcomes: Array, changed: Mask) -> bool:
     by_chance = np.array([1 - (shares**size).sum() for size in sizes])[own]
     weights = sets["changed"].to_numpy()
     mixed = weights[sets["mixed"].to_numpy()].sum()
-    return bool(len(sets) and mixed <= MOST_DISAGREEMENT * np.sort(weights * by_chance).sum())
-
-
-def _units(side: RowSource, positions: Ints, name: str) -> Ints:
-    """Numbers from 0. A row without a value is a unit of its own."""
-    texts = (as_text(block[name]) for block in field_blocks(side, positions, [name]))
-    keys = pl.concat(text.hash().set(text.is_null(), None) for text in texts)
-    own = keys.fill_null(pl.int_range(len(keys), dtype=pl.UInt64, eager=True))
-    if own.n_unique() < FEWEST_VOTES <= len(own):
-        raise InputError(
-            f"The unit {name!r} has only {counted(own.n_unique(), 'value')}, too few for any test "
-            "to show harm. To report on its groups, name it in by instead."
-        )
-    return (own.rank("dense").cast(pl.Int64) - 1).to_numpy()
+    return bool(mixed <= MOST_DISAGREEMENT * np.sort(weights * by_chance).sum())

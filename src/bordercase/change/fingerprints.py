@@ -15,7 +15,7 @@ FEWEST_VALUES = 20
 NO_ITEM = 0
 
 
-class ScorePrints(NamedTuple):
+class ScoreFingerprints(NamedTuple):
     """Of the changed rows, and of a sample of the others."""
 
     positions: Ints
@@ -25,20 +25,22 @@ class ScorePrints(NamedTuple):
     new_tops: Floats
 
     @staticmethod
-    def of(start: int, total: int, changed: Array, old: Floats, new: Floats) -> "ScorePrints":
+    def of(start: int, total: int, changed: Array, old: Floats, new: Floats) -> "ScoreFingerprints":
         """For the rows from `start` on, among `total`."""
-        positions = np.arange(start, start + len(changed), dtype=position_type(total))
-        rows = np.flatnonzero(changed | (positions % (total // SAMPLED | 1) == 0))
-        old, new = old[rows], new[rows]
-        tops = np.stack([old.max(1), new.max(1)])
+        every, chosen = total // SAMPLED | 1, changed.copy()
+        chosen[-start % every :: every] = True
+        rows = np.flatnonzero(chosen)
+        both = np.hstack([old.take(rows, axis=0), new.take(rows, axis=0)])
+        tops = np.maximum.reduceat(both, [0, old.shape[1]], axis=1).T.copy()
         digits = np.full(len(rows), 4, np.int8)
         for count in (3, 2):
             digits[(np.abs(tops - tops.round(count)) < 1e-6).all(axis=0)] = count
         values = (np.unique(own.round(6))[:FEWEST_VALUES].copy() for own in tops)
-        return ScorePrints(positions[rows], _hashed(np.hstack([old, new])), digits, *values)
+        positions = (start + rows).astype(position_type(total))
+        return ScoreFingerprints(positions, _hashed(both), digits, *values)
 
 
-def item_prints(rows: Predictions) -> Columns:
+def item_fingerprints(rows: Predictions) -> Columns:
     """`content` hashes a row's text and image, and `key` its fields too; or else its features."""
     items, parts = rows.items, []
     if items.texts is not None:

@@ -53,20 +53,20 @@ class Harm:
         return self.of.name if isinstance(self.of, Group) else f"the class “{self.of.name}”"
 
     @property
-    def outline(self) -> str:
+    def redacted_name(self) -> str:
         """The name without a value that only a few rows have."""
-        return self.group.outline if self.group else self.name
+        return self.group.redacted_name if self.group else self.name
 
     @property
     def text(self) -> str:
         """What it lost, as a clause."""
-        return self._told(self.name)
+        return self._in_words(self.name)
 
     @property
-    def text_outline(self) -> str:
-        return self._told(self.outline)
+    def redacted_text(self) -> str:
+        return self._in_words(self.redacted_name)
 
-    def _told(self, name: str) -> str:
+    def _in_words(self, name: str) -> str:
         return f"accuracy on {name} {self.of.fall}" if isinstance(self.of, Group) else self.of.text
 
     def summary(self) -> dict[str, Any]:

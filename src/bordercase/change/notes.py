@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import polars as pl
-
 from bordercase.base.formatting import counted, listed
 from bordercase.change.class_alignment import class_notes
 from bordercase.change.pairing import Pairing
 from bordercase.result import overruled_notes
+from bordercase.schema.classes import Name
 from bordercase.schema.schema import Schema
 
 NO_GROUPS = (
@@ -24,7 +23,7 @@ NO_CAUSES = (
 def matching_notes(
     pairing: Pairing,
     one_sided: Mapping[str, Sequence[Any]],
-    unknown: tuple[int, pl.Series],
+    unknown: tuple[int, list[Name]],
     with_ids: bool,
 ) -> Iterator[str]:
     """`unknown` is the number of rows whose label is no class, and each such label."""

@@ -8,10 +8,10 @@ import polars as pl
 
 from bordercase.base.arrays import Ints
 from bordercase.base.spelling import normalize_name
-from bordercase.change.conditions import FieldTable
-from bordercase.change.lean_rows import keeping
+from bordercase.change.field_table import FieldTable
 from bordercase.change.pairing import Pairing
 from bordercase.rows.predictions import Columns, Predictions
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import RowSource
 
 # Rows whose fields are fetched at a time.
@@ -26,9 +26,9 @@ class FieldSource(Protocol):
 class PairedFields:
     def __init__(self, pairing: Pairing) -> None:
         self.sides = pairing.sides[::-1]
-        every = [name for side, _ in self.sides for name in side.schema.fields]
-        first = {normalize_name(name): name for name in reversed(every)}
-        self.names = [name for name in dict.fromkeys(every) if name in first.values()]
+        new, old = (side.schema.fields for side, _ in self.sides)
+        known = set(map(normalize_name, new))
+        self.names = [*new, *(name for name in old if normalize_name(name) not in known)]
 
     def blocks(self, rows: Ints | slice, names: Sequence[str]) -> Iterator[FieldTable]:
         streams, left = [], list(names)

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bordercase.base.arrays import Array, Ints, position_type
+from bordercase.base.arrays import Ints, position_type
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import open_sides, with_all_classes
-from bordercase.change.lean_rows import keeping
-from bordercase.change.opening import usual_id
-from bordercase.rows.pandas_index import check_same_index
+from bordercase.change.row_order import check_one_order
 from bordercase.rows.predictions import Chunk, Columns, Predictions
 from bordercase.schema.classes import Name
 from bordercase.schema.values import as_labels, ids_as_text
 from bordercase.sources.fetching import gathered
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import ALL_BUT_IDS, RowSource
 from bordercase.sources.sorting import KEY, in_key_order
 
@@ -63,9 +62,9 @@ class Pairing:
         return self.old.schema.has_ids and not self.new.schema.has_ids
 
     def ids_and_labels(self, rows: Ints) -> Iterator[pl.DataFrame]:
-        """Some common rows, in one block or more: `id`, the `old` label, the `new`, and `label`.
+        """Some common rows, in one block or more.
 
-        That is from whichever side has one.
+        The columns are `id`, the `old` label, the `new`, and `label` from whichever side has one.
         """
         labelled = [name for name in ("new", "old") if _has_labels(getattr(self, name))]
         blocks = [
@@ -81,9 +80,11 @@ class Pairing:
             block = pl.DataFrame({"id": ids, "old": old["label"], "new": new["label"]})
             yield block.with_columns(label=pl.coalesce(labelled or "new"))
 
-    def distinct_labels(self, rows: Ints) -> pl.Series:
+    def distinct_labels(self, rows: Ints) -> list[Name]:
+        if not len(rows):
+            return []
         labels = (block["label"].unique() for block in self.ids_and_labels(rows))
-        return pl.concat(labels).unique().sort()
+        return pl.concat(labels).unique().sort().to_list()
 
 
 def pair_rows(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pairing:
@@ -103,8 +104,6 @@ def pair_rows(old: Any, new: Any, what: str = "rows", labels: Any = None) -> Pai
         )
     if by_position:
         check_one_order(old, new)
-        if old[:0].index is not None and new[:0].index is not None:
-            check_same_index(old[:].index, new[:].index)
     sides, added, dropped = with_all_classes(old, new)
     positions = _same_positions(len(old)) if by_position else _match_by_id(old, new)
     return Pairing(*sides, *positions, by_position, added, dropped)
@@ -154,50 +153,6 @@ def _others(positions: Ints, size: int) -> Ints:
 
 def _same_positions(rows: int) -> tuple[Ints, Ints]:
     return (np.arange(rows, dtype=position_type(rows)),) * 2
-
-
-def check_one_order(old: RowSource, new: RowSource) -> None:
-    """Rows without ids pair by position, unless a column shows that they are in two orders."""
-    names = usual_id(old.schema), usual_id(new.schema)
-    if None not in names and names[0] != names[1]:
-        _check_like_ids(old, new, names)
-    if not set(old.schema.roles.row_keys) & set(new.schema.roles.row_keys):
-        return
-    before, after = _key_sums(old), _key_sums(new)
-    for name in (name for name in before if name in after):
-        if before[name][0] == after[name][0] and before[name][1] != after[name][1]:
-            raise InputError(
-                f"The rows have no ids, and both sides have the same values of {name!r} in another "
-                f"order. If it tells the rows apart, pair them by it with --id-column {name} "
-                f"(id_column=). If the rows are in one order, leave it out with --ignore {name}."
-            )
-
-
-def _check_like_ids(old: RowSource, new: RowSource, names: tuple[str | None, ...]) -> None:
-    """For rows that were read before they came here, so that their ids were not taken as such."""
-    before, after = (
-        _key_sums(side)[str(name)] for side, name in zip((old, new), names, strict=True)
-    )
-    if before[0] == after[0] and before[1] != after[1]:
-        unread = listed(name for name in names if name != "id")
-        raise InputError(
-            f"The rows are in two orders, and {unread} was not read as their ids. Pass the files "
-            "themselves, or read them with id_column=."
-        )
-
-
-def _key_sums(side: RowSource) -> dict[str, Array]:
-    """For each row key, a sum of its hashes that ignores their order, and one that does not."""
-    has_ids = side.schema.has_ids
-
-    def step(chunk: Chunk) -> Array:
-        weights = 2 * np.arange(chunk.place.start, chunk.place.stop, dtype=np.uint64) + 1
-        rows = chunk.rows
-        keys = ids_as_text(rows.ids).hash().to_numpy()[:, None] if has_ids else rows.row_keys
-        return np.asarray(np.stack([weights**0, weights]) @ keys)
-
-    sums = np.sum(list(side.map_chunks(step, "Comparing the order", ALL_BUT_IDS)), axis=0)
-    return dict(zip(["id"] if has_ids else side.schema.roles.row_keys, sums.T, strict=True))
 
 
 def _match_by_id(old: RowSource, new: RowSource) -> tuple[Ints, Ints]:

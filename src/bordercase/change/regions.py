@@ -6,6 +6,7 @@ What those need of the rows is fetched once for all regions.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from bordercase.base.arrays import Ints, Mask, position_type
 from bordercase.base.formatting import printable
 from bordercase.change.clusters import distinct_clusters
-from bordercase.change.conditions import FieldTable
 from bordercase.change.evidence import Evidence
 from bordercase.change.paired_fields import PairedFields, joined_blocks
 from bordercase.change.pairing import Pairing
@@ -23,8 +23,8 @@ from bordercase.change.transitions import Transitions
 from bordercase.change.typical_rows import WITNESSES, Subject, TypicalRow, illustrate
 from bordercase.change.verdicts import (
     WORSE,
-    ChangedRows,
     Judgement,
+    Segment,
     judge_segments,
     merge_hidden_harm,
 )
@@ -101,7 +101,7 @@ class _Description(NamedTuple):
 
 
 def find_regions(
-    segments: list[ChangedRows],
+    segments: list[Segment],
     pairing: Pairing,
     transitions: Transitions,
     evidence: Evidence,
@@ -127,25 +127,24 @@ def find_regions(
     return tuple(regions)
 
 
-def _rank(judged: tuple[ChangedRows, Judgement]) -> tuple[bool, int, int]:
+def _rank(judged: tuple[Segment, Judgement]) -> tuple[bool, int, int]:
     segment, own = judged
     return own.verdict != WORSE, (own.fixed or 0) - (own.broken or 0), -len(segment.rows)
 
 
-def by_class_pair(transitions: Transitions, class_count: int) -> list[ChangedRows]:
-    """In few bytes a row, since nearly every row may have changed."""
+def by_class_pair(transitions: Transitions, class_count: int) -> list[Segment]:
+    """The changed rows by their old and new class: in few bytes each, since they may be all."""
     old, new = transitions.old, transitions.new
     changed = np.flatnonzero(old != new).astype(position_type(len(old)))
     keys = old[changed].astype(np.min_scalar_type(-(class_count**2))) * class_count + new[changed]
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    parts = np.split(changed[order], np.flatnonzero(keys[1:] != keys[:-1]) + 1)
-    return [ChangedRows(int(old[rows[0]]), int(new[rows[0]]), rows) for rows in parts if len(rows)]
+    changed, starts = changed[order], np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    parts = (changed[a:b] for a, b in pairwise([0, *starts.tolist(), len(changed)]))
+    return [Segment(int(old[rows[0]]), int(new[rows[0]]), rows) for rows in parts if len(rows)]
 
 
-def _by_cluster(
-    whole: list[ChangedRows], pairing: Pairing, evidence: Evidence
-) -> list[ChangedRows]:
+def _by_cluster(whole: list[Segment], pairing: Pairing, evidence: Evidence) -> list[Segment]:
     featured = [(side, at) for side, at in pairing.sides if side.schema.feature_count > 0]
     if not featured:
         return whole
@@ -159,7 +158,7 @@ def _by_cluster(
     return segments
 
 
-def _outcome(segment: ChangedRows, judgement: Judgement) -> str:
+def _outcome(segment: Segment, judgement: Judgement) -> str:
     """Whom a region's description is of. Pooled, the fixed rows might hide who was harmed."""
     broken, fixed = judgement.broken or 0, judgement.fixed or 0
     if broken >= MIN_ROWS or judgement.verdict == WORSE or 2 * broken > len(segment.rows):
@@ -168,7 +167,7 @@ def _outcome(segment: ChangedRows, judgement: Judgement) -> str:
 
 
 def _describe(
-    ranked: Sequence[tuple[ChangedRows, Judgement]],
+    ranked: Sequence[tuple[Segment, Judgement]],
     pairing: Pairing,
     transitions: Transitions,
     repeats: float,
@@ -195,25 +194,25 @@ def _describe(
     members = {n: np.sort(sample_of(ranked[n][0].rows)[:MEMBERS]) for n in peers}
     every = np.unique(np.concatenate([*peers.values(), *members.values()]))
     source, found = PairedFields(pairing), {}
-    table = joined_blocks(source, every, source.names).table
+    fields = joined_blocks(source, every, source.names)
     for n, rows in peers.items():
         inside, margin = np.isin(rows, ranked[n][0].rows), transitions.old_margin[rows]
-        slices = find_slices(table[np.searchsorted(every, rows)], inside, margin, repeats)
-        own = np.union1d(members[n], rows[inside][:MEMBERS])
-        fields = FieldTable(table[np.searchsorted(every, own)])
+        slices = find_slices(fields.take(np.searchsorted(every, rows)), inside, margin, repeats)
         if slices:
-            found[n] = _shared(slices, fields, own, np.isin(own, rows))
+            own = np.union1d(members[n], rows[inside][:MEMBERS])
+            meeting = [fields.meets(each.rule)[np.searchsorted(every, own)] for each in slices]
+            found[n] = _shared(slices, meeting, own, np.isin(own, rows))
     return found
 
 
 def _shared(
-    slices: Sequence[Slice], fields: FieldTable, rows: Ints, described: Mask
+    slices: Sequence[Slice], meeting: Sequence[Mask], rows: Ints, described: Mask
 ) -> _Description:
     """The first slice, and the others as far as enough of the `described` rows meet them all."""
     kept: list[Slice] = []
     meets = np.ones(len(rows), np.bool_)
-    for each in slices:
-        both = meets & fields.meets(each.rule)
+    for each, own in zip(slices, meeting, strict=True):
+        both = meets & own
         if both[described].sum() >= (WITNESSES if kept else 1):
             kept.append(each)
             meets = both

@@ -69,7 +69,7 @@ class Comparison(MarkdownResult):
     probability_shift: float | None
     labelled: int
     old_right: int
-    unknown_labels: tuple[int, pl.Series]  # the rows whose label is no class, and each such label
+    unknown_labels: tuple[int, list[Name]]  # the rows whose label is no class, and each such label
     copies: int
     repeats: float  # changed rows for each distinct row, or for each unit
     unit: str | None
@@ -127,11 +127,7 @@ class Comparison(MarkdownResult):
     @cached_property
     def verdict(self) -> str:
         """One of "worse", "mixed", "better", "no clear change" and "unlabelled"."""
-        parts: tuple[ClassChange | Group | Region, ...] = (
-            *self.by_class,
-            *self.groups,
-            *self.regions,
-        )
+        parts: list[ClassChange | Group | Region] = [*self.by_class, *self.groups, *self.regions]
         return overall_verdict(self.whole.verdict, [part.verdict for part in parts])
 
     def with_gates(
@@ -198,9 +194,9 @@ class Comparison(MarkdownResult):
         return self._sentence(self.harms[0].text if self.harms else None)
 
     @property
-    def outline(self) -> str:
+    def redacted_sentence(self) -> str:
         """The sentence without a value that only a few rows have."""
-        return self._sentence(self.harms[0].text_outline if self.harms else None)
+        return self._sentence(self.harms[0].redacted_text if self.harms else None)
 
     def _sentence(self, harm: str | None) -> str:
         changed = f"{self.changed:,} of {counted(self.rows, 'row')} changed class"
@@ -244,8 +240,8 @@ class Comparison(MarkdownResult):
         return [group for group in self.groups if group.named and group.label is None]
 
     @property
-    def adding_up(self) -> str | None:
-        """How a clear whole comes of regions of which none is so."""
+    def accumulation_note(self) -> str | None:
+        """Why the whole is clearly better or worse, if no region is so by itself."""
         verdict = self.whole.verdict
         if verdict not in (WORSE, BETTER) or any(r.verdict == verdict for r in self.regions):
             return None

@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
 
 def wilson_interval(count: float, total: float) -> Estimate:
-    """Wilson's interval."""
+    """A share, with Wilson's 95% interval."""
     centre = (count + Z**2 / 2) / (total + Z**2)
     reach = Z * (count * (total - count) / total + Z**2 / 4) ** 0.5 / (total + Z**2)
     return Estimate(
@@ -99,12 +99,9 @@ def paired_tests(sets: Ints, losses: Array, units: Ints | None, count: int) -> P
     if units is not None:
         pairs, own = np.unique(units.astype(np.int64) * count + sets, return_inverse=True)
         sets, losses = pairs % count, np.bincount(own, losses) / np.bincount(own)
+    sets = sets.astype(np.intp, copy=False)  # once, and not by each `bincount`
     net, both, squares, votes = (
-        np.bincount(sets, power(losses), count) for power in (np.positive, abs, np.square, _nonzero)
+        np.bincount(sets, each, count) for each in (losses, abs(losses), losses**2, losses != 0)
     )
     loss, gain = np.maximum(0, both + net) / 2, np.maximum(0, both - net) / 2
     return PairedTests(weighted_sign_test(loss, gain, squares), net, votes)
-
-
-def _nonzero(values: Array) -> Array:
-    return np.asarray(values != 0)

@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy.special import gammainc
 
 from bordercase.base.arrays import Array, Floats, Ints, Mask
-from bordercase.change.conditions import Condition, FieldTable
+from bordercase.change.conditions import Condition
+from bordercase.change.field_table import FieldTable
 from bordercase.change.significance import ALPHA
 
 # A region of fewer rows names no field; of its peers, at most MAX_SAMPLE rows are looked at.
@@ -55,9 +55,9 @@ class Slice(NamedTuple):
         return f"{self.rule.text}: {self._often}"
 
     @property
-    def outline(self) -> str:
+    def redacted_text(self) -> str:
         """The text without a value that only a few rows have."""
-        return f"{self.rule.outline(self.rows)}: {self._often}"
+        return f"{self.rule.redacted_text(self.rows)}: {self._often}"
 
     @property
     def _often(self) -> str:
@@ -74,7 +74,7 @@ def sample_of(peers: Ints) -> Ints:
 
 
 def find_slices(
-    table: pl.DataFrame, inside: Mask, margin: Floats, repeats: float = 1
+    fields: FieldTable, inside: Mask, margin: Floats, repeats: float = 1
 ) -> tuple[Slice, ...]:
     """The arguments have a value for each row in a `sample_of` the peers. A row counts 1/`repeats`.
 
@@ -82,30 +82,30 @@ def find_slices(
     the changes beyond those that the old margin predicts. It is chosen on half of the rows, and is
     named only if it holds on the other half, from which its figures come too.
     """
-    fields, finding = FieldTable(table), np.arange(len(table)) % 2 == 0
-    expected = np.empty(len(table))
-    for half in (finding, ~finding):
+    searched, expected = np.arange(len(fields)) % 2 == 0, np.empty(len(fields))
+    for half in (searched, ~searched):
         expected[half] = _rate_by_margin(inside[half], margin[half])
-    surplus = np.stack([inside, expected]).astype(np.float32) * finding
-    best = [found for name in table.columns for found in _best(fields, name, finding, surplus)]
+    surplus = np.stack([inside, expected]).astype(np.float32) * searched
+    names = fields.table.columns
+    best = [found for name in names for found in _best(fields, name, searched, surplus)]
     slices = {}
     for _, condition in sorted(best, key=lambda found: -found[0])[:MOST_SLICES]:
         meets = fields.meets(condition)
-        held = meets & ~finding
+        held = meets & ~searched
         within, without = (
-            float(held[side].sum() / max(1, (~finding)[side].sum())) for side in (inside, ~inside)
+            float(held[side].sum() / max(1, (~searched)[side].sum())) for side in (inside, ~inside)
         )
-        # A Poisson tail is heavier than the true one, so the test errs on the safe side.
-        seen, due = inside[held].sum() / repeats, expected[held].sum() / repeats
-        if within > LEAST_RATIO * without and gammainc(seen, due) < ALPHA:
+        # A Poisson tail with this mean is heavier than the true one, so the test is conservative.
+        seen, mean = inside[held].sum() / repeats, expected[held].sum() / repeats
+        if within > LEAST_RATIO * without and gammainc(seen, mean) < ALPHA:
             found = Slice(condition, within, without, meets.sum() / repeats)
             slices[found] = _excess_z_score(inside[meets].sum(), expected[meets].sum())
     return tuple(sorted(slices, key=slices.__getitem__, reverse=True))
 
 
-def _excess_z_score(seen: float, due: float) -> float:
+def _excess_z_score(seen: float, expected: float) -> float:
     """The region's rows beyond those expected, in standard deviations."""
-    return float((seen - due) / np.sqrt(due + SMOOTHING))
+    return float((seen - expected) / np.sqrt(expected + SMOOTHING))
 
 
 def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
@@ -118,14 +118,10 @@ def _rate_by_margin(inside: Mask, margin: Floats) -> Array:
 
 
 def _best(
-    fields: FieldTable, name: str, finding: Mask, counts: Array
+    fields: FieldTable, name: str, searched: Mask, counts: Array
 ) -> list[tuple[float, Condition]]:
-    """The field's condition, if any, with the most surplus. `counts` has those seen and due."""
-    scored = [
-        (
-            _excess_z_score(*np.einsum("ij,j->i", counts, fields.meets(each).astype(np.float32))),
-            each,
-        )
-        for each in fields.conditions(name, [finding], CUTS)
-    ]
-    return sorted(scored, key=lambda found: -found[0])[:1]
+    """The field's condition, if any, with the most surplus. `counts` has rows seen and expected."""
+    conditions = fields.conditions(name, [searched], CUTS)
+    totals = (np.einsum("ij,j->i", counts, fields.meets(c).astype(np.float32)) for c in conditions)
+    scored = zip((_excess_z_score(*each) for each in totals), conditions, strict=True)
+    return [max(scored, key=lambda found: found[0])] if conditions else []

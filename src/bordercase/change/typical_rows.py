@@ -9,10 +9,11 @@ from bordercase.base.arrays import Array, Ints, is_in_sorted
 from bordercase.change.conditions import Condition
 from bordercase.change.pairing import Pairing
 from bordercase.change.training.causes import Cause, TrainingChanges
-from bordercase.change.transitions import Transitions
+from bordercase.change.transitions import BROKEN, FIXED, OTHER, Transitions
 from bordercase.rows.predictions import Row, with_item
 from bordercase.schema.classes import Name
 from bordercase.sources.fetching import in_groups, rows_at
+from bordercase.sources.sampling import BottomK
 
 OUTCOMES = ("broken", "fixed", "changed")
 # Witnesses of each outcome in a set, and the most rows of an outcome that they are chosen from.
@@ -70,8 +71,8 @@ class Subject(NamedTuple):
 
 
 class Illustration(NamedTuple):
-    witnesses: tuple[TypicalRow, ...] = ()
-    causes: tuple[Cause, ...] = ()
+    witnesses: tuple[TypicalRow, ...]
+    causes: tuple[Cause, ...]
 
 
 def illustrate(
@@ -82,29 +83,28 @@ def illustrate(
     training: TrainingChanges | None,
 ) -> list[Illustration]:
     """What they need of the rows is fetched once for all subjects, which may overlap."""
+    if not subjects:
+        return []
     samples = [_sample(subject.rows, transitions, copies) for subject in subjects]
-    chosen, causes = [], []
-    for subject, rows, (old, new) in zip(subjects, samples, _scores(samples, pairing), strict=True):
-        scores = np.hstack([side[:, [subject.old, subject.new]] for side in (old, new)])
-        chosen.append(_typical(rows, scores, transitions))
-        causes.append(
-            training.causes(subject.old, subject.new, (old, new), subject.conditions)
-            if training
-            else ()
-        )
-    every = np.array([row for own in chosen for row, _ in own], int)
-    fetched = zip(*(rows_at(side, at[every]) for side, at in pairing.sides), strict=True)
-    named_by, found = 0 if pairing.named_by_old else 1, []
-    for own, likely in zip(chosen, causes, strict=True):
-        pairs = zip(own, fetched, strict=False)
-        witnesses = (TypicalRow((a, b)[named_by].id, a, b, name) for (_, name), (a, b) in pairs)
-        found.append(Illustration(tuple(witnesses), likely))
-    return found
+    sizes, causes, end = list(map(len, samples)), [], 0
+    points = np.empty((4, sum(sizes)), np.float32)  # both models' scores for the two classes
+    for (a, b, _, conditions), (old, new) in zip(subjects, _scores(samples, pairing), strict=True):
+        points[:, end : (end := end + len(old))] = old[:, a], old[:, b], new[:, a], new[:, b]
+        causes.append(training.causes(a, b, (old, new), conditions) if training else ())
+
+    rows = np.concatenate(samples)
+    chosen, owners, outcomes = _typical(points, sizes, transitions.outcomes(rows))
+    olds, news = (rows_at(side, at[rows[chosen]]) for side, at in pairing.sides)
+    witnesses: list[list[TypicalRow]] = [[] for _ in subjects]
+    for owner, outcome, before, after in zip(owners, outcomes, olds, news, strict=True):
+        row_id = (before if pairing.named_by_old else after).id
+        witnesses[owner].append(TypicalRow(row_id, before, after, OUTCOMES[outcome]))
+    return list(map(Illustration, map(tuple, witnesses), causes))
 
 
 def _scores(samples: list[Ints], pairing: Pairing) -> Iterator[tuple[Array, Array]]:
     """Both models' scores for each sample. Those that share no rows are not held all at once."""
-    every, times = np.unique(np.concatenate([np.empty(0, int), *samples]), return_counts=True)
+    every, times = np.unique(np.concatenate(samples), return_counts=True)
     if (times == 1).all():
         sides = (
             in_groups(side, [at[rows] for rows in samples], "proba") for side, at in pairing.sides
@@ -129,16 +129,20 @@ def _sample(rows: Ints, transitions: Transitions, copies: Ints) -> Ints:
     return np.sort(np.concatenate([own[:: len(own) // CANDIDATES + 1].copy() for own in kinds]))
 
 
-def _typical(rows: Ints, scores: Array, transitions: Transitions) -> list[tuple[int, str]]:
-    """Of each outcome, the rows whose scores are nearest to its mean. Others only fill up."""
-    outcomes = transitions.outcomes(rows)
-    found: list[tuple[int, str]] = []
-    for outcome, name in enumerate(OUTCOMES):
-        own = np.flatnonzero(outcomes == outcome)
-        most = 2 * WITNESSES - len(found) if name == "changed" else WITNESSES
-        if len(own):
-            off_centre = np.square(scores[own] - scores[own].mean(axis=0)).sum(axis=1)
-            found += [
-                (row, name) for row in rows[own[np.argsort(off_centre, kind="stable")[:most]]]
-            ]
-    return found
+def _typical(points: Array, sizes: list[int], outcomes: Ints) -> tuple[Ints, Ints, Ints]:
+    """In each sample, the rows nearest to the mean of their outcome; their samples and outcomes.
+
+    Rows that were neither broken nor fixed only fill up.
+    """
+    strata = np.repeat(len(OUTCOMES) * np.arange(len(sizes)), sizes) + outcomes
+    counts = np.bincount(strata, minlength=len(OUTCOMES) * len(sizes))
+    off_centre = np.zeros(len(strata))
+    for line in points:
+        means = np.bincount(strata, line, len(counts)) / np.maximum(counts, 1)
+        off_centre += np.square(line - means[strata])
+    quotas = np.minimum(counts, WITNESSES).reshape(len(sizes), -1)
+    quotas[:, OTHER] = 2 * WITNESSES - quotas[:, BROKEN] - quotas[:, FIXED]
+    nearest = BottomK(quotas.ravel())
+    nearest.offer(np.arange(len(strata)), strata, off_centre)
+    chosen, strata, _ = nearest.kept()
+    return chosen, *np.divmod(strata, len(OUTCOMES))

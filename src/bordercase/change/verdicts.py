@@ -14,8 +14,8 @@ BETTER, WORSE, MIXED = "better", "worse", "mixed"
 UNCLEAR, UNLABELLED = "no clear change", "unlabelled"
 
 
-class ChangedRows(NamedTuple):
-    """A segment: the rows that went from one class to another, or one `part` of them."""
+class Segment(NamedTuple):
+    """The rows that went from one class to another, or one `part` of them."""
 
     old: int
     new: int
@@ -48,9 +48,7 @@ def overall_verdict(whole: str, parts: Iterable[str]) -> str:
     return whole
 
 
-def judge_whole(
-    segments: list[ChangedRows], transitions: Transitions, evidence: Evidence
-) -> Judgement:
+def judge_whole(segments: list[Segment], transitions: Transitions, evidence: Evidence) -> Judgement:
     if not transitions.labelled:
         return Judgement()
     [p_value], [loss], _ = evidence.changes.test(evidence.costs)
@@ -61,8 +59,8 @@ def judge_whole(
 
 
 def judge_segments(
-    segments: list[ChangedRows], transitions: Transitions, evidence: Evidence
-) -> list[tuple[ChangedRows, Judgement]]:
+    segments: list[Segment], transitions: Transitions, evidence: Evidence
+) -> list[tuple[Segment, Judgement]]:
     """A test for each, corrected for their number. Churn is no clear change.
 
     Two equally good models trade rows at every boundary. Where one class is the commoner, that
@@ -76,25 +74,25 @@ def judge_segments(
         sets[changes.find(segment.rows)] = number
     tests = changes.tests(sets, changes.losses(evidence.costs), len(segments))
     p_values = holm_correction(tests.p_values)
-    significant, judged = np.count_nonzero(p_values < ALPHA), []
+    significant, judged = int(np.count_nonzero(p_values < ALPHA)), []
     for segment, p_value, loss in zip(segments, p_values.tolist(), tests.loss, strict=True):
         fixed, broken, cost = _tally(segment, transitions, evidence)
         verdict = _verdict(p_value, loss, cost, evidence)
         classes = segment[:2] if verdict == WORSE else (segment.new, segment.old)
-        churn = bool(verdict != UNCLEAR and _exchange(evidence, *classes) * significant >= ALPHA)
+        churn = verdict != UNCLEAR and _exchange_p_value(evidence, *classes) * significant >= ALPHA
         verdict = UNCLEAR if churn else verdict
         judged.append((segment, Judgement(fixed, broken, p_value, verdict, churn)))
     return judged
 
 
 def merge_hidden_harm(
-    whole: list[ChangedRows], split: list[ChangedRows], transitions: Transitions, evidence: Evidence
-) -> list[ChangedRows]:
+    whole: list[Segment], split: list[Segment], transitions: Transitions, evidence: Evidence
+) -> list[Segment]:
     """The `split` segments; but one stays whole if it is worse and none of its parts would be."""
     if len(whole) == len(split):
         return whole
 
-    def worse(segments: list[ChangedRows]) -> set[tuple[int, int]]:
+    def worse(segments: list[Segment]) -> set[tuple[int, int]]:
         judged = judge_segments(segments, transitions, evidence)
         return {segment[:2] for segment, judgement in judged if judgement.verdict == WORSE}
 
@@ -103,10 +101,11 @@ def merge_hidden_harm(
 
 
 def _tally(
-    segment: ChangedRows, transitions: Transitions, evidence: Evidence
+    segment: Segment, transitions: Transitions, evidence: Evidence
 ) -> tuple[int, int, float]:
     """Its fixed rows, its broken rows, and their net cost. Every copy of a row counts."""
-    fixed, broken = transitions.fixed_and_broken(segment.rows)
+    labels = transitions.labels[segment.rows]
+    fixed, broken = (int(np.count_nonzero(labels == own)) for own in (segment.new, segment.old))
     return fixed, broken, broken * evidence.costs[segment.old] - fixed * evidence.costs[segment.new]
 
 
@@ -116,7 +115,7 @@ def _verdict(p_value: float, tested_loss: float, cost: float, evidence: Evidence
     return WORSE if cost > 0 else BETTER
 
 
-def _exchange(evidence: Evidence, label: int, other: int) -> float:
+def _exchange_p_value(evidence: Evidence, label: int, other: int) -> float:
     """The p-value of the rows of a label that were lost to another class, or regained from it."""
     changes = evidence.changes
     own = changes.select(

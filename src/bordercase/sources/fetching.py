@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import Chunk, Columns, Predictions, Row, chunk_rows
 from bordercase.schema.values import ids_as_text
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import ALL_BUT_IDS, Describe, RowSource
 
 
@@ -49,13 +49,8 @@ def in_groups(source: RowSource, groups: Sequence[Ints], name: str) -> Iterator[
     """For each group of positions, its rows of one array, such as "proba". No group is empty."""
     if not groups:
         return
-
-    def lean(rows: Predictions) -> Predictions:
-        features = rows.features if name == "features" else None
-        return rows.replace(items=NO_ITEMS, features=features, labels=None, index=None)
-
     every, size = np.concatenate(groups), chunk_rows(source.schema)
-    blocks = source.mapped(lean).fetch(
+    blocks = keeping(source, "features" if name == "features" else "scores").fetch(
         every, lambda rows: {name: getattr(rows, name)}, size, "Fetching rows"
     )
     rest = getattr(source[:0], name)
@@ -63,5 +58,6 @@ def in_groups(source: RowSource, groups: Sequence[Ints], name: str) -> Iterator[
         held = [rest]
         for _ in range(len(rest), len(group), size):
             held.append(next(blocks)[name])
-        own, rest = np.split(np.concatenate(held) if held[1:] else rest, [len(group)])
-        yield own
+        rest = np.concatenate(held) if held[1:] else rest
+        yield rest[: len(group)]
+        rest = rest[len(group) :]

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.change.conditions import FieldTable
 from bordercase.change.evidence import Evidence
+from bordercase.change.field_table import FieldTable
 from bordercase.change.groups.group import FIELDS, Group
 from bordercase.change.groups.likeness import LikenessClusters, likeness_side
 from bordercase.change.groups.named import Partition, named_groups
 from bordercase.change.groups.sample import SearchSample, search_sample
 from bordercase.change.groups.search import FEWEST_BROKEN, Candidate, search_groups
-from bordercase.change.groups.tally import Tally, confirmed, judged, tally_groups
+from bordercase.change.groups.tally import Tally, confirm_candidate, judge_named, tally_groups
 from bordercase.change.paired_fields import FieldSource, PairedFields, joined_blocks
 from bordercase.change.pairing import Pairing
 from bordercase.change.transitions import Transitions
@@ -49,7 +49,7 @@ def find_groups(
     )
     tallies = tally([*_partitions(candidates), *named], fields)
     found = _confirmed(candidates, tallies, FIELDS)
-    listed = [group for each in tallies[len(candidates) :] for group in judged(each, len(by))]
+    listed = [group for each in tallies[len(candidates) :] for group in judge_named(each, len(by))]
     similar = []
     if alike and searchable:
         sample = _sample(transitions, evidence, LIKENESS_CELLS)
@@ -94,7 +94,7 @@ def _confirmed(candidates: list[Candidate], tallies: list[Tally], found_by: str)
     return [
         group
         for (_, label, searched), tally in zip(candidates, tallies, strict=False)
-        for group in confirmed(tally, label, searched, found_by)
+        for group in confirm_candidate(tally, label, searched, found_by)
     ]
 
 

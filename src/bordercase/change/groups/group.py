@@ -5,7 +5,7 @@ from typing import Any
 
 from bordercase.base.arrays import Ints
 from bordercase.base.formatting import percent, printable
-from bordercase.change.by_class import fell
+from bordercase.change.by_class import change_in_words
 from bordercase.change.conditions import FEW_ROWS, Condition, all_of
 from bordercase.schema.classes import Name
 
@@ -64,7 +64,7 @@ class Group:
         return self._name(self.where)
 
     @property
-    def outline(self) -> str:
+    def redacted_name(self) -> str:
         """The name without a value that only a few rows have."""
         return self._name(all_of(self.conditions, self.distinct_rows))
 
@@ -78,7 +78,7 @@ class Group:
 
     @property
     def fall(self) -> str:
-        return fell(self.old_accuracy, self.new_accuracy, self.broken, self.fixed)
+        return change_in_words(self.old_accuracy, self.new_accuracy, self.broken, self.fixed)
 
     @property
     def answers(self) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Floats, Ints
-from bordercase.change.conditions import Condition, FieldTable
+from bordercase.change.conditions import Condition
+from bordercase.change.field_table import FieldTable
 from bordercase.change.groups.sample import SearchSample
 from bordercase.change.pairing import Pairing
 from bordercase.rows.image_descriptor import DIRECTIONS, EDGE_CELLS

@@ -1,15 +1,16 @@
 """The groups that `by` names: one for each value of a field, or for each band of a number."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Ints
+from bordercase.base.arrays import Array, Ints
 from bordercase.base.errors import InputError
-from bordercase.change.conditions import Condition, FieldTable, at_value, round_cut
+from bordercase.change.conditions import Condition, at_value, round_cut
+from bordercase.change.field_table import FieldTable
 from bordercase.change.paired_fields import PairedFields, joined_blocks, sampled_rows
-from bordercase.schema.classes import plain
+from bordercase.tree.fields import Number
 
 # The most values of one field. A number with more than MOST_NUMBERS is cut into BANDS instead.
 MOST_VALUES, MOST_NUMBERS, BANDS = 1000, 50, 5
@@ -36,32 +37,32 @@ class Partition(NamedTuple):
 
 def named_groups(fields: PairedFields, name: str, rows: int) -> Partition:
     sample = joined_blocks(fields, sampled_rows(rows, SAMPLED), [name])
-    kind = sample.as_number_field(name)
-    if kind:
+    if kind := sample.as_number_field(name):
         numbers = sample.numbers(name, kind.time_kind)
         numbers = np.sort(numbers[~np.isnan(numbers)])
         if len(np.unique(numbers)) > MOST_NUMBERS:
-            cuts = sorted(
-                {
-                    round_cut(cut, kind)
-                    for cut in numbers[np.arange(1, BANDS) * len(numbers) // BANDS]
-                }
-            )
-            lows = [(), *((at_value(kind, ">", cut),) for cut in cuts)]
-            highs = [*((at_value(kind, "<=", cut),) for cut in cuts), ()]
-            missing = (Condition(name, "==", None, np.nan, kind.time_kind),)
-            return Partition(
-                [*(low + high for low, high in zip(lows, highs, strict=True)), missing]
-            )
-    values: dict[str | None, Any] = {}
+            return _by_band(kind, numbers)
+    return _by_value(fields, name)
+
+
+def _by_band(kind: Number, ascending: Array) -> Partition:
+    quantiles = ascending[np.arange(1, BANDS) * len(ascending) // BANDS]
+    cuts = sorted({round_cut(cut, kind) for cut in quantiles})
+    lows = [(), *((at_value(kind, ">", cut),) for cut in cuts)]
+    highs = [*((at_value(kind, "<=", cut),) for cut in cuts), ()]
+    bands = [low + high for low, high in zip(lows, highs, strict=True)]
+    return Partition([*bands, (Condition.missing(kind.name, kind),)])
+
+
+def _by_value(fields: PairedFields, name: str) -> Partition:
+    found: dict[str | None, Condition] = {}
     for block in fields.blocks(slice(None), [name]):
-        _, spellings, cells = block.categories(name)
-        values |= dict(zip(spellings, cells, strict=True))
-        if len(values) > MOST_VALUES:
-            raise InputError(
-                f"by names {name!r}, which has over {MOST_VALUES:,} values. For a column of "
-                "related rows, such as a customer, use unit."
-            )
-    return Partition(
-        [(Condition(name, "==", plain(values[text])),) for text in sorted(values, key=str)]
-    )
+        known = block.categories(name)
+        for code, text in enumerate(known.spellings):
+            found[text] = known.condition(name, "==", code)
+            if len(found) > MOST_VALUES:
+                raise InputError(
+                    f"by names {name!r}, which has over {MOST_VALUES:,} values. For a column of "
+                    "related rows, such as a customer, use unit."
+                )
+    return Partition([(found[text],) for text in sorted(found, key=str)])

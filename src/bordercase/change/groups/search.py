@@ -14,11 +14,12 @@ import numpy as np
 from scipy.special import rel_entr, xlogy
 
 from bordercase.base.arrays import Array, Ints, Mask
-from bordercase.change.conditions import Condition, FieldTable
+from bordercase.change.conditions import Condition
 from bordercase.change.evidence import Evidence
-from bordercase.change.groups.harm import Outcomes, harmed_in_label, harmed_overall, stands_out
+from bordercase.change.field_table import FieldTable
 from bordercase.change.groups.sample import BROKEN_ROW, FIXED_ROW, STILL_RIGHT, SearchSample
 from bordercase.change.groups.slice_counts import SliceCounts
+from bordercase.change.materiality import Outcomes, harmed_in_label, harmed_overall, stands_out
 from bordercase.change.significance import ALPHA, equal_votes
 
 # With fewer broken rows, no slice can be clear once the search is allowed for.

@@ -9,8 +9,8 @@ import numpy as np
 from bordercase.base.arrays import Array, Ints
 from bordercase.change.evidence import Changes, Evidence
 from bordercase.change.groups.group import FIELDS, Group
-from bordercase.change.groups.harm import Outcomes, harmed_in_label, harmed_overall
 from bordercase.change.groups.named import Partition
+from bordercase.change.materiality import Outcomes, harmed_in_label, harmed_overall
 from bordercase.change.paired_fields import FieldSource
 from bordercase.change.significance import ALPHA, PairedTests
 from bordercase.change.transitions import Transitions
@@ -45,13 +45,11 @@ class Tally:
         """Of each group, and of each label in each group."""
         groups, count = self.counts[0].shape
         changes = self.evidence.changes
-        at = changes.find(self.changed.positions)
-        own = changes.select(at)
+        own = changes.select(changes.find(self.changed.positions))
         numbers = self.numbers[self.changed.find(own.positions)].astype(int)
         losses = own.losses(self.evidence.costs)
-        return own.tests(numbers, losses, groups), own.tests(
-            numbers * count + own.labels, losses, groups * count
-        )
+        by_label = own.tests(numbers * count + own.labels, losses, groups * count)
+        return own.tests(numbers, losses, groups), by_label
 
     def harmed(self) -> tuple[Array, Array, Array]:
         """Whether each group fell by enough, whether it rose so, and which labels in it fell."""
@@ -73,20 +71,17 @@ class Tally:
         found_by: str | None,
     ) -> Group:
         """`found_by` is None for a named group."""
-        own, counts = (
-            slice(None) if label is None else slice(label, label + 1),
-            self.counts[:, number],
-        )
+        own = slice(None) if label is None else slice(label, label + 1)
+        counts = self.counts[:, number]
         labelled, right = counts[:2, own].sum(axis=1).tolist()
         broken, fixed = (int(each[number, own].sum()) for each in self.moves)
-        changed = self.changed.select(
-            (self.numbers == number) & (label is None or self.changed.labels == label)
-        )
+        changed = self.changed.select(np.flatnonzero(self.numbers == number))
+        changed = changed if label is None else changed.select(changed.labels == label)
         size = int(counts[OLD].sum())
         old_rates, new_rates = (
             dict(zip(self.classes, (side / size).tolist(), strict=True)) for side in counts[OLD:]
         )
-        judged = verdict != UNLABELLED
+        is_labelled = verdict != UNLABELLED
         return Group(
             conditions=self.partition.groups[number] if found_by in (None, FIELDS) else (),
             label=None if label is None else self.classes[label],
@@ -97,11 +92,11 @@ class Tally:
             changed=len(changed.positions),
             old_rates=old_rates,
             new_rates=new_rates,
-            fixed=fixed if judged else None,
-            broken=broken if judged else None,
-            old_accuracy=right / labelled if judged else None,
-            new_accuracy=(right - broken + fixed) / labelled if judged else None,
-            p_value=p_value if judged else None,
+            fixed=fixed if is_labelled else None,
+            broken=broken if is_labelled else None,
+            old_accuracy=right / labelled if is_labelled else None,
+            new_accuracy=(right - broken + fixed) / labelled if is_labelled else None,
+            p_value=p_value if is_labelled else None,
             verdict=verdict,
             broken_positions=changed.positions[changed.broken & (verdict == WORSE)],
         )
@@ -126,11 +121,7 @@ def tally_groups(
             numbers = partition.numbers(table)
             rows = np.flatnonzero(numbers >= 0)
             numbers, rows = numbers[rows], rows + block.start
-            old, new, labels = (
-                transitions.old[rows],
-                transitions.new[rows],
-                transitions.labels[rows],
-            )
+            _, old, new, labels, _ = Changes.at(transitions, rows)
             lines = labels, np.where(old == labels, labels, MISSING), old, new
             total += [_crossed(numbers, line, total[0].shape) for line in lines]
             found.append(np.array([rows[old != new], numbers[old != new]]))
@@ -138,25 +129,24 @@ def tally_groups(
     for partition, total, (rows, numbers) in zip(
         partitions, counts, map(np.hstack, changed), strict=True
     ):
-        own = Changes(rows, transitions.old[rows], transitions.new[rows], transitions.labels[rows])
+        own = Changes.at(transitions, rows)
         tallies.append(Tally(partition, total, own, numbers, evidence, classes))
     return tallies
 
 
-def confirmed(tally: Tally, label: int | None, searched: float, found_by: str) -> Iterator[Group]:
+def confirm_candidate(
+    tally: Tally, label: int | None, searched: float, found_by: str
+) -> Iterator[Group]:
     """The one group that a search proposed, if all the rows bear it out."""
     overall, by_label = tally.tests()
     fell, _, labels_fell = tally.harmed()
     p_value, loss, _ = (each[label or 0] for each in (overall if label is None else by_label))
-    if (
-        loss > 0
-        and p_value * searched < ALPHA
-        and (fell[0] if label is None else labels_fell[0, label])
-    ):
+    is_large = fell[0] if label is None else labels_fell[0, label]
+    if is_large and loss > 0 and p_value * searched < ALPHA:
         yield tally.group(0, label, float(p_value * searched), WORSE, found_by)
 
 
-def judged(tally: Tally, fields: int) -> Iterator[Group]:
+def judge_named(tally: Tally, fields: int) -> Iterator[Group]:
     """Each named group that has rows, and before it any of its labels that is worse.
 
     The error rate is shared by so many `fields`, and in each by the groups and their labels.

@@ -10,9 +10,11 @@ from bordercase.base.arrays import Array, Floats, Ints, Mask
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
 from bordercase.change.class_alignment import with_classes
-from bordercase.change.conditions import Condition, FieldTable
+from bordercase.change.conditions import Condition
+from bordercase.change.field_table import FieldTable
+from bordercase.change.label_checks import relabelled
 from bordercase.change.pairing import Pairing, pair_rows
-from bordercase.change.transitions import ONE_SIDED, find_transitions, relabelled
+from bordercase.change.transitions import ONE_SIDED, find_transitions
 from bordercase.kernels.distance import distances
 from bordercase.kernels.top_two import top_two
 from bordercase.rows.predictions import Predictions, Row, with_item
@@ -65,7 +67,7 @@ class TrainingChanges:
     ids: list[Name]
     positions: Ints  # a line for each side; ABSENT where it lacks the row
     labels: Ints  # likewise; MISSING there
-    predicted: Ints  # likewise; ABSENT there
+    predicted: Ints  # likewise
 
     def ids_by_change(self) -> dict[str, list[Name]]:
         """The ids of the rows that were "added", "removed" and "relabelled"."""
@@ -86,20 +88,23 @@ class TrainingChanges:
         meet the conditions; then those whose scores under both models are nearest to the region's,
         since they moved as its rows did.
         """
-        involved = np.isin(np.concatenate([self.labels, self.predicted]), (old, new)).any(axis=0)
-        pushes = (self.labels[0] == old) | (self.labels[1] == new)
-        tiers = 2 * ~pushes + ~self._meeting(conditions)
-        ranked: list[tuple[int, float, int]] = []
-        for seen in ((True, True), (True, False), (False, True)):
-            rows = np.flatnonzero(involved & (seen == (self.positions != ABSENT).T).all(axis=1))
-            sides = [side for side in range(2) if seen[side]]
-            own = np.hstack([self.sides[s].proba[self.positions[s, rows]] for s in sides])
-            kept, away = _nearest(own, np.hstack([region[s] for s in sides]), tiers[rows])
-            away = np.hypot(away, UNSEEN * (2 - len(sides)))
-            ranked += zip(
-                tiers[rows[kept]].tolist(), away.tolist(), rows[kept].tolist(), strict=True
-            )
-        return tuple(self._cause(row) for _, _, row in sorted(ranked)[:CAUSES])
+        classes = np.concatenate([self.labels, self.predicted])
+        rows = np.flatnonzero(((classes == old) | (classes == new)).any(axis=0))
+        pushes = (self.labels[0, rows] == old) | (self.labels[1, rows] == new)
+        tiers = 2 * ~pushes + ~self._meeting(conditions)[rows]
+        needed = tiers <= np.searchsorted(np.bincount(tiers).cumsum(), CAUSES)
+        rows, tiers = rows[needed], tiers[needed]
+        away, (in_old, in_new) = np.full(len(rows), np.inf), self.positions[:, rows] != ABSENT
+        for sides, own in ((0, 1), in_old & in_new), ((0,), ~in_new), ((1,), ~in_old):
+            if len(at := np.flatnonzero(own)):
+                points = np.hstack(
+                    [self.sides[s].proba[self.positions[s, rows[at]]] for s in sides]
+                )
+                kept, apart = _nearest(points, np.hstack([region[s] for s in sides]), tiers[at])
+                away[at[kept]] = np.hypot(apart, UNSEEN * (2 - len(sides)))
+        measured = np.flatnonzero(away < np.inf)
+        first = measured[np.lexsort((away[measured], tiers[measured]))[:CAUSES]]
+        return tuple(map(self._cause, rows[first].tolist()))
 
     def _meeting(self, conditions: Sequence[Condition]) -> Mask:
         """The changed rows that meet them in either training set."""
@@ -113,7 +118,7 @@ class TrainingChanges:
     def _cause(self, row: int) -> Cause:
         old, new = (
             None if at == ABSENT else self.sides[s].row(at)
-            for s, at in enumerate(self.positions[:, row])
+            for s, at in enumerate(self.positions[:, row].tolist())
         )
         return Cause(self.ids[row], old, new)
 
@@ -134,14 +139,14 @@ def find_training_changes(old_train: Any, new_train: Any, like: Pairing) -> Trai
     positions = np.full((2, len(old) + len(new) - len(both)), ABSENT)
     positions[0, : len(both)], positions[0, len(new) :] = np.split(np.arange(len(old)), [len(both)])
     positions[1, : len(new)] = np.arange(len(new))
-    labels, predicted = np.full((2, *positions.shape), MISSING)
+    labels, predicted = np.full((2, *positions.shape), MISSING, np.int32)
     for side, rows in enumerate((old, new)):
         present = positions[side] != ABSENT
         predicted[side, present] = top_two(rows.decided).predicted
         labels[side, present] = rows.code_column
     shared = len(both)
     naming = old if pairing.named_by_old else new
-    ids = [*naming.ids[:shared], *new.ids[shared:], *old.ids[shared:]]
+    ids = naming.ids[:shared].to_list() + new.ids[shared:].to_list() + old.ids[shared:].to_list()
     return TrainingChanges(pairing, (old, new), ids, positions, labels, predicted)
 
 
@@ -164,8 +169,8 @@ def _in_classes(pairing: Pairing, classes: tuple[Name, ...]) -> Pairing:
 
 def _nearest(points: Floats, region: Floats, tiers: Array) -> tuple[Ints, Array]:
     """Some of the points, and the mean distance of each to its nearest rows of the region."""
-    off_centre = np.square(points - region.mean(axis=0)).sum(axis=1)
-    kept = np.lexsort((off_centre, tiers))[:SHORTLIST]
+    off_centre = distances(points, region.mean(axis=0, keepdims=True))[:, 0]
+    kept = np.argsort(3.0 * tiers + off_centre, kind="stable")[:SHORTLIST]  # distances are up to 2
     apart = distances(points[kept], region[:: len(region) // REGION_ROWS + 1])
     nearest = min(NEAREST, apart.shape[1])
     return kept, np.partition(apart, nearest - 1, axis=1)[:, :nearest].mean(axis=1)

@@ -12,8 +12,8 @@ import polars as pl
 
 from bordercase.base.arrays import Array, Ints
 from bordercase.base.formatting import counted, percent
-from bordercase.change.conditions import FEW_ROWS, Condition, FieldTable, all_of
-from bordercase.change.lean_rows import keeping
+from bordercase.change.conditions import FEW_ROWS, Condition, all_of
+from bordercase.change.field_table import FieldTable
 from bordercase.change.paired_fields import field_blocks, sampled_rows
 from bordercase.change.pairing import Pairing
 from bordercase.change.training.field_changes import FieldChange, changed_values
@@ -22,12 +22,15 @@ from bordercase.rows.predictions import Chunk
 from bordercase.schema.classes import Name
 from bordercase.schema.column_names import find_column
 from bordercase.sources.fetching import gathered
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
 from bordercase.tree.fields import nearly_all_differ
 
+# The rows of each set that are looked at. More find smaller changes, and take longer.
 SAMPLED = 40_000
 # A value is gone, or new, if the set without it would otherwise have had about this many such rows.
-DUE_ROWS = 10
+EXPECTED_ROWS = 10
+# The most values of a field that are reported as gone, and as new.
 MOST_VALUES = 5
 # The change in a field's share of missing values that is reported.
 MISSING_SHARE = 0.05
@@ -63,7 +66,7 @@ class TrainingRows(NamedTuple):
         return self.new_rows / self.new_total
 
     @property
-    def due(self) -> float:
+    def expected_rows(self) -> float:
         """The rows that the set with the smaller share would have at the larger."""
         more = self.old_share > self.new_share
         return self.old_share * self.new_total if more else self.new_share * self.old_total
@@ -78,13 +81,13 @@ class TrainingRows(NamedTuple):
     @property
     def text(self) -> str:
         """The change in words."""
-        return self._told(all_of(self.conditions))
+        return self._in_words(all_of(self.conditions))
 
     @property
-    def outline(self) -> str:
-        return self._told(all_of(self.conditions, max(self.old_rows, self.new_rows)))
+    def redacted_text(self) -> str:
+        return self._in_words(all_of(self.conditions, max(self.old_rows, self.new_rows)))
 
-    def _told(self, conditions: str) -> str:
+    def _in_words(self, conditions: str) -> str:
         rows = "Rows" if self.label is None else f"Rows labelled “{self.label}”"
         return f"{rows}{f' where {conditions}' * bool(conditions)}: {self.counts}"
 
@@ -124,8 +127,7 @@ def find_data_changes(pairing: Pairing, asked: Sequence[Selection]) -> DataChang
     rows = [sampled_rows(len(side), SAMPLED) for side in sides]
     old, new = (_fields(side, at, names) for side, at in zip(sides, rows, strict=True))
     some = sampled_rows(len(pairing), SAMPLED)
-    same = [_fields(side, at[some], names) for side, at in pairing.sides] if len(some) else None
-    common = (same[0], same[1]) if same else None
+    common = [_fields(side, at[some], names) for side, at in pairing.sides if len(some)]
     changed = [each for name in names for each in changed_values(name, (old, new), common)]
 
     # A field whose values were changed would seem to have lost the rows with the former ones.
@@ -160,9 +162,7 @@ def _labels(side: RowSource, positions: Ints) -> Ints:
 def _odd_values(name: str, old: FieldTable, new: FieldTable) -> Iterator[Condition]:
     """Missing values, and the commonest categories that only one of the samples has."""
     kind = old.as_number_field(name)
-    yield (
-        Condition(name, "==", None, np.nan, kind.time_kind) if kind else Condition(name, "==", None)
-    )
+    yield Condition.missing(name, kind)
     if kind or nearly_all_differ(old.column(name)):
         return
     for own, other in (old, new), (new, old):
@@ -177,22 +177,21 @@ def _value_change(rows: TrainingRows) -> FieldChange | None:
     [condition] = rows.conditions
     field, value = condition.field, condition.value
     if value is None:
-        if abs(rows.new_share - rows.old_share) < MISSING_SHARE or rows.due < DUE_ROWS:
+        if (
+            abs(rows.new_share - rows.old_share) < MISSING_SHARE
+            or rows.expected_rows < EXPECTED_ROWS
+        ):
             return None
         before, after = percent(rows.old_share), percent(rows.new_share)
         text = f"{field} is missing in {after} of the rows, and was in {before}"
         return FieldChange(field, "missing", text, text)
-    if (rows.old_rows and rows.new_rows) or rows.due < DUE_ROWS:
+    if (rows.old_rows and rows.new_rows) or rows.expected_rows < EXPECTED_ROWS:
         return None
     count, how = max(rows.old_rows, rows.new_rows), "gone" if rows.old_rows else "new"
-    text, outline = (
-        f"{name} of {field} is {how} ({counted(count, 'row')})"
-        for name in (
-            f"the value “{value}”",
-            f"the value “{value}”" if count >= FEW_ROWS else "a rare value",
-        )
-    )
-    return FieldChange(field, f"value {how}", text, outline, value=value)
+    rest = f"of {field} is {how} ({counted(count, 'row')})"
+    text = f"the value “{value}” {rest}"
+    redacted_text = text if count >= FEW_ROWS else f"a rare value {rest}"
+    return FieldChange(field, f"value {how}", text, redacted_text, value=value)
 
 
 def _counted(pairing: Pairing, selections: Sequence[Selection]) -> dict[Selection, TrainingRows]:
@@ -201,15 +200,12 @@ def _counted(pairing: Pairing, selections: Sequence[Selection]) -> dict[Selectio
 
     def step(chunk: Chunk) -> Array:
         table, labels = FieldTable(pl.DataFrame(chunk.rows.items.fields)), chunk.rows.code_column
-        every = np.ones(len(labels), np.bool_)
-        return np.array(
-            [
-                np.logical_and.reduce(
-                    [every if label is None else labels == label, *map(table.meets, conditions)]
-                ).sum()
-                for conditions, label in selections
-            ]
-        )
+
+        def count(conditions: Sequence[Condition], label: int | None) -> int:
+            meets = table.meets_all(conditions) if conditions else True
+            return int(np.count_nonzero(meets & (label is None or labels == label)))
+
+        return np.array([count(*each) for each in selections])
 
     sizes = len(pairing.old), len(pairing.new)
     old, new = (

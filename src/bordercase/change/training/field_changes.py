@@ -1,6 +1,6 @@
 """Which fields of the training data changed: rescaled, rewritten, shifted, or with other values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ from scipy.special import kolmogorov
 
 from bordercase.base.arrays import Array
 from bordercase.base.formatting import percent
-from bordercase.change.conditions import FieldTable, at_value, round_cut
-from bordercase.tree.fields import Number, as_text
+from bordercase.change.conditions import at_value, round_cut
+from bordercase.change.field_table import FieldTable
+from bordercase.tree.fields import Number
 
 # The share of the rows that both sets have in which a field must differ to be reported.
 REWRITTEN = 0.01
@@ -34,22 +35,22 @@ class FieldChange(NamedTuple):
     field: str
     change: str
     text: str
-    outline: str  # the text without a value that only a few rows have
+    redacted_text: str  # the text without a value that only a few rows have
     factor: float | None = None
     value: Any = None
 
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if name != "outline"}
+        return {name: value for name, value in self._asdict().items() if name != "redacted_text"}
 
 
-def _told(field: str, change: str, text: str, factor: float | None = None) -> FieldChange:
+def _change(field: str, change: str, text: str, factor: float | None = None) -> FieldChange:
     return FieldChange(field, change, text, text, factor)
 
 
 def changed_values(
-    field: str, sets: tuple[FieldTable, FieldTable], common: tuple[FieldTable, FieldTable] | None
+    field: str, sets: tuple[FieldTable, FieldTable], common: Sequence[FieldTable]
 ) -> Iterator[FieldChange]:
-    """At most one change. `sets` are samples of each set; `common` has the same rows from both."""
+    """At most one change. `sets` are samples of each set; `common` has any shared rows of each."""
     kind = sets[0].as_number_field(field)
     if common and (change := _in_the_same_rows(field, kind, *common)):
         yield change
@@ -70,15 +71,17 @@ def _in_the_same_rows(
         differs = ~(np.abs(after - before) <= close) & ~(np.isnan(before) & np.isnan(after))
         factor = None if kind.time_kind else _common_factor(before[differs], after[differs])
     else:
-        differs = as_text(old.column(field)).ne_missing(as_text(new.column(field))).to_numpy()
+        was, now = old.categories(field), new.categories(field)
+        recoded = np.array([now.by_spelling.get(text, -1) for text in was.spellings])
+        differs = recoded[was.codes] != now.codes
     if differs.mean() < REWRITTEN:
         return None
     where = (
         f"in {'all' if differs.all() else percent(differs.mean())} of the rows that both sets have"
     )
     if factor:
-        return _told(field, "rescaled", f"{field} was {_scaled(factor)} {where}", factor)
-    return _told(field, "rewritten", f"{field} has another value {where}")
+        return _change(field, "rescaled", f"{field} was {_scaled(factor)} {where}", factor)
+    return _change(field, "rewritten", f"{field} has another value {where}")
 
 
 def _in_distribution(kind: Number, old: Array, new: Array) -> Iterator[FieldChange]:
@@ -87,13 +90,13 @@ def _in_distribution(kind: Number, old: Array, new: Array) -> Iterator[FieldChan
     if not kind.time_kind and all(map(len, nonzero)) and _differ(*nonzero):
         factor = _common_factor(*(np.quantile(values, QUANTILES) for values in nonzero))
         if factor:
-            yield _told(field, "rescaled", f"{field} seems to be {_scaled(factor)}", factor)
+            yield _change(field, "rescaled", f"{field} seems to be {_scaled(factor)}", factor)
             return
     if _differ(old, new):
         before, after = (
             at_value(kind, "==", round_cut(values.mean(), kind)).value for values in (old, new)
         )
-        yield _told(
+        yield _change(
             field,
             "shifted",
             f"{field} is distributed otherwise: its mean went from {before} to {after}",

@@ -6,13 +6,15 @@ import numpy as np
 from scipy.special import xlogy
 
 from bordercase.base.arrays import Array, Ints
-from bordercase.change.conditions import Condition, FieldTable, at_value, round_cut
+from bordercase.change.conditions import Condition, at_value, round_cut
+from bordercase.change.field_table import FieldTable
 from bordercase.change.groups.search import MOST_PAIRED, PAIR_DISCOUNT
 from bordercase.change.groups.slice_counts import SliceCounts
 from bordercase.change.significance import ALPHA
 
 # A group has lost its rows if its share of the new set is at most this much of its old share.
 KEPT = 0.5
+# The most groups that are reported, and the bands that a number is cut into.
 MOST_LOST, BANDS = 3, 10
 
 Selection = tuple[tuple[Condition, ...], int | None]  # conditions, and a label or None
@@ -44,11 +46,8 @@ def lost_groups(
         evidence = _evidence(
             slices.holding(left & is_old), slices.holding(left & ~is_old), is_old[left].mean()
         )
-        slices, needed, evidence = (
-            slices.select(clear := evidence > needed),
-            needed[clear],
-            evidence[clear],
-        )
+        clear = evidence > needed
+        slices, needed, evidence = slices.select(clear), needed[clear], evidence[clear]
         if not len(evidence):
             break
         best = int(np.argmax(evidence * np.where(slices.is_pair, PAIR_DISCOUNT, 1) - needed))
@@ -74,8 +73,8 @@ def _conditions(both: FieldTable, name: str, is_old: Array) -> list[Condition]:
 
 def _evidence(old: Array, new: Array, old_share: float) -> Array:
     """The log likelihood ratio against an equal share of both sets; 0 if a slice kept enough."""
-    due_old, due_new = (
+    expected_old, expected_new = (
         np.maximum((old + new) * share, 1e-300) for share in (old_share, 1 - old_share)
     )
     lost = new * old_share <= KEPT * old * (1 - old_share)
-    return np.asarray((xlogy(old, old / due_old) + xlogy(new, new / due_new)) * lost)
+    return np.asarray((xlogy(old, old / expected_old) + xlogy(new, new / expected_new)) * lost)

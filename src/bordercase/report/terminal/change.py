@@ -78,8 +78,8 @@ def _regions(result: Comparison) -> Iterator[RenderableType]:
     ]
     headings = ["old answer to new", "rows", "broken", "fixed", "verdict", "stands out by"]
     yield from _table([*headings, "likely causes"], lines)
-    if result.adding_up:
-        yield plain(result.adding_up)
+    if result.accumulation_note:
+        yield plain(result.accumulation_note)
 
 
 def _table(
