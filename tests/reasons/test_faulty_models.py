@@ -44,12 +44,13 @@ def test_a_model_that_answers_at_random_is_refused_at_once(loan_tree):
         loan_tree.explain(CLERKS, model=model)
 
 
-def test_a_model_whose_rows_depend_on_their_batch(loan_tree):
+@pytest.mark.parametrize("rows", [CLERKS, CLERKS[:1]])
+def test_a_model_whose_rows_depend_on_their_batch(loan_tree, rows):
     def model(table):
         return from_logits(lender_logits(table) - lender_logits(table).mean())
 
     with pytest.raises(bc.InputError, match="answers differently for the same input"):
-        loan_tree.explain(CLERKS, model=model).to_polars()
+        loan_tree.explain(rows, model=model).to_polars()
 
 
 def test_inputs_that_were_changed_meanwhile(loan_tree):

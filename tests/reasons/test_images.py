@@ -96,3 +96,15 @@ def test_large_images_of_any_size_go_to_the_model_a_few_at_a_time(picture_tree, 
     assert not changed[0][50:].any()
     assert min(corner_logits(changed)) > 0
     assert model.largest <= 4
+
+
+def test_a_model_that_scales_a_list_of_images_in_place_leaves_the_inputs_alone(picture_tree):
+    def model(images):
+        scores = viewer(images)
+        for image in images:
+            image //= 2
+        return scores
+
+    given = [NEW[0].copy()]
+    assert picture_tree.explain(given, model=model, max_calls=200)[0].changes
+    assert np.array_equal(given[0], NEW[0])

@@ -202,3 +202,12 @@ def test_inputs_that_are_not_as_the_tree_shows_them_are_refused(loan_tree):
     ]:
         with pytest.raises(bc.InputError, match=message):
             loan_tree.explain(inputs, model=model, **options)
+
+
+def test_a_polars_column_may_have_any_name():
+    def model(table):
+        return from_logits(table["self"].to_numpy() - 50.5)
+
+    table = pl.DataFrame({"self": range(100)})
+    changed = tree_for(model, table, show=True).explain(table[:1], model=model).changed_inputs
+    assert changed["self"].to_list() == [51]

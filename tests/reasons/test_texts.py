@@ -104,3 +104,16 @@ def test_tokens_cannot_be_changed_as_words(review_tree):
         review_tree.explain(
             np.ones((2, 9), int), model=lambda ids: from_logits(ids[:, 0]), items=["a", "b"]
         )
+
+
+def test_a_fixed_number_keeps_its_comma():
+    def model(texts):
+        return from_logits([3 * ("1,200" in text) - 1 for text in texts])
+
+    tree = tree_for(model, [f"Pay {amount} now" for amount in ["1,200", "12", "200"] * 5])
+    assert tree.explain(["Send 1,200"], model=model).changed_inputs == ["Send"]
+    assert tree.explain(["Send 1,200"], model=model, fixed="1,200")[0].changes is None
+
+
+def test_no_texts_have_no_changes(review_tree):
+    assert review_tree.explain(["awful"], model=critic)[:0].changed_inputs == []

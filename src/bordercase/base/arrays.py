@@ -1,7 +1,7 @@
 """The array types that pass between modules, and small operations that NumPy lacks."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,9 +43,12 @@ def is_in_sorted(values: Array, ascending: Array) -> Mask:
 
 def hash_rows(words: Array) -> Array:
     """A 64-bit hash of each row of unsigned integers. That of zeros is 0."""
-    return np.asarray(np.einsum("ij,j->i", words, _multipliers(words.shape[1]), dtype=np.uint64))
+    return np.asarray(
+        np.einsum("ij,j->i", words, hash_multipliers(words.shape[1]), dtype=np.uint64)
+    )
 
 
-@cache
-def _multipliers(count: int) -> Array:
+@lru_cache(maxsize=64)
+def hash_multipliers(count: int) -> Array:
+    """What a 1 in each column adds to a row's hash."""
     return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)

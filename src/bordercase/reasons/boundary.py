@@ -1,7 +1,7 @@
 """`Tree.boundary` with a model: what separates the two of each pair, by the model's answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -14,8 +14,7 @@ from bordercase.base.errors import InputError
 from bordercase.io.images import pixels_of
 from bordercase.models.inputs import Batches
 from bordercase.reasons.explainer import Explainer
-from bordercase.reasons.matching import NO_ITEMS, first_picture
-from bordercase.reasons.parts_maker import as_inputs
+from bordercase.reasons.layout import NO_ITEMS, first_picture
 from bordercase.reasons.preparing import prepare
 from bordercase.reasons.row_details import RowDetails
 from bordercase.reasons.tables import columns_of_findings, record_of
@@ -89,20 +88,20 @@ def boundary_with_model(
     tree: CaseTree, boundary: Boundary, model: Any, like: Any = None, **options: Any
 ) -> ModelBoundary:
     """`like` are some inputs of the model. They show its types, and fill in hidden columns."""
-    donors = boundary.rows
-    like = _inputs_from_cases(tree, donors, model, options) if like is None else like
-    setup = prepare(tree, donors, model, like, **options)
+    cases = boundary.rows
+    like = _inputs_from_cases(tree, cases, model, options) if like is None else like
+    setup = prepare(tree, cases, model, like, **options)
     firsts, seconds = (
         np.array([getattr(p, side).position for p in boundary], int) for side in "ab"
     )
     if len(boundary):
-        inputs = as_inputs(setup.parts, setup.batches.take(np.zeros(1, int)), firsts)
+        inputs = setup.maker.as_inputs(setup.parts, firsts)
         scored = setup.caller.score(inputs)
-        rows = donors.take(firsts).replace(proba=scored.proba, decided=scored.decided)
-        setup = setup._replace(rows=rows, batches=Batches(inputs, None))
+        rows = cases.take(firsts).replace(proba=scored.proba, decided=scored.decided)
+        setup = replace(setup, rows=rows, batches=Batches(inputs, None))
     return ModelBoundary(
         **{field.name: getattr(boundary, field.name) for field in fields(Boundary)},
-        explainer=Explainer(setup, donors, tree.classes.index(boundary.b), seconds),
+        explainer=Explainer(setup, cases, tree.classes.index(boundary.b), seconds),
         asked=firsts.tolist(),
     )
 

@@ -67,11 +67,13 @@ def like_column(objects: list[Any], original: Any) -> Any:
 
 def columns_of(batch: Any, keys: Sequence[Any]) -> list[Any]:
     """The columns at these keys, which are positions if the batch has no names."""
+    if not keys:
+        return []
     if list(keys) == [WHOLE]:
         return [batch]
     if _is_records(batch):
         return [[record.get(key) for record in batch] for key in keys]
-    if column_keys(batch):
+    if isinstance(batch, PositionalInputs | Mapping) or hasattr(batch, "columns"):
         return [batch[key] for key in keys]
     matrix = as_array(batch)
     return [matrix[:, key] for key in keys]
@@ -86,7 +88,7 @@ def with_columns(batch: Any, columns: Mapping[Any, Any]) -> Any:
     if isinstance(batch, Mapping):
         return {**batch, **columns}
     if isinstance(batch, pl.DataFrame):
-        return batch.with_columns(**columns)
+        return batch.with_columns(column.alias(key) for key, column in columns.items())
     if _is_records(batch):
         return [
             {**record, **{k: v[at] for k, v in columns.items() if k in record or v[at] is not None}}
@@ -106,7 +108,7 @@ def with_columns(batch: Any, columns: Mapping[Any, Any]) -> Any:
 
 
 def with_cells(column: Any, rows: Ints, values: list[Any], codes: Ints) -> Any:
-    """A copy of the column, in its own type, with `values[codes]` at `rows`. None is a gap."""
+    """A copy of the column, in its own type, with `values[codes]` at `rows`. None is missing."""
     if isinstance(column, pl.Series):
         dtype = None if column.dtype == pl.Null else column.dtype
         new = pl.Series(column.name, values, strict=False)

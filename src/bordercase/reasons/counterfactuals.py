@@ -1,8 +1,9 @@
 """Changes: the fewest and smallest edits after which the model answers otherwise.
 
-Each move is tried alone, and a beam search adds moves to those that helped most. Where that ends
-far away or nowhere, as on a model that gives no hint until it flips, the row walks towards whole
-cases. What is found is then made as small as it can be. Every step asks about all rows at once.
+A move gives one part a new value. Each move is tried alone, and a beam search adds moves to those
+that helped most. Where that needs many parts or finds nothing, as on a model that gives no hint
+until it flips, the row walks towards whole cases a part at a time. What is found is then made as
+small as it can be. Every step asks about all rows at once.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import ADDS, Edits
 from bordercase.reasons.shrinking import moved_back, pruned
 from bordercase.reasons.variant_scorer import VariantScorer
-from bordercase.reasons.variants import Extensions, Variants, matched
+from bordercase.reasons.variants import Extensions, Variants, join_on_rows, least_by_row
 
 # The variants that the beam keeps, and the best moves that it tries on each. More find smaller
 # changes, and take more calls.
@@ -47,21 +48,26 @@ class ChangeSearch:
         self.scorer, self.choices = scorer, scorer.choices
         self.unchanged = Variants.unchanged(self.choices)
         self.moves, options = self._single_moves(searched, int(SINGLES_SHARE * calls), weights)
-        is_number = ~np.isnan(self.choices.own[self.moves.rows, self.moves.parts])
+        is_number = ~np.isnan(self.choices.numbers[self.moves.rows, self.moves.parts])
         self.tried_first = is_number & (options < FIRST_VALUES)
-        self.leads = np.full(len(options), np.nan)  # after each move alone, once it is tried
+        self.margins = np.full(len(options), np.nan)  # after each move alone, once it is tried
         self.flips = np.zeros(len(options), bool)
 
     def smallest(self, banned: Mask, most_parts: Ints, calls: int, thorough: bool) -> Variants:
-        """At most one change a row, of at most `most_parts` parts and none that is `banned`."""
+        """At most one change a row, of at most `most_parts` parts and none that is `banned`.
+
+        A `thorough` search also tries pairs of the best moves.
+        """
         scorer, choices, rows = self.scorer, self.choices, self.moves.rows
         scorer.allow(calls - (kept := int(FINISH_SHARE * calls)))
         tried = self._try_alone(~banned[rows, self.moves.parts] & (most_parts[rows] > 0))
-        moves, leads = self.moves.select(tried), self.leads[tried]
-        found = self._beam(moves, leads, self.flips[tried], most_parts, thorough)
+        moves, margins = self.moves.select(tried), self.margins[tried]
+        found = self._beam(moves, margins, self.flips[tried], most_parts, thorough)
         scorer.allow(scorer.left + kept)
-        far = (found.fewest(len(banned)) > WALK_BEYOND) & (most_parts > 1)
-        found = Variants.joined([found, self._walks(np.flatnonzero(far), moves, leads, banned)])
+        far = (least_by_row(found.rows, found.counts, len(banned)) > WALK_BEYOND) & (most_parts > 1)
+        if far.any():
+            walked = self._walks(np.flatnonzero(far), moves, margins, banned)
+            found = Variants.joined([found, walked])
         found = pruned(scorer, found.smallest(choices, FINALISTS, PRUNING_SLACK), far)
         found = found.select(found.counts <= most_parts[found.rows]).smallest(choices, FINALISTS)
         return moved_back(scorer, found).smallest(choices, 1)
@@ -69,49 +75,57 @@ class ChangeSearch:
     def _single_moves(
         self, searched: Mask, most: int, weights: Callable[[], Array]
     ) -> tuple[Edits, Ints]:
-        """Also each one's place among its part's. Of too many, the weightiest parts' first."""
+        """The moves, and each one's rank among those of its part.
+
+        A row that has over `most` keeps the first moves of its most important parts.
+        """
         rows, parts, options = np.nonzero(~np.isnan(self.choices.moves) & searched[:, None, None])
         moves = Edits(rows, parts, self.choices.moves[rows, parts, options])
         if np.bincount(rows, minlength=1).max() <= most:
             return moves, options
-        places = (-np.nan_to_num(weights())).argsort(axis=1, kind="stable").argsort(axis=1)
+        ranks = (-np.nan_to_num(weights())).argsort(axis=1, kind="stable").argsort(axis=1)
         adds = self.choices.presence == ADDS
-        places = np.where(adds, ADDED_EVERY * adds.cumsum(axis=1), places)
-        order = np.argsort((1 + places[rows, parts]) * (1 + options), kind="stable")
+        ranks = np.where(adds, ADDED_EVERY * adds.cumsum(axis=1), ranks)
+        order = np.argsort((1 + ranks[rows, parts]) * (1 + options), kind="stable")
         chosen = np.sort(order[rank_within(rows[order]) < most])
         return moves.select(chosen), options[chosen]
 
     def _try_alone(self, usable: Mask) -> Mask:
-        """Numbers first: if one flips within its range, no part that changes whole is smaller."""
+        """Returns which of the `usable` moves have been tried.
+
+        Numbers come first: if one flips within its range, no other kind of move is smaller.
+        """
 
         def attempt(wanted: Mask) -> None:
-            new = wanted & np.isnan(self.leads)
-            answers = self.scorer.ask_about(self._alone(self.moves.select(new)))
-            self.leads[new], self.flips[new] = answers.leads, answers.reached
+            if (new := wanted & np.isnan(self.margins)).any():
+                answers = self.scorer.ask_about(self._alone(self.moves.select(new)))
+                self.margins[new], self.flips[new] = answers.margins, answers.reached
 
         attempt(usable & self.tried_first)
         small = usable & self.tried_first & self.flips & (self.choices.size_of(self.moves) <= 1)
-        attempt(usable & ~np.isin(self.moves.rows, self.moves.rows[small]))
-        return np.asarray(usable & ~np.isnan(self.leads))
+        attempt(usable & (np.bincount(self.moves.rows, small)[self.moves.rows] == 0))
+        return np.asarray(usable & ~np.isnan(self.margins))
 
     def _beam(
-        self, moves: Edits, leads: Array, reached: Mask, most_parts: Ints, thorough: bool
+        self, moves: Edits, margins: Array, reached: Mask, most_parts: Ints, thorough: bool
     ) -> Variants:
         """For each row, some variants that flip with the fewest moves that the beam finds."""
         found, unsolved = [], most_parts > 0
 
         def keep(flipped: Extensions) -> None:
-            found.append(flipped.with_lowest(flipped.sizes(self.choices), self.choices, FINALISTS))
+            found.append(flipped.with_lowest(flipped.sizes(self.choices), FINALISTS))
             unsolved[flipped.rows] = False
 
         keep((step := self._alone(moves)).select(reached))
-        best = self._best_moves(moves, leads, unsolved)
+        if not unsolved.any():
+            return found[0]
+        best = self._best_moves(moves, margins, unsolved)
         for depth in range(2, MOST_DEPTH + 1):
             unsolved &= (most_parts >= depth) & (self.scorer.left > 0)
-            if not (hopeful := unsolved[step.rows] & (leads < np.inf)).any():
+            if not (is_open := unsolved[step.rows] & (margins < np.inf)).any():
                 break
-            beam = step.select(hopeful).with_lowest(leads[hopeful], self.choices, BEAM_WIDTH)
-            leads, reached, *_ = self.scorer.ask_about(step := _extended(beam, best))
+            beam = step.select(is_open).with_lowest(margins[is_open], BEAM_WIDTH)
+            margins, reached, *_ = self.scorer.ask_about(step := _extended(beam, best))
             keep(step.select(reached))
             if depth == 2 and thorough:  # two parts are too few to leave to the beam alone
                 pairs = self._pairs(best.select(unsolved[best.rows]))
@@ -121,47 +135,49 @@ class ChangeSearch:
     def _alone(self, moves: Edits) -> Extensions:
         return Extensions(self.unchanged, moves.rows, moves)
 
-    def _best_moves(self, moves: Edits, leads: Array, unsolved: Mask) -> Edits:
+    def _best_moves(self, moves: Edits, margins: Array, unsolved: Mask) -> Edits:
         order = np.flatnonzero(unsolved[moves.rows])
-        order = order[np.lexsort((leads[order], moves.rows[order]))]
-        of_part = rank_within(moves.rows[order] * self.choices.own.shape[1] + moves.parts[order])
+        order = order[np.lexsort((margins[order], moves.rows[order]))]
+        of_part = rank_within(
+            moves.rows[order] * self.choices.numbers.shape[1] + moves.parts[order]
+        )
         order = order[np.lexsort((of_part >= MOVES_A_PART, moves.rows[order]))]
         return moves.select(order[rank_within(moves.rows[order]) < BREADTH])
 
     def _pairs(self, moves: Edits) -> Extensions:
         """The pairs of these moves, the best first, as far as their share of the calls goes."""
-        second, first = matched(moves.rows, moves.rows)
+        second, first = join_on_rows(moves.rows, moves.rows)
         chosen = np.flatnonzero((first < second) & (moves.parts[first] != moves.parts[second]))
         rows = moves.rows[first[chosen]]
         chosen = chosen[rank_within(rows) < PAIRS_SHARE * self.scorer.left[rows]]
-        alone = Variants(moves.rows, self._alone(moves).lines(np.arange(len(moves.rows))))
+        alone = Variants(moves.rows, self._alone(moves).values_at(np.arange(len(moves.rows))))
         return Extensions(alone, first[chosen], moves.select(second[chosen]))
 
-    def _walks(self, rows: Ints, moves: Edits, leads: Array, banned: Mask) -> Variants:
+    def _walks(self, rows: Ints, moves: Edits, margins: Array, banned: Mask) -> Variants:
         """The first stops that flip, on walks that make the most helpful changes first."""
-        order = np.argsort(-leads, kind="stable")  # so that a part's best move is written last
-        best, best_leads = np.full((2, *banned.shape), np.nan)
+        order = np.argsort(-margins, kind="stable")  # so that a part's best move is written last
+        best, best_margins = np.full((2, *banned.shape), np.nan)
         best[moves.rows[order], moves.parts[order]] = moves.values[order]
-        best_leads[moves.rows[order], moves.parts[order]] = leads[order]
+        best_margins[moves.rows[order], moves.parts[order]] = margins[order]
         ends = self._walk_ends(rows, best, banned)
-        keys = np.where(ends.edited, np.nan_to_num(best_leads[ends.rows], nan=1e9), np.nan)
-        turns = keys.argsort(axis=1, kind="stable").argsort(axis=1)
+        keys = np.where(ends.edited, np.nan_to_num(best_margins[ends.rows], nan=1e9), np.nan)
+        ranks = keys.argsort(axis=1, kind="stable").argsort(axis=1)
         stops = np.round(ends.counts[:, None] ** (np.arange(1, WALK_STOPS + 1) / WALK_STOPS))
         walk, column = np.nonzero(np.diff(stops, axis=1, prepend=1) > 0)
         stop = stops[walk, column]
 
-        def lines(at: Ints) -> Array:
-            return np.where(turns[walk[at]] < stop[at, None], ends.values[walk[at]], np.nan)
+        def values_at(at: Ints) -> Array:
+            return np.where(ranks[walk[at]] < stop[at, None], ends.values[walk[at]], np.nan)
 
-        flipped = np.flatnonzero(self.scorer.ask(ends.rows[walk], lines).reached)
+        flipped = np.flatnonzero(self.scorer.ask(ends.rows[walk], values_at).reached)
         first = flipped[rank_within(walk[flipped]) == 0]
-        return Variants(ends.rows[walk[first]], lines(first))
+        return Variants(ends.rows[walk[first]], values_at(first))
 
     def _walk_ends(self, rows: Ints, best: Array, banned: Mask) -> Variants:
         """Every part's best move, which may flip on the way; and the cases that flip as a whole."""
         allowed = np.where(banned[rows, :, None], np.nan, self.choices.allowed[rows])
-        lines = allowed.transpose(0, 2, 1).reshape(-1, banned.shape[1])
-        cases = Variants(np.repeat(rows, allowed.shape[2]), lines)
+        values_at = allowed.transpose(0, 2, 1).reshape(-1, banned.shape[1])
+        cases = Variants(np.repeat(rows, allowed.shape[2]), values_at)
         cases = cases.select(cases.counts > 1)
         cases = cases.select(self.scorer.ask_about(cases).reached)
         ends = Variants.joined([Variants(rows, best[rows]), cases])
@@ -170,6 +186,6 @@ class ChangeSearch:
 
 def _extended(beam: Variants, moves: Edits) -> Extensions:
     """Each variant with each of its row's moves on a part that it has not changed yet."""
-    base, move = matched(beam.rows, moves.rows)
+    base, move = join_on_rows(beam.rows, moves.rows)
     free = np.isnan(beam.values[base, moves.parts[move]])
     return Extensions(beam, base[free], moves.select(move[free]))

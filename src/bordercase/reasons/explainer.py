@@ -1,20 +1,21 @@
 """Reasons and changes for the rows that are asked for, a block of rows at a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from math import isnan
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask
+from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.base.progress import advancing, progress_bar
 from bordercase.models.inputs import take_rows
 from bordercase.reasons.counterfactuals import ChangeSearch
 from bordercase.reasons.parts import Donors, Edits
 from bordercase.reasons.preparing import ModelSetup
-from bordercase.reasons.shapley import weigh_parts
-from bordercase.reasons.variant_scorer import Sides, VariantScorer
-from bordercase.reasons.variants import Variants
+from bordercase.reasons.shapley import shapley_values
+from bordercase.reasons.variant_scorer import ClassPairs, VariantScorer
+from bordercase.reasons.variants import Variants, least_by_row
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 
@@ -31,6 +32,8 @@ BLOCK_ROWS, BLOCK_PARTS, BLOCK_BYTES = 4096, 1 << 16, 1 << 26
 # The findings of so many rows are kept, so that a page and a table ask the model only once.
 KEPT_FINDINGS = 20_000
 ASKING = "Asking the model"
+
+Answer = TypeVar("Answer")
 
 
 class Change(NamedTuple):
@@ -51,11 +54,16 @@ class Finding(NamedTuple):
     names: list[str]
     weights: list[float]
     changes: list[Change]  # the smallest first
-    cut_short: bool  # whether the limit on calls left a part unweighed, or a change unfound
+    unweighed: int  # the parts that the limit on calls left without a weight
+    hit_limit: bool  # whether that limit left a part without a weight, or the row without a change
 
 
 class Explainer:
-    """`cases` lend their parts. A row borrows from the nearest, or only from its partner."""
+    """Finds and keeps the findings of the setup's rows, which are named by their positions.
+
+    A row borrows parts from the nearest of the `cases`. Given `partners`, each row borrows from
+    that one case alone. `wanted` is the class that a change must reach, if any.
+    """
 
     def __init__(
         self,
@@ -69,9 +77,6 @@ class Explainer:
         self.kept: dict[int, Finding] = {}
         self.calls = 0  # the inputs that the model has scored for it
         self.advance: Callable[[float], None] | None = None
-
-    def knows(self, position: int) -> bool:
-        return position in self.kept
 
     @contextmanager
     def showing_progress(self, rows: int) -> Iterator[Callable[[float], None]]:
@@ -87,52 +92,56 @@ class Explainer:
                 self.advance = None
 
     def findings(self, positions: Ints) -> list[Finding]:
-        new = self._new(positions)
-        found = dict(zip(new.tolist(), self._each(new, self._findings), strict=True))
-        findings = [found.get(at) or self.kept[at] for at in positions.tolist()]
-        if len(self.kept) + len(found) > KEPT_FINDINGS:
+        found = list(self._ask(positions, self._findings, lambda finding: finding))
+        if len(self.kept) > KEPT_FINDINGS:
             self.kept = {}
-        self.kept |= found
-        return findings
+        self.kept |= zip(positions.tolist(), found, strict=True)
+        return found
 
     def changed_inputs(self, positions: Ints) -> Any:
         """With each row's smallest change. It needs no reasons and no alternatives."""
-        new = self._new(positions)
-        found = dict(zip(new.tolist(), self._each(new, self._smallest), strict=True))
-        changes = [found[at] if at in found else self.kept[at].changes for at in positions.tolist()]
-        return self.with_changes(positions, [next(iter(each), None) for each in changes])
+        changes = self._ask(positions, self._smallest, lambda finding: finding.changes)
+        return self.with_changes(positions, (each[0] if each else None for each in changes))
 
-    def with_changes(self, positions: Ints, changes: list[Change | None]) -> Any:
-        made = [change for change in changes if change]
-        edits = Edits(
-            np.repeat(np.arange(len(changes)), [len(c.parts) if c else 0 for c in changes]),
-            np.array([part for change in made for part in change.parts], int),
-            np.array([value for change in made for value in change.values], float),
-        )
-        changed = self.setup.parts.write(self.setup.batches.take(positions), edits)
+    def with_changes(self, positions: Ints, changes: Iterable[Change | None]) -> Any:
+        made = ((row, change) for row, change in enumerate(changes) if change)
+        each = ((row, *edit) for row, c in made for edit in zip(c.parts, c.values, strict=True))
+        rows, parts, values = np.fromiter(each, (float, 3)).T
+        changed = self.setup.batches.take(positions)
+        if len(positions):
+            changed = self.setup.parts.write(
+                changed, Edits(rows.astype(int), parts.astype(int), values)
+            )
         return tuple(changed) if type(self.setup.batches.inputs) is tuple else changed
 
-    def _new(self, positions: Ints) -> Ints:
-        return np.array(
-            [at for at in dict.fromkeys(positions.tolist()) if at not in self.kept], int
-        )
+    def _ask(
+        self,
+        positions: Ints,
+        ask: Callable[[VariantScorer, Mask], list[Answer]],
+        recall: Callable[[Finding], Answer],
+    ) -> Iterator[Answer]:
+        """For each row, `recall` of its finding if that is kept, or else what `ask` finds."""
+        kept = [self.kept.get(at) for at in positions.tolist()]
+        with closing(self._ask_blocks(positions[[each is None for each in kept]], ask)) as asked:
+            yield from (recall(finding) if finding else next(asked) for finding in kept)
 
-    def _each(self, positions: Ints, ask: Callable[[VariantScorer, Mask], list[Any]]) -> list[Any]:
-        """`ask` of each block. The bar moves with each call, and catches up at a block's end."""
-        found: list[Any] = []
-        if not len(positions):
-            return found
+    def _ask_blocks(
+        self, positions: Ints, ask: Callable[[VariantScorer, Mask], list[Answer]]
+    ) -> Generator[Answer, None, None]:
+        """The bar moves with each call, and catches up at a block's end."""
+        parts, caller = self.setup.parts, self.setup.caller
         with self.showing_progress(len(positions)) as advance:
             for block, batch in self._blocks(positions):
-                scorer, opposed = self._scorer(block, batch, advance)
-                overrules = scorer.caller.overrules
-                answers = ask(scorer, opposed)
-                if scorer.caller.overrules != overrules:  # the search went by scores that mislead
-                    answers = ask(scorer, opposed)
-                found += answers
+                rows = self.setup.rows.take(block)
+                pairs, donors = self._pairs_and_donors(rows, block, batch)
+                choices, overrules = parts.choices(batch, donors), caller.overrules
+                scorer = VariantScorer(caller, parts, batch, choices, rows, pairs, advance)
+                answers = ask(scorer, donors.background)
+                if caller.overrules != overrules:  # the search went by scores, which mislead
+                    answers = ask(scorer, donors.background)
                 self.calls += scorer.calls
                 advance(len(block) * self.setup.max_calls - scorer.calls)
-        return found
+                yield from answers
 
     def _blocks(self, positions: Ints) -> Iterator[tuple[Ints, Any]]:
         """The first row's size suggests how many rows to take. Fewer, if one of those is larger."""
@@ -143,114 +152,110 @@ class Explainer:
 
         take = self.setup.batches.take
         while len(positions):
-            batch = take(positions[: (count := room(take(positions[:1])))])
-            if (fitting := room(batch)) < min(count, len(positions)):
-                batch = take_rows(batch, np.arange(count := fitting))
+            batch, count = take(positions[:1]), 1
+            if len(positions) > 1:
+                batch = take(positions[: (count := room(batch))])
+                if (fitting := room(batch)) < min(count, len(positions)):
+                    batch = take_rows(batch, np.arange(count := fitting))
             yield positions[:count], batch
             positions = positions[count:]
 
-    def _scorer(
-        self, block: Ints, batch: Any, advance: Callable[[float], None]
-    ) -> tuple[VariantScorer, Mask]:
-        rows = self.setup.rows.take(block)
-        sides, donors = self._sides_and_donors(rows, block, batch)
-        choices = self.setup.parts.choices(batch, donors)
-        scorer = VariantScorer(
-            self.setup.caller, self.setup.parts, batch, choices, rows, sides, advance
-        )
-        scorer.check_rows()
-        return scorer, donors.opposed
-
-    def _sides_and_donors(self, rows: Predictions, block: Ints, batch: Any) -> tuple[Sides, Donors]:
+    def _pairs_and_donors(
+        self, rows: Predictions, block: Ints, batch: Any
+    ) -> tuple[ClassPairs, Donors]:
         """The other class is the wanted one, or else the likeliest other one that has a case."""
         own, classes = rows.decided.argmax(axis=1), self.case_classes
         if self.partners is not None:
             partners = self.partners[block, None]
             donors = Donors(partners, np.ones(partners.shape, bool), only=True)
-            return Sides(own, classes[partners[:, 0]], self.wanted), donors
-        ranks = rows.decided + 2 * np.isin(np.arange(len(rows.classes)), classes)
+            return ClassPairs(own, classes[partners[:, 0]], self.wanted), donors
+        ranks = rows.decided + 2.0 * (np.bincount(classes, minlength=len(rows.classes)) > 0)
         if self.wanted is not None:
             ranks[:, self.wanted] = np.inf
         ranks[np.arange(len(rows)), own] = -1
         other = ranks.argmax(axis=1)
+        # The other class's cases come first, and those of the row's own class last.
         tiers = (classes != other[:, None]).astype(int) + (classes == own[:, None])
-        nearest = np.lexsort((self.setup.parts.apart(batch, rows), tiers))
-        tiers = np.take_along_axis(tiers, nearest := nearest[:, :DONORS], axis=1)
-        return Sides(own, other, self.wanted), Donors(nearest, tiers == tiers[:, :1])
+        nearest = np.lexsort((self.setup.parts.distances(batch, rows), tiers))[:, :DONORS]
+        tiers = np.take_along_axis(tiers, nearest, axis=1)
+        return ClassPairs(own, other, self.wanted), Donors(nearest, tiers == tiers[:, :1])
 
-    def _findings(self, scorer: VariantScorer, opposed: Mask) -> list[Finding]:
-        weights = self._weights(scorer, opposed)
+    def _findings(self, scorer: VariantScorer, background: Mask) -> list[Finding]:
+        weights = self._weights(scorer, background)
         changes = self._changes(scorer, lambda: weights, ALTERNATIVES)
         orders = np.argsort(-weights, axis=1, kind="stable")
         classes, found = scorer.rows.classes, []
         for row, names in enumerate(scorer.parts.names(scorer.batch)):
             own = weights[row].tolist()
-            parts = [at for at in orders[row].tolist() if at in names and own[at] == own[at]]
-            cut_short = len(parts) < len(names) or (scorer.cut_short[row] and not changes[row])
+            parts = [at for at in orders[row].tolist() if at in names and not isnan(own[at])]
+            unweighed = len(names) - len(parts)
+            hit_limit = unweighed or (scorer.hit_limit[row] and not changes[row])
             found.append(
                 Finding(
-                    classes[scorer.sides.other[row]],
+                    classes[scorer.pairs.other[row]],
                     parts,
                     [names[part] for part in parts],
                     [own[part] for part in parts],
                     changes[row],
-                    bool(cut_short),
+                    unweighed,
+                    bool(hit_limit),
                 )
             )
         return found
 
-    def _smallest(self, scorer: VariantScorer, opposed: Mask) -> list[list[Change]]:
-        return self._changes(scorer, lambda: self._weights(scorer, opposed), 1)
+    def _smallest(self, scorer: VariantScorer, background: Mask) -> list[list[Change]]:
+        return self._changes(scorer, lambda: self._weights(scorer, background), 1)
 
-    def _weights(self, scorer: VariantScorer, opposed: Mask) -> Array:
+    def _weights(self, scorer: VariantScorer, background: Mask) -> Array:
         scorer.allow(int(REASONS_SHARE * self.setup.max_calls))
-        return weigh_parts(scorer, opposed)
+        return shapley_values(scorer, background)
 
     def _changes(
         self, scorer: VariantScorer, weights: Callable[[], Array], most: int
     ) -> list[list[Change]]:
         """Each alternative is the smallest change that leaves the earlier ones' parts alone."""
         rows, calls = scorer.rows, self.setup.max_calls
-        searched = scorer.sides.own != self.wanted
+        searched = scorer.pairs.own != self.wanted
         found: list[list[Change]] = [[] for _ in range(len(rows))]
         for row in np.flatnonzero(~searched).tolist():
-            own = scorer.sides.own[row]
+            own = scorer.pairs.own[row]
             found[row].append(Change([], [], [], rows.classes[own], float(rows.proba[row, own])))
         search = ChangeSearch(scorer, searched, int(CHANGE_SHARE * calls), weights)
-        banned = np.zeros(scorer.choices.own.shape, bool)
-        most_parts = searched * np.size(banned, 1)
-        for turn in range(most):
-            allowed = int((ALTERNATIVE_SHARE if turn else CHANGE_SHARE) * calls)
-            variants = search.smallest(banned, most_parts, allowed, thorough=not turn)
-            for row, change in _confirmed(scorer, variants):
-                found[row].append(change)
-            banned[variants.rows] |= variants.edited
-            sizes = np.array(
-                [len(each[0].parts) * (len(each) > turn) if each else 0 for each in found]
+        banned = np.zeros(scorer.choices.sizes.shape, bool)
+        results = [
+            search.smallest(banned, searched * np.size(banned, 1), int(CHANGE_SHARE * calls), True)
+        ]
+        sizes = np.bincount(results[0].rows, results[0].counts, len(rows)).astype(int)
+        while len(results) < most and len((last := results[-1]).rows):
+            banned[last.rows] |= last.edited
+            most_parts = np.zeros_like(sizes)
+            most_parts[last.rows] = np.maximum(sizes + EXTRA_PARTS, 2 * sizes)[last.rows]
+            results.append(
+                search.smallest(banned, most_parts, int(ALTERNATIVE_SHARE * calls), False)
             )
-            most_parts = np.where(sizes > 0, np.maximum(sizes + EXTRA_PARTS, 2 * sizes), 0)
+        for row, change in _confirmed(scorer, Variants.joined(results)):
+            found[row].append(change)
         return found
 
 
 def _confirmed(scorer: VariantScorer, variants: Variants) -> Iterator[tuple[int, Change]]:
-    """The changes for which the model's own decision, asked once more, is a wanted class."""
-    scorer.allow(1)
-    answers = scorer.ask_about(variants, decide=True)
-    variants = variants.select(answers.reached)
-    if not len(variants.rows):
+    """Each row's changes, up to the first for which the model's decision is not a wanted class."""
+    answers, ranks = scorer.confirm(variants), rank_within(variants.rows)
+    failed = least_by_row(
+        variants.rows[~answers.reached], ranks[~answers.reached], len(scorer.rows)
+    )
+    variants = variants.select(holds := ranks < failed[variants.rows])
+    if not holds.any():
         return
     edits = Edits.of(variants.values)
     described = scorer.parts.described(take_rows(scorer.batch, variants.rows), edits)
     parts, values, start = edits.parts.tolist(), edits.values.tolist(), 0
-    for row, stop, becomes, share in zip(
+    for row, stop, becomes, probability in zip(
         variants.rows.tolist(),
         np.cumsum(variants.counts).tolist(),
-        answers.classes[answers.reached].tolist(),
-        answers.shares[answers.reached].tolist(),
+        answers.classes[holds].tolist(),
+        answers.proba[holds].tolist(),
         strict=True,
     ):
-        own = slice(start, start := stop)
-        yield (
-            row,
-            Change(parts[own], values[own], described[own], scorer.rows.classes[becomes], share),
-        )
+        own, name = slice(start, start := stop), scorer.rows.classes[becomes]
+        yield row, Change(parts[own], values[own], described[own], name, probability)

@@ -204,11 +204,10 @@ class ModelExplanation(Explanation):
 
     @cached_property
     def details(self) -> RowDetails:
-        if self.together and not self.batch.explainer.knows(self.batch.positions[self.position]):
-            self.batch.explainer.findings(self.batch.positions)
-        return RowDetails(
-            self.batch.explainer, int(self.batch.positions[self.position]), self.batch.tree.cases
-        )
+        explainer, position = self.batch.explainer, int(self.batch.positions[self.position])
+        if self.together and position not in explainer.kept:
+            explainer.findings(self.batch.positions)
+        return RowDetails(explainer, position, self.batch.tree.cases)
 
     @property
     def against(self) -> Name:

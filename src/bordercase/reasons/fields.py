@@ -1,5 +1,6 @@
 """The parts of a table's row: its shown fields, whose values are borrowed from the cases."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,8 @@ from bordercase.base.arrays import Array
 from bordercase.base.errors import InputError
 from bordercase.models.inputs import row_count
 from bordercase.reasons.columns import columns_of, with_cells, with_columns
-from bordercase.reasons.field_codes import GAP, FieldCodes
-from bordercase.reasons.parts import Choices, Donors, Edits, ItemParts, Limits
+from bordercase.reasons.field_codes import MISSING, FieldCodes
+from bordercase.reasons.parts import Choices, Constraints, Donors, Edits, ItemParts
 from bordercase.rows.items import Item
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name, plain
@@ -24,41 +25,46 @@ class FieldParts(ItemParts):
     max_calls = 10_000
     sampled_rows = 200
 
-    def __init__(self, fields: list[FieldCodes], keys: list[Any], limits: Limits) -> None:
+    def __init__(self, fields: list[FieldCodes], keys: list[Any], constraints: Constraints) -> None:
         self.fields, self.keys = fields, keys
         self.shared_names = [field.name for field in fields]
+        self.case_codes = np.stack([field.of_cases for field in fields])
+        self.steps, self.spans = np.array([(field.step, field.span) for field in fields]).T
         self.may_rise, self.may_fall = (
-            np.array([field.name not in (*limits.fixed, *against) for field in fields])
-            for against in (limits.only_down, limits.only_up)
+            np.array([field.name not in (*constraints.fixed, *against) for field in fields])
+            for against in (constraints.only_down, constraints.only_up)
         )
         for field in fields:
-            if field.name in (*limits.only_up, *limits.only_down) and not field.ordered:
+            if field.name in (*constraints.only_up, *constraints.only_down) and not field.ordered:
                 raise InputError(
                     f"The field {field.name!r} has no direction: its values are neither numbers, "
                     "times nor ordered categories. Name it in fixed= (--fixed), or leave it free."
                 )
 
-    def apart(self, batch: Any, rows: Predictions) -> Array:
+    def distances(self, batch: Any, rows: Predictions) -> Array:
         """A number counts by its span, up to 1, and any other field by whether it differs."""
-        total = np.zeros((len(rows), len(self.fields[0].lent)), np.float32)
-        for field, own in zip(self.fields, self._read(batch).T[:, :, None], strict=True):
-            with np.errstate(invalid="ignore"):  # two gaps
-                gaps = np.fmin(np.abs(own - field.lent) / field.span, 1)
-            total += gaps * (own != field.lent) / len(self.fields)
-        return total
+        codes, total = (
+            self._read(batch),
+            np.zeros((len(rows), self.case_codes.shape[1]), np.float32),
+        )
+        with np.errstate(invalid="ignore"):  # two missing values
+            for own, cases, span in zip(
+                codes.T[:, :, None], self.case_codes, self.spans, strict=True
+            ):
+                total += np.fmin(np.abs(own - cases) / span, 1) * (own != cases)
+        return total / len(self.fields)
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         codes = self._read(batch)
-        steps = np.broadcast_to([field.step for field in self.fields], codes.shape)
-        own = np.where(np.isfinite(codes) & ~np.isnan(steps), codes, np.nan)
-        sizes = np.where(np.isnan(own), 1, [1 / field.span for field in self.fields])
-        lent = np.stack([field.lent[donors.cases] for field in self.fields], axis=1)
-        lent[lent == codes[:, :, None]] = np.nan
-        allowed = self._within_limits(codes, lent)
-        ends = _ends(lent if donors.only else np.stack([f.lent for f in self.fields])[None], own)
-        moves = np.concatenate([self._within_limits(codes, ends), allowed], axis=2)
-        moves = _distinct(np.where(moves == GAP, np.nan, moves))
-        return Choices(lent, allowed, moves, own, steps, sizes, np.zeros(own.shape))
+        steps = np.broadcast_to(self.steps, codes.shape)
+        numbers = np.where(np.isfinite(codes) & ~np.isnan(steps), codes, np.nan)
+        sizes = np.where(np.isnan(numbers), 1, 1 / self.spans)
+        borrowed = self.case_codes[:, donors.cases].swapaxes(0, 1)
+        borrowed[borrowed == codes[:, :, None]] = np.nan
+        ends = _ends(borrowed if donors.only else self.case_codes[None], numbers)
+        moves = self._within_constraints(codes, np.concatenate([ends, borrowed], axis=2))
+        allowed, moves = moves[:, :, 2:], _distinct(np.where(moves == MISSING, np.nan, moves))
+        return Choices(borrowed, allowed, moves, numbers, steps, sizes, np.zeros(codes.shape))
 
     def write(self, batch: Any, edits: Edits) -> Any:
         changed = {}
@@ -81,9 +87,8 @@ class FieldParts(ItemParts):
         return replace(into, fields={field.name: _plain_cells(each)[0] for field, each in columns})
 
     def extent(self, batch: Any) -> tuple[int, int]:
-        return len(self.fields), 8 * int(
-            np.prod(getattr(batch, "shape", (0, len(self.fields)))[1:])
-        )
+        cells = math.prod(getattr(batch, "shape", (0, len(self.fields)))[1:])
+        return len(self.fields), 8 * cells
 
     def _edited_columns(self, batch: Any, edits: Edits) -> list[tuple[int, Edits, Any]]:
         edited = dict(edits.by_part())
@@ -94,12 +99,12 @@ class FieldParts(ItemParts):
         columns = zip(self.fields, columns_of(batch, self.keys), strict=True)
         return np.stack([field.read(column) for field, column in columns], axis=1)
 
-    def _within_limits(self, own: Array, lent: Array) -> Array:
-        """A gap lies in no direction, so it neither comes nor goes in a field that has a limit."""
+    def _within_constraints(self, own: Array, values: Array) -> Array:
+        """A missing value has no direction, so a constrained field neither gains nor loses one."""
         own, may_rise, may_fall = own[:, :, None], self.may_rise[:, None], self.may_fall[:, None]
-        known = np.isfinite(own) & np.isfinite(lent)
-        in_direction = known & np.where(lent > own, may_rise, may_fall)
-        return np.where((may_rise & may_fall) | in_direction, lent, np.nan)
+        known = np.isfinite(own) & np.isfinite(values)
+        in_direction = known & np.where(values > own, may_rise, may_fall)
+        return np.where((may_rise & may_fall) | in_direction, values, np.nan)
 
 
 def _plain_cells(column: Any) -> list[Name | None]:
@@ -121,7 +126,7 @@ def _distinct(moves: Array) -> Array:
 
 def _ends(values: Array, own: Array) -> Array:
     """For each number, the least and the greatest of the values, where those lie beyond its own."""
-    values = np.where(values == GAP, np.nan, values)
+    values = np.where(values == MISSING, np.nan, values)
     least, greatest = np.fmin.reduce(values, axis=2), np.fmax.reduce(values, axis=2)
     ends = np.where(least < own, least, np.nan), np.where(greatest > own, greatest, np.nan)
     return np.stack(ends, axis=2)

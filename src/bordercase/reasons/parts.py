@@ -5,6 +5,7 @@ case that lends a patch, the word that is added. NaN leaves the part as it is.
 """
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -19,7 +20,7 @@ from bordercase.rows.predictions import Predictions
 REMOVES, ADDS = -1, 1
 
 
-class Limits(NamedTuple):
+class Constraints(NamedTuple):
     """The names of the parts that may not change, or only in one direction."""
 
     fixed: tuple[str, ...] = ()
@@ -31,8 +32,8 @@ class Donors(NamedTuple):
     """For each row, the cases that it may borrow from: those of the other class first."""
 
     cases: Ints  # rows x donors; within each class the most alike come first
-    opposed: Mask  # which of them are of the other class
-    only: bool = False  # if not, a number may also go as far as in any other case
+    background: Mask  # those of the other class, against which the reasons are measured
+    only: bool = False  # if False, a number may also go as far as in any other case
 
 
 class Edits(NamedTuple):
@@ -44,48 +45,44 @@ class Edits(NamedTuple):
 
     @staticmethod
     def of(variants: Array) -> "Edits":
-        """From a line of values for each row. They come in order of rows, then of parts."""
+        """From rows x parts of values. The edits come in order of rows, then of parts."""
         rows, parts = np.nonzero(~np.isnan(variants))
         return Edits(rows, parts, variants[rows, parts])
 
     def select(self, chosen: Mask | Ints) -> "Edits":
-        return Edits(*(each[chosen] for each in self))
+        return Edits(self.rows[chosen], self.parts[chosen], self.values[chosen])
 
     def by_row(self) -> Iterator[tuple[int, "Edits"]]:
-        return self._grouped(self.rows)
+        return ((row, self.select(members)) for row, members in members_of(self.rows))
 
     def by_part(self) -> Iterator[tuple[int, "Edits"]]:
-        return self._grouped(self.parts)
-
-    def _grouped(self, keys: Ints) -> Iterator[tuple[int, "Edits"]]:
-        return ((key, self.select(members)) for key, members in members_of(keys))
+        return ((part, self.select(members)) for part, members in members_of(self.parts))
 
 
 class Choices(NamedTuple):
     """What can be done to the parts of some rows. Each array starts with rows x parts."""
 
-    lent: Array  # x donors: the values that turn the row into that case
-    allowed: Array  # the same, without what the limits forbid
+    borrowed: Array  # x donors: the values that turn the row into that case
+    allowed: Array  # the same, without what the constraints forbid
     moves: Array  # x options: the changes that the search tries, the most promising first
-    own: Array  # the part's present value, if it is a number that can move part of the way
+    numbers: Array  # the part's present value, if it is a number that can move part of the way
     steps: Array  # the least by which such a number moves
     sizes: Array  # how large a change of the part counts; for such a number, a change by 1
     presence: Array  # REMOVES, ADDS or 0
 
     @staticmethod
-    def whole(lent: Array, allowed: Array, moves: Array, sizes: Array, presence: Any) -> "Choices":
+    def whole(
+        borrowed: Array, allowed: Array, moves: Array, sizes: Array, presence: Array
+    ) -> "Choices":
         """Of parts that are changed whole or not at all."""
         nothing = np.full(sizes.shape, np.nan)
-        return Choices(
-            lent, allowed, moves, nothing, nothing, sizes, np.zeros_like(sizes) + presence
-        )
+        return Choices(borrowed, allowed, moves, nothing, nothing, sizes, presence)
 
     def size_of(self, edits: Edits) -> Array:
-        """A number counts by how far it moves. Making it a gap counts for more than any other."""
-        amounts = np.abs(edits.values - self.own[edits.rows, edits.parts])
-        return np.asarray(
-            np.nan_to_num(amounts, nan=1, posinf=1e9) * self.sizes[edits.rows, edits.parts]
-        )
+        """A number counts by how far it moves. Making it missing counts for more than any move."""
+        amounts = np.abs(edits.values - self.numbers[edits.rows, edits.parts])
+        amounts[np.isnan(amounts)], amounts[np.isinf(amounts)] = 1, 1e9
+        return np.asarray(amounts * self.sizes[edits.rows, edits.parts])
 
 
 class ItemParts(ABC):
@@ -100,7 +97,7 @@ class ItemParts(ABC):
     shared_names: Sequence[str] = ()  # of its parts, unless each row has others
 
     @abstractmethod
-    def apart(self, batch: Any, rows: Predictions) -> Array:
+    def distances(self, batch: Any, rows: Predictions) -> Array:
         """Rows x cases: how unlike each case the rows of this batch are."""
 
     @abstractmethod
@@ -145,11 +142,13 @@ class AllParts:
         """The fields are the first parts."""
         return list(self.kinds[0].shared_names) if self.kinds[0].noun == "field" else []
 
-    def apart(self, batch: Any, rows: Predictions) -> Array:
-        return np.asarray(sum(kind.apart(batch, rows) for kind in self.kinds))
+    def distances(self, batch: Any, rows: Predictions) -> Array:
+        return np.asarray(sum(kind.distances(batch, rows) for kind in self.kinds))
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         found = [kind.choices(batch, donors) for kind in self.kinds]
+        if len(found) == 1:
+            return found[0]
         options = max(each.moves.shape[2] for each in found)
         found = [each._replace(moves=_padded(each.moves, options)) for each in found]
         return Choices(*(np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True)))
@@ -179,21 +178,20 @@ class AllParts:
         return item
 
     def extent(self, batch: Any) -> tuple[int, int]:
-        parts, size = np.sum([kind.extent(batch) for kind in self.kinds], axis=0).tolist()
-        return parts, size
+        parts, sizes = zip(*(kind.extent(batch) for kind in self.kinds), strict=True)
+        return sum(parts), sum(sizes)
 
     def kind_of(self, part: int) -> tuple[ItemParts, int]:
         """A part's kind, and its position among the parts of that kind."""
-        at = int(np.searchsorted(self.starts, part, "right")) - 1
+        at = bisect_right(self.starts, part) - 1
         return self.kinds[at], part - self.starts[at]
 
     def _split(self, edits: Edits) -> Iterator[tuple[ItemParts, Ints, Edits]]:
         for kind, start, stop in zip(
             self.kinds, self.starts, [*self.starts[1:], np.inf], strict=True
         ):
-            positions = np.flatnonzero((start <= edits.parts) & (edits.parts < stop))
-            own = edits.select(positions)
-            yield kind, positions, own._replace(parts=own.parts - start)
+            [at] = ((start <= edits.parts) & (edits.parts < stop)).nonzero()
+            yield kind, at, Edits(edits.rows[at], edits.parts[at] - start, edits.values[at])
 
 
 def _padded(moves: Array, options: int) -> Array:

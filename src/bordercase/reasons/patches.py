@@ -1,9 +1,13 @@
 """The parts of an image: a grid of patches, which can come from the same place in a case."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise, product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,8 +18,8 @@ from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.io.images import Brightness, image_of, picture_of, pixels_of
 from bordercase.kernels.distance import distances
 from bordercase.reasons.columns import as_array, columns_of, like, like_column, with_columns
-from bordercase.reasons.image_files import SOURCE
-from bordercase.reasons.parts import Choices, Donors, Edits, ItemParts, Limits
+from bordercase.reasons.layout import Layout
+from bordercase.reasons.parts import Choices, Constraints, Donors, Edits, ItemParts
 from bordercase.rows.items import Item
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
@@ -23,19 +27,18 @@ from bordercase.rows.predictions import Predictions
 # Patches along a side. More show finer reasons, and take more calls. None is under 2 pixels wide.
 GRID, LEAST_SIDE = 7, 2
 # The cases whose patches are tried. More find smaller changes, and take more calls.
-LENDING_CASES = 4
+DONOR_CASES = 4
 # An image of more pixels than this is likely for a slow model, and so by default gets fewer calls,
 # and a page asks about fewer rows.
 LARGE_PIXELS, LARGE_CALLS, LARGE_SAMPLE = 100 * 100, 700, 3
 BYTES = Brightness(np.array([0.0]), np.array([255.0]))
+# The key in a PIL image's `info` that holds the path of the file that it is a changed copy of.
+SOURCE = "bordercase_source"
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
 class PatchParts(ItemParts):
-    """`key` says where the inputs have the images, and `brightness` what their values mean.
-
-    `folded` is the shape of an image that the inputs hold as one flat row.
-    """
+    """`layout` says where the inputs have the images, and `brightness` what their values mean."""
 
     noun, plural = "patch", "patches"
     max_calls = 2000
@@ -44,15 +47,14 @@ class PatchParts(ItemParts):
     def __init__(
         self,
         cases: Predictions,
-        key: Any,
-        limits: Limits,
+        layout: Layout,
+        constraints: Constraints,
         batch: Any,
         brightness: Brightness | None,
-        folded: tuple[int, ...] | None,
     ) -> None:
-        self.cases, self.key, self.fixed = cases, key, set(limits.fixed)
-        self.brightness, self.folded = brightness or BYTES, folded
-        self.lent_pixels = lru_cache(maxsize=2 * LENDING_CASES)(self._lent_pixels)
+        self.cases, self.layout, self.fixed = cases, layout, set(constraints.fixed)
+        self.brightness = brightness or BYTES
+        self.case_pixels = lru_cache(maxsize=2 * DONOR_CASES)(self._case_pixels)
         self.opened = lru_cache(maxsize=2)(lambda path: pixels_of(path, os.fspath(path)))
         *sides, self.channels = self._pixels(self._images(batch)[0]).shape
         self.grid = max(1, min(GRID, min(sides) // LEAST_SIDE))
@@ -64,23 +66,23 @@ class PatchParts(ItemParts):
         ]
 
     @cached_property
-    def case_looks(self) -> Floats:
+    def case_embeddings(self) -> Floats:
         return embed(self.cases, "images")
 
-    def apart(self, batch: Any, rows: Predictions) -> Array:
-        return distances(embed(rows, "images"), self.case_looks)
+    def distances(self, batch: Any, rows: Predictions) -> Array:
+        return distances(embed(rows, "images"), self.case_embeddings)
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         has_image = np.array([each is not None for each in self.cases.items.images])  # type: ignore[union-attr]
         cases = np.where(has_image[donors.cases], donors.cases, np.nan)
-        lent = np.repeat(cases[:, None, :], len(self.shared_names), axis=1)
+        borrowed = np.repeat(cases[:, None, :], len(self.shared_names), axis=1)
         is_fixed = np.array([name in self.fixed for name in self.shared_names])
-        allowed = np.where(is_fixed[:, None], np.nan, lent)
-        sizes = np.ones(lent.shape[:2])
-        return Choices.whole(lent, allowed, allowed[:, :, :LENDING_CASES], sizes, 0)
+        allowed = np.where(is_fixed[:, None], np.nan, borrowed)
+        sizes = np.ones(borrowed.shape[:2])
+        return Choices.whole(borrowed, allowed, allowed[:, :, :DONOR_CASES], sizes, 0 * sizes)
 
     def write(self, batch: Any, edits: Edits) -> Any:
-        [column] = columns_of(batch, [self.key])
+        [column] = columns_of(batch, [self.layout.images])
         images = self._images(batch)
         is_stack = isinstance(images, np.ndarray)
         changed: Any = images.copy()
@@ -88,15 +90,17 @@ class PatchParts(ItemParts):
             pixels = self._pixels(changed[row]) if is_stack else self._pixels(images[row]).copy()
             boxes = self.boxes(*pixels.shape[:2])
             for part, case in zip(own.parts.tolist(), own.values.astype(int).tolist(), strict=True):
-                lent = self.lent_pixels(case, pixels.shape, pixels.dtype)
-                pixels[boxes[part]] = lent[boxes[part]]
+                borrowed = self.case_pixels(case, pixels.shape, pixels.dtype)
+                pixels[boxes[part]] = borrowed[boxes[part]]
             if not is_stack:
                 changed[row] = _like_image(pixels, images[row])
         if is_stack:
-            changed = like(changed.reshape(len(changed), -1) if self.folded else changed, column)
+            changed = like(
+                changed.reshape(len(changed), -1) if self.layout.flat_shape else changed, column
+            )
         else:
             changed = like_column([self._as_object(each) for each in changed], column)
-        return with_columns(batch, {self.key: changed})
+        return with_columns(batch, {self.layout.images: changed})
 
     def described(self, batch: Any, edits: Edits) -> list[dict[str, Any]]:
         return [
@@ -119,11 +123,7 @@ class PatchParts(ItemParts):
 
     def _images(self, batch: Any) -> Any:
         """One array for images of one shape in one array, and else a list."""
-        [column] = columns_of(batch, [self.key])
-        if self.folded:
-            array = as_array(column)
-            array = array.astype(float) if array.dtype == object else array
-            return np.ascontiguousarray(array).reshape(len(array), *self.folded)
+        column = self.layout.images_in(batch)
         return as_array(column) if len(getattr(column, "shape", ())) > 1 else list(column)
 
     def _pixels(self, image: Any) -> Array:
@@ -136,7 +136,7 @@ class PatchParts(ItemParts):
         """Even an unchanged file is opened, since a model takes paths or images, not both."""
         return _like_image(self._pixels(image), image) if _is_path(image) else image
 
-    def _lent_pixels(self, case: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    def _case_pixels(self, case: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         """A case's image, stretched to this shape and in the inputs' own scale."""
         from PIL import Image
 
@@ -149,6 +149,18 @@ class PatchParts(ItemParts):
         black, white = self.brightness
         values = black + pixels / np.float32(255) * (white - black)
         return np.asarray(values if dtype.kind == "f" else values.round(), dtype)
+
+
+@contextmanager
+def as_files(batch: Any, key: Any) -> Iterator[Any]:
+    """For a model that opens its images itself: the batch with paths of temporary PNG files."""
+    [column] = columns_of(batch, [key])
+    with TemporaryDirectory(prefix="bordercase-") as folder:
+        paths = []
+        for row, image in enumerate(column):
+            image.save(path := Path(folder) / f"{row}.png", compress_level=0)
+            paths.append(str(path) if isinstance(image.info.get(SOURCE), str) else path)
+        yield with_columns(batch, {key: like_column(paths, column)})
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,11 @@
 """From a tree, a model and its inputs to parts that can be changed and scored again."""
 
-from collections.abc import Mapping
-from functools import partial
+import weakref
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import filterfalse
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -10,13 +14,14 @@ import numpy as np
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import listed
 from bordercase.models.from_model import run_model
-from bordercase.models.inputs import Batches, take_rows
+from bordercase.models.inputs import Batches
 from bordercase.reasons.columns import column_keys
-from bordercase.reasons.image_files import as_files
-from bordercase.reasons.matching import Places, find_places
+from bordercase.reasons.layout import Layout, find_layout
 from bordercase.reasons.model_caller import ModelCaller
-from bordercase.reasons.parts import AllParts, Edits, Limits
+from bordercase.reasons.parts import AllParts, Constraints
 from bordercase.reasons.parts_maker import SAME_SCORES, PartsMaker
+from bordercase.reasons.patches import as_files
+from bordercase.reasons.words import split_text
 from bordercase.rows.alignment import aligned_to
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import OUTSIDE, positions_of
@@ -28,32 +33,51 @@ from bordercase.tree.case_tree import CaseTree
 # The first rows of the inputs, from which their layout and their types are read.
 FIRST_ROWS, FIRST_IMAGES = 256, 4
 FEWEST_CALLS = 100
-NO_EDITS = Edits.of(np.empty((0, 0)))
+# The combinations of a model, types of inputs and constraints that are remembered for one tree.
+KEPT_SETUPS = 64
 OTHER_MODEL = (
     "The model does not give the tree's cases the scores that the tree holds. Is it the model that "
     "the tree was built for, and are the inputs in the same units?"
 )
 
 
-class ModelSetup(NamedTuple):
+@dataclass(frozen=True)
+class ModelSetup:
     """All that questions about the inputs need."""
 
     rows: Predictions  # the inputs, scored
     batches: Batches
-    caller: ModelCaller
     parts: AllParts
-    limits: Limits
     max_calls: int
-    misfit: float | None  # between the cases' stored scores and the model's, if those can be had
+    maker: PartsMaker
+
+    @property
+    def caller(self) -> ModelCaller:
+        return self.maker.caller
 
     @property
     def hides_inputs(self) -> bool:
         """Whether the inputs have columns that the cases do not show."""
-        return self.misfit is None
+        return not self.maker.layout.covers(self.maker.first)
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
-        return [OTHER_MODEL] * ((self.misfit or 0) > SAME_SCORES)
+        differs = not self.hides_inputs and self.maker.score_error(self.parts) > SAME_SCORES
+        return [OTHER_MODEL] * differs
+
+
+class _Checked(NamedTuple):
+    """What the checks of a model showed, for inputs of one type. It keeps no model alive."""
+
+    model: weakref.ref[Any]
+    parts: AllParts
+    overrules: bool
+
+
+# For each tree, what spares later requests with the same model the work and the calls of the first.
+_CHECKED: weakref.WeakKeyDictionary[CaseTree, dict[Hashable, _Checked]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def prepare(
@@ -68,34 +92,59 @@ def prepare(
     max_calls: int | None = None,
     **options: Any,
 ) -> ModelSetup:
-    """`cases` lend their parts. `options` are those of `from_model`."""
+    """Scores the inputs, finds their parts and checks the model. Parts are borrowed from `cases`.
+
+    `options` are those of `from_model`.
+    """
     _check_options(inputs, max_calls, options)
     rows, batches, caller = _scored(tree, model, inputs, options)
     count = min(len(rows), FIRST_IMAGES if "images" in cases.items.kinds else FIRST_ROWS)
     first = batches.take(np.arange(count))
-    places = find_places(cases, first, rows[:count].items, caller.scorer.input_columns)
-    if places.lacking(rows.items):
+    layout = find_layout(cases, first, rows[:count].items, caller.scorer.input_columns)
+    if layout.lacking(rows.items):
         whole = batches.take(np.arange(len(rows))) if batches.inputs is None else batches.inputs
-        rows = rows.replace(items=places.items(whole, rows.items))
-    if not caller.scorer.takes_images and places.has_files(first):
-        caller.prepared = partial(as_files, key=places.images)
+        rows = rows.replace(items=layout.items(whole, rows.items))
+    if not caller.scorer.takes_images and layout.has_files(first):
+        caller.prepared = partial(as_files, key=layout.images)
 
-    limits = _spelt(Limits(*map(as_names, (fixed, only_up, only_down))), places, first)
-    maker = PartsMaker(cases, tree.fields, first, places, limits, caller)
-    parts = maker.parts()
-    if rows.kind != tree.cases.kind and "kind" not in options and maker.finds_logits(parts, rows):
-        asked = {"max_calls": max_calls, "kind": "logits", **limits._asdict()}
-        return prepare(tree, cases, model, inputs, **options, **asked)
-    _check_limits(limits, parts, [*map(str, column_keys(first)), *cases.schema.fields])
-    caller.check_steady(lambda: parts.write(take_rows(first, np.arange(1)), NO_EDITS), rows[0])
-    misfit = maker.misfit(parts) if places.cover(first) else None
-    if places.guessed and (misfit or 0) > SAME_SCORES:
-        raise InputError(
-            f"The inputs' columns have no names, and are not the tree's fields in their order "
-            f"({listed(places.fields)}). Pass a data frame, or the fields as items=."
-        )
+    constraints = _respelt(Constraints(*map(as_names, (fixed, only_up, only_down))), layout, first)
+    maker = PartsMaker(cases, tree.fields, first, layout, constraints, caller)
+    parts = _recalled_parts(tree, model, maker)
+    if parts is None:
+        parts = maker.parts()
+        may_be_logits = rows.kind != tree.cases.kind and "kind" not in options
+        if may_be_logits and maker.finds_logits(parts, rows):
+            asked = {"max_calls": max_calls, "kind": "logits", **constraints._asdict()}
+            return prepare(tree, cases, model, inputs, **options, **asked)
+        _check_constraints(constraints, parts, [*column_keys(first), *cases.schema.fields])
+        maker.check_model(parts, rows[0])
+        _remember(tree, model, maker, parts)
     calls = max_calls or min(kind.max_calls for kind in parts.kinds)
-    return ModelSetup(rows, batches, caller, parts, limits, calls, misfit)
+    return ModelSetup(rows, batches, parts, calls, maker)
+
+
+def _recalled_parts(tree: CaseTree, model: Any, maker: PartsMaker) -> AllParts | None:
+    known = _CHECKED.get(tree, {}).get((id(_owner(model)), maker.signature))
+    if known is None or known.model() is not _owner(model):  # an id may be used again
+        return None
+    maker.caller.overrules |= known.overrules
+    return known.parts
+
+
+def _remember(tree: CaseTree, model: Any, maker: PartsMaker, parts: AllParts) -> None:
+    """Not patches, which depend on the images themselves."""
+    checked, owner = _CHECKED.setdefault(tree, {}), _owner(model)
+    if len(checked) >= KEPT_SETUPS:
+        checked.clear()
+    if maker.layout.images is None:
+        with suppress(TypeError):  # a path has no weak reference, and its file may change
+            known = _Checked(weakref.ref(owner), parts, maker.caller.overrules)
+            checked[id(owner), maker.signature] = known
+
+
+def _owner(model: Any) -> Any:
+    """Each mention of a method such as `model.predict_proba` makes a new object."""
+    return getattr(model, "__self__", model)
 
 
 def _check_options(inputs: Any, max_calls: int | None, options: Mapping[str, Any]) -> None:
@@ -132,27 +181,35 @@ def _scored(
     return aligned_to(rows, tree.cases.schema), batches, caller
 
 
-def _spelt(limits: Limits, places: Places, first: Any) -> Limits:
-    """With fields as the tree spells them. A name that is none may list several, with commas."""
-    hidden = (str(key) for key in column_keys(first) if key not in places.fields.values())
-    known = [*places.fields, *hidden]
+def _respelt(constraints: Constraints, layout: Layout, first: Any) -> Constraints:
+    """With fields as the tree spells them. A name that is no part may list several, with commas."""
+    hidden = (str(key) for key in column_keys(first) if key not in layout.fields.values())
+    known = [*layout.fields, *hidden]
 
-    def spelt(names: tuple[str, ...]) -> tuple[str, ...]:
-        patches = [name for name in names if name.startswith("row ") and places.images is not None]
-        found = find_columns([name for name in names if name not in patches], known)
-        return (*patches, *(column or name.strip() for name, column in found.items()))
+    def has_own_commas(name: str) -> bool:
+        """As in the patch `row 1, column 2` and the word `1,200`."""
+        is_word = layout.texts is not None and "," in name and split_text(name).words == [name]
+        return is_word or (layout.images is not None and name.startswith("row "))
 
-    return Limits(*map(spelt, limits))
+    def respelt(names: tuple[str, ...]) -> tuple[str, ...]:
+        found = find_columns(list(filterfalse(has_own_commas, names)), known)
+        columns = (column or name.strip() for name, column in found.items())
+        return (*filter(has_own_commas, names), *columns)
+
+    return Constraints(*map(respelt, constraints))
 
 
-def _check_limits(limits: Limits, parts: AllParts, columns: list[str]) -> None:
+def _check_constraints(constraints: Constraints, parts: AllParts, keys: list[Any]) -> None:
     """A column that is not shown never changes, so it may be named. Any name may be a word."""
+    columns = [*map(str, keys)]
     names = [name for kind in parts.kinds for name in kind.shared_names]
-    if unknown := [name for name in (*limits.only_up, *limits.only_down) if name not in columns]:
+    if unknown := [
+        name for name in (*constraints.only_up, *constraints.only_down) if name not in columns
+    ]:
         raise InputError(
             f"Only a field can have a direction, and {listed(unknown)} is none of "
             f"{listed(parts.field_names, 20) or 'the parts'}."
         )
-    unknown = [name for name in limits.fixed if name not in (*names, *columns)]
+    unknown = [name for name in constraints.fixed if name not in (*names, *columns)]
     if unknown and parts.kinds[-1].noun != "word":
         raise InputError(f"fixed names {listed(unknown)}, but the parts are {listed(names, 20)}.")

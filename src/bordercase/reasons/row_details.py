@@ -22,7 +22,7 @@ WHOLE_TEXT, AROUND = 120, 6
 MOST_MARKS = 12  # in such a text
 
 
-class Weighed(NamedTuple):
+class Attribution(NamedTuple):
     """A field with its value, a run of text, or a patch with its left, top, width and height."""
 
     name: str
@@ -35,7 +35,7 @@ class Weighed(NamedTuple):
         return self.strength >= NAMED_SHARE
 
 
-class Way(NamedTuple):
+class Alternative(NamedTuple):
     """One of the alternatives, with the item as it would be."""
 
     words: str  # `With age changed from 23 to 31`
@@ -82,7 +82,7 @@ class RowDetails:
     @property
     def rests_on_hidden_inputs(self) -> bool:
         """Whether the row would keep its class with all that the other class's cases show."""
-        if not self.explainer.setup.hides_inputs or self.finding.cut_short or self.words:
+        if not self.explainer.setup.hides_inputs or self.finding.hit_limit or self.words:
             return False
         rows, position = self.row.rows, self.row.position
         own, other = rows.decided[position].max(), rows.decided[position, self._against]
@@ -109,55 +109,55 @@ class RowDetails:
             words = change_in_words(changes[0], self._parts, self.cases)
             return f"{words}, the model would say “{changes[0].becomes}”."
         answer = "otherwise" if wanted is None else f"“{self.row.rows.classes[wanted]}”"
-        limits, bounds = self.explainer.setup.limits, []
-        if limits.fixed:
-            bounds.append(f"with {in_prose(limits.fixed)} fixed")
-        if limits.only_up or limits.only_down:
+        constraints, bounds = self.explainer.setup.maker.constraints, []
+        if constraints.fixed:
+            bounds.append(f"with {in_prose(constraints.fixed)} fixed")
+        if constraints.only_up or constraints.only_down:
             bounds.append("in the directions allowed")
-        if self.finding.cut_short:
+        if self.finding.hit_limit:
             bounds.append(f"within {self.explainer.setup.max_calls:,} calls")
         within = f", {in_prose(bounds)}" if bounds else ""
         return f"No change was found that makes the model say {answer}{within}."
 
     @property
     def caveats(self) -> list[str]:
-        unweighed = len(self._parts.names(self.changed_input(None))[0]) - len(self.finding.parts)
+        unweighed = self.finding.unweighed
         return [
             f"The limit of {self.explainer.setup.max_calls:,} calls left {unweighed:,} parts "
             "without a weight of their own. The strongest were looked for first."
         ] * (unweighed > 0)
 
-    def strongest(self, most: int, noun: str | None = None) -> list[Weighed]:
+    def strongest(self, most: int, noun: str | None = None) -> list[Attribution]:
         """The parts with the most effect either way, in the order of the reasons."""
-        weighed = [each for kind, each in self._weighed if noun in (None, kind) and each.weight]
-        chosen = np.argsort([-abs(each.weight) for each in weighed], kind="stable")[:most]
-        return [weighed[at] for at in sorted(chosen)]
+        parts = [each for kind, each in self._attributions if noun in (None, kind) and each.weight]
+        chosen = np.argsort([-abs(each.weight) for each in parts], kind="stable")[:most]
+        return [parts[at] for at in sorted(chosen)]
 
     @property
-    def fields(self) -> list[Weighed]:
+    def fields(self) -> list[Attribution]:
         """The strongest reason for the row's class first, and the strongest against it last."""
-        return [each for noun, each in self._weighed if noun == "field"]
+        return [each for noun, each in self._attributions if noun == "field"]
 
     @property
-    def words(self) -> list[Weighed]:
-        return [each for noun, each in self._weighed if noun == "word"]
+    def words(self) -> list[Attribution]:
+        return [each for noun, each in self._attributions if noun == "word"]
 
     @property
-    def patches(self) -> list[Weighed]:
-        return [each for noun, each in self._weighed if noun == "patch"]
+    def patches(self) -> list[Attribution]:
+        return [each for noun, each in self._attributions if noun == "patch"]
 
     @cached_property
-    def text(self) -> list[Weighed]:
+    def text(self) -> list[Attribution]:
         """The text in runs, whose values are the runs themselves."""
         weighed = {each.name.casefold(): each for each in self.words}
         strongest = sorted(weighed, key=lambda word: -abs(weighed[word].weight))[:MOST_MARKS]
-        unweighed = Weighed("", "", 0, 0)
+        unweighed = Attribution("", "", 0, 0)
         runs = _runs(self.item.text or "", strongest)
         return [weighed.get(run.casefold(), unweighed)._replace(value=run) for run in runs]
 
     @cached_property
-    def ways(self) -> list[Way]:
-        return [self._way(change) for change in self.finding.changes if change.parts]
+    def alternatives(self) -> list[Alternative]:
+        return [self._alternative(change) for change in self.finding.changes if change.parts]
 
     @property
     def share(self) -> str:
@@ -173,14 +173,14 @@ class RowDetails:
         return self.row.rows.classes.index(self.finding.against)
 
     @cached_property
-    def _weighed(self) -> list[tuple[str, Weighed]]:
+    def _attributions(self) -> list[tuple[str, Attribution]]:
         """Each part with the noun for its kind."""
         found, fields, weighed = self.finding, self.item.fields or {}, []
         largest = max(map(abs, found.weights), default=0) or 1
         for part, name, weight in zip(found.parts, found.names, found.weights, strict=True):
             kind, at = self._parts.kind_of(part)
             value = self._box(at) if kind.noun == "patch" else fields.get(name)
-            weighed.append((kind.noun, Weighed(name, value, weight, weight / largest)))
+            weighed.append((kind.noun, Attribution(name, value, weight, weight / largest)))
         return weighed
 
     def _box(self, patch: int) -> tuple[float, float, float, float]:
@@ -192,14 +192,14 @@ class RowDetails:
         sides = across.stop - across.start, down.stop - down.start
         return across.start / width, down.start / height, sides[0] / width, sides[1] / height
 
-    def _way(self, change: Change) -> Way:
+    def _alternative(self, change: Change) -> Alternative:
         item = self._parts.item(self.changed_input(change))
         edits = [
             (*self._parts.kind_of(p), e)
             for p, e in zip(change.parts, change.described, strict=True)
         ]
         words = [edit for kind, _, edit in edits if kind.noun == "word"]
-        return Way(
+        return Alternative(
             change_in_words(change, self._parts, self.cases),
             [edit["part"] for edit in change.described],
             change.becomes,

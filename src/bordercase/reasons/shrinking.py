@@ -1,29 +1,33 @@
 """Making a change smaller for as long as the model still flips: fewer parts, and nearer numbers."""
 
+import math
+
 import numpy as np
 
 from bordercase.base.arrays import Array, Ints, Mask, rank_within
 from bordercase.reasons.parts import Edits
 from bordercase.reasons.variant_scorer import VariantScorer
-from bordercase.reasons.variants import Extensions, Variants
+from bordercase.reasons.variants import Extensions, Variants, least_by_row
 
-# The rounds in which a change's first number moves back, and its later ones, which are rare.
-# Each round pays the model's fixed cost for a batch, and fewer rounds must try more values at once.
-FIRST_ROUNDS, LATER_ROUNDS = 6, 4
-FEWEST_PROBES, MOST_PROBES = 2, 16
+# A step of the search for a number cuts its interval into so many pieces, and keeps the one that
+# flips first. More pieces find nearer values where the model is not monotonic, in more calls.
+PIECES = 4
+# To take several steps in one batch, a request of few rows may spend this share of the calls that
+# it can spare. More makes fewer batches, each with more values that turn out not to be needed.
+LOOKAHEAD_SHARE = 0.07
 
 
 def pruned(scorer: VariantScorer, found: Variants, walked: Mask) -> Variants:
-    """Without the edits that are not needed. Two that the beam found are both needed."""
+    """Without the edits that are not needed. Of two that the beam found, both are."""
     found = Variants(found.rows, found.values.copy())
     unsettled = np.flatnonzero(found.counts > np.where(walked[found.rows], 1, 2))
     while len(unsettled):
         variant, part = np.nonzero(found.edited[unsettled])
         variant = unsettled[variant]
         without = Extensions(found, variant, Edits(found.rows[variant], part, part * np.nan))
-        leads, reached, *_ = scorer.ask_about(without)
+        margins, reached, *_ = scorer.ask_about(without)
         spare = np.flatnonzero(reached)
-        spare = spare[np.lexsort((leads[spare], variant[spare]))]
+        spare = spare[np.lexsort((margins[spare], variant[spare]))]
         _drop_together(scorer, found, variant[spare], part[spare])
         unsettled = np.unique(variant[spare])
         unsettled = unsettled[found.counts[unsettled] > 1]
@@ -36,11 +40,11 @@ def _drop_together(scorer: VariantScorer, found: Variants, variant: Ints, part: 
     turns[variant, part] = turn
     tried = np.flatnonzero((turn > 0) & (turn & (turn + 1) == 0))
 
-    def lines(at: Ints) -> Array:
+    def values_at(at: Ints) -> Array:
         own = variant[tried[at]]
         return np.where(turns[own] <= turn[tried[at], None], np.nan, found.values[own])
 
-    flipped = tried[scorer.ask(found.rows[variant[tried]], lines).reached]
+    flipped = tried[scorer.ask(found.rows[variant[tried]], values_at).reached]
     last = np.zeros(len(found.rows), int)
     np.maximum.at(last, variant[flipped], turn[flipped])
     found.values[turns <= last[:, None]] = np.nan
@@ -52,60 +56,74 @@ def moved_back(scorer: VariantScorer, found: Variants) -> Variants:
     That holds for each row's smallest variant. A row's variants have equally many parts.
     """
     choices, found = scorer.choices, Variants(found.rows, found.values.copy())
-    moved = np.abs(found.values - choices.own[found.rows]) * choices.sizes[found.rows]
-    moved[~np.isfinite(moved)] = 0
-    rounds = FIRST_ROUNDS
-    while len(variant := np.flatnonzero(moved.any(axis=1))):
-        part = moved[variant].argmax(axis=1)
-        moved[variant, part] = 0
-        _narrow_down(scorer, found, variant, part, rounds, moved[variant].sum(axis=1))
-        rounds = LATER_ROUNDS
+    moved = np.abs(found.values - choices.numbers[found.rows])
+    is_number = np.isfinite(moved)
+    sizes = np.where(is_number, moved * choices.sizes[found.rows], 0)
+    depths = _depth(np.where(is_number, moved / choices.steps[found.rows] + 2, 1))
+    needed = np.bincount(found.rows, (PIECES - 1) * depths.sum(axis=1), len(scorer.rows))
+    while len(variant := np.flatnonzero(sizes.any(axis=1))):
+        part = sizes[variant].argmax(axis=1)
+        sizes[variant, part] = 0
+        _narrow_down(scorer, found, variant, part, sizes[variant].sum(axis=1), needed)
     return found
 
 
 def _narrow_down(
-    scorer: VariantScorer, found: Variants, variant: Ints, part: Ints, rounds: int, to_gain: Array
+    scorer: VariantScorer, found: Variants, variant: Ints, part: Ints, to_gain: Array, needed: Array
 ) -> None:
-    """In whole steps, between the last value that does not flip and the first that does.
+    """In multiples of its step, each number is between `low`, which does not flip, and `high`.
 
     A variant is given up once it cannot become its row's smallest, even with all that is `to_gain`
-    from its other numbers.
+    from its other numbers. Looking ahead leaves each row the calls that are `needed` without it,
+    so that a row ends at the same value alone and among many.
     """
-    rows = found.rows[variant]
-    own, far = scorer.choices.own[rows, part], found.values[variant, part]
-    step = np.sign(far - own) * scorer.choices.steps[rows, part]
+    choices, rows = scorer.choices, found.rows[variant]
+    own, far = choices.numbers[rows, part], found.values[variant, part]
+    step = np.sign(far - own) * choices.steps[rows, part]
     low, high = np.floor(own / step + 1e-9), np.ceil(far / step - 1e-9)
-    step_size = np.abs(step) * scorer.choices.sizes[rows, part]
+    step_size = np.abs(step) * choices.sizes[rows, part]
 
     def still_open() -> Ints:
-        sizes, smallest = found.sizes(scorer.choices), np.full(len(scorer.rows), np.inf)
-        np.minimum.at(smallest, found.rows, sizes)
-        may_win = sizes[variant] - to_gain - (high - low) * step_size <= smallest[rows]
+        sizes = found.sizes(choices)
+        smallest = least_by_row(found.rows, sizes, len(scorer.rows))[rows]
+        may_win = sizes[variant] - to_gain - (high - low) * step_size <= smallest
         # Beyond 2**52 steps, a float has no neighbouring whole number.
         return np.flatnonzero(may_win & (high - low > np.maximum(1, 4 * np.spacing(np.abs(high)))))
 
     while len(at := still_open()):
-        gaps = (high - low)[at]
-        counts = _probe_counts(
-            gaps, rounds, scorer.left[rows[at]] / np.bincount(rows[at])[rows[at]]
-        )
-        at, strides = np.repeat(at, counts), np.repeat(gaps / (counts + 1), counts)
-        probes = low[at] + np.round(strides * (1 + rank_within(at)))
-        numbers = _multiples(probes, step[at])
-        tried = Extensions(found, variant[at], Edits(rows[at], part[at], numbers))
-        flips = scorer.ask_about(tried).reached
-        np.minimum.at(high, at[flips], probes[flips])
-        nearest, short = flips & (probes == high[at]), probes < high[at]
-        found.values[variant[at[nearest]], part[at[nearest]]] = numbers[nearest]
-        np.maximum.at(low, at[short], probes[short])
-        rounds = max(rounds - 1, 1)
+        depths, spare = _depth((high - low)[at]), (scorer.left - needed)[rows[at]].min()
+        ahead = _lookahead(depths.max(), LOOKAHEAD_SHARE * spare / len(at))
+        strides = PIECES ** np.maximum(depths - ahead, 0)
+        probes = low[at, None] + strides[:, None] * np.arange(1, PIECES**ahead + 1)
+        flips = probes >= high[at, None]
+        each = at[np.nonzero(~flips)[0]]
+        edits = Edits(rows[each], part[each], _multiples(probes[~flips], step[each]))
+        flips[~flips] = scorer.ask_about(Extensions(found, variant[each], edits)).reached
+        low[at] += strides * _first_flip(flips, ahead)
+        nearer = low[at] + strides < high[at]
+        at, strides = at[nearer], strides[nearer]
+        high[at] = low[at] + strides
+        found.values[variant[at], part[at]] = _multiples(high[at], step[at])
 
 
-def _probe_counts(gaps: Array, rounds: int, calls: Array) -> Ints:
-    """The values to try at once to close each gap in so many rounds. Halving takes fewest calls."""
-    counts = (np.ceil(gaps ** (1 / rounds)) - 1).clip(FEWEST_PROBES, MOST_PROBES)
-    affordable = np.maximum(calls // (2 * np.log2(gaps)), 1)
-    return np.asarray(np.minimum.reduce([counts, affordable, gaps - 1]), int)
+def _depth(lengths: Array) -> Array:
+    """The steps of the search that bring intervals of these lengths down to 1."""
+    return np.asarray(np.ceil(np.log2(lengths) / math.log2(PIECES)))
+
+
+def _lookahead(depth: float, probes: float) -> int:
+    """The steps to take at once: for the fewest batches of so many probes, all equally large."""
+    most = int(math.log(max(probes, PIECES), PIECES))
+    return math.ceil(depth / math.ceil(depth / most))
+
+
+def _first_flip(flips: Mask, steps: int) -> Ints:
+    """For each variant, the probe at which the search ends. Each step reads only its own probes."""
+    variants, first = np.arange(len(flips))[:, None], np.zeros(len(flips), int)
+    for width in PIECES ** np.arange(steps)[::-1]:
+        ends = first[:, None] + width * np.arange(1, PIECES + 1) - 1
+        first += width * flips[variants, ends].argmax(axis=1)
+    return first
 
 
 def _multiples(times: Array, step: Array) -> Array:

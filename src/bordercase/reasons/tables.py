@@ -11,14 +11,9 @@ from bordercase.reasons.fields import FieldParts
 from bordercase.schema.values import series_of
 
 
-def reasons_of(finding: Finding) -> list[dict[str, Any]]:
-    named = zip(finding.names, finding.weights, strict=True)
-    return [{"part": name, "weight": weight} for name, weight in named]
-
-
 def record_of(finding: Finding) -> dict[str, Any]:
-    """With each value in its own type."""
-    ways = [
+    """The columns of one row, with each value in its own type."""
+    found = [
         {
             "changes": [*map(dict, each.described)],
             "becomes": each.becomes,
@@ -28,18 +23,21 @@ def record_of(finding: Finding) -> dict[str, Any]:
     ]
     return {
         "against": finding.against,
-        "reasons": reasons_of(finding),
-        "changes": ways[0]["changes"] if ways else None,
-        "becomes": ways[0]["becomes"] if ways else None,
-        "alternatives": ways,
+        "reasons": [
+            {"part": name, "weight": weight}
+            for name, weight in zip(finding.names, finding.weights, strict=True)
+        ],
+        "changes": found[0]["changes"] if found else None,
+        "becomes": found[0]["becomes"] if found else None,
+        "alternatives": found,
     }
 
 
 def columns_of_findings(findings: Sequence[Finding], explainer: Explainer) -> pl.DataFrame:
     """A column has one type, so `from` and `to` are text unless every part is a number."""
     class_type, value_type = series_of(explainer.cases.classes).dtype, _value_type(explainer)
-    ways = [way for finding in findings for way in finding.changes]
-    edits = [edit for way in ways for edit in way.described]
+    found = [change for finding in findings for change in finding.changes]
+    edits = [edit for change in found for edit in change.described]
 
     def values(side: str) -> pl.Series:
         cells = (edit[side] for edit in edits)
@@ -52,9 +50,9 @@ def columns_of_findings(findings: Sequence[Finding], explainer: Explainer) -> pl
     changes = {"part": pl.Series([edit["part"] for edit in edits], dtype=pl.String)}
     changes |= {"from": values("from"), "to": values("to")}
     alternatives = {
-        "changes": _lists(changes, [len(way.parts) for way in ways]),
-        "becomes": pl.Series([way.becomes for way in ways], dtype=class_type),
-        "probability": pl.Series([way.probability for way in ways], dtype=pl.Float64),
+        "changes": _lists(changes, [len(change.parts) for change in found]),
+        "becomes": pl.Series([change.becomes for change in found], dtype=class_type),
+        "probability": pl.Series([change.probability for change in found], dtype=pl.Float64),
     }
     reasons = {
         "part": pl.Series([name for each in findings for name in each.names], dtype=pl.String),

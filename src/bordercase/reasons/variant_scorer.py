@@ -16,26 +16,28 @@ from bordercase.rows.predictions import Predictions
 
 # The variants that exist at one time take at most this much, as inputs and again as scores.
 BATCH_BYTES = 1 << 26
-# The changed rows that are mixed into a block to see that its rows do not depend on their batch.
-STRANGERS = 4
 
 
-class Sides(NamedTuple):
+class ClassPairs(NamedTuple):
     """For each row, positions of classes."""
 
     own: Ints
     other: Ints  # that the reasons are against
     wanted: int | None  # that a change must reach; None for any but the row's own
 
+    @property
+    def both(self) -> Ints:
+        return np.column_stack([self.own, self.other])
+
 
 class VariantScores(NamedTuple):
-    """The model's answers for variants. One that was not asked about has an infinite lead."""
+    """The model's answers for variants. One that was not asked about has an infinite margin."""
 
-    leads: Array  # the log-odds that still stand between it and a class that is wanted
+    margins: Array  # the log-odds that still stand between it and a class that is wanted
     reached: Mask  # whether the model gives it such a class
     classes: Ints
-    shares: Array  # the probability of its class
-    sides: Array  # the probabilities of its row's own class and of the other
+    proba: Array  # of its class
+    pair_proba: Array  # of its row's own class and of the other
 
 
 class VariantScorer:
@@ -48,39 +50,45 @@ class VariantScorer:
         batch: Any,
         choices: Choices,
         rows: Predictions,
-        sides: Sides,
+        pairs: ClassPairs,
         advance: Callable[[float], None],
     ) -> None:
         self.caller, self.parts, self.batch, self.choices = caller, parts, batch, choices
-        self.rows, self.sides, self.advance = rows, sides, advance
+        self.rows, self.pairs, self.advance = rows, pairs, advance
         self.left = np.zeros(len(rows), int)  # the calls that each row may still make
-        self.calls = 0
-        self.cut_short = np.zeros(len(rows), bool)
-        size = max(parts.extent(batch)[1], 8 * choices.own.shape[1], 16 * len(rows.classes))
+        self.calls, self.has_texts = 0, choices.presence.any()
+        self.hit_limit = np.zeros(len(rows), bool)
+        size = max(parts.extent(batch)[1], 8 * choices.numbers.shape[1], 16 * len(rows.classes))
         self.at_once = max(1, BATCH_BYTES // size)
 
     def allow(self, calls: int | Ints) -> None:
+        """Sets how many more variants of each row may be scored."""
         self.left[:] = calls
 
-    def check_rows(self) -> None:
-        """The rows as they are must be scored as they were, also in other company."""
-        some = np.arange(min(len(self.rows), STRANGERS))
-        strangers = Variants(some, self.choices.lent[some, :, 0])
-        both = Variants.joined([Variants.unchanged(self.choices), strangers])
-        check_same(self.rows, self._scored(*both, decide=False)[: len(self.rows)])
+    def confirm(self, variants: Variants) -> VariantScores:
+        """The model's own decisions on these variants.
 
-    def ask_about(
-        self, variants: Variants | Extensions, decide: bool | None = None
-    ) -> VariantScores:
-        return self.ask(variants.rows, variants.lines, decide)
+        The unchanged rows go into the same batch, and must be scored as they were.
+        """
+        count, asked = (
+            len(variants.rows),
+            Variants.joined([variants, Variants.unchanged(self.choices)]),
+        )
+        self.allow(len(asked.rows))
+        answers = self.ask(asked.rows, asked.values_at, decide=True)
+        check_same(self.rows, answers.pair_proba[count:, 0])
+        return VariantScores._make(each[:count] for each in answers)
+
+    def ask_about(self, variants: Variants | Extensions) -> VariantScores:
+        return self.ask(variants.rows, variants.values_at)
 
     def ask(
-        self, rows: Ints, lines: Callable[[Ints], Array], decide: bool | None = None
+        self, rows: Ints, values_at: Callable[[Ints], Array], decide: bool | None = None
     ) -> VariantScores:
         """The answers for variants of these rows, as far as each row's calls last.
 
-        `lines` gives the values of those at some positions, so that not all exist at once. By
-        default the model's decisions are asked for if they may differ from its scores.
+        `values_at` gives the values of the variants at some positions, so that not all need exist
+        at once. By default the model's decisions are asked for if they may differ from its scores.
         """
         count, decide = len(rows), self.caller.overrules if decide is None else decide
         answers = VariantScores(
@@ -91,13 +99,13 @@ class VariantScorer:
             np.full((count, 2), np.nan),
         )
         affordable = rank_within(rows) < self.left[rows]
-        self.cut_short[rows[~affordable]] = True
+        self.hit_limit[rows[~affordable]] = True
         asked = np.flatnonzero(affordable)
         self.left -= np.bincount(rows[asked], minlength=len(self.left))
         for start in range(0, len(asked), self.at_once):
             at = asked[start : start + self.at_once]
-            values = lines(at)
-            if self.choices.presence.any():
+            values = values_at(at)
+            if self.has_texts:
                 keeps_text = ~_empties_text(self.choices.presence[rows[at]], values)
                 at, values = at[keeps_text], values[keeps_text]
             if len(at):
@@ -108,8 +116,11 @@ class VariantScorer:
             self.advance(len(at))
         return answers
 
+    def _inputs(self, rows: Ints, values: Array) -> Any:
+        return self.parts.write(take_rows(self.batch, rows), Edits.of(values))
+
     def _scored(self, rows: Ints, values: Array, decide: bool) -> Predictions:
-        inputs = self.parts.write(take_rows(self.batch, rows), Edits.of(values))
+        inputs = self._inputs(rows, values)
         try:
             return self.caller.score(inputs, decide)
         except RowError as error:
@@ -122,11 +133,11 @@ class VariantScorer:
             raise InputError(self._failure(rows, values, culprit, problem)) from cause
 
     def _first_refused(self, rows: Ints, values: Array) -> int | None:
-        """By halving, a variant that the model raises for, even alone."""
+        """A variant for which the model raises even when it is alone, found by bisection."""
         suspects = np.arange(len(rows))
         while True:
             half = suspects[: max(1, len(suspects) // 2)]
-            inputs = self.parts.write(take_rows(self.batch, rows[half]), Edits.of(values[half]))
+            inputs = self._inputs(rows[half], values[half])
             try:
                 self.caller.score(inputs)
             except Exception:
@@ -150,18 +161,18 @@ class VariantScorer:
         )
 
     def _read(self, rows: Ints, scored: Predictions) -> VariantScores:
-        at, own, wanted = np.arange(len(rows)), self.sides.own[rows], self.sides.wanted
+        at, own, wanted = np.arange(len(rows)), self.pairs.own[rows], self.pairs.wanted
         classes, odds = scored.decided.argmax(axis=1), log_of(scored.decided)
         pivot = own if wanted is None else np.full(len(rows), wanted)
         of_pivot = odds[at, pivot]
         odds[at, pivot] = -np.inf
-        lead = of_pivot - odds.max(axis=1)
+        margin = of_pivot - odds.max(axis=1)
         return VariantScores(
-            lead if wanted is None else -lead,
+            margin if wanted is None else -margin,
             classes != own if wanted is None else classes == wanted,
             classes,
             scored.proba[at, classes],
-            np.column_stack([scored.proba[at, own], scored.proba[at, self.sides.other[rows]]]),
+            scored.proba[at[:, None], self.pairs.both[rows]],
         )
 
 

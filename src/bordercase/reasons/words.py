@@ -17,7 +17,7 @@ from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.kernels.distance import distances
 from bordercase.models.inputs import row_count
 from bordercase.reasons.columns import columns_of, with_cells, with_columns
-from bordercase.reasons.parts import ADDS, REMOVES, Choices, Donors, Edits, ItemParts, Limits
+from bordercase.reasons.parts import ADDS, REMOVES, Choices, Constraints, Donors, Edits, ItemParts
 from bordercase.rows.items import Item
 from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
@@ -53,37 +53,39 @@ class WordParts(ItemParts):
     max_calls = 2000
     sampled_rows = 12
 
-    def __init__(self, cases: Predictions, key: Any, limits: Limits) -> None:
+    def __init__(self, cases: Predictions, key: Any, constraints: Constraints) -> None:
         self.cases, self.key = cases, key
-        self.fixed = {word.casefold() for word in limits.fixed}
+        self.fixed = {word.casefold() for word in constraints.fixed}
         self.case_texts = _texts(cases.items.texts)
         self.case_words = [split_text(text).words for text in self.case_texts]
         self.vocabulary = list(dict.fromkeys(word for each in self.case_words for word in each))
         self.codes = {word: code for code, word in enumerate(self.vocabulary)}
-        self.spread = Counter(word.casefold() for each in self.case_words for word in each)
+        self.case_counts = Counter(word.casefold() for each in self.case_words for word in each)
 
     @cached_property
-    def case_looks(self) -> Floats:
+    def case_embeddings(self) -> Floats:
         return embed(self.cases, "texts")
 
-    def apart(self, batch: Any, rows: Predictions) -> Array:
-        return distances(embed(rows, "texts"), self.case_looks)
+    def distances(self, batch: Any, rows: Predictions) -> Array:
+        return distances(embed(rows, "texts"), self.case_embeddings)
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         texts = [split_text(text) for text in self._read(batch)]
         shape = (len(texts), FIRST_OWN + max(len(text.words) for text in texts))
-        lent = np.full((*shape, donors.cases.shape[1]), np.nan)
+        borrowed = np.full((*shape, donors.cases.shape[1]), np.nan)
         moves, sizes, presence = np.full(shape, np.nan), np.ones(shape), np.zeros(shape)
-        lent[:, CASE_TEXT], presence[:, :FIRST_OWN] = donors.cases, ADDS
+        borrowed[:, CASE_TEXT], presence[:, :FIRST_OWN] = donors.cases, ADDS
         sizes[:, :FIRST_OWN] = BORROWING_SIZE
-        for row, (text, cases, opposed) in enumerate(zip(texts, *donors[:2], strict=True)):
+        for row, (text, cases, background) in enumerate(zip(texts, *donors[:2], strict=True)):
             own = slice(FIRST_OWN, FIRST_OWN + len(text.words))
-            lent[row, own], presence[row, own] = 0, REMOVES
+            borrowed[row, own], presence[row, own] = 0, REMOVES
             moves[row, own] = [np.nan if w.casefold() in self.fixed else 0 for w in text.words]
             sizes[row, own] = np.bincount(text.parts, minlength=1)[: len(text.words)]
-            borrowed = self._borrowed(text, cases[opposed])
-            moves[row, FIRST_BORROWED : FIRST_BORROWED + len(borrowed)] = borrowed
-        return Choices.whole(lent, np.full_like(lent, np.nan), moves[:, :, None], sizes, presence)
+            added = self._words_to_add(text, cases[background])
+            moves[row, FIRST_BORROWED : FIRST_BORROWED + len(added)] = added
+        return Choices.whole(
+            borrowed, np.full_like(borrowed, np.nan), moves[:, :, None], sizes, presence
+        )
 
     def write(self, batch: Any, edits: Edits) -> Any:
         texts, rows, changed = self._read(batch), [], []
@@ -122,13 +124,13 @@ class WordParts(ItemParts):
     def _read(self, batch: Any) -> list[str]:
         return _texts(columns_of(batch, [self.key])[0])
 
-    def _borrowed(self, text: SplitText, cases: Ints) -> list[int]:
+    def _words_to_add(self, text: SplitText, cases: Ints) -> list[int]:
         """The words that are commonest in these cases and rarest in the others."""
         unwanted = self.fixed | {word.casefold() for word in text.words}
         words = [word for case in cases for word in self.case_words[case]]
         spelt = {word.casefold(): word for word in reversed(words)}
         times = Counter(key for key in map(str.casefold, words) if key not in unwanted)
-        ranked = sorted(times, key=lambda key: -(times[key] ** 2) / (self.spread[key] + 1))
+        ranked = sorted(times, key=lambda key: -(times[key] ** 2) / (self.case_counts[key] + 1))
         return [self.codes[spelt[key]] for key in ranked[:BORROWED_WORDS]]
 
     def _edited(self, text: SplitText, edits: Edits) -> str:

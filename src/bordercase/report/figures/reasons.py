@@ -30,7 +30,7 @@ from bordercase.report.wording import field_text
 if TYPE_CHECKING:
     from bordercase.reasons.boundary import ModelBoundary
     from bordercase.reasons.explanations import ModelExplanation
-    from bordercase.reasons.row_details import RowDetails, Way
+    from bordercase.reasons.row_details import Alternative, RowDetails
 
 AGAINST, BRIGHT_FOR, BRIGHT_CHANGED = "#c2670a", "#12d6bd", "#ff9d2e"
 STRUCK = "struck"  # in the place of a colour, a line through the run
@@ -71,7 +71,7 @@ def _extent(details: RowDetails) -> tuple[float, float]:
         return 4 * (SIDE + GAP), HEADING + SIDE + 3 * LINE_INCHES
     left = len(_wrapped((each.value, None) for each in details.text)) * bool(details.words)
     left += len(details.strongest(MOST_FIELDS, "field")) + 1
-    right = sum(_lines_of(way) + 1.4 for way in details.ways)
+    right = sum(_lines_of(way) + 1.4 for way in details.alternatives)
     return 2 * COLUMN + GAP, HEADING + PITCH * max(left, right, 2)
 
 
@@ -81,7 +81,7 @@ def _details(canvas: Canvas, top: float, details: RowDetails) -> None:
         canvas.write(
             Box(left, top + 0.12, SIDE + GAP, HEADING), [heading], 1.1, weight="bold", va="baseline"
         )
-    if not details.ways:
+    if not details.alternatives:
         canvas.write(Box(x, y, COLUMN, 3 * PITCH), [details.what_would_change], color=FAINT)
     if details.patches:
         _pictures(canvas, y, details)
@@ -98,7 +98,7 @@ def _details(canvas: Canvas, top: float, details: RowDetails) -> None:
     below = _bars(canvas, below, details)
     key = f"Green speaks for “{details.row.predicted}”, brown for “{details.finding.against}”."
     canvas.write(Box(EDGE, below + 0.06, COLUMN, 2 * LINE_INCHES), [key], 0.9, color=FAINT)
-    for way in details.ways:
+    for way in details.alternatives:
         _verdict(canvas, Box(x, y, COLUMN, PITCH), way)
         y += PITCH
         for edit in way.fields[:MOST_LINES]:
@@ -108,7 +108,7 @@ def _details(canvas: Canvas, top: float, details: RowDetails) -> None:
         y = _marked(canvas, x, y, ((run, MARKS[mark]) for run, mark in way.text)) + 0.4 * PITCH
 
 
-def _verdict(canvas: Canvas, box: Box, way: Way) -> None:
+def _verdict(canvas: Canvas, box: Box, way: Alternative) -> None:
     answer = f"{percent(way.probability)} “{way.becomes}”"
     canvas.write(box, [answer], fold=False, color=AGAINST, weight="bold")
 
@@ -136,7 +136,7 @@ def _pictures(canvas: Canvas, y: float, details: RowDetails) -> None:
     )
     note = below._replace(y=below.y + LINE_INCHES, height=2 * LINE_INCHES)
     canvas.write(note, ["The outlined patches speak most for it"], 0.9, color=FAINT)
-    for n, way in enumerate(details.ways, 1):
+    for n, way in enumerate(details.alternatives, 1):
         x = EDGE + n * (SIDE + GAP)
         assert way.item.image
         _outlined(canvas, Box(x, y, SIDE, SIDE), way.item.image, way.patches, BRIGHT_CHANGED)
@@ -182,7 +182,7 @@ def _wrapped(runs: Iterable[tuple[str, Any]]) -> list[list[tuple[int, str, Any]]
     return lines if len(lines) <= MOST_LINES else [*lines[: MOST_LINES - 1], [(0, "…", None)]]
 
 
-def _lines_of(way: Way) -> int:
+def _lines_of(way: Alternative) -> int:
     return min(len(way.fields), MOST_LINES) + len(_wrapped(way.text))
 
 

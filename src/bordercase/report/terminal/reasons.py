@@ -15,7 +15,7 @@ from bordercase.report.wording import NOT_ADVICE
 if TYPE_CHECKING:
     from bordercase.reasons.boundary import ModelBoundary
     from bordercase.reasons.explanations import ModelExplanation, ModelExplanations
-    from bordercase.reasons.row_details import Way
+    from bordercase.reasons.row_details import Alternative
 
 # The letters of the longest bar.
 BAR = 20
@@ -36,12 +36,12 @@ def explanation(one: ModelExplanation) -> Iterator[RenderableType]:
     if lines:
         yield plain(f"Weights are log-odds: + speaks for “{one.predicted}”, - for “{one.against}”.")
         yield filled_table(["part", "value", "weight", ""], lines)
-    if details.ways:
+    if details.alternatives:
         yield table_of(
             ["what would change it", "the model then says"],
             (
                 [_in_full(way), f"{way.becomes} ({percent(way.probability)})"]
-                for way in details.ways
+                for way in details.alternatives
             ),
         )
     yield plain(NOT_ADVICE)
@@ -76,6 +76,6 @@ def boundary(boundary: ModelBoundary) -> Iterator[RenderableType]:
     yield from tree.boundary(boundary)
 
 
-def _in_full(way: Way) -> str:
+def _in_full(way: Alternative) -> str:
     """A terminal cannot show the patches, so it names them."""
     return f"{way.words}: {'; '.join(way.parts)}" if way.patches else way.words

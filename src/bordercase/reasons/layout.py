@@ -20,7 +20,7 @@ from bordercase.rows.items import Items, as_fields, as_items, as_texts
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.column_names import find_column, may_have_a_role
 from bordercase.schema.values import as_series, is_present
-from bordercase.tree.fields import as_number, as_text
+from bordercase.tree.fields import as_text, number_array
 
 NO_ITEMS = (
     "The tree's cases have no fields, texts or images, so there is nothing to borrow. Build it "
@@ -33,56 +33,60 @@ NOT_FOUND = {
 }
 
 
-class Places(NamedTuple):
+class Layout(NamedTuple):
     """The keys of the inputs' columns that hold each kind of item; None where none does."""
 
     fields: dict[str, Any]  # by the tree's name for each
     texts: Any = None
     images: Any = None
-    folded: tuple[int, ...] | None = None  # the shape of an image that is one flat row
+    flat_shape: tuple[int, ...] | None = None  # the shape of an image that is one flat row
     guessed: bool = False  # whether the fields were taken by their order alone
 
     def items(self, inputs: Any, given: Items) -> Items:
         """The `given` items, and those of the inputs that they lack."""
         count, items = row_count(inputs), given
         if self.fields and given.fields is None:
-            columns = columns_of(inputs, list(self.fields.values()))
-            items = replace(
-                items, fields=as_fields(dict(zip(self.fields, columns, strict=True)), count)
-            )
+            items = replace(items, fields=as_fields(self.fields_in(inputs), count))
         if self.texts is not None and given.texts is None:
             items = replace(items, texts=as_texts(columns_of(inputs, [self.texts])[0], count))
         if self.images is not None and given.images is None:
-            found = self.images_of(inputs)
+            found = self.image_items(inputs)
             items = replace(items, images=found.images, brightness=found.brightness)
         return items
 
-    def images_of(self, inputs: Any) -> Items:
-        [images] = columns_of(inputs, [self.images])
-        if self.folded:
-            images = as_array(images)
-            images = (images.astype(float) if images.dtype == object else images).reshape(
-                -1, *self.folded
-            )
-        return as_items(images, row_count(inputs))
+    def fields_in(self, inputs: Any) -> dict[str, Any]:
+        """Each field's column."""
+        return dict(zip(self.fields, columns_of(inputs, [*self.fields.values()]), strict=True))
 
-    def cover(self, batch: Any) -> bool:
+    def images_in(self, inputs: Any) -> Any:
+        """Their column of images, with flat rows of pixels in the shape of an image."""
+        [images] = columns_of(inputs, [self.images])
+        if not self.flat_shape:
+            return images
+        flat = as_array(images)
+        pixels = np.ascontiguousarray(flat, float if flat.dtype == object else None)
+        return pixels.reshape(-1, *self.flat_shape)
+
+    def image_items(self, inputs: Any) -> Items:
+        return as_items(self.images_in(inputs), row_count(inputs))
+
+    def covers(self, batch: Any) -> bool:
         """Whether the items are all that the inputs have."""
         shown = [*self.fields.values(), self.texts, self.images]
         return WHOLE in shown or set(column_keys(batch) or range(_width(batch))) <= set(shown)
 
     def has_files(self, batch: Any) -> bool:
-        if self.images is None or self.folded:
+        if self.images is None or self.flat_shape:
             return False
         return isinstance(next(iter(columns_of(batch, [self.images])[0])), str | os.PathLike)
 
     def lacking(self, given: Items) -> bool:
         """Whether the inputs hold a kind of item that is not among the `given`."""
-        places = {"fields": self.fields or None, "texts": self.texts, "images": self.images}
-        return any(key is not None and getattr(given, kind) is None for kind, key in places.items())
+        layout = {"fields": self.fields or None, "texts": self.texts, "images": self.images}
+        return any(key is not None and getattr(given, kind) is None for kind, key in layout.items())
 
 
-def find_places(cases: Predictions, batch: Any, given: Items, names: Sequence[Any]) -> Places:
+def find_layout(cases: Predictions, batch: Any, given: Items, names: Sequence[Any]) -> Layout:
     """`batch` is the first rows of the inputs, and `given` their items, if any came with them.
 
     `names` are those of the model's own columns, if it knows them.
@@ -90,43 +94,51 @@ def find_places(cases: Predictions, batch: Any, given: Items, names: Sequence[An
     kinds, keys = cases.items.kinds, column_keys(batch)
     if not kinds:
         raise InputError(NO_ITEMS)
-    places = Places({})
+    layout = Layout({})
     if "images" in kinds:
-        places = _images(cases, batch, keys)
-    if "fields" in kinds and places.images is not WHOLE:
-        fields = _by_name(cases.schema.fields, keys, keys or ()) if keys else {}
-        if not fields and (width := _width(batch)):
-            fields = _by_name(
-                cases.schema.fields, names, range(width) if len(names) == width else ()
-            )
-            fields = fields or _by_value(batch, keys or range(width), given.fields)
-            if not (fields or any(map(_is_name, keys))) and width == len(cases.schema.fields):
-                fields = dict(zip(cases.schema.fields, keys or range(width), strict=True))
-                places = places._replace(guessed=True)
-        places = places._replace(
-            fields={n: k for n, k in fields.items() if n in cases.schema.fields}
-        )
-        _check_shown(batch, places.fields, given.fields)
+        layout = _images(cases, batch, keys)
+    if "fields" in kinds and layout.images is not WHOLE:
+        layout = _with_fields(layout, cases.schema.fields, batch, given.fields, names)
+        if given.fields is not None:
+            _check_shown(layout.fields_in(batch), given.fields)
     if "texts" in kinds:
-        free = [key for key in keys if key not in (*places.fields.values(), places.images)]
-        places = places._replace(texts=_texts(cases, batch, free, given.texts, bool(keys)))
-    if places == Places({}):
+        free = [key for key in keys if key not in (*layout.fields.values(), layout.images)]
+        layout = layout._replace(texts=_texts(cases, batch, free, given.texts, bool(keys)))
+    if layout == Layout({}):
         wanted = (NOT_FOUND[kind].format(listed(cases.schema.fields)) for kind in kinds)
         raise InputError(
             "The inputs hold nothing that the tree's cases could lend. "
             f"Those have {'; or '.join(wanted)}."
         )
-    return places
+    return layout
 
 
-def _is_name(key: Any) -> bool:
-    return isinstance(key, str) and not key.startswith("column_")
+def _with_fields(
+    layout: Layout,
+    fields: Sequence[str],
+    batch: Any,
+    shown: pl.DataFrame | None,
+    names: Sequence[Any],
+) -> Layout:
+    """By the inputs' names, the model's names, the values of the `shown` fields, or by order."""
+    keys, width = column_keys(batch), _width(batch)
+    found = _by_name(fields, keys, keys)
+    if found or not width:
+        return layout._replace(fields=found)
+    found = _by_name(fields, names, range(width) if len(names) == width else ())
+    found = found or _by_value(batch, keys or range(width), shown)
+    has_names = any(isinstance(key, str) and not key.startswith("column_") for key in keys)
+    if found or has_names or width != len(fields):
+        return layout._replace(fields={name: found[name] for name in found if name in fields})
+    return layout._replace(
+        fields=dict(zip(fields, keys or range(width), strict=True)), guessed=True
+    )
 
 
 def _by_name(fields: Sequence[str], names: Sequence[Any], keys: Sequence[Any]) -> dict[str, Any]:
     # LightGBM spells a space as an underscore, which `find_column` allows for.
     key_of = dict(zip(map(str, names), keys, strict=False))
-    found = {field: find_column(field, list(key_of)) for field in fields}
+    found = {field: find_column(field, [*key_of]) for field in fields}
     return {field: key_of[name] for field, name in found.items() if name is not None}
 
 
@@ -160,15 +172,13 @@ def _by_value(batch: Any, keys: Sequence[Any], shown: pl.DataFrame | None) -> di
 
 def _same(column: pl.Series, field: pl.Series) -> bool:
     if column.dtype.is_numeric():
-        own, shown = (as_number(each).to_numpy() for each in (column, field))
+        own, shown = number_array(column), number_array(field)
         return bool(np.allclose(own, shown, rtol=1e-5, atol=0, equal_nan=True))
     return as_text(column).equals(as_text(field))
 
 
-def _check_shown(batch: Any, fields: Mapping[str, Any], shown: pl.DataFrame | None) -> None:
-    if shown is None or not fields:
-        return
-    for name, column in zip(fields, columns_of(batch, list(fields.values())), strict=True):
+def _check_shown(columns: Mapping[str, Any], shown: pl.DataFrame) -> None:
+    for name, column in columns.items():
         if name in shown.columns and not _same(as_series(column, len(shown), name), shown[name]):
             raise InputError(
                 f"The field {name!r} has other values in items than in the inputs, so the cases' "
@@ -206,19 +216,19 @@ def _holds_texts(column: Any) -> bool:
     return isinstance(next(filter(is_present, cells), None), str)
 
 
-def _images(cases: Predictions, batch: Any, keys: list[Any]) -> Places:
+def _images(cases: Predictions, batch: Any, keys: list[Any]) -> Layout:
     if not keys and _holds_images(batch):
-        return Places({}, images=WHOLE)
+        return Layout({}, images=WHOLE)
     shape = pixels_of(first_picture(cases).image(), 0).shape
     columns = (
         zip(keys, columns_of(batch, keys), strict=True) if len(keys) < math.prod(shape) else ()
     )
     for key, column in (*columns, (WHOLE, batch)):
         if key is not WHOLE and _holds_images(column):
-            return Places({}, images=key)
+            return Layout({}, images=key)
         if _width(column) == math.prod(shape):
-            return Places({}, images=key, folded=_folding(as_array(column), shape))
-    return Places({})
+            return Layout({}, images=key, flat_shape=_image_shape(as_array(column), shape))
+    return Layout({})
 
 
 def first_picture(cases: Predictions) -> Picture:
@@ -234,7 +244,7 @@ def _holds_images(column: Any) -> bool:
     return not isinstance(first, str) or os.path.isfile(first)  # noqa: PTH113 (Path raises if long)
 
 
-def _folding(rows: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
+def _image_shape(rows: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
     """Channels last or first: whichever makes pixels more like those below them."""
     height, width, channels = shape
     if channels == 1:
