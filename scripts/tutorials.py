@@ -7,22 +7,17 @@ Usage: python -m scripts.tutorials [credit] [gate] [clean-labels]
 """
 
 import contextlib
-import io
 import re
 import sys
 import tempfile
-import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scripts.screenshot import screenshot
+from scripts.pictures import screenshot
+from scripts.printed_output import STEP, run_block
 
 ROOT = Path(__file__).parents[1]
-# A Python block, and the output under it: a text block or a quotation.
-STEP = re.compile(r"```python\n((?s:.*?))```\n(\n```text\n(?s:.*?)```\n|\n(?:>.*\n)+)?")
-# Printed lines are wrapped, so that a reader need not scroll sideways to the end of a sentence.
-OUTPUT_WIDTH = 88
 
 
 @dataclass(frozen=True)
@@ -48,12 +43,8 @@ class Tutorial:
 
     def run(self) -> tuple[list[str], dict[str, Any]]:
         """Run the script here. Returns each cell's output as the page shows it, and the globals."""
-        outputs, names = [], {"__file__": str(self.script)}
-        for cell in self.cells():
-            with contextlib.redirect_stdout(io.StringIO()) as printed:
-                exec(cell, names)
-            outputs.append(as_markdown(printed.getvalue()))
-        return outputs, names
+        names = {"__file__": str(self.script)}
+        return [run_block(cell, names) for cell in self.cells()], names
 
     def update_page(self, outputs: list[str]) -> None:
         steps = [
@@ -75,17 +66,6 @@ TUTORIALS = {
         Tutorial("clean-labels", "review.html", ".bc-desk", ".bc-entry >> nth=1"),
     ]
 }
-
-
-def as_markdown(printed: str) -> str:
-    """Output that is Markdown itself is quoted, so that it is rendered. Other text is a block."""
-    lines = printed.strip().splitlines()
-    if not lines:
-        return ""
-    if printed.startswith("#"):
-        return "\n" + "".join(f"> {line}".rstrip() + "\n" for line in lines)
-    wrapped = [textwrap.fill(line, OUTPUT_WIDTH, break_on_hyphens=False) for line in lines]
-    return "\n```text\n" + "\n".join(wrapped) + "\n```\n"
 
 
 def main(*names: str) -> None:

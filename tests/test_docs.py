@@ -25,7 +25,7 @@ def links(page):
         yield (page.parent / file).resolve() if file else page, anchor
 
 
-# The tutorials quote their scripts, which test_examples.py runs.
+# The tutorials quote their scripts, which test_tutorials.py runs.
 @pytest.mark.parametrize(
     "page",
     [
