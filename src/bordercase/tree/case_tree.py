@@ -68,9 +68,7 @@ class CaseTree:
     cases: Predictions
     parents: Ints
     space: Space
-    radii: tuple[
-        float, ...
-    ]  # for each of the space's bases, the distance within which a case is near
+    radii: tuple[float, ...]  # for each of the space's bases, how far a near case may be
     origin: BuildInfo
 
     def __post_init__(self) -> None:

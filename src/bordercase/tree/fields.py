@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -62,26 +62,28 @@ class Category(OneCoordinate):
 
     def codes(self, column: pl.Series) -> Ints:
         """Each value's position among `values`. Any other value comes after those."""
-        # Most cells are spelt as the known values are. Only the others are respelt, each once.
         if len(column) <= FEW_CELLS:
-            codes = [self._position.get(cell) for cell in column.cast(pl.String).to_list()]
-            if None not in codes:
-                return np.array(codes, np.int32)
+            return self._codes_of_each(column)
+        # Most cells are spelt as the known values are. Only the others are respelt, each once.
         text = column.cast(pl.String)
         known = text.cast(self._as_spelt, strict=False).to_physical()
         if not known.has_nulls():
             return known.to_numpy()
-        if known.null_count() == text.null_count():
-            return (
-                known.cast(pl.Int32)
-                .fill_null(self._position.get(None, len(self.values)))
-                .to_numpy()
-            )
-        others = text.filter(known.is_null())
+        others = text.filter(unknown := known.is_null())
         distinct = others.unique()
-        own = [self._position.get(value, len(self.values)) for value in as_text(distinct)]
-        respelt = others.replace_strict(distinct, own)
-        return known.cast(pl.Int32).scatter(known.is_null().arg_true(), respelt).to_numpy()
+        respelt = others.replace_strict(distinct, pl.Series(self._codes_of_each(distinct)))
+        return known.cast(pl.Int32).scatter(unknown.arg_true(), respelt).to_numpy()
+
+    def _codes_of_each(self, column: pl.Series) -> Ints:
+        other = len(self.values)
+        return np.array([self._position.get(v, other) for v in self._texts(column)], np.int32)
+
+    def _texts(self, column: pl.Series) -> list[str | None]:
+        """`as_text`, without the fixed cost of its steps where there are few cells."""
+        if len(column) > FEW_CELLS:
+            return as_text(column).to_list()
+        cells = column.cast(pl.String).to_list()
+        return [cell if cell in self._position else _cell_as_text(cell) for cell in cells]
 
     @cached_property
     def _position(self) -> dict[str | None, int]:
@@ -97,8 +99,8 @@ class Category(OneCoordinate):
 
     def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
         """How far the values at `left` are from those at `right`. Only equal ones are 0 apart."""
-        texts = as_text(column)
-        return texts.gather(left).ne_missing(texts.gather(right)).to_numpy().astype(float)
+        texts = np.array(self._texts(column), object)
+        return np.asarray(texts[left] != texts[right], float)
 
     def without_extremes(self, column: pl.Series) -> "Category":
         return self
@@ -133,8 +135,9 @@ class Number(OneCoordinate):
         return missing, squashed
 
     def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
-        numbers, points = as_number(column, self.time_kind), self.coordinates(column)
-        unequal = numbers.gather(left).ne_missing(numbers.gather(right)).to_numpy()
+        values, points = number_array(column, self.time_kind), self.coordinates(column)
+        values = np.where(np.isnan(values), np.inf, values)  # so that two gaps are equal
+        unequal = values[left] != values[right]
         apart = np.linalg.norm(points[left] - points[right], axis=1)
         return np.asarray(unequal * np.maximum(apart, 1e-9))
 
@@ -282,6 +285,12 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.replace(
         ["True", "TRUE", "False", "FALSE", ""], ["true", "true", "false", "false", None]
     )
+
+
+@lru_cache(maxsize=4096)
+def _cell_as_text(cell: str | None) -> str | None:
+    text: str | None = as_text(pl.Series([cell], dtype=pl.String))[0]
+    return text
 
 
 def _filled_in(text: pl.Series) -> pl.Series:

@@ -56,9 +56,7 @@ class Originals(NamedTuple):
     """All the training rows, with their items."""
 
     rows: RowSource
-    held_out: (
-        Ints  # positions of those that are no targets, so that the tree can be measured on them
-    )
+    held_out: Ints  # positions of those that are no targets, and that the tree is measured on
 
 
 class Targets(NamedTuple):
