@@ -1,6 +1,6 @@
 """Print bordercase beside its peers, measured in this one run, as Markdown tables.
 
-Usage: python -m benchmarks FOLDER [SECTION ...]
+Usage: python -m benchmarks FOLDER [SECTION ...] [--write docs/benchmarks.md]
 
 FOLDER holds pairs NAME_train and NAME_test, as .npz or .parquet. `python -m benchmarks.lenet`
 makes such a pair. The sections new-data-* read nothing from it: see benchmarks/new_sets.py.
@@ -8,6 +8,7 @@ makes such a pair. The sections new-data-* read nothing from it: see benchmarks/
 
 import argparse
 import platform
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,6 +29,8 @@ from benchmarks import (
     sweep,
     tables,
 )
+from benchmarks.page import replace_table, sections_of
+from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from bordercase.base.threads import thread_count
 
@@ -89,19 +92,35 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these pairs")
+    parser.add_argument(
+        "--write", type=Path, metavar="PAGE", help="put the tables into this page, on its sets"
+    )
     arguments = parser.parse_args()
-    sets = Sets(arguments.folder, arguments.sets)
-    needs_sets = not all(name.startswith("new-data-") for name in arguments.sections or SECTIONS)
-    if (needs_sets and not sets.names) or set(arguments.sections) - set(SECTIONS):
-        parser.error(f"Give a folder with NAME_train and NAME_test, and sections of {[*SECTIONS]}.")
+    known = sections_of(arguments.write) if arguments.write else dict.fromkeys(SECTIONS)
+    chosen = arguments.sections or list(known)
+    needs_sets = not all(name.startswith("new-data-") for name in chosen)
+    if set(chosen) - set(known) or (
+        needs_sets and not Sets(arguments.folder, arguments.sets).names
+    ):
+        parser.error(f"Give a folder with NAME_train and NAME_test, and sections of {[*known]}.")
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     print(f"{thread_count()} threads, Python {platform.python_version()}, {versions}")
-    for name in arguments.sections or SECTIONS:
+    for name in chosen:
         print(f"\n## {name}\n")
-        for number, line in enumerate(SECTIONS[name](sets)):
-            if not number:
-                print("|", " | ".join(line), "|\n" + "|---" * len(line) + "|")
-            print("|", " | ".join(map(str, line.values())), "|", flush=True)
+        table = _printed(SECTIONS[name](Sets(arguments.folder, arguments.sets or known[name])))
+        if arguments.write:
+            replace_table(arguments.write, name, table)
+
+
+def _printed(lines: Iterable[Line]) -> str:
+    """The Markdown table, which is printed as its lines come."""
+    table = ""
+    for line in lines:
+        head = "" if table else f"| {' | '.join(line)} |\n{'|---' * len(line)}|\n"
+        text = f"{head}| {' | '.join(map(str, line.values()))} |\n"
+        print(text, end="", flush=True)
+        table += text
+    return table
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time and peak memory of each command, on folders of Parquet parts that it makes for itself.
 
-Usage: python -m benchmarks.folders [ROWS ...] [--text-ids] [--one-file] [--only WORD ...]
+Usage: python -m benchmarks.folders [ROWS ...] [--integer-ids] [--one-file] [--only WORD ...]
 
 It needs about 250 bytes a row in the temporary folder.
 """
@@ -22,6 +22,7 @@ from benchmarks.made_up import logits_and_labels
 from bordercase.io.write import table_writer, write_files
 
 ROWS, CLASSES, PART_ROWS = (5_000_000, 50_000_000), 10, 500_000
+WARM_UP_ROWS = 2_000_000
 COMMANDS = {
     "build": "build old -o model.cases --holdout holdout.parquet --report page.html",
     "explain": "explain model.cases new -o out.parquet --report page.html",
@@ -64,41 +65,42 @@ def make(folder: Path, rows: int, text_ids: bool, one_file: bool) -> None:
     part(rows, 20_000, text_ids).write_parquet(folder / "holdout.parquet")
 
 
-def measured(command: str, folder: Path) -> dict[str, str]:
+def measured(command: str, folder: Path) -> tuple[float, float]:
+    """Its seconds, and its peak memory in GB."""
     started = time.perf_counter()
     arguments = [sys.executable, "-m", "bordercase", *command.split()]
     process = subprocess.Popen(arguments, cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")
-    return {
-        "seconds": f"{time.perf_counter() - started:.1f}",
-        "CPU seconds": f"{usage.ru_utime + usage.ru_stime:.1f}",
-        "peak, GB": f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
-    }
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
 def folders(
     _: object = None,
     sizes: Sequence[int] = ROWS,
-    text_ids: bool = False,
+    text_ids: bool = True,
     one_file: bool = False,
     only: Sequence[str] = (),
 ) -> Iterator[dict[str, str]]:
-    for rows in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            # In another process, since a child's peak memory starts from its parent's.
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(make, (Path(folder), rows, text_ids, one_file))
-            for name, command in COMMANDS.items():
-                if not only or name == "build" or any(word in name for word in only):
-                    yield {"rows": f"{rows:,}", "command": name, **measured(command, Path(folder))}
+    """A first, small size is not shown: it leaves nothing to compile."""
+    names = [n for n in COMMANDS if not only or n == "build" or any(word in n for word in only)]
+    figures, spawning = {}, multiprocessing.get_context("spawn")
+    for rows in (WARM_UP_ROWS, *sizes):
+        # Each step has a new process, since a child's peak memory starts from its parent's.
+        with tempfile.TemporaryDirectory() as name, spawning.Pool(1, maxtasksperchild=1) as pool:
+            pool.apply(make, (folder := Path(name), rows, text_ids, one_file))
+            figures[rows] = {n: pool.apply(measured, (COMMANDS[n], folder)) for n in names}
+    for name in names:
+        cells = {f"{n:,} rows": "{:.1f} s, {:.2f} GB".format(*figures[n][name]) for n in sizes}
+        growth = figures[sizes[-1]][name][0] / figures[sizes[0]][name][0]
+        yield {"command": name, **cells, "growth": f"{growth:.1f}x"}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=ROWS, metavar="ROWS")
-    parser.add_argument("--text-ids", action="store_true")
+    parser.add_argument("--integer-ids", dest="text_ids", action="store_false")
     parser.add_argument("--one-file", action="store_true")
     parser.add_argument("--only", nargs="+", default=(), metavar="WORD")
     for line in folders(**vars(parser.parse_args())):
