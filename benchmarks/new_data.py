@@ -26,6 +26,7 @@ from benchmarks.novelty import (
 from benchmarks.quality import Line
 from benchmarks.reasons import as_codes, gower, run_peers
 from benchmarks.retraining import Retraining
+from bordercase.rows.items import NO_ITEMS
 
 JUDGED_ROWS, RANDOM_DRAWS = 500, 50
 CHANGED_ROWS = 200
@@ -133,8 +134,8 @@ def _gate_counts(table: Retraining) -> Counts:
             (halves[seed % RETRAINED_PAIRS][0], table.spoilt(seed, group))
             for seed, group in enumerate(table.groups)
         ],
-        "false alarms, two seeds": pairwise(map(table.seeded, range(RETRAINED_PAIRS + 1))),
-        "false alarms, two halves": halves,
+        "trips, two seeds": pairwise(map(table.seeded, range(RETRAINED_PAIRS + 1))),
+        "trips, two halves": halves,
     }
     counts = Counter()
     for trial, models in pairs.items():
@@ -181,19 +182,21 @@ def novelty(_: object) -> Iterator[Line]:
             means.append(turns.mean(axis=0))
             worst = turns[:, 1, 0].argmin()
             yield _novelty_line(data.name, means[-1]) | {
-                "our worst class": f"{classes[worst]}: {_cell(turns[worst, 1], '.0%')}"
+                "our worst class": f"{classes[worst]}: {_cell(turns[worst, 1, :3], '.0%')}"
             }
     yield _novelty_line("mean", np.mean(means, axis=0)) | {"our worst class": ""}
 
 
 def _novelty_line(name: str, figures: np.ndarray) -> Line:
     headings = "false alarms", "mean caught", f"at exactly {FALSE_ALARMS:.0%}"
-    cells = (_cell(each, ".1%") for each in figures)
-    return {"set": name, **dict(zip(headings, cells, strict=True))}
+    line = {"set": name}
+    for heading, each in zip(headings, figures, strict=True):
+        line[f"{heading} / GEN / cleanlab"] = _cell(each[:3], ".1%")
+    return line | {"mean caught by our scores alone": f"{figures[1, 3]:.1%}"}
 
 
 def _without(data: NewSet, left_out: str) -> np.ndarray:
-    """The three figures of `_novelty_line`, each for us, generalised entropy and cleanlab."""
+    """The three figures of `_novelty_line`, each for us, GEN, cleanlab, and us without items."""
     position, known = np.arange(len(data.labels)), data.labels != left_out
     trained, asked = (position < data.half) & known, (position >= data.half) & (position % 2 == 1)
     held = (position >= data.half) & ~asked & known
@@ -201,10 +204,12 @@ def _without(data: NewSet, left_out: str) -> np.ndarray:
     train, holdout = data.scored(model, trained), data.scored(model, held)
     test, unseen = data.scored(model, asked).replace(labels=None), ~known[asked]
     distance = cleanlab_distance(data.points[trained], data.labels[trained])
+    tree = build(train, holdout=holdout, space="scores")
     methods = (
-        build(train, holdout=holdout).novelty(test, FALSE_ALARMS).p_values,
+        tree.novelty(test, FALSE_ALARMS).p_values,
         holdout_p_values(generalised_entropy(holdout), generalised_entropy(test)),
         holdout_p_values(distance(data.points[held]), distance(data.points[asked])),
+        tree.novelty(test.replace(items=NO_ITEMS), FALSE_ALARMS).p_values,
     )
     flags = np.array(methods) <= FALSE_ALARMS
     level = [caught_at_exact_rate(p_values, unseen, FALSE_ALARMS) for p_values in methods]
