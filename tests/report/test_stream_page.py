@@ -7,7 +7,7 @@ import pytest
 from streams import halves, untidy
 
 import bordercase as bc
-from bordercase.report.stream_charts import GREY, map_pictures
+from bordercase.report.decision_maps import GREY, map_pictures
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\x$"
 

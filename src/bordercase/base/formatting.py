@@ -42,10 +42,6 @@ def points(change: float) -> str:
     return f"{100 * change:+.2f}"
 
 
-def p_value(p: float) -> str:
-    return f"{p:.2g}" if p > 1e-300 else "<1e-300"
-
-
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that a terminal shows them and obeys none."""
     return text.translate(_SPELT_OUT)

@@ -8,7 +8,6 @@ from typer import Argument, Exit, Option, Typer
 
 import bordercase as bc
 from bordercase.base.progress import progress_bar
-from bordercase.cli.audit import audit
 from bordercase.cli.diff import diff
 from bordercase.cli.explain import explain, show
 from bordercase.cli.options import Json, Report, RowsFile, Seed, Table, TreeFile, reads_rows
@@ -74,16 +73,9 @@ def build(
     outputs = Outputs((train, previous, holdout), json, report, tree=output)
     with progress_bar():
         earlier = bc.load_tree(previous) if previous else None
-        rows = outputs.read(
-            train,
-            like=earlier.cases if earlier else None,
-            shareable=shareable,
-            cost=cost,
-            **reading,
-        )
-        alike = {
-            name: reading[name] for name in ("classes", "scores", "kind", "ignore", "encoding")
-        }
+        like = earlier.cases if earlier else None
+        rows = outputs.read(train, like=like, shareable=shareable, cost=cost, **reading)
+        alike = {n: reading[n] for n in ("classes", "scores", "kind", "ignore", "encoding")}
         held = outputs.read(holdout, like=rows, **alike) if holdout else None
         tree = bc.build_tree(
             rows,
@@ -136,6 +128,30 @@ def novelty(
         loaded, given = _tree_and_rows(tree, rows, outputs, reading)
         flags = loaded.novelty(given, false_alarms, method=method)
     outputs.deliver(flags)
+
+
+@reads_rows
+def audit(
+    rows: RowsFile,
+    decisions: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A review's decisions, as its page saved them. May be repeated. -o then writes "
+            "the corrected labels, and --report the rows that are not yet decided.",
+        ),
+    ] = None,
+    output: Table = None,
+    report: Report = None,
+    json: Json = False,
+    **reading: Any,
+) -> None:
+    """Find wrong labels, from a model's scores for rows that it was not trained on."""
+    outputs = Outputs((rows, *(decisions or ())), json, report, output)
+    with progress_bar():
+        given = outputs.read(rows, **reading)
+        audited = bc.audit_labels(given, decisions or None, reading["encoding"])
+    outputs.deliver(audited)
 
 
 def _tree_and_rows(

@@ -62,15 +62,7 @@ def diff(
 
     outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
     if is_tree_file(old) or is_tree_file(new):
-        if (
-            old_train
-            or new_train
-            or by
-            or unit
-            or costs
-            or fail_on is not None
-            or max_changed is not None
-        ):
+        if any([old_train, new_train, by, unit, costs]) or (fail_on, max_changed) != (None, None):
             raise bc.InputError(
                 "Gates, groups and causes need the models' scores for some rows, not trees."
             )
@@ -84,7 +76,8 @@ def diff(
         if old_train and new_train:
             trains = open_pair(old_train, new_train, [*shown, *groups], read)
         result = bc.compare(
-            *(before, after),
+            before,
+            after,
             show=shown,
             by=groups,
             unit=unit,

@@ -71,9 +71,8 @@ def explain(
             with _model_and_inputs(model, paths, loaded, outputs, options) as (inputs, asking):
                 explained = loaded.explain(inputs, training, to=to, **asking)
         else:
-            explained = loaded.explain(
-                outputs.read(paths[0], like=loaded.cases, **reading), training
-            )
+            scores = outputs.read(paths[0], like=loaded.cases, **reading)
+            explained = loaded.explain(scores, training)
     outputs.deliver(explained if row_id is None else explained.by_id(row_id))
 
 
@@ -158,11 +157,9 @@ def _model_and_inputs(
     inputs, scorer.specs = file.as_batch(scorer.specs)
     items = file.items(tree.cases.schema.fields)
     check_spares_images(outputs.paths, items.images)
+    asking |= {"items": items, "ids": file.kept.get("id"), "labels": file.kept.get("label")}
     try:
-        yield (
-            inputs,
-            asking | {"items": items, "ids": file.kept.get("id"), "labels": file.kept.get("label")},
-        )
+        yield inputs, asking
     except RowError as error:
         with naming_file(paths[0]):
             raise file.unscored(error) from None

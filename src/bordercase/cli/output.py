@@ -58,10 +58,10 @@ class Outputs:
 
     def deliver(self, result: "Result", tree_bytes: bytes = b"") -> None:
         with progress_bar("Writing"):
-            text = self._written(result, tree_bytes)
+            text = self._write_files(result, tree_bytes)
         say(text)
 
-    def _written(self, result: "Result", tree_bytes: bytes) -> str:
+    def _write_files(self, result: "Result", tree_bytes: bytes) -> str:
         """Writes the files, and gives what is to be printed."""
         writers: dict[Path, bytes | Writer] = {}
         if self.tree:

@@ -102,17 +102,14 @@ def stream(
     piped = str(file) == "-"
     outputs = Outputs((None if piped else file,), json, report, output, state=state)
     _check_flags(file, state, append and replay, approve + reject, require_approval)
-    options = {"max_cases": max_cases, "policy": policy, "min_difference": min_difference}
-    options |= {"patience": patience, "min_gap": min_gap, "label_column": label_column}
-    options |= {"serve": serve, "delay": delay, "max_waiting": max_waiting}
-    more = {
-        "require_approval": require_approval or None,
-        "ignore": ignore,
-        "categorical": categorical,
-    }
+    options: dict[str, object] = {"max_cases": max_cases, "policy": policy, "serve": serve}
+    options |= {"min_difference": min_difference, "patience": patience, "min_gap": min_gap}
+    options |= {"delay": delay, "max_waiting": max_waiting, "label_column": label_column}
+    options |= {"ignore": ignore, "categorical": categorical}
+    options["require_approval"] = require_approval or None
     finished, changes_state = True, file or approve or reject
     with locked(state) if state and changes_state else nullcontext():
-        session = StreamSession(state, options | more)
+        session = StreamSession(state, options)
         if approve or reject:
             update = session.decide(approve)
             done = f"Update {update.number:,} is {'served now' if approve else 'rejected'}."
@@ -150,11 +147,8 @@ def _follow(session: "StreamSession", source: "Source", outputs: Outputs) -> boo
     def on_rows(run: "Run[Update]") -> None:
         nonlocal pending
         if source.piped:
-            predictions, proposed = (
-                not (outputs.table or outputs.as_json),
-                run.pending is not pending,
-            )
-            for line in as_it_happens(run, predictions, proposed):
+            predictions = not (outputs.table or outputs.as_json)
+            for line in as_it_happens(run, predictions, proposed=run.pending is not pending):
                 say(line, sys.stderr if outputs.as_json else sys.stdout)
         pending = run.pending
 

@@ -1,4 +1,4 @@
-"""CSV and TSV: reading them, and writing them so that a spreadsheet runs no cell as a formula.
+"""Reading CSV and TSV.
 
 Polars parses a file block by block. It pads a short row in silence, misreads loose quotes and
 cannot name a line, so its result is kept only if counts show that neither has happened. Any
@@ -8,11 +8,11 @@ other block goes to the standard `csv` module, which is slower and gives one rec
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ from bordercase.base.arrays import Ints
 from bordercase.base.errors import PlaceError
 from bordercase.base.formatting import counted
 from bordercase.base.limits import MAX_CELL_BYTES
+from bordercase.io.csv_writing import unescaped
 from bordercase.io.table import FIRST_ROWS, Origin, Table, check_header, column_names
 from bordercase.io.text import NEWLINE, Block, check_length, count_byte, count_lines, not_text
 
@@ -36,11 +37,6 @@ QUOTE = ord('"')
 QUOTED_CELL = re.compile(r' *"((?:[^"]++|"")*+)" *')
 TYPED_NUMBER = re.compile(r" *[+-]?(\d*+[.,])?\d++([eE][+-]?\d+)? *%? *")
 
-# What a spreadsheet would run as a formula. A plain number such as -1 is harmless.
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-# The last column of a file whose apostrophes are escapes. In any other they are part of the cell.
-ESCAPED = "bordercase_escaped"
 
 # Given a table's first rows, names the columns to parse as numbers at once. Kept as text to the
 # end, many scores would take several times the memory.
@@ -75,7 +71,7 @@ class CsvHeader:
     def part(self, cells: pl.DataFrame, lines: range | Ints) -> Table:
         """A numeric column with a bad cell stays text, so that an error can quote the cell."""
         origins = (Origin("line", lines),)
-        part = Table(_unescaped(cells), origins, f"line {self.line}", self.separator == ";")
+        part = Table(unescaped(cells), origins, f"line {self.line}", self.separator == ";")
         if not self.numeric:
             return part
         unparsed = self.numeric.intersection(part.table.select(pl.selectors.string()).columns)
@@ -351,47 +347,3 @@ def _wrong_width(record: CsvRecord, header: CsvHeader) -> PlaceError:
     if cells > len(names) + 1 or len(names) == 1:
         remedy += f" If line {header.line}, {names[0][:60]!r}, is a title, delete it."
     return PlaceError(f"line {record.line}", f"{problem} {remedy}")
-
-
-def write_csv(parts: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    """Lists are joined as `a > b > c`, and lists of records are JSON.
-
-    Formulas are made text by a leading apostrophe.
-    """
-    records = pl.selectors.list(pl.selectors.struct()).as_expr()
-    as_json = "[" + records.list.eval(pl.element().struct.json_encode()).list.join(",") + "]"
-    lists = pl.selectors.list().cast(pl.List(pl.String)).list.join(" > ")
-    texts = pl.selectors.string().as_expr()
-    harmless = _with_apostrophe(texts, where=_is_formula(texts))
-    for number, part in enumerate(parts):
-        # Through Python's file: given the file itself, some versions of Polars miss a full disk.
-        flat = part.with_columns(as_json.name.keep()).with_columns(lists).with_columns(harmless)
-        flat.write_csv(text := io.BytesIO(), include_header=not number)
-        file.write(text.getbuffer())
-
-
-def escaped(table: pl.DataFrame) -> pl.DataFrame:
-    """A table that a spreadsheet shows as text, and that still reads back from CSV as it was."""
-    names, texts = pl.DataFrame({"name": table.columns}), pl.selectors.string().as_expr()
-    formulas = chain(names.select(_is_formula(texts)), table.select(_is_formula(texts)))
-    if not any(column.any() for column in formulas):
-        return table
-    escape = _with_apostrophe(texts, where=_is_formula(texts) | texts.str.starts_with("'"))
-    table = table.with_columns(escape)
-    table.columns = names.select(escape).to_series().to_list()
-    return table.with_columns(pl.lit(True).alias(ESCAPED))
-
-
-def _unescaped(table: pl.DataFrame) -> pl.DataFrame:
-    if ESCAPED not in table.columns:
-        return table
-    cells = table.drop(ESCAPED).with_columns(pl.selectors.string().as_expr().str.strip_prefix("'"))
-    return cells.rename(lambda name: name.removeprefix("'"))
-
-
-def _is_formula(texts: pl.Expr) -> pl.Expr:
-    return texts.str.contains(FORMULA) & ~texts.str.contains(PLAIN_NUMBER)
-
-
-def _with_apostrophe(texts: pl.Expr, where: pl.Expr) -> pl.Expr:
-    return pl.when(where).then("'" + texts).otherwise(texts).name.keep()

@@ -1,10 +1,6 @@
-"""A table, or a part of one, that knows where in its file each row came from.
-
-The checks at the end find lines of a typed table that are no rows: a title, units or totals.
-"""
+"""A table, or a part of one, that knows where in its file each row came from."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,12 +23,6 @@ FIRST_ROWS = 1000
 EMPTY = "There are no rows: the file is empty."
 ONLY_HEADER = "There are no rows, only a header."
 THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt|average|avg|mean|overall|all)\W*",
-    re.IGNORECASE,
-)
-# With fewer rows above it, a row may equal their sum by chance.
-LEAST_SUMMED = 4
 
 
 class Origin(NamedTuple):
@@ -211,36 +201,3 @@ def title_hint(file: Table) -> str:
     if file.header_place is None:
         return ""
     return f" The header was read from {file.header_place}: delete any title or notes before it."
-
-
-def check_units(file: Table, scores: Sequence[str]) -> None:
-    top = file.head(2)
-    if file.header_place is None or len(file.table) < 2 or not scores:
-        return
-    first, second = zip(*(top.as_numbers(name).is_null() for name in scores[:20]), strict=True)
-    if all(first) and not any(second) and (len(scores) > 1 or top.trimmed(scores[0])[0]):
-        cell = top.trimmed(scores[0])[0]
-        problem = f"{cell[:60]!r} is not a number" if cell else "the cell is empty"
-        raise PlaceError(
-            f"{file.place_of(0)}, column {scores[0]}",
-            f"{problem}. If this is a row of units or a second header, delete it.",
-        )
-
-
-def check_totals(file: Table, scores: Sequence[str]) -> None:
-    """A last row that sums or averages the others could pass for logits or probabilities."""
-    above = len(file.table) - 1
-    if file.header_place is None or above < 2 or not scores:
-        return
-    cells = file.table.row(-1)
-    word = next((c for c in cells if isinstance(c, str) and TOTAL.fullmatch(c.strip())), None)
-    bottom = file.take(range(max(0, above - 100), above + 1))  # enough to show a decimal comma
-    last = np.array([bottom.as_numbers(name)[-1] for name in scores[:20]], float)
-    if word is None and (above < LEAST_SUMMED or len(scores) < 2 or abs(last.sum() - 1) < 0.5):
-        return
-    sums = np.array([file.as_numbers(name)[:-1].sum() for name in scores[:20]])
-    summed = np.allclose(last, sums, rtol=1e-3, atol=0.006)
-    averaged = np.allclose(last, sums / above, rtol=1e-3, atol=0.006)
-    if summed or (word and (averaged or np.isnan(last).all())):
-        called = f"{word.strip()!r}" if word else "this"
-        raise PlaceError(file.place_of(above), f"{called} looks like a totals row. Delete it.")

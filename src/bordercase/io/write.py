@@ -143,7 +143,7 @@ def _same(path: Path, other: Path) -> bool:
 
 def table_writer(parts: "Iterable[pl.DataFrame]", path: Path) -> Writer:
     """Writes a table, given in one part or more, as CSV or Parquet by the suffix of `path`."""
-    from bordercase.io.csv import write_csv
+    from bordercase.io.csv_writing import write_csv
     from bordercase.io.parquet import write_parquet
 
     check_table_name(path)

@@ -15,7 +15,7 @@ from bordercase.base.spelling import respelt
 from bordercase.io.images import SUFFIXES
 from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
-from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
+from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table
 from bordercase.models.inputs import row_count
 from bordercase.models.onnx_inputs import InputSpec
 from bordercase.rows.items import Items, as_fields, as_images, as_texts
@@ -29,6 +29,7 @@ from bordercase.schema.column_names import (
 )
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.roles import Roles, assign_roles
+from bordercase.schema.stray_rows import check_totals, check_units
 from bordercase.schema.values import as_ids, as_mask, as_series
 from bordercase.sources.reading import ARRAY_SUFFIXES
 

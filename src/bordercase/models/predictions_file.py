@@ -11,7 +11,7 @@ import polars as pl
 
 from bordercase.base.errors import RowError, naming_file
 from bordercase.base.formatting import counted, listed
-from bordercase.io.csv import escaped
+from bordercase.io.csv_writing import escaped
 from bordercase.io.write import Writer, check_spares_images, table_writer
 from bordercase.models.from_model import from_model
 from bordercase.models.input_file import InputFile, read_inputs

@@ -13,10 +13,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from bordercase.base.formatting import counted, p_value, percent, points, printable
+from bordercase.base.formatting import counted, percent, points, printable
 from bordercase.report import tree_quality, wording
+from bordercase.report.decision_maps import map_pictures
+from bordercase.report.error_chart import ErrorChart
 from bordercase.report.searchable_rows import as_json, searchable_rows
-from bordercase.report.stream_charts import ErrorChart, map_pictures
 from bordercase.report.thumbnails import thumbnail
 from bordercase.report.tree_layout import neighbouring_classes, outline
 from bordercase.result import Result
@@ -64,7 +65,6 @@ def environment() -> Environment:
         counted=counted,
         percent=percent,
         points=points,
-        p_value=p_value,
         isolated=_isolated,
         field_text=wording.field_text,
         as_json=lambda value: Markup(as_json(value)),

@@ -219,9 +219,8 @@ class _Encoder:
 
 def _cut(text: str) -> str:
     rest = len(text) - TEXT_LETTERS
-    return prose(text[:TEXT_LETTERS]) + f"\n({counted(rest, 'more character')} not shown.)" * (
-        rest > 0
-    )
+    note = f"\n({counted(rest, 'more character')} not shown.)" if rest > 0 else ""
+    return prose(text[:TEXT_LETTERS]) + note
 
 
 def _cases_of(explained: Explanations, table: pl.DataFrame, role: str) -> list[Row | None]:

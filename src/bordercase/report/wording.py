@@ -25,8 +25,10 @@ NOT_ADVICE = (
 )
 
 
-def field_text(value: Name) -> str:
+def field_text(value: Name | None) -> str:
     """A field's value. A long decimal is rounded, also one that a CSV file gave as text."""
+    if value is None:
+        return "missing"
     if not (isinstance(value, float) or LONG_DECIMAL.fullmatch(str(value))):
         return str(value)
     number = float(value)

@@ -11,7 +11,7 @@ from bordercase.base.errors import InputError, RowError, naming_file
 from bordercase.base.formatting import listed
 from bordercase.io.npz import open_arrays
 from bordercase.io.read import read_table
-from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table, check_totals, check_units
+from bordercase.io.table import FIRST_ROWS, ONLY_HEADER, Table
 from bordercase.io.write import PathLike
 from bordercase.rows.arguments import array_cells, is_classes
 from bordercase.rows.decoding import decode
@@ -23,6 +23,7 @@ from bordercase.schema.options import ReadOptions
 from bordercase.schema.profile import Profile
 from bordercase.schema.recognition import recognise
 from bordercase.schema.roles import Roles, assign_roles
+from bordercase.schema.stray_rows import check_totals, check_units
 
 ARRAY_SUFFIXES = (".npz", ".npy")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from bordercase.report.figures import audit, change, novelty, reasons, stream, tree, tree_comparison
+from bordercase.report.figures import audit, change, novelty, reasons, stream, tree
 from bordercase.result import Result
 
 VIEWS: dict[str, Callable[[Any, Any], Axes]] = {
@@ -19,7 +19,7 @@ VIEWS: dict[str, Callable[[Any, Any], Axes]] = {
     "novelty": novelty.novelty,
     "run": stream.run,
     "tree": tree.tree,
-    "tree_comparison": tree_comparison.tree_comparison,
+    "tree_comparison": change.tree_comparison,
     "update": stream.update,
 }
 

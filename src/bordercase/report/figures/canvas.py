@@ -100,12 +100,11 @@ class Canvas:
         """As large as fits, at the top left of the box. Gives the place that it takes."""
         fit = min(box.width / picture.width, box.height / picture.height)
         taken = box._replace(width=fit * picture.width, height=fit * picture.height)
+        crisp = max(picture.width, picture.height) <= TINY
         self.axes.imshow(
             picture.image().convert("RGBA"),
             extent=(box.x, box.x + taken.width, box.y + taken.height, box.y),
-            interpolation="nearest"
-            if max(picture.width, picture.height) <= TINY
-            else "antialiased",
+            interpolation="nearest" if crisp else "antialiased",
             zorder=3,
         )
         return taken
@@ -120,10 +119,7 @@ class Canvas:
         if item.text is not None:
             self.write(inside, [item.text])
         elif item.fields:
-            shown = {name: item.fields.get(name) for name in fields or item.fields}
-            lines = [
-                f"{name}: {'missing' if v is None else field_text(v)}" for name, v in shown.items()
-            ]
+            lines = [f"{n}: {field_text(item.fields.get(n))}" for n in fields or item.fields]
             self.write(inside, lines, fold=False)
         else:
             self._bars(inside, row)
@@ -140,11 +136,8 @@ class Canvas:
             lines.append(
                 "against its scores" if threshold is None else f"threshold {100 * threshold:g}%"
             )
-        heading, style = (
-            share_of(row, own, share, letters_in(box)),
-            {"color": LIT, "weight": "bold"},
-        )
-        self.write(box._replace(height=LINE_INCHES), [heading], 1, False, **style)
+        heading = share_of(row, own, share, letters_in(box))
+        self.write(box._replace(height=LINE_INCHES), [heading], 1, False, color=LIT, weight="bold")
         self.write(box._replace(y=box.y + LINE_INCHES), lines, 0.9, False, color=FAINT)
 
     def _bars(self, box: Box, row: Row) -> None:

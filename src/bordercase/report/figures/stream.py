@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from bordercase.base.formatting import percent
+from bordercase.report.decision_maps import map_pictures
 from bordercase.report.figures.canvas import EDGE, FAINT, GAP, LINE, LIT, TOP, Box, axes_in, titled
-from bordercase.report.stream_charts import map_pictures
 
 if TYPE_CHECKING:
     from bordercase.stream.learner.run import Run

@@ -36,10 +36,8 @@ def tree(tree: Tree, target: Any) -> Axes:
     column, line = width + 1.25 + GAP, height + 0.1
     columns, lines = max(node.depth for node in nodes) + 1, sum(not node.children for node in nodes)
     left_out = len(tree) - len(nodes)
-    title = tree.sentence + f" The {counted(left_out, 'deepest case')} did not fit." * bool(
-        left_out
-    )
-    canvas = titled(target, title, columns * column, lines * line)
+    note = f" The {counted(left_out, 'deepest case')} did not fit." * bool(left_out)
+    canvas = titled(target, tree.sentence + note, columns * column, lines * line)
     y = TOP
     starts: dict[int, tuple[float, float]] = {}  # by depth, where the latest case's edges begin
     for node in nodes:

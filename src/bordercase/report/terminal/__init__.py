@@ -7,15 +7,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from bordercase.base.formatting import printable
-from bordercase.report.terminal import (
-    audit,
-    change,
-    novelty,
-    reasons,
-    stream,
-    tree,
-    tree_comparison,
-)
+from bordercase.report.terminal import audit, change, novelty, reasons, stream, tree
 from bordercase.report.terminal.tables import plain
 from bordercase.result import Result
 
@@ -36,7 +28,7 @@ VIEWS: dict[str, Callable[[Any], Iterator[RenderableType]]] = {
     "novelty": novelty.novelty,
     "run": stream.run,
     "tree": tree.tree,
-    "tree_comparison": tree_comparison.tree_comparison,
+    "tree_comparison": change.tree_comparison,
 }
 
 

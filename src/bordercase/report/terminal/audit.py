@@ -9,7 +9,6 @@ from rich.console import RenderableType
 
 from bordercase.base.formatting import percent
 from bordercase.report.terminal.tables import SHOWN, plain, row_table, table_of
-from bordercase.rows.predictions import Row
 
 if TYPE_CHECKING:
     from bordercase.audit.result import Audit
@@ -18,13 +17,10 @@ SHOWN_PAIRS = 5
 
 
 def audit(audit: Audit) -> Iterator[RenderableType]:
-    lines: list[tuple[list[object], Row]] = [
-        (
-            [entry.row.id, percent(entry.error_probability) * entry.probable, entry.suggested],
-            entry.row,
-        )
-        for entry in audit.queue(SHOWN)
-        if entry.suspect or (audit.error_range[1] and not audit.conclusive)
+    lines = [
+        ([each.row.id, percent(each.error_probability) * each.probable, each.suggested], each.row)
+        for each in audit.queue(SHOWN)
+        if each.suspect or (audit.error_range[1] and not audit.conclusive)
     ]
     if lines:
         yield row_table(["id", "wrong", "suggested"], lines)

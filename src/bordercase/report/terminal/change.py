@@ -1,22 +1,22 @@
-"""Two models compared, for a terminal."""
+"""Two models or two trees compared, for a terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from bordercase.base.formatting import percent, points
-from bordercase.report.terminal.tables import SHOWN, filled_table, plain
+from bordercase.base.formatting import counted, listed, percent, points
+from bordercase.report.terminal.tables import SHOWN, filled_table, plain, table_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from bordercase.change.result import Comparison
     from bordercase.change.training.causes import Cause
+    from bordercase.change.trees import BoundaryChange, TreeComparison
 
 SHOWN_CAUSES, SHOWN_NAMED = 3, 50
+STATUSES = ("kept", "added", "dropped")
 
 
 def comparison(result: Comparison) -> Iterator[RenderableType]:
@@ -44,7 +44,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
 
 
 def _named_groups(result: Comparison) -> Iterator[RenderableType]:
-    lines: list[list[object]] = [
+    lines = [
         [
             *(g.where, g.rows, "; ".join(g.answers), _from_to(g.old_accuracy, g.new_accuracy)),
             *(g.broken, g.fixed, g.verdict if result.labelled else None),
@@ -56,7 +56,7 @@ def _named_groups(result: Comparison) -> Iterator[RenderableType]:
 
 
 def _classes(result: Comparison) -> Iterator[RenderableType]:
-    lines: list[list[object]] = [
+    lines = [
         [
             *(c.name, c.rows, _from_to(c.old_recall, c.new_recall)),
             *(_from_to(c.old_precision, c.new_precision), c.verdict),
@@ -67,7 +67,7 @@ def _classes(result: Comparison) -> Iterator[RenderableType]:
 
 
 def _regions(result: Comparison) -> Iterator[RenderableType]:
-    lines: list[list[object]] = [
+    lines = [
         [
             *(r.name, r.rows, r.broken, r.fixed, r.verdict if result.labelled else None),
             "; ".join(condition.text for condition in r.fields)
@@ -83,7 +83,7 @@ def _regions(result: Comparison) -> Iterator[RenderableType]:
 
 
 def _table(
-    headings: list[str], lines: list[list[object]], most: int = SHOWN
+    headings: list[str], lines: Sequence[Sequence[object]], most: int = SHOWN
 ) -> Iterator[RenderableType]:
     if lines:
         yield filled_table(headings, lines[:most])
@@ -97,3 +97,29 @@ def _from_to(old: float | None, new: float | None) -> str | None:
 
 def _ids(causes: Sequence[Cause]) -> str:
     return ", ".join(str(cause.id) for cause in causes[:SHOWN_CAUSES])
+
+
+def tree_comparison(result: TreeComparison) -> Iterator[RenderableType]:
+    ids = {status: [change.case.id for change in result.having(status)] for status in result.counts}
+    lines = (
+        [status.replace("_", " "), len(each), listed(each, SHOWN)] for status, each in ids.items()
+    )
+    yield table_of(["cases", "", "ids"], lines)
+    if result.boundaries:
+        yield plain("A boundary is shown by pairs of cases that are neighbours across it.")
+        yield table_of(
+            ["boundary", "pairs kept", "added", "dropped"],
+            (
+                [f"“{move.a}” and “{move.b}”", *(_pairs(move, status) for status in STATUSES)]
+                for move in result.boundaries[:SHOWN]
+            ),
+        )
+    if result.boundaries[SHOWN:]:
+        rest = counted(len(result.boundaries) - SHOWN, "more boundary", "more boundaries")
+        yield plain(f"--json and --report have {rest}.")
+
+
+def _pairs(move: BoundaryChange, wanted: str) -> str:
+    """Their number, then the ids of each."""
+    ids = [f"{pair.a.id} | {pair.b.id}" for status, pair in move.pairs if status == wanted]
+    return f"{len(ids)}: {', '.join(ids)}" if ids else "0"

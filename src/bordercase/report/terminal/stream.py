@@ -37,7 +37,7 @@ def _updates(updates: Sequence[Update], cases: int | None) -> Iterator[Renderabl
     if early := len(updates) - len(later):
         yield plain(f"The warm-up took {counted(early, 'update')}.")
     headings = ["update", "after row", "changed", "old error", "new error", "added", "removed"]
-    cells: list[list[object]] = [
+    cells = [
         [
             update.number,
             f"{update.row:,}",
@@ -58,7 +58,7 @@ def _updates(updates: Sequence[Update], cases: int | None) -> Iterator[Renderabl
 
 def _patch(update: Update) -> Iterator[RenderableType]:
     if patch := update.patch:
-        cells: list[list[object]] = [
+        cells = [
             [edit.change, edit.case.id, edit.case.label, len(edit.fixed), len(edit.broken)]
             for edit in patch.edits[:SHOWN]
         ]

@@ -1,9 +1,6 @@
 """The tables and lines that the views are made of."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.table import Table
@@ -13,9 +10,6 @@ from bordercase.base.formatting import percent, printable
 from bordercase.report.wording import against_the_scores, field_text
 from bordercase.rows.predictions import Row
 from bordercase.schema.classes import Name
-
-if TYPE_CHECKING:
-    pass
 
 # The most lines of a table. The pages and the tables in files have more.
 SHOWN = 10
@@ -40,10 +34,8 @@ def top_scores(row: Row) -> str:
     return "; ".join(filter(None, [scores, against_the_scores(row)]))
 
 
-def _label(row: Row) -> str | None:
-    return (
-        f"{row.label} (differs)" if row.mistaken else None if row.label is None else str(row.label)
-    )
+def _label(row: Row) -> str:
+    return "" if row.label is None else f"{row.label}{' (differs)' * row.mistaken}"
 
 
 def cell_text(value: Name | None) -> str:
@@ -59,7 +51,7 @@ def _item(row: Row, with_fields: bool) -> str:
 
 
 def row_table(
-    headings: list[str], lines: list[tuple[list[object], Row]], with_fields: bool = True
+    headings: list[str], lines: Iterable[tuple[Iterable[object], Row]], with_fields: bool = True
 ) -> Table:
     """Rows with their class, label, top scores and item, each after some cells of its own."""
     headings = [*headings, "class", "label", "top scores", "item"]
@@ -70,7 +62,7 @@ def row_table(
     return filled_table(headings, cells)
 
 
-def filled_table(headings: list[str], cells: list[list[object]]) -> Table:
+def filled_table(headings: list[str], cells: Sequence[Sequence[object]]) -> Table:
     """A table without the columns that are empty."""
     used = [n for n in range(len(headings)) if any(line[n] not in (None, "") for line in cells)]
     return table_of((headings[n] for n in used), ([line[n] for n in used] for line in cells))

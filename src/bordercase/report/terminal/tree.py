@@ -61,7 +61,7 @@ def built_tree(tree: Tree) -> Iterator[RenderableType]:
 def tree(tree: Tree) -> Iterator[RenderableType]:
     yield from built_tree(tree)
     yield from _threshold(tree.cases)
-    lines: list[tuple[list[object], Row]] = [
+    lines = [
         ([f"{'. ' * min(node.depth, DEEPEST_INDENT)}{node.case.id}"], node.case)
         for node in outline(tree)
     ]
@@ -148,7 +148,7 @@ def explanation(explanation: Explanation) -> Iterator[RenderableType]:
         yield plain(ONLY_SCORES)
     shown = {role: row for role, row in roles.items() if row}
     compared = explanation.fields
-    lines: list[tuple[list[object], Row]] = [([role, row.id], row) for role, row in shown.items()]
+    lines = [([role, row.id], row) for role, row in shown.items()]
     yield row_table(["", "id"], lines, with_fields=not compared)
     if compared:
         values = [row.item.fields or {} for row in shown.values()]

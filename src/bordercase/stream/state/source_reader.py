@@ -14,8 +14,8 @@ from bordercase.base.formatting import listed
 from bordercase.io.read import read_parts
 from bordercase.io.table import FIRST_ROWS
 from bordercase.io.text import Block
+from bordercase.schema.stray_rows import RunningTotals
 from bordercase.schema.stream_schema import LabelledRows, StreamSchema
-from bordercase.schema.totals_row import RunningTotals
 from bordercase.stream.learner.case_learner import CaseLearner
 
 log = logging.getLogger("bordercase")
