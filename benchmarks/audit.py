@@ -23,6 +23,9 @@ PLANTED = (("none", 0), ("uniform", 0.05), ("look-alike", 0.05), ("uniform", 0.2
 SEEDS = {"adult": 3, "mnist": 2, "banking77": 2, "weather": 3, "electricity": 3, "outdoor": 2}
 CACHE = Path(gettempdir(), "bordercase-noisy-labels")
 SHAPES = (
+    (100, 2),
+    (100, 10),
+    (1_000, 2),
     (1_000, 10),
     (10_000, 2),
     (10_000, 10),
@@ -31,7 +34,8 @@ SHAPES = (
     (100_000, 10),
     (200_000, 150),
     (10_000, 1_000),
-    (2_000_000, 10),
+    (1_000_000, 10),
+    (10_000_000, 10),
 )
 
 
@@ -111,7 +115,7 @@ def _timed(count: int, classes: int) -> Line:
         lambda: bc.audit_labels(rows).suspect,
         lambda: bc.audit_labels(bc.Predictions(proba, labels=labels)).suspect,
         lambda: find_label_issues(labels, proba, n_jobs=1),
-        turns=5,
+        turns=5 if count < 10**6 else 2,
     )
     return {
         "rows x classes": f"{count:,} x {classes:,}",

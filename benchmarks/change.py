@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 import bordercase as bc
 from benchmarks.quality import Line
@@ -11,6 +12,7 @@ from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 
 DECOYS = 2000
+SIZES, MOST_TRAINING_ROWS = (1, 100, 10**4, 10**5, 10**6, 10**7), 10**6
 
 
 def retrains(sets: Sets) -> Iterator[Line]:
@@ -70,19 +72,31 @@ def stable_trees(sets: Sets) -> Iterator[Line]:
 
 
 def speed(sets: Sets) -> Iterator[Line]:
-    """The first retrain's rows, drawn again and again, with string ids in two random orders."""
+    """The first retrain's rows, drawn again and again, with text ids.
+
+    The training sets have as many rows. The new one relabels some, and each has some of its own.
+    """
     name, variant = next(sets.retrains())
-    rng, models = np.random.default_rng(0), [sets.read(f"{each}_test") for each in (name, variant)]
-    for count in (10**4, 10**5, 10**6, 4 * 10**6):
-        picks, sides = rng.integers(len(models[0]), size=count), []
-        for rows in models:
-            order = rng.permutation(count)
-            ids, labels = np.char.add("row-", order.astype(str)), rows.labels.gather(picks[order])
-            sides.append(
-                bc.Predictions(rows.proba[picks[order]], rows.classes, ids=ids, labels=labels)
-            )
-        [seconds] = best_times(partial(bc.compare, *sides), turns=3)
-        yield {
-            "rows x classes": f"{count:,} x {len(models[0].classes)}",
-            "compare": f"{seconds:.2f} s",
+    models = [sets.read(f"{each}_test") for each in (name, variant)]
+    for count in SIZES:
+        rng = np.random.default_rng(0)
+        picks, spare = rng.integers(len(models[0]), size=count), count // 20
+        ids = pl.select(pl.format("row-{}", pl.int_range(count))).to_series()
+        labels = models[0].labels.gather(picks)
+        old, new = (
+            bc.Predictions(each.proba[picks], each.classes, ids=ids, labels=labels)
+            for each in models
+        )
+        calls = {
+            "in one order": partial(bc.compare, old, new),
+            "in two orders": partial(bc.compare, old, new[rng.permutation(count)]),
         }
+        if count <= MOST_TRAINING_ROWS:
+            relabelled = new.with_labels(labels.clone().scatter(range(0, count, 20), labels[0]))
+            training = {"old_train": old[: count - spare], "new_train": relabelled[spare:]}
+            calls["with training sets"] = partial(bc.compare, old, new, **training)
+        times = best_times(*calls.values(), turns=3 if count < 10**7 else 1)
+        line = {"rows x classes": f"{count:,} x {len(old.classes)}"}
+        line |= {how: f"{1000 * each:,.1f} ms" for how, each in zip(calls, times, strict=True)}
+        line.setdefault("with training sets", "")
+        yield line

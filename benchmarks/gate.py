@@ -1,6 +1,6 @@
 """The gate of `diff`: the harm it catches, its false alarms, and its speed beside sliceline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -15,7 +15,18 @@ from benchmarks.speed import best_times
 
 PAIRS, WEAK_MODELS = 50, 5
 MADE_UP_ROWS = 20_000
-FIELDS = 20
+# Rows, fields, the values of a category, and whether sliceline ends within a minute.
+SHAPES = (
+    (100, 20, 10, True),
+    (2000, 20, 10, True),
+    (20_000, 20, 10, True),
+    (100_000, 20, 10, True),
+    (20_000, 10, 1000, True),
+    (20_000, 200, 10, False),
+    (100_000, 10, 50_000, False),
+    (1_000_000, 20, 10, False),
+    (5_000_000, 10, 10, False),
+)
 
 
 def _tables(sets: Sets) -> Iterator[tuple[str, Retraining]]:
@@ -88,29 +99,35 @@ def _twins(shares: list[float], threshold: float | None, seed: int) -> list[bc.P
     ]
 
 
-def _fields(rng: np.random.Generator, rows: int, count: int) -> pl.DataFrame:
-    """Numbers and categories of ten values, in turns."""
-    words = pl.Series([f"value {n}" for n in range(10)])
+def _fields(rng: np.random.Generator, rows: int, count: int, values: int = 10) -> pl.DataFrame:
+    """Numbers and categories of so many values, in turns."""
+    words = pl.Series([f"value {n}" for n in range(values)])
     return pl.DataFrame(
         {
-            f"f{n}": words.gather(rng.integers(10, size=rows)) if n % 2 else rng.normal(size=rows)
+            f"f{n}": words.gather(rng.integers(values, size=rows))
+            if n % 2
+            else rng.normal(size=rows)
             for n in range(count)
         }
     )
 
 
 def search_speed(sets: Sets) -> Iterator[Line]:
-    """All of `compare`, beside sliceline's search of the new model's errors in binned fields."""
+    """All of `compare`, beside sliceline's search of the new model's errors in binned fields.
+
+    For the last column, the same rows are the training sets too, and the new lacks a tenth.
+    """
     for name, table in _tables(sets):
         old, new = map(table.rows, (table.weak(0), table.spoilt(0, table.groups[-1])))
         yield _timed(name, old, new, with_peer=True)
-    for rows in (10**5, 10**6):
-        yield _timed("made up", *made_up_harm(rows), with_peer=rows < 10**6)
+    for rows, count, values, with_peer in SHAPES:
+        name = f"made up, {values:,} values a category"
+        yield _timed(name, *made_up_harm(rows, count, values), with_peer)
 
 
-def made_up_harm(rows: int) -> list[bc.Predictions]:
+def made_up_harm(rows: int, count: int, values: int) -> list[bc.Predictions]:
     rng = np.random.default_rng(0)
-    fields, odds = _fields(rng, rows, FIELDS), 3 * rng.normal(size=rows)
+    fields, odds = _fields(rng, rows, count, values), 3 * rng.normal(size=rows)
     labels = (rng.logistic(size=rows) < odds).astype(int)
     harmed = ((fields["f0"] > 1) & (fields["f1"] == "value 3")).to_numpy()
     return [
@@ -122,19 +139,30 @@ def made_up_harm(rows: int) -> list[bc.Predictions]:
 
 
 def _timed(name: str, old: bc.Predictions, new: bc.Predictions, with_peer: bool) -> Line:
+    fields = old.items.fields
+    numbered = [each.with_schema(has_ids=True) for each in (old, new)]
+    training = {"old_train": numbered[0], "new_train": numbered[1][len(new) // 10 :]}
+    ours, with_training, *theirs = best_times(
+        partial(bc.compare, old, new),
+        partial(bc.compare, old, new, **training),
+        *([_sliceline(fields, new)] if with_peer else []),
+        turns=2,
+    )
+    return {
+        "set": name,
+        "rows x fields": f"{len(fields):,} x {fields.width}",
+        "compare": f"{1000 * ours:,.0f} ms",
+        "sliceline": f"{1000 * theirs[0]:,.0f} ms" if theirs else "",
+        "ratio": f"{theirs[0] / ours:.1f}x" if theirs else "",
+        "with training sets": f"{1000 * with_training:,.0f} ms",
+    }
+
+
+def _sliceline(fields: pl.DataFrame, new: bc.Predictions) -> Callable[[], object]:
     from sliceline.slicefinder import Slicefinder
 
-    fields = old.items.fields
     numbers = pl.selectors.numeric()
     bands = (numbers.rank("min").cast(int) - 1) * 10 // len(fields)
     binned = fields.with_columns(bands).select(pl.all().rank("dense").fill_null(0)).to_numpy()
     errors = (new.decided.argmax(axis=1) != new.label_codes).astype(float)
-    peer = partial(Slicefinder(alpha=0.95, k=8, max_l=2, verbose=False).fit, binned, errors)
-    ours, *theirs = best_times(partial(bc.compare, old, new), *[peer] * with_peer, turns=3)
-    return {
-        "set": name,
-        "rows x fields": f"{len(fields):,} x {fields.width}",
-        "compare": f"{ours:.2f} s",
-        "sliceline": f"{theirs[0]:.2f} s" if theirs else "",
-        "ratio": f"{theirs[0] / ours:.1f}x" if theirs else "",
-    }
+    return partial(Slicefinder(alpha=0.95, k=8, max_l=2, verbose=False).fit, binned, errors)

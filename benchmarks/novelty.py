@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin_min, roc_curve
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 import bordercase as bc
@@ -27,6 +29,7 @@ from bordercase.base.threads import thread_count
 from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.likeness import embed
 from bordercase.schema.classes import OUTSIDE
+from bordercase.sources.lean_rows import with_only
 
 RATE = 0.01
 SAVED_AS: dict[str, Callable[[Array], Array]] = {
@@ -38,7 +41,10 @@ SAVED_AS: dict[str, Callable[[Array], Array]] = {
 TRAINING_ROWS, TEST_ROWS = 25_000, 5000
 # With more classes than MOST_TURNS, every fifth is left out at once.
 MOST_TURNS = 10
-SHAPES = ((10_000, 10), (100_000, 10), (1_000_000, 10), (10_000, 150), (10_000, 1000))
+SHAPES = (
+    *((rows, 10) for rows in (1, 100, 1000, 10**4, 10**5, 10**6, 10**7)),
+    *((10_000, classes) for classes in (150, 1000)),
+)
 # Which rows are cases does not matter to the flags.
 build = partial(bc.build_tree, method="plain", max_cases=100)
 
@@ -197,33 +203,58 @@ def odd_fields(sets: Sets) -> Iterator[Line]:
 
 
 def speed(sets: Sets) -> Iterator[Line]:
-    """Made-up scores beside cleanlab's two entropies; then what images and texts cost."""
-    for count, classes in SHAPES:
+    """Beside cleanlab: its generalised entropy for scores, and its search for all that has more.
+
+    That search is handed ready points, and we are not.
+    """
+    for classes, shapes in groupby(SHAPES, key=lambda shape: shape[1]):
         train, holdout = (made_up(max(10_000, 40 * classes), classes, seed) for seed in (2, 3))
         tree = build(train, holdout=holdout[:10_000], max_cases=classes)
-        yield _timed(f"{count:,} x {classes:,}", tree, made_up(count, classes, 1))
+        params = {"method": "gen", "adjust_pred_probs": False, "M": min(100, classes)}
+        for count, _ in shapes:
+            rows = made_up(count, classes, 1)
+            peer = partial(OutOfDistribution(params=params).score, pred_probs=rows.proba)
+            yield _timed(f"scores of {classes:,} classes", tree, rows, "GEN", peer)
+    timed = set()
     for name, train, test in sets:
-        for kind in {"images", "texts"} & set(train.schema.item_kinds):
-            tree = build(train.replace(features=None), holdout=test[::2], space="scores")
-            yield _timed(f"{name}, {len(test[1::2]):,} {kind}", tree, test[1::2])
+        has_features = ("features",) * bool(train.schema.feature_count)
+        kind = next((k for k in train.schema.item_kinds + has_features if k not in timed), None)
+        if kind and len(test) > 2000:
+            timed.add(kind)
+            yield from _beside_search(f"{name}, {kind}", kind, train[:TRAINING_ROWS], test)
 
 
-def _timed(name: str, tree: bc.Tree, rows: bc.Predictions) -> Line:
-    def peer(method: str) -> object:
-        params = {"method": method, "adjust_pred_probs": False, "M": min(100, len(rows.classes))}
-        return OutOfDistribution(params=params).score(pred_probs=rows.proba)
+def _beside_search(
+    name: str, kind: str, train: bc.Predictions, test: bc.Predictions
+) -> Iterator[Line]:
+    """Half of the test rows are the holdout."""
+    train, test = (with_only(each, "scores", kind) for each in (train, test))
+    tree, rows = build(train, holdout=test[::2], space="scores"), test[1::2]
+    if kind == "fields":
+        table = pl.concat([train.items.fields, rows.items.fields])
+        columns = table.to_dummies(~pl.selectors.numeric()).fill_null(0).to_numpy()
+        trained, asked = np.split(scale(columns).astype(np.float32), [len(train)])
+    else:
+        trained, asked = embed(train, kind), embed(rows, kind)
+    distance = cleanlab_distance(trained, train.proba.argmax(axis=1))
+    for count in (1, 100, len(rows)):
+        yield _timed(name, tree, rows[:count], "search", partial(distance, asked[:count]))
 
-    coarse = bc.Predictions(rows.proba.round(4), rows.classes, items=rows.items)
+
+def _timed(
+    name: str, tree: bc.Tree, rows: bc.Predictions, peer: str, call: Callable[[], object]
+) -> Line:
+    known = {"items": rows.items, "features": rows.features}
+    coarse = bc.Predictions(rows.proba.round(4), rows.classes, **known)
     ours = (lambda each=each: tree.novelty(each).sentence for each in (rows, coarse))
-    exact, rounded, gen, entropy = best_times(
-        *ours, partial(peer, "gen"), partial(peer, "entropy"), turns=3
-    )
+    exact, rounded, theirs = best_times(*ours, call, turns=3)
     return {
-        "rows": name,
-        "ms": f"{1000 * exact:,.1f}",
-        "GEN's time over ours": f"{gen / exact:.2g}x",
-        "entropy's over ours": f"{entropy / exact:.2g}x",
-        "4 decimals over exact": f"{rounded / exact:.2g}x",
+        "judged by": name,
+        "rows": f"{len(rows):,}",
+        "ours": f"{1000 * exact:,.2f} ms",
+        "with 4 decimals": f"{1000 * rounded:,.2f} ms",
+        "cleanlab": f"{1000 * theirs:,.2f} ms ({peer})",
+        "ratio": f"{theirs / exact:.{1 + (theirs < exact)}f}x",
     }
 
 

@@ -57,7 +57,9 @@ INTERNAL = {
         "accumulation_note leading_classes leading_regions notes_without_ids old_right pairing "
         "redacted_sentence repeats training_note unknown_labels"
     ),
-    "Condition": "clause missing number phrase redacted_text spelling summary time_kind",
+    "Condition": (
+        "clause missing number on_category phrase redacted_text spelling summary time_kind"
+    ),
     "Costs": "note summary",
     "DataChanges": "asked summary",
     "Difference": "box map",

@@ -153,6 +153,21 @@ def test_by_and_unit_need_not_be_shown_fields(tmp_path, door):
     assert "secret" not in result.to_html() + result.to_markdown() + json.dumps(result.summary())
 
 
+@pytest.mark.parametrize("option", ["by", "show"])
+@pytest.mark.parametrize("values", [np.float32([0.1, 0.7]), np.array([1e-7, 1e22]), [False, True]])
+def test_a_field_of_two_values_names_its_groups_whatever_their_type(option, values):
+    table = pl.DataFrame({"plan": np.array(values)[LIMA.astype(int)]})
+    old, new = (as_table(table, odds, DESERVES) for odds in (ODDS, ODDS - 6 * LIMA))
+    group = bc.compare(old, new, **{option: "plan"}).groups[0]
+    assert (group.verdict, group.conditions[0].value) == ("worse", values[1])
+
+
+def test_fields_whose_names_differ_only_in_case_are_all_searched():
+    table = TABLE.select(Town="sex", town="town", age="age")
+    result = compared(ODDS, ODDS - 6 * LIMA, DESERVES, table)
+    assert ("town", "==", "Lima") in named(result.groups[0])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -50,6 +50,49 @@ def test_every_job_takes_a_frame(address, tmp_path):
         assert_same(bc.compare(frames[0], frames[2]), bc.compare(train, new))
 
 
+def with_towns(table):
+    """Four rows make a customer, and the towns are spread over the customers."""
+    row = pl.col("id").str.strip_prefix("row-").cast(int)
+    town = pl.lit(pl.Series(["Lima", "Oslo", None])).gather(row // 4 % 3)
+    return table.with_columns(town=town, customer=pl.format("secret-{}", row // 4))
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_by_and_unit_name_columns_of_either_frame(address, side):
+    tables = [folders.table(), folders.table(noise=3).reverse()]
+    tables[side] = with_towns(tables[side])
+    options = {"by": ["town", "age"], "unit": "customer"}
+    expected = bc.compare(*tables, **options)
+    with distributed.Client(address):
+        result = bc.compare(*map(frame_of, tables, (3, 2)), **options)
+        assert_same(result, expected)
+        assert "secret" not in result.to_html() + json.dumps(result.summary())
+    towns = {g.where: g.rows for g in result.named_groups if g.conditions[0].field == "town"}
+    assert towns == {"town is Lima": 800, "town is Oslo": 800, "town is missing": 800}
+    assert result.p_value > bc.compare(*tables).p_value
+
+
+def test_by_and_unit_may_be_values_in_the_order_of_a_frame():
+    tables = folders.table(), folders.table(noise=3).reverse()
+    given = with_towns(tables[1])
+    options = {"by": {"town": given["town"].to_list()}, "unit": given["customer"]}
+    result = bc.compare(*map(frame_of, tables), **options)
+    assert_same(result, bc.compare(tables[0], given, by="town", unit="customer"))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"by": "twon"}, "no column 'twon' for by"),
+        ({"unit": "who"}, "no column 'who' for unit"),
+        ({"unit": "age", "by": "age"}, "cannot be in by"),
+    ],
+)
+def test_columns_that_a_frame_cannot_give_for_by_or_unit_are_refused(options, cause):
+    with pytest.raises(bc.InputError, match=cause):
+        bc.compare(frame_of(folders.table()), frame_of(folders.table(noise=3)), **options)
+
+
 def test_a_frame_of_bare_scores_without_a_cluster(tree):
     scores = folders.table().select(pl.col("^p_.*$").log().name.map(lambda name: name[2:]))
     indexed = scores.to_pandas().set_axis(range(5, 5 + len(scores))).rename_axis("customer")

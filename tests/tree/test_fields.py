@@ -4,7 +4,9 @@ import pytest
 import samples
 
 import bordercase as bc
-from bordercase.tree.fields import Category, Number, field_of
+from bordercase.schema.values import FEW_CELLS
+from bordercase.tree.categories import Categories
+from bordercase.tree.fields import Category, Number, as_text, field_of
 
 
 def rows_of(count, seed):
@@ -88,3 +90,23 @@ def test_a_text_where_the_tree_has_numbers_is_a_gap_only_if_it_says_so():
     assert explained("NA").equals(explained(None))
     with pytest.raises(bc.InputError, match=r"numbers in the field 'age', but a row has '\(31\)'"):
         explained("(31)")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("Oslo", " Oslo", "Oslo\u00a0", "Oslo\n", "", " ", None, "True", "FALSE", "true"),
+        *("7.0", "-7.00", "7.5", "2024-01-02T03:04:05", "2024-01-02 00:00:00.000", "x 00:00:00"),
+        *(7.0, 1e22, True),
+    ],
+)
+def test_a_value_is_spelt_alike_alone_and_among_many(cell):
+    alone, many = pl.Series([cell]), pl.Series([cell] * (FEW_CELLS + 1))
+    assert as_text(alone)[0] == as_text(many)[0]
+    assert Categories.of(alone)[1:] == Categories.of(many)[1:]
+
+
+@pytest.mark.parametrize("times", [1, FEW_CELLS])
+def test_values_that_are_spelt_alike_are_one_category(times):
+    known = Categories.of(pl.Series(["7.0", "a", None, " 7", "", "a"] * times))
+    assert (known.codes.tolist(), known.spellings) == ([0, 1, 2, 0, 2, 1] * times, ["7", "a", None])

@@ -19,6 +19,7 @@ from bordercase.audit.recalibration import RecalibratedScores, RivalOdds
 from bordercase.base.arrays import Array, Floats, Ints
 from bordercase.base.threads import in_parallel
 from bordercase.kernels.compile import kernel
+from bordercase.kernels.group_sums import add_by_group
 
 # The share of a class's rows, the surest, whose scores show what noise the model has learnt. More
 # is steadier, and takes more of the model's real doubt for noise. BASELINE_PRIOR rows without any
@@ -111,8 +112,8 @@ def _learnt_noise(scores: RecalibratedScores, ranks: Array) -> Floats:
     """Each label's mean odds on the surest rows of each class."""
     width, surest = scores.table.shape[1], (ranks < SUREST).nonzero()[0]
     best, baseline = scores.top.predicted[surest], np.zeros((width, width), np.float32)
-    weights = 1 / (np.bincount(best, minlength=width) + BASELINE_PRIOR)
-    _add_by_class(scores.odds(surest), best, weights.astype(np.float32), baseline)
+    add_by_group(scores.odds(surest), best, baseline)
+    baseline /= (np.bincount(best, minlength=width) + BASELINE_PRIOR).astype(np.float32)[:, None]
     return baseline
 
 
@@ -165,7 +166,7 @@ def _look_alike_flips(fit: FittedMixture, given: Floats, best: Ints) -> Floats:
     if width == 2:
         return np.zeros((2, 2), np.float32)
     scored = np.full((width, width), 1e-9, np.float32)
-    _add_by_class(np.ascontiguousarray(given), best, np.ones(width, np.float32), scored)
+    add_by_group(np.ascontiguousarray(given), best, scored)
     alike = scored + scored.T
     np.fill_diagonal(alike, 0)
     rate = float(fit.mixture.counts @ LOOK_ALIKE) / len(best)
@@ -191,14 +192,6 @@ def _sharpening(power: float) -> float:
     """It never makes the scores surer than they were given, and softens those that were timid."""
     trust = np.interp(power, PLAINLY_OVERCONFIDENT, (0, 1))
     return float(min(1 / power, 1 / power**2, 1 + (MOST_RESTORED - 1) * trust))
-
-
-@kernel
-def _add_by_class(table: Floats, classes: Ints, weights: Floats, sums: Floats) -> None:
-    for i in range(len(table)):
-        own = classes[i]
-        for k in range(table.shape[1]):
-            sums[own, k] += weights[own] * table[i, k]
 
 
 @kernel

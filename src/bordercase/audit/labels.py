@@ -19,8 +19,8 @@ from bordercase.audit.unknown_labels import unknown_labels
 from bordercase.base.arrays import Ints
 from bordercase.base.errors import InputError
 from bordercase.base.formatting import listed
-from bordercase.rows.items import NO_ITEMS
 from bordercase.rows.predictions import Chunk
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.opening import as_source, with_progress
 from bordercase.sources.per_row import Arrays, PerRow
 from bordercase.sources.protocol import IDS_AND_ITEMS, RowSource
@@ -80,7 +80,7 @@ def _checked_confusion_counts(rows: RowSource) -> ConfusionCounts:
 
 def _fit_on_a_sample(source: RowSource, confusion: ConfusionCounts) -> tuple[AuditModel, Arrays]:
     """The model, and what its `fill` would find for the sample."""
-    lean = source.mapped(lambda some: some.replace(items=NO_ITEMS) if some.items.kinds else some)
+    lean = keeping(source, "scores", "label_codes", "features")
     positions = _labelled_at_random(lean, confusion, min(FIT_ROWS, FIT_CELLS // len(lean.classes)))
     sample = lean[:] if len(positions) == len(lean) else lean.take(positions)
     given, labels, voters = sample.decided, sample.code_column, _voters(lean, confusion)

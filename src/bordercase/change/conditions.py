@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.schema.classes import Name
+from bordercase.schema.classes import Name, plain
+from bordercase.tree.categories import Categories
 from bordercase.tree.fields import Number
 from bordercase.tree.time_fields import TimeKind, written_time
 
@@ -30,6 +31,10 @@ class Condition(NamedTuple):
     number: float | None = None  # in a field of numbers or times: the value as one, or NaN
     time_kind: TimeKind | None = None
     spelling: str | None = None  # in a category: the value as `as_text` spells it
+
+    @staticmethod
+    def on_category(field: str, op: str, known: Categories, code: int) -> "Condition":
+        return Condition(field, op, plain(known.values[code]), spelling=known.spellings[code])
 
     @staticmethod
     def missing(field: str, kind: Number | None) -> "Condition":

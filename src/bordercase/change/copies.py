@@ -84,7 +84,7 @@ def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tu
     side, at = max(
         sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
     )
-    lean = keeping(side, "items" if side.schema.item_kinds else "features")
+    lean = keeping(side, *side.schema.item_kinds or ["features"])
     blocks = lean.fetch(at[rows], item_fingerprints, BLOCK_ROWS, "Looking for copies")
     content, keys = np.hstack([[block["content"], block["key"]] for block in blocks])
     if _varied(content):

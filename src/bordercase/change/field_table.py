@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,9 @@ import polars as pl
 from bordercase.base.arrays import Array, Ints, Mask
 from bordercase.base.spelling import GAPS, is_gap
 from bordercase.change.conditions import Condition, at_value, round_cut
-from bordercase.schema.classes import plain
 from bordercase.schema.column_names import find_column
-from bordercase.tree.fields import Number, as_number, as_text, field_of
+from bordercase.tree.categories import Categories
+from bordercase.tree.fields import Number, as_number, field_of
 from bordercase.tree.time_fields import TimeKind
 
 # The commonest values of a category that are tried. A number with up to MOST_CODES values may be a
@@ -24,31 +24,6 @@ PROBED_ROWS, PROBED_VALUES = 20_000, 300
 READABLE = 0.9
 # How a number, a date or a duration starts.
 NUMBER_START = re.compile(r"\s*[-+.PT]*\d")
-
-
-class Categories(NamedTuple):
-    """A field's distinct values, numbered from 0."""
-
-    codes: Ints  # for each row
-    by_spelling: dict[str | None, int]
-    spellings: list[str | None]  # by code
-    values: list[Any]  # by code, in the column's type
-
-    @staticmethod
-    def of(column: pl.Series) -> "Categories":
-        cells = column.unique(maintain_order=True)
-        texts = as_text(cells).to_list()
-        spellings = list(dict.fromkeys(texts))
-        by_spelling = dict(zip(spellings, range(len(spellings)), strict=True))
-        own = np.fromiter(map(by_spelling.get, texts), np.int32, len(texts))
-        values = spellings
-        if column.dtype != pl.String:
-            values = list(dict(zip(texts, cells.to_list(), strict=True)).values())
-        codes = column.replace_strict(cells, pl.Series(own)).to_numpy()
-        return Categories(codes, by_spelling, spellings, values)
-
-    def condition(self, field: str, op: str, code: int) -> Condition:
-        return Condition(field, op, plain(self.values[code]), spelling=self.spellings[code])
 
 
 class FieldTable:
@@ -139,9 +114,10 @@ class FieldTable:
         known = self.categories(field)
         counts, overall = np.bincount(known.codes[rows]), np.bincount(known.codes)
         commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-        found = [known.condition(field, "==", code) for code in commonest if counts[code]]
+        found = [Condition.on_category(field, "==", known, c) for c in commonest if counts[c]]
         if np.count_nonzero(overall) > 2 and 2 * overall.max() > len(self):
-            found.append(known.condition(field, "!=", int(overall.argmax())))  # all small values
+            # The many rare values together.
+            found.append(Condition.on_category(field, "!=", known, int(overall.argmax())))
         return found
 
 

@@ -221,7 +221,9 @@ class Predictions:
         starts, advance = range(0, len(positions), size), advancing(doing, len(positions))
 
         def step(at: int) -> Columns:
-            return describe(self.take(positions[at : at + size]))
+            some = positions[at : at + size]
+            is_run = some[-1] - some[0] == len(some) - 1 and (some[1:] > some[:-1]).all()
+            return describe(self[some[0] : some[-1] + 1] if is_run else self.take(some))
 
         for at, described in zip(starts, in_parallel(step, starts), strict=True):
             advance(min(size, len(positions) - at))

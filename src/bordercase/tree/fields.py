@@ -1,5 +1,6 @@
 """Table fields as coordinates, so that two rows differ by at most 1 in each field."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ DISTINCT_SHARE, MATCH_CHANCE, FEWEST_TEXTS = 0.9, 0.002, 10
 OUTLYING_SCALES = 4
 # So many of a field's highest and lowest values have no say in its stored centre and scale.
 EXTREMES = 5
+# It finds every text that `as_text` would change. Looking at a few cells is quicker than its steps.
+RESPELT = re.compile(r"^\s|\s$|^$|^(True|TRUE|False|FALSE)$|\.0+$|:\d\d$")
 # For each kind of numeric field, how to write a value that can be read.
 HOW_TO_WRITE = {None: "in plain digits", "date": "like 2024-12-31", "duration": "like 36:30:00"}
 
@@ -279,7 +282,10 @@ def restored_field(
 
 def as_text(column: pl.Series) -> pl.Series:
     """One spelling for a value, whether it came from CSV or from a typed column."""
-    text = column.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
+    text = column.cast(pl.String)
+    if len(text) <= FEW_CELLS and not any(map(RESPELT.search, text.drop_nulls().to_list())):
+        return text
+    text = text.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
     text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?$", "${1} ${2}")
     text = text.str.strip_suffix(" 00:00:00")
     return text.replace(

@@ -13,7 +13,7 @@ from bordercase.cli import main
 from bordercase.kernels.tree_arrays import FINAL
 from bordercase.rows import predictions
 from bordercase.tree.novelty import kmeans
-from bordercase.tree.novelty.groups import grouped, grouping_for
+from bordercase.tree.novelty.groups import find_novel_groups, grouping_for
 from bordercase.tree.novelty.views import MIDDLE_WEIGHT, STRETCH
 
 
@@ -61,7 +61,7 @@ def test_groups_that_false_alarms_cannot_explain_together_are_beyond_chance(made
     tree, rows = made
     flags = tree.novelty(rows(2000, 3, [240, 120]))
     grouping = grouping_for(tree.detector, flags.rows.schema)
-    first, second, *_ = grouped(tree, grouping, flags.rows, flags.flagged, by_chance=300)
+    first, second, *_ = find_novel_groups(tree, grouping, flags.rows, flags.flagged, by_chance=300)
     assert len(first) < 300 < len(first) + len(second)
     assert (first.beyond_chance, second.beyond_chance) == (True, False)
 

@@ -49,7 +49,7 @@ def test_logits_at_build_time_and_any_form_at_query_time(from_logits, form, meth
 def test_those_forms_would_break_the_promise_if_taken_for_exact(from_logits):
     calibrated = from_logits.detector.methods["centres"]
     rounded = calibrated.method.measure(bc.Predictions(unseen.proba(QUERY, 3).round(4)))
-    as_exact = calibrated._at(rounded, None, np.zeros(QUERY, np.int32))[0]
+    as_exact = calibrated._p_values_at(rounded, None, np.zeros(QUERY, np.int32))[0]
     assert (as_exact <= 0.01).mean() > 2 * ALLOWED
 
 

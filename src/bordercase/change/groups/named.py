@@ -59,7 +59,7 @@ def _by_value(fields: PairedFields, name: str) -> Partition:
     for block in fields.blocks(slice(None), [name]):
         known = block.categories(name)
         for code, text in enumerate(known.spellings):
-            found[text] = known.condition(name, "==", code)
+            found[text] = Condition.on_category(name, "==", known, code)
             if len(found) > MOST_VALUES:
                 raise InputError(
                     f"by names {name!r}, which has over {MOST_VALUES:,} values. For a column of "

@@ -13,7 +13,7 @@ from bordercase.base.errors import InputError
 from bordercase.base.formatting import counted
 from bordercase.kernels.binary_search import skip_higher
 from bordercase.rows.predictions import Predictions
-from bordercase.tree.novelty.noise import raised
+from bordercase.tree.novelty.noise import with_upward_noise
 
 # A rate is promised only if at least this many holdout rows lie beyond its threshold.
 TAIL_ROWS = 10
@@ -77,12 +77,12 @@ class CalibrationTable(NamedTuple):
         return np.asarray(self.levels.take(places))
 
 
-def covering(scores: Floats, some: Mask) -> Floats:
+def stored_scores(scores: Floats, some: Mask) -> Floats:
     """A holdout's scores as they are stored: with noise, and high enough for `some` rows alone.
 
     Each quantile is the higher of that of all rows and that of those.
     """
-    ranked = np.sort(raised(scores))[::-1]
+    ranked = np.sort(with_upward_noise(scores))[::-1]
     own, places = np.flatnonzero(some[np.argsort(-scores, kind="stable")]), np.arange(len(ranked))
     return ranked[np.minimum(places, own[places * len(own) // len(ranked)])] if len(own) else ranked
 

@@ -25,7 +25,7 @@ from bordercase.tree.novelty.noise import noisy_means, seeded_by
 # More centres follow a class more closely, but its oddest rows then get their own, and these pass
 # unseen classes as known. They are also noisier. CELLS bounds the file for very many classes.
 PER_CLASS, ROWS_PER_CENTRE, CELLS = LANES, 30, 2_000_000
-# A large class is dealt into folds that are clustered apart, and a row's distances are averaged
+# A large class is split into folds that are clustered apart, and a row's distances are averaged
 # over them. With one fold, the luck of k-means moves the share that is caught by several points.
 FOLDS, ROWS_PER_FOLD = 4, 900
 
@@ -44,14 +44,16 @@ class Centres(NamedTuple):
         kept = kmeans.distinct(points)
         kept = kept[np.bincount(classes[kept], minlength=count)[classes[kept]] >= FEWEST_ROWS]
         points, classes, room = points[kept], classes[kept], CELLS // (count * points.shape[1])
-        dealt = np.minimum(np.bincount(classes) // ROWS_PER_FOLD, room // PER_CLASS).clip(1, FOLDS)
+        fold_count = np.minimum(np.bincount(classes) // ROWS_PER_FOLD, room // PER_CLASS).clip(
+            1, FOLDS
+        )
         random = seeded_by(values[kept], classes, np.array([seed % 2**63]))
-        folds = random.integers(dealt[classes])
+        folds = random.integers(fold_count[classes])
         owners = classes * FOLDS + folds
         quotas = np.minimum(np.bincount(owners) // ROWS_PER_CENTRE, room).clip(1, PER_CLASS)
         clusters = kmeans.k_means(points, owners, quotas, FEWEST_ROWS, seed)
         first = np.unique(clusters, return_index=True)[1]
-        averages, sizes = noisy_means(values[kept], clusters, dealt[classes], random)
+        averages, sizes = noisy_means(values[kept], clusters, fold_count[classes], random)
         return Centres(averages, classes[first], folds[first], sizes)
 
 

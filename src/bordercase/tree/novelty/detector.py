@@ -20,8 +20,8 @@ from bordercase.tree.novelty.calibration import (
     CalibrationTable,
     Measured,
     Nonconformity,
-    covering,
     in_first_pool,
+    stored_scores,
 )
 from bordercase.tree.novelty.class_fairness import (
     SCORES_MARGIN,
@@ -47,8 +47,8 @@ RECHECKED = 0.03
 BLOCK_CELLS = 1 << 20
 
 
-class Judged(NamedTuple):
-    """The answer for some rows."""
+class PValues(NamedTuple):
+    """The p-values of some rows, and what the result counts of them."""
 
     p_values: Array
     class_counts: Ints
@@ -85,7 +85,7 @@ class CalibratedMethod:
                 )
                 allowances.append(allowance)
             calibrations[precision] = tuple(
-                Calibration.of(covering(scores[pools == pool], covered[pools == pool]))
+                Calibration.of(stored_scores(scores[pools == pool], covered[pools == pool]))
                 for pool in range(method.pool_count)
             )
         fallback = None
@@ -94,27 +94,28 @@ class CalibratedMethod:
         table = np.array(allowances) if allowances else None
         return CalibratedMethod(method, calibrations, table, fallback)
 
-    def judge(self, rows: Predictions, rechecked: float) -> Judged:
+    def judge(self, rows: Predictions, rechecked: float) -> PValues:
         """No row's answer depends on another row."""
-        rows = rows.replace(labels=None, label_codes=None, keys=range(len(rows)))  # less to take
-        parts = [self._judged(block, rechecked) for block in _blocks(rows, self.method.width)]
+        parts = [self._judge_block(block, rechecked) for block in _blocks(rows, self.method.width)]
         if len(parts) == 1:
             return parts[0]
         p_values, counts, lacking, computed = zip(*parts, strict=True)
-        return Judged(np.concatenate(p_values), np.sum(counts, axis=0), sum(lacking), sum(computed))
+        return PValues(
+            np.concatenate(p_values), np.sum(counts, axis=0), sum(lacking), sum(computed)
+        )
 
-    def _judged(self, rows: Predictions, rechecked: float) -> Judged:
+    def _judge_block(self, rows: Predictions, rechecked: float) -> PValues:
         """A row that might be flagged gets its highest p-value of all its possible precisions.
 
         The true one is among them, so the promise holds.
         """
         measured, precisions = self.method.measure(rows), tuple(self.calibrations)
         first = likeliest_levels(rows.proba, precisions)
-        p_values, found = self._at(measured, None, first)
+        p_values, found = self._p_values_at(measured, None, first)
         computed, low = found.distances, np.flatnonzero(p_values <= rechecked)
         again, levels = possible_levels(rows.proba, low, first, precisions)
         if len(again):
-            others, more = self._at(measured, again, levels)
+            others, more = self._p_values_at(measured, again, levels)
             np.maximum.at(p_values, again, others)
             computed += more.distances
         lacking = low[:0] if measured.complete is None else np.flatnonzero(~measured.complete)
@@ -124,9 +125,9 @@ class CalibratedMethod:
                 bare = self.fallback.judge(rows.take(lacking), rechecked)
                 p_values[lacking], computed = bare.p_values, computed + bare.distances
         counts = np.bincount(found.classes[0], minlength=len(rows.classes))
-        return Judged(p_values, counts, len(lacking), computed)
+        return PValues(p_values, counts, len(lacking), computed)
 
-    def _at(
+    def _p_values_at(
         self, measured: Measured, positions: Ints | None, levels: Ints
     ) -> tuple[Array, Nonconformity]:
         found = _scored(measured, tuple(self.calibrations), positions, levels)

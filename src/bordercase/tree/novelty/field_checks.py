@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.base.spelling import is_gap
-from bordercase.tree.fields import Number, as_number, as_text, detect_field
+from bordercase.base.spelling import GAPS, is_gap
+from bordercase.tree.categories import Categories
+from bordercase.tree.fields import Number, as_number, as_text, detect_field, number_array
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS
 from bordercase.tree.novelty.noise import seeded_by
 from bordercase.tree.time_fields import TimeKind
@@ -49,7 +50,8 @@ class FieldCheck(NamedTuple):
     @staticmethod
     def fit(train: pl.Series, holdout: pl.Series) -> "FieldCheck | None":
         """None for a field that cannot tell: dates, which always move on, and ids or free text."""
-        field = detect_field(_spelt_alike(train))
+        text = as_text(train)
+        field = detect_field(text.set(is_gap(text), None))
         time_kind = field.time_kind if isinstance(field, Number) else None
         if time_kind == "date" or len(train) < FEWEST_ROWS:
             return None
@@ -88,23 +90,19 @@ class FieldCheck(NamedTuple):
     def _read(self, column: pl.Series) -> tuple[Ints, Floats]:
         """Each value's code and coordinates."""
         if not self.hashes:
-            numbers = as_number(column, self.time_kind).to_numpy()
+            numbers = number_array(column, self.time_kind)
             with np.errstate(over="ignore"):
                 place = np.arcsinh((numbers - self.centre) / self.scale).clip(-1000, 1000)
-            codes = np.nan_to_num(np.rint(BINS_PER_UNIT * place), nan=MISSING_BIN).astype(int)
-            return codes, np.nan_to_num(place).clip(-REACH, REACH).astype(np.float32)[:, None]
-        values = column.unique()
-        digests = np.array([_digest(self.name, text) for text in _spelt_alike(values)], int)
+            missing = np.isnan(place)
+            codes = np.where(missing, MISSING_BIN, np.rint(BINS_PER_UNIT * place)).astype(int)
+            place[missing] = 0
+            return codes, place.clip(-REACH, REACH).astype(np.float32)[:, None]
+        at, _, texts, _ = Categories.of(column)
+        gapless = (None if (text or "").lower() in GAPS else text for text in texts)
+        digests = np.array([_digest(self.name, text) for text in gapless], int)
         bits = digests[:, None] >> np.arange(32, 32 + CATEGORY_WIDTH) & 1
         corners = ((2 * bits - 1) / CATEGORY_WIDTH**0.5).astype(np.float32)
-        at = column.replace_strict(values, range(len(values)), return_dtype=pl.Int64).to_numpy()
-        return digests[at] % self.hashes, corners[at]
-
-
-def _spelt_alike(column: pl.Series) -> pl.Series:
-    """The values as text, with null for every way to write a missing one."""
-    text = as_text(column)
-    return text.set(is_gap(text), None)
+        return (digests % self.hashes)[at], corners.take(at, axis=0)
 
 
 def _digest(field: str, value: str | None) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,11 @@ from bordercase.rows.predictions import Columns, Predictions, Row, chunk_rows
 from bordercase.schema.classes import Name
 from bordercase.schema.schema import Schema
 from bordercase.sources.fetching import rows_at, taker
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import Describe, RowSource
 from bordercase.tree.case_tree import CaseTree
 from bordercase.tree.novelty import kmeans
 from bordercase.tree.novelty.detector import NoveltyDetector, block_rows
-from bordercase.tree.novelty.views import with_only
 
 # Flagged rows are cut into this many pieces, which are then joined. More find smaller groups.
 PIECES, SAMPLE_ROWS = 40, 5000
@@ -97,7 +96,7 @@ def grouping_for(detector: NoveltyDetector, rows: Schema) -> Grouping | None:
     return None
 
 
-def grouped(
+def find_novel_groups(
     tree: CaseTree, grouping: Grouping, rows: RowSource, flagged: Ints, by_chance: int
 ) -> tuple[NovelGroup, ...]:
     """The groups among the `flagged` positions. Some rows belong to none.
@@ -107,7 +106,7 @@ def grouped(
     """
     if len(flagged) < SMALLEST:
         return ()
-    lean = rows.mapped(partial(with_only, grouping.kind))
+    lean = keeping(rows, "scores", grouping.kind)
     sample = np.random.default_rng(0).permutation(flagged)[:SAMPLE_ROWS]
     middles, owners = _joined_pieces(grouping.points(lean.take(sample)), grouping.reach)
 
@@ -119,7 +118,7 @@ def grouped(
             "class": top_two(some.decided).predicted.astype(np.min_scalar_type(-len(some.classes))),
         }
 
-    group, away, classes = fetched(lean, flagged, describe, middles.shape[1])
+    group, away, classes = describe_rows(lean, flagged, describe, middles.shape[1])
     members, called = [], []
     for owner, size in _commonest(group[group != NONE]):
         if size >= SMALLEST:
@@ -141,7 +140,7 @@ def _spread(positions: Ints, most: int) -> Ints:
     return np.asarray(positions[np.arange(count) * len(positions) // count])
 
 
-def fetched(rows: RowSource, positions: Ints, describe: Describe, width: int) -> list[Array]:
+def describe_rows(rows: RowSource, positions: Ints, describe: Describe, width: int) -> list[Array]:
     """The columns of `describe`, which makes `width` numbers of a row, for these positions."""
     size = min(chunk_rows(rows.schema), block_rows(rows.schema, width))
     blocks = rows.fetch(positions, describe, size, "Grouping")

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints, members_of, rank_within, shuffled_within
+from bordercase.base.arrays import Floats, Ints, rank_within, shuffled_within
 from bordercase.kernels.compile import kernel
 from bordercase.kernels.distance import FAR, as_padded
+from bordercase.kernels.group_sums import add_by_group
 from bordercase.kernels.search_rule import nearest
 from bordercase.kernels.tree_arrays import Lists, lists_of
 
@@ -75,10 +76,12 @@ def k_means(points: Floats, classes: Ints, quotas: Ints, fewest: int, seed: int)
         owners = np.delete(owners[used], dropped)
 
 
-def means(values: Array, clusters: Ints) -> Floats:
+def means(values: Floats, clusters: Ints) -> Floats:
     """The mean of each cluster that has rows, in ascending order."""
-    averages = [values[rows].mean(axis=0, dtype=np.float64) for _, rows in members_of(clusters)]
-    return np.array(averages, np.float32).reshape(len(averages), values.shape[1])
+    sizes = np.bincount(clusters)
+    sums = np.zeros((len(sizes), values.shape[1]))
+    add_by_group(np.ascontiguousarray(values), clusters.astype(np.int32, copy=False), sums)
+    return np.asarray(sums[sizes > 0] / sizes[sizes > 0, None], np.float32)
 
 
 def distinct(points: Floats) -> Ints:

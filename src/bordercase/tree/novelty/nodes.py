@@ -49,8 +49,8 @@ class Nodes:
                 shares = _shares(tree.flat, case, points[kept[members]])
                 even = np.float32(1 / shares.shape[1])  # it says nothing, so it needs no noise
                 alike = np.ones(len(shares), int)  # one cluster, in a class of one fold
-                [lean], [sizes[case]] = noisy_means(shares - even, alike, alike, random)
-                averages[case] = even + lean
+                [offset], [sizes[case]] = noisy_means(shares - even, alike, alike, random)
+                averages[case] = even + offset
         return Nodes(tree, averages, sizes, _pooled(tree.flat.parents, reached))
 
     @property
@@ -77,14 +77,15 @@ class Nodes:
         return Nonconformity(scores, pools, top_two(rows.decided)[:2], computed)
 
 
-def around(parents: Ints, case: int) -> Ints:
+def neighbourhood(parents: Ints, case: int) -> Ints:
     """A case, its parent and its children, in the tree's order."""
     cases = np.arange(len(parents))
     return np.flatnonzero((cases == case) | (cases == parents[case]) | (parents == case))
 
 
 def _shares(tree: FlatTree, case: int, points: Floats) -> Floats:
-    away = distances(points, tree.points[around(tree.parents, case)])
+    """For each point, the softmax of its negative distances to the case's neighbourhood."""
+    away = distances(points, tree.points[neighbourhood(tree.parents, case)])
     odds = np.exp(away.min(axis=1, keepdims=True) - away)
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 

@@ -34,7 +34,7 @@ def noisy_means(
     """Each cluster's noisy sum over its noisy count, and that count, in ascending order.
 
     The longest tenth of the rows are shortened to the next length, or they would stand out.
-    Where a class is dealt in secret into several `folds`, two releases can be compared only by the
+    Where a class is split in secret into several `folds`, two releases can be compared only by the
     sum over all of them, so each fold's clusters take their share of the noise.
     """
     width = values.shape[1]
@@ -51,7 +51,7 @@ def noisy_means(
     return np.array(means, np.float32).reshape(len(means), width), np.array(counts, int)
 
 
-def raised(scores: Floats) -> Floats:
+def with_upward_noise(scores: Floats) -> Floats:
     """A holdout's scores, each a little higher, which can only raise a p-value."""
     descending, ranks = np.sort(scores)[::-1], np.arange(len(scores))
     places = (RANK_NOISE * np.sqrt(ranks)).astype(int).clip(1)

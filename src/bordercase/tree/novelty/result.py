@@ -27,8 +27,14 @@ from bordercase.tree.novelty.calibration import (
     upper_bound,
 )
 from bordercase.tree.novelty.class_fairness import UNEVEN, is_usual_mix, uneven_rows
-from bordercase.tree.novelty.detector import Judged, NoveltyDetector
-from bordercase.tree.novelty.groups import Grouping, NovelGroup, fetched, grouped, grouping_for
+from bordercase.tree.novelty.detector import NoveltyDetector, PValues
+from bordercase.tree.novelty.groups import (
+    Grouping,
+    NovelGroup,
+    describe_rows,
+    find_novel_groups,
+    grouping_for,
+)
 
 # If this share of at least this many rows is flagged, the input itself is the likeliest cause.
 NEARLY_ALL, FEWEST_FOR_ALL = 0.9, 10
@@ -119,7 +125,7 @@ class Novelty(PlottableResult):
         def describe(some: Predictions) -> Columns:
             return {"field": method.odd_fields(some)}
 
-        return fetched(self.rows, self.flagged, describe, method.width)[0]
+        return describe_rows(self.rows, self.flagged, describe, method.width)[0]
 
     @cached_property
     def _field_names(self) -> list[str]:
@@ -146,7 +152,7 @@ class Novelty(PlottableResult):
             return ()
         rest = self.flagged[self._field_numbers == NONE]
         by_chance = len(self) if self.mismatch else self.most_false_alarms
-        return grouped(self.detector.tree, self._grouping, self.rows, rest, by_chance)
+        return find_novel_groups(self.detector.tree, self._grouping, self.rows, rest, by_chance)
 
     @cached_property
     def group_numbers(self) -> Ints:
@@ -239,7 +245,7 @@ class Novelty(PlottableResult):
     def promise(self) -> str:
         """The promised rate of false alarms, in words."""
         return (
-            f"Judged by their {' and '.join(self.judged_by)}, {100 * self.false_alarms:.3g}% of "
+            f"PValues by their {' and '.join(self.judged_by)}, {100 * self.false_alarms:.3g}% of "
             "ordinary rows are flagged in error, or fewer. As that rests on "
             f"{counted(self.detector.holdout_rows, 'row')} held out from training, it may be up to "
             f"{percent(self.false_alarms_bound, 2)} (with {CONFIDENCE:.0%} confidence)."
@@ -390,7 +396,7 @@ def flag(
     judged_by, rechecked = calibrated.method.uses, max(rate, detector.rechecked)
     unread = [role for role in LABELS_TOO if f"{role}s" not in judged_by]
 
-    def step(chunk: Chunk) -> tuple[slice, Judged]:
+    def step(chunk: Chunk) -> tuple[slice, PValues]:
         return chunk.place, calibrated.judge(chunk.rows, rechecked)
 
     p_values, counts = np.empty(len(rows)), np.zeros(len(rows.classes), int)

@@ -78,8 +78,8 @@ class ScoreTerms:
             rows, levels = precision.applied(holdout), np.full(len(holdout), level, np.int32)
             classes = top_two(rows.decided).predicted
             alone = (np.tile(only, (len(precisions), 1)) for only in np.eye(3))
-            found = [terms._weighed(rows.proba, classes, levels, each) for each in alone]
-            away, doubt, entropy = (term[in_first_pool(lost)] for term, lost, _ in found)
+            found = [terms._weighted_sums(rows.proba, classes, levels, each) for each in alone]
+            away, doubt, entropy = (term[in_first_pool(no_centre)] for term, no_centre, _ in found)
             terms.weights[level, 1] = weight_between(DOUBT_WEIGHT, doubt, away)
             terms.weights[level, 2] = weight_between(entropy_weight, entropy, away)
         return terms
@@ -94,17 +94,17 @@ class ScoreTerms:
         return at_unit_length(_centred(floored))
 
     def strangeness(self, proba: Floats, classes: Ints, levels: Ints) -> tuple[Floats, Ints, int]:
-        """The weighed sums, 1 where the class has no centre, and the distances that it took.
+        """The weighted sums, 1 where the class has no centre, and the distances that it took.
 
         `levels` are positions in `precisions`, to which the rows are rounded already.
         """
-        return self._weighed(proba, classes, levels, self.weights)
+        return self._weighted_sums(proba, classes, levels, self.weights)
 
-    def _weighed(
+    def _weighted_sums(
         self, proba: Floats, classes: Ints, levels: Ints, weights: Array
     ) -> tuple[Floats, Ints, int]:
         proba, count = np.ascontiguousarray(proba), proba.shape[1]
-        scores, lost = np.empty(len(proba), np.float32), np.empty(len(proba), np.int8)
+        scores, no_centre = np.empty(len(proba), np.float32), np.empty(len(proba), np.int8)
         settings, tried = (self._floors, weights.astype(np.float32)), 0
         size = min(len(proba), max(LANES, CACHED_CELLS // count))
         room = np.empty((2, size, count), np.float32)
@@ -116,8 +116,8 @@ class ScoreTerms:
                 np.log(proba[some], out=logs)
             np.exp(np.multiply(logs, DOUBT_POWER, out=powers), out=powers)
             rows = Logged(proba[some], logs, powers, classes[some], levels[some])
-            tried += _add_up(self._table, rows, settings, block, scores[some], lost[some])
-        return scores, lost, tried
+            tried += _add_up(self._table, rows, settings, block, scores[some], no_centre[some])
+        return scores, no_centre, tried
 
     @cached_property
     def _floors(self) -> Floats:
@@ -146,7 +146,7 @@ def _add_up(
     settings: tuple[Floats, Floats],
     block: tuple[Floats, Floats],
     scores: Floats,
-    lost: Ints,
+    no_centre: Ints,
 ) -> int:
     """A block's points are made first, and then measured, so that no row waits for another."""
     (floors, weights), (points, scratch), tried = settings, block, 0
@@ -155,7 +155,7 @@ def _add_up(
         if points.shape[1] <= LANES:
             _prepare_in_lanes(rows, start, size, floors, points, scratch)
         else:
-            _prepare_in_turn(rows, start, size, floors, points, scratch)
+            _prepare_by_row(rows, start, size, floors, points, scratch)
         for n in range(size):
             i = np.uint64(start + n)
             level, own = rows.levels[i], rows.classes[i]
@@ -164,7 +164,7 @@ def _add_up(
             scores[i] = (
                 weight[0] * away + weight[1] * scratch[DOUBT, n] + weight[2] * scratch[ENTROPY, n]
             )
-            lost[i], tried = not has_centres(table, own), tried + more
+            no_centre[i], tried = not has_centres(table, own), tried + more
     return tried
 
 
@@ -206,7 +206,7 @@ def _prepare_in_lanes(
 
 
 @inlined
-def _prepare_in_turn(
+def _prepare_by_row(
     rows: Logged, start: int, size: int, floors: Floats, points: Floats, scratch: Floats
 ) -> None:
     """The same for many classes, a row at a time."""

@@ -15,7 +15,7 @@ from bordercase.tree.novelty.centres import FOLDS, PER_CLASS, Centres
 from bordercase.tree.novelty.detector import CalibratedMethod, NoveltyDetector
 from bordercase.tree.novelty.field_checks import MOST_HASHES, FieldCheck
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS
-from bordercase.tree.novelty.nodes import Nodes, around
+from bordercase.tree.novelty.nodes import Nodes, neighbourhood
 from bordercase.tree.novelty.rounding_detection import Precision
 from bordercase.tree.novelty.score_terms import ScoreTerms
 from bordercase.tree.novelty.strangeness import Strangeness
@@ -253,7 +253,7 @@ def _nodes(entry: Mapping[str, Any], take: Take, tree: CaseTree) -> Nodes:
     averages, sizes, pools = {}, np.zeros(len(parents), int), np.array(entry["pools"], int)
     for each in entry["nodes"]:
         case = range(len(parents)).index(each["case"])
-        averages[case] = take(each["average"], len(around(parents, case)))
+        averages[case] = take(each["average"], len(neighbourhood(parents, case)))
         sizes[case] = each["rows"]
     _require(pools.shape == parents.shape and pools.min() >= 0, "a case has no pool")
     return Nodes(tree, averages, sizes, pools)

@@ -1,8 +1,7 @@
-"""The default method: a weighed sum of how strange a row's scores are, and how it looks."""
+"""The default method: a weighted sum of how strange a row's scores are, and how it looks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from bordercase.base.errors import InputError
 from bordercase.kernels.top_two import top_two
 from bordercase.kernels.tree_arrays import NONE
 from bordercase.rows.predictions import Chunk, Predictions
+from bordercase.sources.lean_rows import keeping, with_only
 from bordercase.sources.protocol import LABELS_TOO, RowSource
 from bordercase.sources.sampling import lowest_keys, random_keys
 from bordercase.tree.novelty.calibration import (
@@ -24,7 +24,7 @@ from bordercase.tree.novelty.field_checks import FieldCheck
 from bordercase.tree.novelty.kmeans import FEWEST_ROWS
 from bordercase.tree.novelty.rounding_detection import Precision
 from bordercase.tree.novelty.score_terms import CLASS_COUNTS, ScoreTerms
-from bordercase.tree.novelty.views import KINDS, View, as_table, with_only
+from bordercase.tree.novelty.views import KINDS, View, as_table
 
 # Rows of each class that are averaged: as many as fit in CELLS numbers, within these bounds. More
 # make steadier centres, and a slower build.
@@ -61,8 +61,7 @@ class Strangeness:
         by_score = np.argsort(holdout.proba[:, 0], kind="stable")  # so that order does not matter
         some, scores = holdout.take(by_score[:: -(-len(holdout) // WEIGHING_ROWS)]), None
         if len(train.classes) > 2:
-            lean = train.mapped(partial(with_only, "scores"))
-            rows = shareable_by_class(lean, len(train.classes), seed)
+            rows = shareable_by_class(keeping(train, "scores"), len(train.classes), seed)
             scores = ScoreTerms.fit(rows, some, precisions, seed)
         views = tuple(_views(train, holdout, some, seed))
         if not scores and not views:
@@ -92,9 +91,11 @@ class Strangeness:
         return replace(self, views=views) if self.reads_items and (views or self.scores) else None
 
     def measure(self, rows: Predictions) -> Measured:
-        looks = [(view, view.of(rows)) for view in self.views]
-        complete = np.all([each.present for _, each in looks], axis=0) if looks else None
-        surprise = np.max([each.surprises.max(axis=1, initial=0) for _, each in looks] or 0, axis=0)
+        embedded = [(view, view.of(rows)) for view in self.views]
+        complete, surprise = None, np.zeros(0)
+        if embedded:
+            complete = np.all([own.present for _, own in embedded], axis=0)
+            surprise = np.hstack([own.surprises for _, own in embedded]).max(axis=1, initial=0)
 
         def score(rounded: Predictions, positions: Ints, levels: Ints) -> Nonconformity:
             classes = top_two(rounded.decided)[:2]
@@ -102,17 +103,17 @@ class Strangeness:
             total, computed = np.zeros(len(rounded), np.float32), 0
             if self.scores:
                 total, pools, computed = self.scores.strangeness(rounded.proba, classes[0], levels)
-            if looks:
+            if embedded:
                 pools = np.ones(len(rounded), np.int8)
-                for view, look in looks:
-                    away, lost, more = view.distances(look.points, positions, classes)
+                for view, own in embedded:
+                    away, no_centre, more = view.distances(own.points, positions, classes)
                     total += np.float32(view.weight) * away
-                    pools, computed = pools & lost, computed + more
+                    pools, computed = pools & no_centre, computed + more
                 total += (self.surprise_weight * surprise[positions]).astype(np.float32)
                 pools &= surprise[positions] == 0  # that needs no centre
             return Nonconformity(total, pools, classes, computed)
 
-        return Measured(with_only("scores", rows), complete, score)
+        return Measured(with_only(rows, "scores"), complete, score)
 
     def field_names(self, feature_names: tuple[str, ...] | None) -> list[str]:
         """Of the checked fields. Features are known by their position, and may have names."""
@@ -133,8 +134,8 @@ class Strangeness:
         columns: list[Array] = [np.zeros((len(rows), 1))]
         for view in self.views:
             if view.checks and view.is_in(rows.schema):
-                look = view.of(rows)
-                columns.append(look.surprises * look.present[:, None])
+                own = view.of(rows)
+                columns.append(own.surprises * own.present[:, None])
             else:
                 columns.append(np.zeros((len(rows), len(view.checks))))
         return np.asarray(np.hstack(columns).argmax(axis=1) + NONE, np.int32)
@@ -146,16 +147,16 @@ class Strangeness:
         unit: Array = np.zeros(1)
         if self.scores:
             levels = np.zeros(len(rows), np.int32)
-            unit, lost, _ = self.scores.strangeness(rows.proba, classes[0], levels)
-            unit = unit[in_first_pool(lost)]
+            unit, no_centre, _ = self.scores.strangeness(rows.proba, classes[0], levels)
+            unit = unit[in_first_pool(no_centre)]
         variance = unit.var()
         for view in self.views:
             points, present, _ = view.of(rows)
             points, own = points[present], (classes[0][present], classes[1][present])
-            telling = np.interp(view.agreement(points, own), AGREEMENTS, VIEW_WEIGHTS)
-            away, lost, _ = view.distances(points, np.arange(len(points)), own)
-            away = away[in_first_pool(lost)]
-            views.append(replace(view, weight=weight_between(telling / scores_weight, away, unit)))
+            trust = np.interp(view.agreement(points, own), AGREEMENTS, VIEW_WEIGHTS)
+            away, no_centre, _ = view.distances(points, np.arange(len(points)), own)
+            away = away[in_first_pool(no_centre)]
+            views.append(replace(view, weight=weight_between(trust / scores_weight, away, unit)))
             variance += (views[-1].weight * away).var()
         checked = any(each.checks for each in views)
         surprise = float(f"{SURPRISE_WEIGHT * (variance**0.5 or 1):.2g}") * checked
@@ -168,7 +169,7 @@ def _views(train: RowSource, holdout: Predictions, some: Predictions, seed: int)
         if kind not in _kinds(train) or kind not in _kinds(holdout):
             continue
         checks: tuple[FieldCheck, ...] = ()
-        lean = train.mapped(partial(with_only, kind))
+        lean = keeping(train, "scores", kind)
         if kind in ("features", "fields"):
             cells = train.schema.feature_count if kind == "features" else len(train.schema.fields)
             rows = shareable_by_class(lean, cells, seed, max(MOST, FIELD_ROWS // len(lean.classes)))

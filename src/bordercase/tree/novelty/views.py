@@ -30,7 +30,7 @@ STRETCH = 1.4
 MIDDLE_WEIGHT = 0.2
 
 
-class Appearance(NamedTuple):
+class Embedded(NamedTuple):
     """Some rows in one view."""
 
     points: Floats
@@ -63,7 +63,7 @@ class View:
 
     @staticmethod
     def fit(kind: str, checks: tuple[FieldCheck, ...], rows: Predictions, seed: int) -> "View":
-        points, present, _ = _appearance(rows, kind, checks)
+        points, present, _ = _embedded(rows, kind, checks)
         points, classes = points[present], top_two(rows.decided).predicted[present]
         centres = Centres.fit(points, points, classes, len(rows.classes), seed)
         width = rows.schema.feature_count * (kind == "features")
@@ -75,21 +75,21 @@ class View:
         names = (each.name for each in self.checks)
         return self.kind in schema.item_kinds and set(names) <= set(schema.fields)
 
-    def of(self, rows: Predictions) -> Appearance:
-        return _appearance(rows, self.kind, self.checks)
+    def of(self, rows: Predictions) -> Embedded:
+        return _embedded(rows, self.kind, self.checks)
 
     def distances(
         self, points: Floats, positions: Ints, classes: tuple[Ints, Ints]
     ) -> tuple[Floats, Ints, int]:
         """Of the points at these positions; 1 where only other classes have centres; the work."""
-        away, lost = np.empty(len(positions), np.float32), np.empty(len(positions), np.int8)
+        away, no_centre = np.empty(len(positions), np.float32), np.empty(len(positions), np.int8)
         both, scratch = self.classes_searched > 1, aligned_zeros(1)
-        tried = _measure(self._table, points, positions, classes, both, scratch, (away, lost))
+        tried = _measure(self._table, points, positions, classes, both, scratch, (away, no_centre))
         if self.middle_weight and not self.checks:
             from_middle = assign_to_any(self._middle, points[positions]).distances
             away -= np.float32(self.middle_weight) * from_middle
             tried += len(positions)
-        return away, lost, tried
+        return away, no_centre, tried
 
     def agreement(self, points: Floats, classes: tuple[Ints, Ints]) -> float:
         """The share of rows that lie nearer to their own class than to the runner-up."""
@@ -107,25 +107,19 @@ class View:
         return means(self.centres.averages, np.zeros(len(self.centres.sizes), int))
 
 
-def with_only(kind: str, rows: Predictions) -> Predictions:
-    """The rows with their scores and what this kind of view reads, so that taking copies little."""
-    if not rows.schema.item_kinds and not rows.schema.feature_count:
-        return rows
-    items = replace(rows.items, **{each: None for each in rows.items.kinds if each != kind})
-    return rows.replace(items=items, features=rows.features if kind == "features" else None)
-
-
-def _appearance(rows: Predictions, kind: str, checks: tuple[FieldCheck, ...]) -> Appearance:
+def _embedded(rows: Predictions, kind: str, checks: tuple[FieldCheck, ...]) -> Embedded:
     if checks:
         table = as_table(rows, kind)
         names = [each.name for each in checks] if kind == "fields" else table.columns
         parts, surprises = zip(*(each.measure(table[each.name]) for each in checks), strict=True)
-        filled = table.select(pl.any_horizontal(pl.col(names).is_not_null())).to_series()
+        present = np.ones(len(rows), bool)
+        if all(table[name].has_nulls() for name in names):
+            present = table.select(pl.any_horizontal(pl.col(names).is_not_null()))[:, 0].to_numpy()
         points = np.hstack(parts) / np.float32(len(checks) ** 0.5)
-        return Appearance(points, filled.to_numpy(), np.column_stack(surprises))
+        return Embedded(points, present, np.column_stack(surprises))
     points = embed(rows, kind)
     present = np.ones(len(rows), bool) if kind == "features" else np.asarray(points.any(axis=1))
-    return Appearance(points, present, np.empty((len(rows), 0)))
+    return Embedded(points, present, np.empty((len(rows), 0)))
 
 
 def as_table(rows: Predictions, kind: str) -> pl.DataFrame:
