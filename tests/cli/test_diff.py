@@ -112,9 +112,10 @@ def test_groups_units_and_costs_need_no_other_option(run):
 def test_the_example_of_a_ci_job_fails_and_leaves_its_summary(run):
     job = (Path(__file__).parents[2] / "examples" / "github_actions_gate.yml").read_text("utf-8")
     table, deserves, odds = stories.people(2000)
-    table = table.with_columns(customer=pl.int_range(pl.len()) // 2)
     harmed = odds - 9 * stories.where(table, pl.col("town") == "Lima")
     for name, own in {"old": odds, "new": harmed}.items():
-        stories.as_table(table, own, deserves).write_parquet(f"{name}.parquet")
-    run(re.search(r"bordercase (diff .*?)\n\n", job, re.DOTALL)[1].split(), 1)
+        for file in (f"{name}.parquet", f"{name}_train.parquet"):
+            stories.as_table(table, own, deserves).write_parquet(file)
+    command = re.search(r"bordercase (diff .*?)\n\n", job, re.DOTALL)[1]
+    run(re.sub(r"--show \S+", "--show sex,town,age", command), 1)
     assert "town is Lima" in Path("summary.md").read_text("utf-8")
