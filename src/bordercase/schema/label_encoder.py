@@ -29,7 +29,9 @@ class LabelEncoder:
         return None if code < 0 else self.names[code]
 
     def lookup(self, label: Any) -> int | None:
-        """A shortcut for a label that is spelt as the key of a known class."""
+        """A shortcut for a label that is spelt as the key of a known class, or is None."""
+        if label is None:
+            return MISSING
         return self._codes.get(str(label)) if isinstance(label, (str, int, np.integer)) else None
 
     def encode_one(self, label: Any) -> int:

@@ -101,6 +101,8 @@ def is_categorical(dtype: Any) -> bool:
 
 def as_value(value: Any) -> Name | None:
     """One label or category as a plain value; None if it is missing or an empty text."""
+    if type(value) is str and value.isascii():  # the usual case, kept quick
+        return value or None
     if _is_several(value):
         raise InputError(f"{value!r:.40} is several values, where one is needed.")
     name = plain(to_numpy(value))
