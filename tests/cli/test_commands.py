@@ -129,6 +129,9 @@ def test_the_demo_leaves_a_tree_pages_and_rows_to_try(run, tmp_path):
     pages = [page.name for page in (tmp_path / "tour").glob("*.html") if page.name != "index.html"]
     assert {"tree.html", "explanation.html", "boundary.html"} <= set(pages)
     assert all(f'href="{page}"' in index for page in pages)
+    assert all('href="index.html"' in Path("tour", page).read_text("utf-8") for page in pages)
+    run("show tour/model.cases --report own.html")
+    assert "index.html" not in Path("own.html").read_text("utf-8")
     assert CREDIT in index
     assert Path("tour/tree.html").read_text("utf-8") != "earlier"
     assert (tmp_path / "tour" / "tree.html").stat().st_size < 500_000

@@ -15,9 +15,10 @@ from bordercase.base.formatting import printable
 from bordercase.demo.sample import TRAINING_ROWS, predict, read_sample, train_network
 from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining, streaming
 from bordercase.io.write import Writer, write_files
-from bordercase.report.pages import index_page
+from bordercase.report.pages import index_page, indexed_page
 
 STEPS = (explaining, retraining, novelty, audit)
+INDEX = "index.html"
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 
@@ -40,8 +41,10 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         steps = [step(FirstModel(network, images, labels, train, new, tree)) for step in STEPS]
         steps.append(stream.result())
 
-    pages = {name: result.to_html() for step in steps for name, result in step.pages.items()}
-    pages["index.html"] = index_page(steps, CREDIT)
+    pages = {
+        name: indexed_page(result, INDEX) for step in steps for name, result in step.pages.items()
+    }
+    pages[INDEX] = index_page(steps, CREDIT)
     writers: dict[Path, bytes | Writer] = {
         folder / name: page.encode() for name, page in pages.items()
     }
@@ -49,7 +52,7 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         writers[folder / name] = partial(_write_rows, part)
     write_files(writers)
 
-    index = (folder / "index.html").absolute()
+    index = (folder / INDEX).absolute()
     files = folder / "model.cases", folder / "new.npz"
     command = ["bordercase", "explain", *files, "--id", new.id_at(0)]
     story = [
@@ -64,7 +67,7 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
 
 def _spare_other_files(folder: Path) -> None:
     """The demo's files have everyday names, such as train.npz. It replaces only its own."""
-    index = folder / "index.html"
+    index = folder / INDEX
     if index.is_file() and CREDIT.encode() in index.read_bytes():
         return
     for path in sorted(folder.iterdir()):

@@ -35,6 +35,11 @@ def notebook_view(result: Result) -> str:
     return _render_result("view.html", result, f"bc{secrets.token_hex(4)}", NOTEBOOK_DATA_BYTES)
 
 
+def indexed_page(result: Result, index: str) -> str:
+    """A result's page with a link back to the file `index`, which holds an `index_page`."""
+    return _render_result("page.html", result.for_others(), "bc", PAGE_DATA_BYTES, index=index)
+
+
 def index_page(steps: Iterable[Any], credit: str) -> str:
     """A page of links. Each step has a text `about` it, and its results as `pages` by file name."""
     return _render(
@@ -42,8 +47,10 @@ def index_page(steps: Iterable[Any], credit: str) -> str:
     )
 
 
-def _render_result(template: str, result: Result, prefix: str, data_bytes: int) -> str:
-    named = {"view": result.view, "title": result.title}
+def _render_result(
+    template: str, result: Result, prefix: str, data_bytes: int, **links: str
+) -> str:
+    named = {"view": result.view, "title": result.title, **links}
     return _render(template, **named, result=result, prefix=prefix, data_bytes=data_bytes)
 
 
