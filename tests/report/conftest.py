@@ -4,6 +4,8 @@ from functools import cache, partial
 
 import libraries
 import pytest
+from browsers import PATIENCE
+from playwright.sync_api import expect, sync_playwright
 
 DESKTOP = {"width": 1280, "height": 720}
 
@@ -14,8 +16,7 @@ def browser():
     if not path:
         reason = "Chromium is not installed: put it on PATH, or name it in CHROMIUM."
         libraries.lacking(reason)
-    from playwright.sync_api import sync_playwright
-
+    expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -34,7 +35,7 @@ def tab(browser):
     @cache
     def opened(script):
         page, faults = browser.new_page(offline=True, java_script_enabled=script), []
-        page.set_default_timeout(10_000)
+        page.set_default_timeout(1000 * PATIENCE)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", partial(answer, faults))
@@ -64,6 +65,8 @@ def visit(tab, tmp_path):
         page.set_viewport_size(viewport)
         page.emulate_media(media="screen", color_scheme=color_scheme)
         page.goto(path.as_uri())
+        # A new size reaches the page some time after it is set.
+        expect(page.locator("html")).to_have_js_property("clientWidth", viewport["width"])
         return page
 
     yield open_page

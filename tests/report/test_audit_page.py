@@ -1,10 +1,12 @@
 import csv
 import io
+import re
 
 import numpy as np
 import pytest
 import samples
 from matplotlib.figure import Figure
+from playwright.sync_api import expect
 
 import bordercase as bc
 from bordercase.io.write import table_writer
@@ -43,8 +45,9 @@ def load(page, content):
     page.wait_for_function("() => !document.querySelector('[type=file]').value")
 
 
-def status(page):
-    return page.get_by_role("status").inner_text()
+def expect_reviewed(page, count):
+    """What the last page stored may reach this one only after it has loaded."""
+    expect(page.get_by_role("status")).to_have_text(re.compile(f"^{count} of "))
 
 
 def test_any_class_a_drop_and_a_cleared_decision_are_kept_and_applied(visit, tmp_path):
@@ -56,7 +59,7 @@ def test_any_class_a_drop_and_a_cleared_decision_are_kept_and_applied(visit, tmp
     page.keyboard.type("dk")
     entries.nth(2).get_by_text("Clear").click()
     page = visit(found)
-    assert status(page).startswith("2 of ")
+    expect_reviewed(page, 2)
     assert page.locator("select").first.input_value() == other
     (path := tmp_path / "decisions.csv").write_bytes(download(page))
     table = found.apply(path)
@@ -64,7 +67,7 @@ def test_any_class_a_drop_and_a_cleared_decision_are_kept_and_applied(visit, tmp
     assert table.filter(table["label"] != table["new_label"]).rows() == [
         (worst[0].row.id, worst[0].label, other, True)
     ]
-    assert status(visit(audit(800))).startswith("0 of ")
+    expect_reviewed(visit(audit(800)), 0)
 
 
 def test_a_key_after_a_click_decides_the_next_row_and_never_one_out_of_view(visit):
@@ -90,7 +93,7 @@ def test_a_download_is_loaded_again_even_from_a_spreadsheet(visit):
     page.evaluate("localStorage.clear()")
     page = visit(found)
     load(page, content.replace(b"skip", b"later"))
-    assert status(page).startswith("0 of ")
+    expect_reviewed(page, 0)
     assert "“later” is no decision" in page.get_by_role("alert").inner_text()
     load(page, resaved.getvalue().encode("utf-8-sig"))
     assert download(page) == content
@@ -101,7 +104,9 @@ def test_the_next_page_goes_on_and_its_download_has_the_earlier_decisions(visit)
     worst = found.to_polars().head(6)
     page = visit(bc.audit_labels(found.rows, worst.head(5).select("id", new_label="suggested")))
     page.locator("[data-choice=keep]").first.click()
-    assert status(page) == f"1 of {found.suspects - 5} reviewed, and 5 on other pages"
+    expect(page.get_by_role("status")).to_have_text(
+        f"1 of {found.suspects - 5} reviewed, and 5 on other pages"
+    )
     assert sorted(int(line["id"]) for line in downloaded(page)) == sorted(worst["id"])
 
 
@@ -119,7 +124,7 @@ def test_decisions_are_made_by_keyboard_and_downloaded(visit):
     page.get_by_text("Review by keyboard").press("Enter")
     for key in ("k", "k", "ArrowLeft", "r", "S", "ArrowRight", "Control+k"):
         page.keyboard.press(key)
-    assert page.get_by_role("status").inner_text().startswith("3 of ")
+    expect_reviewed(page, 3)
     lines, worst = downloaded(page), found.to_polars().head(3)
     assert [line["decision"] for line in lines] == ["keep", "relabel", "skip"]
     assert [int(line["id"]) for line in lines] == worst["id"].to_list()

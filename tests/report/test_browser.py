@@ -138,6 +138,7 @@ def test_the_deepest_cards_are_whole_at_any_width(visit, kind):
     page = visit(replace(tree, cases=rows, parents=np.arange(25) - 1))
     for width in (390, 980, 1280):
         page.set_viewport_size({"width": width, "height": 700})
+        expect(page.locator("html")).to_have_js_property("clientWidth", width)
         boxes = page.locator(".bc-tree .bc-node").evaluate_all(
             "(all) => all.map((node) => node.getBoundingClientRect())"
         )

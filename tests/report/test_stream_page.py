@@ -4,6 +4,7 @@ from itertools import pairwise
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from streams import halves, untidy
 
 import bordercase as bc
@@ -30,12 +31,13 @@ def test_each_mark_opens_its_own_updates_and_back_returns_to_the_chart(visit, wi
     assert all(left["x"] + left["width"] <= right["x"] for left, right in pairwise(boxes))
     for mark in marks:
         mark.click()
+        page.wait_for_url(f"**/*{mark.get_attribute('href')}")
         entries = page.locator(".bc-update[open]")
-        assert entries.count() == int(mark.inner_text())
-        assert entries.first.locator(".bc-patch").first.is_visible()
+        expect(entries).to_have_count(int(mark.inner_text()))
+        expect(entries.first.locator(".bc-patch").first).to_be_visible()
         opened += entries.evaluate_all("entries => entries.map(each => +each.id.split('-').pop())")
         page.go_back()
-        assert 0 <= mark.bounding_box()["y"] < 800
+        expect(mark).to_be_in_viewport(ratio=0.99)  # the old place is restored a little later
     assert sorted(opened) == [update.number for update in run.updates]
     assert page.evaluate("document.documentElement.scrollWidth") == width
 
@@ -46,7 +48,7 @@ def test_the_page_shows_the_whole_model_and_folds_the_warm_up(visit, monitor):
     entry = page.locator(".bc-update", has_text="Update 1,")
     assert not entry.is_visible()
     page.locator(".bc-pin:visible").first.click()
-    assert entry.locator(".bc-maps img:visible").count() == 3
+    expect(entry.locator(".bc-maps img:visible")).to_have_count(3)
     assert HOSTILE in entry.inner_text()
     assert not re.search("feature box|blur|recency|proved", page.inner_text("body"))
     assert page.evaluate("document.documentElement.scrollWidth") == 390
