@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import samples
+from sklearn.ensemble import HistGradientBoostingClassifier
 from stories import compared, noisy, people, predictions, sigmoid, where
 
 import bordercase as bc
@@ -57,6 +58,27 @@ def test_rows_that_are_equal_only_coarsely_are_no_copies(coarse):
     else:
         items = {"fields": TABLE["sex", "age"], "placeholder": ["no text"] * ROWS}.get(coarse)
         result = compared(leaves, leaves - 2, DESERVES, items)
+    assert (result.copies, result.verdict) == (0, "worse")
+
+
+@pytest.mark.parametrize("show", [True, None])
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_in_one_pure_leaf_of_small_models_are_no_copies(seed, show):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"age": rng.integers(18, 80, 3000), "income": rng.normal(55, 25, 3000)})
+    repaid = table["income"] + rng.normal(0, 8, 3000) > 45
+    old, new = (
+        HistGradientBoostingClassifier(max_iter=20, max_depth=3).fit(table[:1500], labels[:1500])
+        for labels in (repaid, repaid & (table["age"] < 70))
+    )
+    scored = bc.Predictions.from_model(old, table[1500:], labels=repaid[1500:], show=show)
+    result = bc.compare(scored, bc.Predictions.from_model(new, table[1500:]))
+    assert (result.copies, result.verdict) == (0, "worse")
+
+
+def test_rows_with_other_fields_are_no_copies_where_both_models_have_the_same_pure_leaves():
+    leaves = (ODDS * 10).round() / 10 + 0.01
+    result = compared(leaves, leaves - 2, leaves > 0.5, TABLE)
     assert (result.copies, result.verdict) == (0, "worse")
 
 

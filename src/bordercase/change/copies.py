@@ -21,6 +21,8 @@ from bordercase.sources.lean_rows import keeping
 # Copies share their label. Equal rows are taken for copies if their labels differ at most this
 # often, beside how often they would by chance.
 MOST_DISAGREEMENT = 0.5
+# Equal scores are taken for leaves, and not copies, if more than this share of their rows differ.
+LEAF_SHARE = 0.5
 # Items and scores together tell rows apart if this share of them would still differ, were the items
 # shuffled.
 DISTINCT_BY_CHANCE = 0.9
@@ -39,8 +41,8 @@ def find_copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Ma
     count = len(pairing.classes)
     outcomes = ((labels.astype(np.int64) * count + old) * count + new).view(np.uint64)
     is_copy = np.zeros(len(changed), np.bool_)
-    items, by_item = _by_item(pairing, prints.positions, outcomes, changed)
-    by_scores = _by_scores(prints, labels, changed)
+    items, fields, by_item = _by_item(pairing, prints.positions, outcomes, changed)
+    by_scores = _by_scores(prints, fields, labels, changed)
     for keys, usable in (items, by_item), (prints.keys, by_scores):
         rows = np.flatnonzero(usable & ~is_copy)
         is_copy[rows] = ~pl.Series(keys[rows] + outcomes[rows]).is_first_distinct().to_numpy()
@@ -72,27 +74,30 @@ def _coarse_copies(items: Array, scores: Array, outcomes: Array) -> Mask:
     return np.asarray(places.to_series().to_numpy() % times > 0)
 
 
-def _by_item(pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask) -> tuple[Array, Mask]:
-    """The keys of the rows' items, and the changed rows that they are fit to tell apart."""
+def _by_item(
+    pairing: Pairing, rows: Ints, outcomes: Array, changed: Mask
+) -> tuple[Array, Array, Mask]:
+    """Keys of the rows' items and of their fields, and the changed rows that items tell apart."""
     sides = [
         (side, at)
         for side, at in pairing.sides[::-1]
         if side.schema.item_kinds or side.schema.feature_count
     ]
     if not sides:
-        return np.broadcast_to(np.uint64(NO_ITEM), len(rows)), np.zeros(len(rows), np.bool_)
+        nothing = np.broadcast_to(np.uint64(NO_ITEM), len(rows))
+        return nothing, nothing, np.zeros(len(rows), np.bool_)
     side, at = max(
         sides, key=lambda each: (len(each[0].schema.item_kinds), len(each[0].schema.fields))
     )
     lean = keeping(side, *side.schema.item_kinds or ["features"])
     blocks = lean.fetch(at[rows], item_fingerprints, BLOCK_ROWS, "Looking for copies")
-    content, keys = np.hstack([[block["content"], block["key"]] for block in blocks])
+    content, fields, keys = np.hstack([[b["content"], b["fields"], b["key"]] for b in blocks])
     if _varied(content):
-        return keys, changed & (content != NO_ITEM)
-    return keys, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
+        return keys, fields, changed & (content != NO_ITEM)
+    return keys, fields, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
 
 
-def _by_scores(prints: ScoreFingerprints, labels: Array, changed: Mask) -> Mask:
+def _by_scores(prints: ScoreFingerprints, fields: Array, labels: Array, changed: Mask) -> Mask:
     """The changed rows whose scores are fit to tell them apart.
 
     Round scores are not: hundredths never, and thousandths only where all scores are cut so.
@@ -100,7 +105,25 @@ def _by_scores(prints: ScoreFingerprints, labels: Array, changed: Mask) -> Mask:
     if not (_varied(prints.old_tops) or _varied(prints.new_tops)):
         return np.zeros(len(changed), np.bool_)
     fine: Mask = changed & (prints.digits == max(3, prints.digits.max()))
-    return fine & _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
+    agree = _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
+    return fine & (agree and not _are_leaves(prints, fields, fine))
+
+
+def _are_leaves(prints: ScoreFingerprints, fields: Array, changed: Mask) -> bool:
+    """Whether a model gives the same scores to different rows, as the leaves of few trees do.
+
+    Their labels need not show it, since a leaf may be pure. But the other model scores some of such
+    rows otherwise, or their fields differ.
+    """
+    old, new = prints.each_model.T
+    rows = pl.DataFrame({"old": old, "new": new, "fields": fields})
+    repeats = changed & np.isin(prints.keys, _repeated(prints.keys[changed]))
+    differ = rows.select(
+        (pl.n_unique("new").over("old") > 1)
+        | (pl.n_unique("old").over("new") > 1)
+        | (pl.n_unique("fields").over("old", "new") > 1)
+    )
+    return bool(differ.to_series().to_numpy()[repeats].sum() > LEAF_SHARE * repeats.sum())
 
 
 def _varied(values: Array) -> bool:

@@ -20,6 +20,7 @@ class ScoreFingerprints(NamedTuple):
 
     positions: Ints
     keys: Array  # of both models' scores
+    each_model: Array  # rows x 2: short keys of the old model's scores, and of the new one's
     digits: Ints  # 2 or 3 if both models' largest scores have no more decimals, and otherwise 4
     old_tops: Floats  # some of the different values of the largest score: enough to tell if varied
     new_tops: Floats
@@ -30,30 +31,32 @@ class ScoreFingerprints(NamedTuple):
         every, chosen = total // SAMPLED | 1, changed.copy()
         chosen[-start % every :: every] = True
         rows = np.flatnonzero(chosen)
-        both = np.hstack([old.take(rows, axis=0), new.take(rows, axis=0)])
+        sides = old.take(rows, axis=0), new.take(rows, axis=0)
+        both, each_model = np.hstack(sides), np.column_stack([*map(_hashed, sides)]) >> 32
         tops = np.maximum.reduceat(both, [0, old.shape[1]], axis=1).T.copy()
         digits = np.full(len(rows), 4, np.int8)
         for count in (3, 2):
             digits[(np.abs(tops - tops.round(count)) < 1e-6).all(axis=0)] = count
         values = (np.unique(own.round(6))[:FEWEST_VALUES].copy() for own in tops)
         positions = (start + rows).astype(position_type(total))
-        return ScoreFingerprints(positions, _hashed(both), digits, *values)
+        keys = _hashed(both), each_model.astype(np.uint32)
+        return ScoreFingerprints(positions, *keys, digits, *values)
 
 
 def item_fingerprints(rows: Predictions) -> Columns:
-    """`content` hashes a row's text and image, and `key` its fields too; or else its features."""
+    """Hashes of a row's `content` (text and image), its `fields`, and both; or of its features."""
     items, parts = rows.items, []
     if items.texts is not None:
         parts.append(items.texts.hash().set(items.texts.fill_null("") == "", NO_ITEM).to_numpy())
     if items.images is not None:
         parts.append(np.fromiter(map(_image_hash, items.images), np.uint64, len(rows)))
     content = _hashed(np.column_stack(parts)) if parts else np.zeros(len(rows), np.uint64)
-    parts = [content]
-    if items.fields is not None:
-        parts += [column.hash().to_numpy() for column in items.fields]
-    elif rows.features is not None and not items.kinds:
+    columns = [] if items.fields is None else [each.hash().to_numpy() for each in items.fields]
+    fields = _hashed(np.column_stack(columns)) if columns else np.zeros(len(rows), np.uint64)
+    parts = [content, fields]
+    if rows.features is not None and not items.kinds:
         parts.append(_hashed(rows.features.astype(np.float32)))
-    return {"content": content, "key": _hashed(np.column_stack(parts))}
+    return {"content": content, "fields": fields, "key": _hashed(np.column_stack(parts))}
 
 
 def _image_hash(image: object) -> int:
