@@ -52,6 +52,15 @@ def test_fields_have_bars_and_their_new_values(visit):
     assert "No change was found" in drawn(stuck)
 
 
+def test_changes_come_with_what_they_had_to_respect(visit):
+    tree = tree_for(lender, applicants(300), classes=CLASSES, show=True)
+    one = tree.explain(ROW, model=lender, fixed=["job", "debt"], only_up="income")[0]
+    rules = "Not allowed to change: job and debt. Allowed only to rise: income."
+    assert rules in visit(one).inner_text(".bc-changes")
+    assert rules in " ".join(for_terminal(one).split())
+    assert "llowed" not in for_terminal(tree.explain(ROW, model=lender)[0])
+
+
 def test_words_are_marked_and_users_text_stays_text(visit):
     tree = tree_for(critic, reviews(100), classes=["<b>bad</b>", "$good$"])
     text = "<img src=x onerror=alert(1)> An awful\x1b[2J film & good music"

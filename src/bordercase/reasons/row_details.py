@@ -120,6 +120,17 @@ class RowDetails:
         return f"No change was found that makes the model say {answer}{within}."
 
     @property
+    def constraints_in_words(self) -> str:
+        """What the changes had to respect, without which a reader would miss an obvious one."""
+        constraints = self.explainer.setup.maker.constraints
+        rules = {
+            "Not allowed to change": constraints.fixed,
+            "Allowed only to rise": constraints.only_up,
+            "Allowed only to fall": constraints.only_down,
+        }
+        return " ".join(f"{rule}: {in_prose(names)}." for rule, names in rules.items() if names)
+
+    @property
     def caveats(self) -> list[str]:
         unweighed = self.finding.unweighed
         return [

@@ -44,6 +44,8 @@ def explanation(one: ModelExplanation) -> Iterator[RenderableType]:
                 for way in details.alternatives
             ),
         )
+        if details.constraints_in_words:
+            yield plain(details.constraints_in_words)
     yield plain(NOT_ADVICE)
     yield from map(plain, one.caveats)
     yield from tree.explanation(one.by_cases)
