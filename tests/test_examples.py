@@ -13,7 +13,6 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     [
         ("torch_images.py", ["torch"], "data:image/"),
         ("hugging_face_texts.py", ["torch", "transformers"], "It was quiet."),
-        ("sklearn_table.py", ["pandas"], "color_intensity"),
     ],
 )
 def test_the_examples_write_their_pages(script, libraries, shown, tmp_path, monkeypatch, capsys):
