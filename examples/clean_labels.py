@@ -60,4 +60,5 @@ print(f"Accuracy: {before:.1%} before, {after:.1%} after, {best:.1%} with no pla
 # %% Decide whether to go on
 second_round = bc.audit_labels(rows, decisions=decisions)
 print(second_round.sentence)
-print("Planted errors left:", (cleaned["new_label"] != original["topic"]).sum())
+left = corrected.join(original, on="id").filter("keep", pl.col("new_label") != pl.col("topic"))
+print("Planted errors left:", len(left))

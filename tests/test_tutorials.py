@@ -110,7 +110,7 @@ def test_the_workflow_runs_the_command_of_the_tutorial(tutorials):
     assert re.search(r"run: >\n(.*?)\n\n", workflow, re.DOTALL)[1].split() == command.split()
 
 
-def test_reviewing_the_suspects_wins_back_most_of_the_accuracy(follow):
+def test_reviewing_the_suspects_wins_back_most_of_the_accuracy(follow, tutorials):
     _, names = follow("clean-labels")
     train, original, suspects = names["train"], names["original"], names["suspects"]
     planted = set(train.filter(train["topic"] != original["topic"])["id"])
@@ -122,5 +122,13 @@ def test_reviewing_the_suspects_wins_back_most_of_the_accuracy(follow):
     before, after, best = names["before"], names["after"], names["best"]
     assert after - before > max(0.02, (best - before) / 2)
     left = (pl.read_csv("cleaned.csv")["topic"] != original["topic"]).sum()
-    assert left == len(planted - set(suspects["id"]))
+    assert left == len(names["left"]) == len(planted - set(suspects["id"]))
     assert names["second_round"].summary()["undecided_suspects"] == 0
+
+    # The last two steps also take a reviewer's own file, which may drop rows and leave others open.
+    Path("decisions.csv").write_text(f"id,decision\n{min(planted)},drop\n")
+    names["decisions"] = "decisions.csv"
+    for cell in tutorials.TUTORIALS["clean-labels"].cells()[-2:]:
+        exec(cell, names)
+    assert len(pl.read_csv("cleaned.csv")) == len(train) - 1
+    assert len(names["left"]) == len(planted) - 1
