@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import bordercase as bc
+from bordercase.reasons.sentences import value_in_words
 from bordercase.report.terminal import for_terminal
 from bordercase.report.wording import contested_rule, field_text, short_name
 
@@ -71,3 +72,8 @@ def test_the_range_that_is_called_contested_is_the_true_one():
     rows = bc.Predictions(shares, ["no", "yes"], threshold=0.7)
     assert "between 44% and 88%" in contested_rule(rows)
     assert bc.build_tree(rows).explain(rows).contested.tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize("value", [0.1 + 0.2, 1 / 3, 123456.78, 1234567.25])
+def test_a_sentence_and_a_table_give_a_value_the_same_digits(value):
+    assert value_in_words(value).replace(",", "") == field_text(value)

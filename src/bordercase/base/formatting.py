@@ -1,6 +1,10 @@
 """Values and numbers as they stand in sentences."""
 
+import math
 from collections.abc import Iterable, Sequence
+
+# As many as a 32-bit number has. Further digits are mostly the noise of binary fractions.
+DIGITS = 7
 
 
 def listed(values: Iterable[object], most: int = 6) -> str:
@@ -23,6 +27,12 @@ def shortened(text: str, letters: int) -> str:
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """`1 row`, `2,000 rows`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def number_text(number: float) -> str:
+    """Rounded to DIGITS, except that a large amount keeps its cents."""
+    whole = math.ceil(math.log10(abs(number))) if 1 < abs(number) < 1e15 else 0
+    return f"{number:.{max(DIGITS, whole + 2)}g}"
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bordercase.base.formatting import counted, in_prose, shortened
+from bordercase.base.formatting import counted, in_prose, number_text, shortened
 from bordercase.reasons.explainer import Change, Finding
 from bordercase.reasons.parts import AllParts
 from bordercase.reasons.patches import PatchParts
@@ -27,7 +27,7 @@ def value_in_words(value: Any) -> str:
     if value is None:
         return "empty"
     if isinstance(value, float):
-        value = int(value) if value.is_integer() else float(f"{value:.7g}")
+        value = int(value) if value.is_integer() else float(number_text(value))
     # A year has no comma.
     text = f"{value:,}" if type(value) in (int, float) and abs(value) >= 10_000 else str(value)
     text = re.sub(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", text)

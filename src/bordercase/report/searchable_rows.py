@@ -175,16 +175,16 @@ class _Encoder:
             yield at, line
 
     def card(self, row: Row, with_image: bool = True) -> list[Any]:
-        item = row.rows.items.one(row.position, row.id, with_image)
-        values = (item.fields or {}).values()
+        image, text = row.item.image if with_image else None, row.text
+        values = (row.fields or {}).values()
         card = [
             printable(str(row.id)),
             int(row.rows.decided[row.position].argmax()),
             self._word(str(row.label)) if row.mistaken else 0,
             self._word(against_the_scores(row)),
             [v if v is None else self._word(field_text(v)[:VALUE_LETTERS]) for v in values] or 0,
-            0 if item.text is None else _cut(item.text),
-            self._image(*thumbnail(item.image, SIDE)) if item.image else 0,
+            0 if text is None else _cut(text),
+            self._image(*thumbnail(image, SIDE)) if image else 0,
         ]
         while len(card) > 2 and card[-1] == 0:
             card.pop()
@@ -259,9 +259,9 @@ def _field_orders(
     for role, cases in enumerate(roles):
         distinct = {case: n for n, case in enumerate(dict.fromkeys(filter(None, cases)), len(own))}
         having, places = np.flatnonzero(has[role]), np.array([distinct[c] for c in cases if c])
-        items = [case.rows.items.one(case.position, case.id, False) for case in distinct]
+        items = [case.fields or {} for case in distinct]
         for n, field in enumerate(fields if items else ()):
-            theirs = series_of((item.fields or {}).get(field.name) for item in items)
+            theirs = series_of(item.get(field.name) for item in items)
             both = pl.concat([each.cast(pl.String) for each in (own[field.name], theirs)])
             gaps[role, having, n] = field.gaps(both, having, places)
     # A row with one case has no side to take.

@@ -1,19 +1,16 @@
 """How pages, terminals and figures word a row's values, its class and the threshold."""
 
-import math
 import os
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from bordercase.base.formatting import percent, printable, shortened
+from bordercase.base.formatting import DIGITS, number_text, percent, printable, shortened
 from bordercase.kernels.top_two import CONTESTED
 from bordercase.rows.predictions import Predictions, Row
 from bordercase.schema.classes import Name
 
-# As many as a 32-bit number has. Further digits are mostly the noise of binary fractions.
-DIGITS = 7
 LONG_DECIMAL = re.compile(rf"-?\d{{1,15}}\.\d{{{DIGITS},}}([eE][-+]?\d\d?)?")
 NOT_REASONS = (
     "These are differences, not reasons: the model may ignore any of them. First come the fields "
@@ -31,9 +28,7 @@ def field_text(value: Name | None) -> str:
         return "missing"
     if not (isinstance(value, float) or LONG_DECIMAL.fullmatch(str(value))):
         return str(value)
-    number = float(value)
-    whole = math.ceil(math.log10(abs(number))) if 1 < abs(number) < 1e15 else 0
-    return f"{number:.{max(DIGITS, whole + 2)}g}"  # a large amount keeps its cents
+    return number_text(float(value))
 
 
 def prose(text: str) -> str:

@@ -65,8 +65,8 @@ class Items:
         """With the brightness of these images, which every part of them then keeps."""
         return self if self.images is None else replace(self, brightness=brightness_of(self.images))
 
-    def one(self, row: int, row_id: object, with_image: bool = True) -> Item:
-        image = self.images[row] if with_image and self.images is not None else None
+    def one(self, row: int, row_id: object) -> Item:
+        image = None if self.images is None else self.images[row]
         picture = None if image is None else picture_of(image, row_id, self.brightness)
         return Item(picture, self.text_at(row), self.fields_at(row))
 

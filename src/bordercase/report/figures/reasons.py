@@ -102,7 +102,7 @@ def _details(canvas: Canvas, top: float, details: RowDetails) -> None:
         _verdict(canvas, Box(x, y, COLUMN, PITCH), way)
         y += PITCH
         for edit in way.fields[:MOST_LINES]:
-            line = f"{edit['part']}: {_value(edit['from'])} → {_value(edit['to'])}"
+            line = f"{edit['part']}: {field_text(edit['from'])} → {field_text(edit['to'])}"
             canvas.write(Box(x, y, COLUMN, PITCH), [line], fold=False)
             y += PITCH
         y = _marked(canvas, x, y, ((run, MARKS[mark]) for run, mark in way.text)) + 0.4 * PITCH
@@ -116,7 +116,7 @@ def _verdict(canvas: Canvas, box: Box, way: Alternative) -> None:
 def _bars(canvas: Canvas, y: float, details: RowDetails) -> float:
     half, middle = COLUMN / 4 - 0.1, EDGE + 3 * COLUMN / 4
     for each in details.strongest(MOST_FIELDS, "field"):
-        label = f"{each.name}: {_value(each.value)}"
+        label = f"{each.name}: {field_text(each.value)}"
         canvas.write(Box(EDGE, y, COLUMN / 2 + 0.1, PITCH), [label], fold=False)
         canvas.line([(middle, y - 0.04), (middle, y + PITCH - 0.04)])
         canvas.bar(
@@ -184,7 +184,3 @@ def _wrapped(runs: Iterable[tuple[str, Any]]) -> list[list[tuple[int, str, Any]]
 
 def _lines_of(way: Alternative) -> int:
     return min(len(way.fields), MOST_LINES) + len(_wrapped(way.text))
-
-
-def _value(value: Any) -> str:
-    return "missing" if value is None else field_text(value)

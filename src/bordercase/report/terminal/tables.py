@@ -44,9 +44,8 @@ def cell_text(value: Name | None) -> str:
 
 def _item(row: Row, with_fields: bool) -> str:
     """In words. An image's file is not opened for this."""
-    item = row.rows.items.one(row.position, row.id, with_image=False)
-    parts = [] if item.text is None else [item.text]
-    fields = (item.fields or {}) if with_fields else {}
+    parts = [] if row.text is None else [row.text]
+    fields = (row.fields or {}) if with_fields else {}
     return ", ".join(parts + [f"{name}={cell_text(value)}" for name, value in fields.items()])
 
 
