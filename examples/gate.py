@@ -37,9 +37,8 @@ print(f"New accuracy: {new.score(test, test['label']):.1%}")
 # %% Save their scores
 def save_scores(model, table, path):
     columns = [f"p_{name}" for name in model.classes_]
-    table.hstack(pl.DataFrame(model.predict_proba(table), columns, orient="row")).write_parquet(
-        path
-    )
+    scores = pl.DataFrame(model.predict_proba(table), columns, orient="row")
+    table.hstack(scores).write_parquet(path)
 
 
 save_scores(old, test, "old.parquet")
