@@ -1,7 +1,10 @@
 """Reasons and changes, on models that are trained here from the sets' items and labels.
 
-`peers` needs an environment with NICEx, dice-ml, shap and lightgbm: name its Python in
-PEERS_PYTHON. Fashion-MNIST is read from FASHION_MNIST, by default where Debian's package has it.
+`peers` needs an environment with NICEx, dice-ml and shap: name its Python in PEERS_PYTHON. For
+equal terms it has the project's own NumPy, pandas, scikit-learn and LightGBM. NICE and DiCE ask for
+older ones but run with these, so install them with `--no-deps`, beside raiutils and jsonschema.
+
+Fashion-MNIST is read from FASHION_MNIST, by default where Debian's package has it.
 """
 
 import json
@@ -9,7 +12,9 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +30,9 @@ from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
 
-ROWS, IMAGES, TIMED_ROWS, SEEDS = 500, 200, 2000, 5
+ROWS, IMAGES, SEEDS, SINGLE_ROWS = 500, 200, 5, 20
+# By its rows, how many different requests of that size are timed.
+REQUESTS = {1: 100, 10: 20, 500: 1, 2000: 1}
 # A sampling weight and a second spelling of education, which no lender would read.
 LEFT_OUT = ["fnlwgt", "education_num"]
 PERSONAL = ["age", "race", "sex", "native_country", "marital_status", "relationship"]
@@ -101,7 +108,10 @@ def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) ->
     explained = tree.explain(rows, model=task.model, fixed=fixed)
     table, seconds = explained.to_polars(), time.process_time() - start
     found, sizes = task.flipped(rows, explained.changed_inputs), table["changes"].list.len()
-    is_table = hasattr(rows, "columns")
+    is_table, start = hasattr(rows, "columns"), time.process_time()
+    for at in range(SINGLE_ROWS):
+        tree.explain(rows[at : at + 1], model=task.model, fixed=fixed)[0].summary()
+    alone = (time.process_time() - start) / SINGLE_ROWS
     return {
         "set": name,
         "cases": len(tree),
@@ -115,6 +125,7 @@ def _line(name: str, task: Task, tree: bc.Tree, rows: Any, fixed: Any = None) ->
         if is_table
         else "",
         "CPU ms a row": f"{1000 * seconds / len(rows):.1f}",
+        "CPU ms, one row alone": f"{1000 * alone:.0f}",
     }
 
 
@@ -140,39 +151,88 @@ def _among_top_three(task: Task, rows: pd.DataFrame, table: Any) -> float:
 
 
 def peers(sets: Sets) -> Iterator[Line]:
-    """All on one thread. Our times include scoring the rows and finding their cases."""
+    """Both sides call the same model, on one thread. Our times include scoring the rows.
+
+    A peer takes one row at a time, so its time a row is the same for every size of request.
+    """
     if "adult" not in sets.names or "PEERS_PYTHON" not in os.environ:
         return
+    from benchmarks.reasons_peers import MODELS
+
     task = adult(sets)
-    tree, model = task.tree(), task.model
-    theirs = run_peers(task, tree, "NICE", "DiCE", "shap")
+    with _peers_folder(task, task.tree()) as folder:
+        for name, make in MODELS.items():
+            model = make(folder)
+            theirs = _run_peers_in(folder, name, "NICE", "DiCE", "shap")
+            changed, whole = _ours(model)
+            for method, found, is_change in [
+                ("bordercase, the change", changed, True),
+                ("NICE", theirs["NICE"], True),
+                ("DiCE", theirs["DiCE"], True),
+                ("bordercase, reasons and three changes", whole, False),
+                ("shap, permutation", theirs["shap"], False),
+            ]:
+                yield {"model": name, "method": method} | _peer_cells(task, model, found, is_change)
 
-    def line(name: str, seconds: float, changed: Any = None) -> Line:
-        found = fields = distance = ""
-        if changed is not None:
-            before, changed = as_codes(task.test[: len(changed)]), np.array(changed)
-            old, new = (model.booster_.predict(each) > 0.5 for each in (before, changed))
-            found = f"{(old != new).mean():.1%}"
-            fields = f"{(before != changed).sum(axis=1)[old != new].mean():.2f}"
-            distance = f"{gower(task, before, changed)[old != new].mean():.2f}"
-        cells = {"method": name, "found": found, "fields": fields, "distance": distance}
-        return cells | {"ms a row": f"{1000 * seconds:.2f}"}
 
-    for count in (ROWS, TIMED_ROWS):
-        rows = task.test[:count]
-        calls = (
-            lambda rows=rows: tree.explain(rows, model=model).changed_inputs,
-            lambda rows=rows: tree.explain(rows, model=model).to_polars(),
-        )
-        smallest, whole = best_times(*calls, turns=2)
-        yield line(f"`changed_inputs`, {count:,} rows", smallest / count, as_codes(calls[0]()))
-        yield line(f"the whole table, {count:,} rows", whole / count)
-    for name in ("NICE", "DiCE"):
-        yield line(name, theirs[name]["seconds"], theirs[name]["answers"])
-    yield line("shap, permutation", theirs["shap"]["seconds"])
+def _ours(model: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """For the change and for everything, what a peer gives, with `seconds` by size of request."""
+    train, test = model.data["train"], model.data["test"]
+    fields = pd.DataFrame(train, columns=model.names)
+    fields = fields.astype(dict.fromkeys(model.categories, "category"))
+    fields = fields if (inputs := model.inputs(train)) is train else inputs
+    tree = bc.build_tree(bc.Predictions.from_model(model.model, inputs, items=fields))
+
+    def changed(tree: bc.Tree, rows: Any) -> Any:
+        return tree.explain(rows, model=model.model).changed_inputs
+
+    def everything(tree: bc.Tree, rows: Any) -> Any:
+        explained = tree.explain(rows, model=model.model)
+        return explained[0].summary() if len(explained) == 1 else explained.to_polars()
+
+    def timed(ask: Callable[[bc.Tree, Any], Any]) -> dict[str, Any]:
+        seconds = []
+        for size, count in REQUESTS.items():
+            requests = [model.inputs(rows) for rows in np.split(test[: size * count], count)]
+            [total] = best_times(lambda each=requests: [ask(tree, r) for r in each], turns=2)
+            seconds.append(total / (size * count))
+        [first] = best_times(lambda: ask(replace(tree), model.inputs(test[:1])), turns=2)
+        return {"seconds": seconds, "first": first}
+
+    answers = model.codes(changed(tree, model.inputs(test[:ROWS])))
+    return timed(changed) | {"answers": answers}, timed(everything)
+
+
+def _peer_cells(task: Task, model: Any, found: dict[str, Any], is_change: bool) -> Line:
+    cells: Line = dict.fromkeys(["found", "fields", "distance"], "")
+    if is_change:
+        after = np.array(found["answers"])
+        before = model.data["test"][: len(after)]
+        flips = np.not_equal(*(model.score_codes(each).argmax(axis=1) for each in (before, after)))
+        cells["found"] = f"{flips.mean():.1%}"
+        cells["fields"] = f"{(before != after).sum(axis=1)[flips].mean():.2f}"
+        cells["distance"] = f"{gower(task, before, after)[flips].mean():.2f}"
+    cells["first request, ms"] = f"{1000 * found['first']:.0f}"
+    for size, seconds in zip(REQUESTS, np.resize(found["seconds"], len(REQUESTS)), strict=True):
+        cells[f"ms a row, {size:,} a request"] = f"{1000 * seconds:.2f}"
+    return cells
 
 
 def run_peers(task: Task, tree: bc.Tree, *names: str) -> dict[str, Any]:
+    """For each peer, its `answers` and `seconds` a row, with the task's booster."""
+    with _peers_folder(task, tree) as folder:
+        return _run_peers_in(folder, "booster", *names)
+
+
+def _run_peers_in(folder: Path, model: str, *names: str) -> dict[str, Any]:
+    script = Path(__file__).with_name("reasons_peers.py")
+    command = [os.environ["PEERS_PYTHON"], "-I", script, folder, model, *names]
+    subprocess.run(command, check=True, capture_output=True)
+    return json.loads((folder / "peers.json").read_text())
+
+
+@contextmanager
+def _peers_folder(task: Task, tree: bc.Tree) -> Iterator[Path]:
     model, approved = task.model, tree.cases.predicted == task.model.classes_[1]
     with tempfile.TemporaryDirectory() as folder:
         model.booster_.save_model(Path(folder, "model.txt"))
@@ -185,10 +245,7 @@ def run_peers(task: Task, tree: bc.Tree, *names: str) -> dict[str, Any]:
             refused=as_codes(task.test[model.predict(task.test) == model.classes_[0]]),
             background=as_codes(task.train)[tree.cases.ids.filter(approved).to_numpy()],
         )
-        script = Path(__file__).with_name("reasons_peers.py")
-        command = [os.environ["PEERS_PYTHON"], "-I", script, folder, *names]
-        subprocess.run(command, check=True, capture_output=True)
-        return json.loads(Path(folder, "peers.json").read_text())
+        yield Path(folder)
 
 
 def pretrained(sets: Sets) -> Iterator[Line]:

@@ -1,9 +1,9 @@
 """NICE, DiCE and shap on one table. `benchmarks/reasons.py` runs this in their own environment.
 
-Usage: PYTHON benchmarks/reasons_peers.py FOLDER PEER ...
+Usage: PYTHON benchmarks/reasons_peers.py FOLDER MODEL PEER ...
 
-They need older versions of NumPy and pandas, so this file imports nothing of bordercase. FOLDER has
-a LightGBM booster and the table as codes, which is the fastest way to call that booster.
+FOLDER has a LightGBM booster and a table of codes. Both environments make their models with this
+file, so it imports nothing of bordercase, and each peer only when it is run.
 """
 
 import json
@@ -11,59 +11,94 @@ import sys
 import time
 from pathlib import Path
 
-import dice_ml
 import lightgbm
 import numpy as np
 import pandas as pd
-import shap
-from nice import NICE
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
-NICE_ROWS, DICE_ROWS, SHAP_ROWS = 500, 40, 40
+NICE_ROWS, DICE_ROWS, SHAP_ROWS = 500, 20, 20
 
 
-class Model:
+class Booster:
+    """The fastest form of a model: a function from an array of codes to probabilities."""
+
+    prefix = ""  # of a category's code in a data frame
+
     def __init__(self, folder: Path) -> None:
+        self.data = dict(np.load(folder / "table.npz"))
+        self.names = [f"field{n}" for n in range(len(self.data["is_category"]))]
+        self.categories = np.array(self.names)[self.data["is_category"]].tolist()
         self.booster = lightgbm.Booster(model_file=folder / "model.txt")
+        self.model = self.score_codes
 
-    def margins(self, rows):
-        return self.booster.predict(np.asarray(rows, float), raw_score=True, num_threads=1)
+    def inputs(self, codes):
+        return codes
 
-    def predict_proba(self, rows):
-        proba = self.booster.predict(np.asarray(rows, float), num_threads=1)
+    def score_codes(self, codes):
+        proba = self.booster.predict(np.asarray(codes, float), num_threads=1)
         return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba
 
-    def predict(self, rows):
-        return (self.margins(rows) > 0).astype(int)
+    def predict_proba(self, frame):
+        return self.score_codes(frame)
+
+    def predict(self, frame):
+        return self.predict_proba(frame).argmax(axis=1)
+
+    def frame(self, codes):
+        columns = dict(zip(self.names, codes.T.astype(int), strict=True))
+        texts = {
+            n: [f"{self.prefix}{code}" for code in columns[n].tolist()] for n in self.categories
+        }
+        return pd.DataFrame(columns | texts)
+
+    def codes(self, table):
+        if hasattr(table, "columns"):
+            texts = {name: table[name].str.removeprefix(self.prefix) for name in self.categories}
+            table = table.assign(**texts)[self.names]
+        return np.asarray(table, float)
 
 
-def timed(explain, rows):
-    """Each row's answer, and the seconds a row. The first row warms up."""
-    explain(rows[:1])
-    start = time.perf_counter()
-    answers = explain(rows)
-    return {
-        "answers": np.asarray(answers).tolist(),
-        "seconds": (time.perf_counter() - start) / len(rows),
-    }
+class Pipeline(Booster):
+    """The usual form: one-hot encoding and LightGBM, on a data frame with columns of texts."""
+
+    prefix = "value "
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        encoder = OneHotEncoder(handle_unknown="ignore"), self.categories
+        self.model = make_pipeline(
+            make_column_transformer(encoder, remainder="passthrough"),
+            lightgbm.LGBMClassifier(verbose=-1, n_jobs=1),
+        ).fit(self.frame(self.data["train"]), self.data["labels"])
+
+    def inputs(self, codes):
+        return self.frame(codes)
+
+    def score_codes(self, codes):
+        return self.model.predict_proba(self.frame(codes))
+
+    def predict_proba(self, frame):
+        return self.model.predict_proba(frame)
 
 
-def nice(model, data):
-    categories = np.flatnonzero(data["is_category"]).tolist()
-    peer = NICE(model.predict_proba, data["train"], categories, y_train=data["labels"])
-    return timed(
-        lambda rows: [peer.explain(row[None])[0] for row in rows], data["test"][:NICE_ROWS]
-    )
+MODELS = {"booster": Booster, "pipeline": Pipeline}
 
 
-def dice(model, data):
-    names = [f"field{n}" for n in range(len(data["is_category"]))]
-    numbers = [name for name, is_one in zip(names, data["is_category"], strict=True) if not is_one]
+def nice(model):
+    from nice import NICE
 
-    def frame(rows):
-        table = pd.DataFrame(rows.astype(int), columns=names)
-        return table.astype({name: str for name in names if name not in numbers})
+    categories = np.flatnonzero(model.data["is_category"]).tolist()
+    peer = NICE(model.score_codes, model.data["train"], categories, y_train=model.data["labels"])
+    return lambda rows: [peer.explain(row[None])[0] for row in rows], model.data["test"][:NICE_ROWS]
 
-    train = frame(data["train"]).assign(label=data["labels"])
+
+def dice(model):
+    import dice_ml
+
+    train = model.frame(model.data["train"]).assign(label=model.data["labels"])
+    numbers = [name for name in model.names if name not in model.categories]
     peer = dice_ml.Dice(
         dice_ml.Data(dataframe=train, continuous_features=numbers, outcome_name="label"),
         dice_ml.Model(model=model, backend="sklearn"),
@@ -71,25 +106,41 @@ def dice(model, data):
     )
 
     def explain(rows):
-        found = peer.generate_counterfactuals(frame(rows), 1, random_seed=0).cf_examples_list
-        tables = (each.final_cfs_df_sparse for each in found)
+        found = peer.generate_counterfactuals(model.frame(rows), 1, random_seed=0)
+        tables = (each.final_cfs_df_sparse for each in found.cf_examples_list)
         return [
-            row if table is None else table[names].to_numpy(float)[0]
+            row if table is None else model.codes(table)[0]
             for row, table in zip(rows, tables, strict=True)
         ]
 
-    return timed(explain, data["test"][:DICE_ROWS])
+    return explain, model.data["test"][:DICE_ROWS]
 
 
-def agnostic_shap(model, data):
+def agnostic_shap(model):
     """On the refused rows, with the tree's cases of the other class as its background."""
-    peer = shap.Explainer(model.margins, data["background"], seed=0)
-    return timed(lambda rows: peer(rows, silent=True).values, data["refused"][:SHAP_ROWS])
+    import shap
+
+    def log_odds(codes):
+        return np.diff(np.log(model.score_codes(codes)))[:, 0]
+
+    peer = shap.Explainer(log_odds, model.data["background"], seed=0)
+    return lambda rows: peer(rows, silent=True).values, model.data["refused"][:SHAP_ROWS]
+
+
+def timed(set_up, model):
+    """The answers, the seconds a row, and the seconds for setting up and the first row."""
+    explain, rows = set_up(model)
+    explain(rows[:1])  # so that imports and compiling are not timed
+    start = time.perf_counter()
+    set_up(model)[0](rows[:1])
+    first = time.perf_counter()
+    answers = explain(rows)
+    seconds = (time.perf_counter() - first) / len(rows)
+    return {"answers": np.asarray(answers).tolist(), "seconds": seconds, "first": first - start}
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    model, data = Model(folder), dict(np.load(folder / "table.npz"))
-    peers = {"NICE": nice, "DiCE": dice, "shap": agnostic_shap}
-    found = {name: peers[name](model, data) for name in sys.argv[2:]}
+    model, peers = MODELS[sys.argv[2]](folder), {"NICE": nice, "DiCE": dice, "shap": agnostic_shap}
+    found = {name: timed(peers[name], model) for name in sys.argv[3:]}
     (folder / "peers.json").write_text(json.dumps(found))
