@@ -92,11 +92,11 @@ def boundary_with_model(
     like = _inputs_from_cases(tree, cases, model, options) if like is None else like
     setup = prepare(tree, cases, model, like, **options)
     firsts, seconds = (
-        np.array([getattr(p, side).position for p in boundary], int) for side in "ab"
+        np.array([(p.a.position, p.b.position) for p in boundary], int).reshape(-1, 2).T
     )
     if len(boundary):
         inputs = setup.maker.as_inputs(setup.parts, firsts)
-        scored = setup.caller.score(inputs)
+        scored = setup.maker.caller.score(inputs)
         rows = cases.take(firsts).replace(proba=scored.proba, decided=scored.decided)
         setup = replace(setup, rows=rows, batches=Batches(inputs, None))
     return ModelBoundary(

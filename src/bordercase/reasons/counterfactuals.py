@@ -28,7 +28,11 @@ WALK_BEYOND, WALKED_CASES, WALK_STOPS = 3, 4, 16
 # The changes that are made smaller before one is chosen, and how many times the fewest parts those
 # may have before they are pruned.
 FINALISTS, PRUNING_SLACK = 3, 2
-# Shares of a search's calls: for single moves, for pairs of them, and for the steps after the beam.
+# A later alternative may have this many more parts than the first, or twice as many.
+EXTRA_PARTS = 2
+# Shares of a row's calls: for its smallest change, and for each other alternative.
+CHANGE_SHARE, ALTERNATIVE_SHARE = 0.4, 0.12
+# Shares of one search's calls: for single moves, for pairs of them, and for all after the beam.
 SINGLES_SHARE, PAIRS_SHARE, FINISH_SHARE = 0.5, 0.2, 0.2
 # The values of a number that are tried before any other move: its two ends, and some between.
 FIRST_VALUES = 4
@@ -42,27 +46,37 @@ class ChangeSearch:
     `weights` gives each part's importance. It is called only if not all moves can be tried.
     """
 
-    def __init__(
-        self, scorer: VariantScorer, searched: Mask, calls: int, weights: Callable[[], Array]
-    ) -> None:
-        self.scorer, self.choices = scorer, scorer.choices
+    def __init__(self, scorer: VariantScorer, max_calls: int, weights: Callable[[], Array]) -> None:
+        self.scorer, self.choices, self.max_calls = scorer, scorer.choices, max_calls
         self.unchanged = Variants.unchanged(self.choices)
-        self.moves, options = self._single_moves(searched, int(SINGLES_SHARE * calls), weights)
+        self.searched = scorer.pairs.own != scorer.pairs.wanted
+        most = int(SINGLES_SHARE * CHANGE_SHARE * max_calls)
+        self.moves, ranks = self._single_moves(most, weights)
         is_number = ~np.isnan(self.choices.numbers[self.moves.rows, self.moves.parts])
-        self.tried_first = is_number & (options < FIRST_VALUES)
-        self.margins = np.full(len(options), np.nan)  # after each move alone, once it is tried
-        self.flips = np.zeros(len(options), bool)
+        self.tried_first = is_number & (ranks < FIRST_VALUES)
+        self.margins = np.full(len(ranks), np.nan)  # after each move alone, once it is tried
+        self.flips = np.zeros(len(ranks), bool)
 
-    def smallest(self, banned: Mask, most_parts: Ints, calls: int, thorough: bool) -> Variants:
-        """At most one change a row, of at most `most_parts` parts and none that is `banned`.
+    def alternatives(self, most: int) -> Variants:
+        """A row's smallest change, then the smallest that leaves the earlier ones' parts alone."""
+        banned = np.zeros(self.choices.sizes.shape, bool)
+        found = [last := self._smallest(banned, self.searched * np.size(banned, 1), is_first=True)]
+        counts = np.bincount(last.rows, last.counts, len(banned))
+        most_parts = np.maximum(counts + EXTRA_PARTS, 2 * counts)
+        while len(found) < most and len(last.rows):
+            banned[last.rows] |= last.edited
+            most_parts *= np.bincount(last.rows, minlength=len(banned))
+            found.append(last := self._smallest(banned, most_parts, is_first=False))
+        return Variants.joined(found)
 
-        A `thorough` search also tries pairs of the best moves.
-        """
+    def _smallest(self, banned: Mask, most_parts: Array, is_first: bool) -> Variants:
+        """At most one change a row, of at most `most_parts` parts and none that is `banned`."""
+        calls = int((CHANGE_SHARE if is_first else ALTERNATIVE_SHARE) * self.max_calls)
         scorer, choices, rows = self.scorer, self.choices, self.moves.rows
         scorer.allow(calls - (kept := int(FINISH_SHARE * calls)))
         tried = self._try_alone(~banned[rows, self.moves.parts] & (most_parts[rows] > 0))
         moves, margins = self.moves.select(tried), self.margins[tried]
-        found = self._beam(moves, margins, self.flips[tried], most_parts, thorough)
+        found = self._beam(moves, margins, self.flips[tried], most_parts, is_first)
         scorer.allow(scorer.left + kept)
         far = (least_by_row(found.rows, found.counts, len(banned)) > WALK_BEYOND) & (most_parts > 1)
         if far.any():
@@ -72,23 +86,23 @@ class ChangeSearch:
         found = found.select(found.counts <= most_parts[found.rows]).smallest(choices, FINALISTS)
         return moved_back(scorer, found).smallest(choices, 1)
 
-    def _single_moves(
-        self, searched: Mask, most: int, weights: Callable[[], Array]
-    ) -> tuple[Edits, Ints]:
+    def _single_moves(self, most: int, weights: Callable[[], Array]) -> tuple[Edits, Ints]:
         """The moves, and each one's rank among those of its part.
 
         A row that has over `most` keeps the first moves of its most important parts.
         """
-        rows, parts, options = np.nonzero(~np.isnan(self.choices.moves) & searched[:, None, None])
-        moves = Edits(rows, parts, self.choices.moves[rows, parts, options])
+        is_move = ~np.isnan(self.choices.moves) & self.searched[:, None, None]
+        rows, parts, _ = np.nonzero(is_move)
+        moves = Edits(rows, parts, self.choices.moves[is_move])
+        ranks = is_move.cumsum(axis=2)[is_move] - 1
         if np.bincount(rows, minlength=1).max() <= most:
-            return moves, options
-        ranks = (-np.nan_to_num(weights())).argsort(axis=1, kind="stable").argsort(axis=1)
+            return moves, ranks
+        of_parts = (-np.nan_to_num(weights())).argsort(axis=1, kind="stable").argsort(axis=1)
         adds = self.choices.presence == ADDS
-        ranks = np.where(adds, ADDED_EVERY * adds.cumsum(axis=1), ranks)
-        order = np.argsort((1 + ranks[rows, parts]) * (1 + options), kind="stable")
+        of_parts = np.where(adds, ADDED_EVERY * adds.cumsum(axis=1), of_parts)
+        order = np.argsort((1 + of_parts[rows, parts]) * (1 + ranks), kind="stable")
         chosen = np.sort(order[rank_within(rows[order]) < most])
-        return moves.select(chosen), options[chosen]
+        return moves.select(chosen), ranks[chosen]
 
     def _try_alone(self, usable: Mask) -> Mask:
         """Returns which of the `usable` moves have been tried.
@@ -107,7 +121,7 @@ class ChangeSearch:
         return np.asarray(usable & ~np.isnan(self.margins))
 
     def _beam(
-        self, moves: Edits, margins: Array, reached: Mask, most_parts: Ints, thorough: bool
+        self, moves: Edits, margins: Array, reached: Mask, most_parts: Array, is_first: bool
     ) -> Variants:
         """For each row, some variants that flip with the fewest moves that the beam finds."""
         found, unsolved = [], most_parts > 0
@@ -127,7 +141,7 @@ class ChangeSearch:
             beam = step.select(is_open).with_lowest(margins[is_open], BEAM_WIDTH)
             margins, reached, *_ = self.scorer.ask_about(step := _extended(beam, best))
             keep(step.select(reached))
-            if depth == 2 and thorough:  # two parts are too few to leave to the beam alone
+            if depth == 2 and is_first:  # two parts are too few to leave to the beam alone
                 pairs = self._pairs(best.select(unsolved[best.rows]))
                 keep(pairs.select(self.scorer.ask_about(pairs).reached))
         return Variants.joined(found)
@@ -136,11 +150,10 @@ class ChangeSearch:
         return Extensions(self.unchanged, moves.rows, moves)
 
     def _best_moves(self, moves: Edits, margins: Array, unsolved: Mask) -> Edits:
+        """For each unsolved row, the moves that came nearest to flipping it, the nearest first."""
         order = np.flatnonzero(unsolved[moves.rows])
         order = order[np.lexsort((margins[order], moves.rows[order]))]
-        of_part = rank_within(
-            moves.rows[order] * self.choices.numbers.shape[1] + moves.parts[order]
-        )
+        of_part = rank_within((moves.rows * self.choices.sizes.shape[1] + moves.parts)[order])
         order = order[np.lexsort((of_part >= MOVES_A_PART, moves.rows[order]))]
         return moves.select(order[rank_within(moves.rows[order]) < BREADTH])
 
@@ -176,8 +189,8 @@ class ChangeSearch:
     def _walk_ends(self, rows: Ints, best: Array, banned: Mask) -> Variants:
         """Every part's best move, which may flip on the way; and the cases that flip as a whole."""
         allowed = np.where(banned[rows, :, None], np.nan, self.choices.allowed[rows])
-        values_at = allowed.transpose(0, 2, 1).reshape(-1, banned.shape[1])
-        cases = Variants(np.repeat(rows, allowed.shape[2]), values_at)
+        values = allowed.transpose(0, 2, 1).reshape(-1, banned.shape[1])
+        cases = Variants(np.repeat(rows, allowed.shape[2]), values)
         cases = cases.select(cases.counts > 1)
         cases = cases.select(self.scorer.ask_about(cases).reached)
         ends = Variants.joined([Variants(rows, best[rows]), cases])

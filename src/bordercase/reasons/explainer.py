@@ -15,17 +15,15 @@ from bordercase.reasons.parts import Donors, Edits
 from bordercase.reasons.preparing import ModelSetup
 from bordercase.reasons.shapley import shapley_values
 from bordercase.reasons.variant_scorer import ClassPairs, VariantScorer
-from bordercase.reasons.variants import Variants, least_by_row
+from bordercase.reasons.variants import least_by_row
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.classes import Name
 
 # The cases that a row borrows from. More offer more values, and take more calls.
 DONORS = 20
 ALTERNATIVES = 3
-# A later alternative may have this many more parts than the first, or twice as many.
-EXTRA_PARTS = 2
-# The shares of a row's calls: for its reasons, its smallest change, and each other alternative.
-REASONS_SHARE, CHANGE_SHARE, ALTERNATIVE_SHARE = 0.3, 0.4, 0.12
+# The share of a row's calls for its reasons. Its changes take most of the rest.
+REASONS_SHARE = 0.3
 # A block has at most so many rows, parts in all, and bytes of inputs. Larger blocks spread the cost
 # of a call to the model over more rows, and take more memory.
 BLOCK_ROWS, BLOCK_PARTS, BLOCK_BYTES = 4096, 1 << 16, 1 << 26
@@ -106,12 +104,9 @@ class Explainer:
     def with_changes(self, positions: Ints, changes: Iterable[Change | None]) -> Any:
         made = ((row, change) for row, change in enumerate(changes) if change)
         each = ((row, *edit) for row, c in made for edit in zip(c.parts, c.values, strict=True))
-        rows, parts, values = np.fromiter(each, (float, 3)).T
-        changed = self.setup.batches.take(positions)
-        if len(positions):
-            changed = self.setup.parts.write(
-                changed, Edits(rows.astype(int), parts.astype(int), values)
-            )
+        table = np.fromiter(each, [("rows", int), ("parts", int), ("values", float)])
+        batch, edits = self.setup.batches.take(positions), Edits(*(table[n] for n in Edits._fields))
+        changed = self.setup.parts.write(batch, edits) if len(positions) else batch
         return tuple(changed) if type(self.setup.batches.inputs) is tuple else changed
 
     def _ask(
@@ -129,7 +124,7 @@ class Explainer:
         self, positions: Ints, ask: Callable[[VariantScorer, Mask], list[Answer]]
     ) -> Generator[Answer, None, None]:
         """The bar moves with each call, and catches up at a block's end."""
-        parts, caller = self.setup.parts, self.setup.caller
+        parts, caller = self.setup.parts, self.setup.maker.caller
         with self.showing_progress(len(positions)) as advance:
             for block, batch in self._blocks(positions):
                 rows = self.setup.rows.take(block)
@@ -190,17 +185,9 @@ class Explainer:
             parts = [at for at in orders[row].tolist() if at in names and not isnan(own[at])]
             unweighed = len(names) - len(parts)
             hit_limit = unweighed or (scorer.hit_limit[row] and not changes[row])
-            found.append(
-                Finding(
-                    classes[scorer.pairs.other[row]],
-                    parts,
-                    [names[part] for part in parts],
-                    [own[part] for part in parts],
-                    changes[row],
-                    unweighed,
-                    bool(hit_limit),
-                )
-            )
+            reasons = parts, [names[at] for at in parts], [own[at] for at in parts]
+            against = classes[scorer.pairs.other[row]]
+            found.append(Finding(against, *reasons, changes[row], unweighed, bool(hit_limit)))
         return found
 
     def _smallest(self, scorer: VariantScorer, background: Mask) -> list[list[Change]]:
@@ -213,49 +200,23 @@ class Explainer:
     def _changes(
         self, scorer: VariantScorer, weights: Callable[[], Array], most: int
     ) -> list[list[Change]]:
-        """Each alternative is the smallest change that leaves the earlier ones' parts alone."""
-        rows, calls = scorer.rows, self.setup.max_calls
-        searched = scorer.pairs.own != self.wanted
+        """Each row's changes, up to the first that the model's own decision does not confirm."""
+        variants = ChangeSearch(scorer, self.setup.max_calls, weights).alternatives(most)
+        answers, ranks, rows = scorer.confirm(variants), rank_within(variants.rows), scorer.rows
+        failed = least_by_row(variants.rows, np.where(answers.reached, np.inf, ranks), len(rows))
         found: list[list[Change]] = [[] for _ in range(len(rows))]
-        for row in np.flatnonzero(~searched).tolist():
-            own = scorer.pairs.own[row]
-            found[row].append(Change([], [], [], rows.classes[own], float(rows.proba[row, own])))
-        search = ChangeSearch(scorer, searched, int(CHANGE_SHARE * calls), weights)
-        banned = np.zeros(scorer.choices.sizes.shape, bool)
-        results = [
-            search.smallest(banned, searched * np.size(banned, 1), int(CHANGE_SHARE * calls), True)
-        ]
-        sizes = np.bincount(results[0].rows, results[0].counts, len(rows)).astype(int)
-        while len(results) < most and len((last := results[-1]).rows):
-            banned[last.rows] |= last.edited
-            most_parts = np.zeros_like(sizes)
-            most_parts[last.rows] = np.maximum(sizes + EXTRA_PARTS, 2 * sizes)[last.rows]
-            results.append(
-                search.smallest(banned, most_parts, int(ALTERNATIVE_SHARE * calls), False)
+        for row in np.flatnonzero(scorer.pairs.own == self.wanted).tolist():
+            name, probability = rows.row(row).top(1)[0]
+            found[row].append(Change([], [], [], name, probability))
+        if not len(variants.rows):
+            return found
+        edits, stops = Edits.of(variants.values), variants.counts.cumsum().tolist()
+        described = scorer.parts.described(take_rows(scorer.batch, variants.rows), edits)
+        parts, values = edits.parts.tolist(), edits.values.tolist()
+        for at in np.flatnonzero(ranks < failed[variants.rows]).tolist():
+            own = slice(stops[at - 1] if at else 0, stops[at])
+            answer = rows.classes[answers.classes[at]], float(answers.proba[at])
+            found[variants.rows[at]].append(
+                Change(parts[own], values[own], described[own], *answer)
             )
-        for row, change in _confirmed(scorer, Variants.joined(results)):
-            found[row].append(change)
         return found
-
-
-def _confirmed(scorer: VariantScorer, variants: Variants) -> Iterator[tuple[int, Change]]:
-    """Each row's changes, up to the first for which the model's decision is not a wanted class."""
-    answers, ranks = scorer.confirm(variants), rank_within(variants.rows)
-    failed = least_by_row(
-        variants.rows[~answers.reached], ranks[~answers.reached], len(scorer.rows)
-    )
-    variants = variants.select(holds := ranks < failed[variants.rows])
-    if not holds.any():
-        return
-    edits = Edits.of(variants.values)
-    described = scorer.parts.described(take_rows(scorer.batch, variants.rows), edits)
-    parts, values, start = edits.parts.tolist(), edits.values.tolist(), 0
-    for row, stop, becomes, probability in zip(
-        variants.rows.tolist(),
-        np.cumsum(variants.counts).tolist(),
-        answers.classes[holds].tolist(),
-        answers.proba[holds].tolist(),
-        strict=True,
-    ):
-        own, name = slice(start, start := stop), scorer.rows.classes[becomes]
-        yield row, Change(parts[own], values[own], described[own], name, probability)

@@ -152,18 +152,14 @@ class ModelExplanations(Explanations):
     @property
     def sentence(self) -> str:
         (asked, found, mean, counts), wanted = self.overview, self.explainer.wanted
-        sentences = [f"The model was asked about {asked:,} of {counted(len(self), 'row')}."]
-        if asked == len(self):
-            sentences = [f"The model was asked about {counted(asked, 'row')}."]
+        some = f"{asked:,} of " if asked < len(self) else ""
+        sentences = [f"The model was asked about {some}{counted(len(self), 'row')}."]
         if counts and counts[0].strongest_reason:
             share = percent(counts[0].strongest_reason / asked)
             sentences.append(f"Its strongest reason is most often {counts[0].part} ({share}).")
         answer = "otherwise" if wanted is None else f"“{self.tree.classes[wanted]}”"
-        size = (
-            ""
-            if mean is None
-            else f", with {mean:.1f} {self.explainer.setup.parts.plural} changed on average"
-        )
+        parts = self.explainer.setup.parts.plural
+        size = "" if mean is None else f", with {mean:.1f} {parts} changed on average"
         sentences.append(f"It can be made to say {answer} for {found:,} of them{size}.")
         return " ".join(sentences)
 
@@ -217,22 +213,22 @@ class ModelExplanation(Explanation):
     @property
     def reasons(self) -> list[dict[str, Any]]:
         """Each `part` with its `weight`, the strongest for the predicted class first."""
-        return self._entry("reasons")  # type: ignore[no-any-return]
+        return self._record["reasons"]  # type: ignore[no-any-return]
 
     @property
     def changes(self) -> list[dict[str, Any]] | None:
         """The smallest change, as each `part` with its `from` and `to`. None if none was found."""
-        return self._entry("changes")  # type: ignore[no-any-return]
+        return self._record["changes"]  # type: ignore[no-any-return]
 
     @property
     def becomes(self) -> Name | None:
         """The model's class after the `changes`."""
-        return self._entry("becomes")  # type: ignore[no-any-return]
+        return self._record["becomes"]  # type: ignore[no-any-return]
 
     @property
     def alternatives(self) -> list[dict[str, Any]]:
         """Up to three `changes` that share no part, each with `becomes` and its `probability`."""
-        return self._entry("alternatives")  # type: ignore[no-any-return]
+        return self._record["alternatives"]  # type: ignore[no-any-return]
 
     @property
     def changed_inputs(self) -> Any:
@@ -259,8 +255,9 @@ class ModelExplanation(Explanation):
 
     def summary(self) -> dict[str, Any]:
         asked = {"max_calls": self.batch.explainer.setup.max_calls, "notes": self.notes}
-        found = record_of(self.details.finding) | {"sentence": self.sentence}
+        found = self._record | {"sentence": self.sentence}
         return self.by_cases.summary() | asked | found
 
-    def _entry(self, name: str) -> Any:
-        return record_of(self.details.finding)[name]
+    @property
+    def _record(self) -> dict[str, Any]:
+        return record_of(self.details.finding)

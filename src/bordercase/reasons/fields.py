@@ -35,7 +35,7 @@ class FieldParts(ItemParts):
             for against in (constraints.only_down, constraints.only_up)
         )
         for field in fields:
-            if field.name in (*constraints.only_up, *constraints.only_down) and not field.ordered:
+            if not field.ordered and field.name in constraints.only_up + constraints.only_down:
                 raise InputError(
                     f"The field {field.name!r} has no direction: its values are neither numbers, "
                     "times nor ordered categories. Name it in fixed= (--fixed), or leave it free."
@@ -43,15 +43,11 @@ class FieldParts(ItemParts):
 
     def distances(self, batch: Any, rows: Predictions) -> Array:
         """A number counts by its span, up to 1, and any other field by whether it differs."""
-        codes, total = (
-            self._read(batch),
-            np.zeros((len(rows), self.case_codes.shape[1]), np.float32),
-        )
+        total = np.zeros((len(rows), self.case_codes.shape[1]), np.float32)
         with np.errstate(invalid="ignore"):  # two missing values
-            for own, cases, span in zip(
-                codes.T[:, :, None], self.case_codes, self.spans, strict=True
-            ):
-                total += np.fmin(np.abs(own - cases) / span, 1) * (own != cases)
+            for field, own in zip(self.fields, self._read(batch).T[:, :, None], strict=True):
+                gaps = np.fmin(np.abs(own - field.of_cases) / field.span, 1)
+                total += gaps * (own != field.of_cases)
         return total / len(self.fields)
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
@@ -63,7 +59,7 @@ class FieldParts(ItemParts):
         borrowed[borrowed == codes[:, :, None]] = np.nan
         ends = _ends(borrowed if donors.only else self.case_codes[None], numbers)
         moves = self._within_constraints(codes, np.concatenate([ends, borrowed], axis=2))
-        allowed, moves = moves[:, :, 2:], _distinct(np.where(moves == MISSING, np.nan, moves))
+        allowed, moves = moves[:, :, 2:], _distinct(moves)
         return Choices(borrowed, allowed, moves, numbers, steps, sizes, np.zeros(codes.shape))
 
     def write(self, batch: Any, edits: Edits) -> Any:
@@ -112,16 +108,11 @@ def _plain_cells(column: Any) -> list[Name | None]:
 
 
 def _distinct(moves: Array) -> Array:
-    """Each of a part's values once, where it first comes, and moved to the front."""
-    order = np.argsort(moves, axis=2, kind="stable")
-    repeated = np.zeros(moves.shape, bool)
+    """With NaN for a missing value, and for one that its part has had before."""
+    order, repeated = np.argsort(moves, axis=2, kind="stable"), np.zeros(moves.shape, bool)
     ascending = np.take_along_axis(moves, order, axis=2)
     np.put_along_axis(repeated, order[:, :, 1:], ascending[:, :, 1:] == ascending[:, :, :-1], 2)
-    gaps = repeated | np.isnan(moves)
-    packed = np.take_along_axis(
-        np.where(gaps, np.nan, moves), gaps.argsort(axis=2, kind="stable"), 2
-    )
-    return packed[:, :, : max(1, int((~gaps).sum(axis=2).max()))]
+    return np.where(repeated | (moves == MISSING), np.nan, moves)
 
 
 def _ends(values: Array, own: Array) -> Array:

@@ -42,6 +42,11 @@ class Layout(NamedTuple):
     flat_shape: tuple[int, ...] | None = None  # the shape of an image that is one flat row
     guessed: bool = False  # whether the fields were taken by their order alone
 
+    @property
+    def kinds(self) -> list[str]:
+        keys = {"fields": self.fields or None, "texts": self.texts, "images": self.images}
+        return [kind for kind, key in keys.items() if key is not None]
+
     def items(self, inputs: Any, given: Items) -> Items:
         """The `given` items, and those of the inputs that they lack."""
         count, items = row_count(inputs), given
@@ -80,11 +85,6 @@ class Layout(NamedTuple):
             return False
         return isinstance(next(iter(columns_of(batch, [self.images])[0])), str | os.PathLike)
 
-    def lacking(self, given: Items) -> bool:
-        """Whether the inputs hold a kind of item that is not among the `given`."""
-        layout = {"fields": self.fields or None, "texts": self.texts, "images": self.images}
-        return any(key is not None and getattr(given, kind) is None for kind, key in layout.items())
-
 
 def find_layout(cases: Predictions, batch: Any, given: Items, names: Sequence[Any]) -> Layout:
     """`batch` is the first rows of the inputs, and `given` their items, if any came with them.
@@ -104,7 +104,7 @@ def find_layout(cases: Predictions, batch: Any, given: Items, names: Sequence[An
     if "texts" in kinds:
         free = [key for key in keys if key not in (*layout.fields.values(), layout.images)]
         layout = layout._replace(texts=_texts(cases, batch, free, given.texts, bool(keys)))
-    if layout == Layout({}):
+    if not layout.kinds:
         wanted = (NOT_FOUND[kind].format(listed(cases.schema.fields)) for kind in kinds)
         raise InputError(
             "The inputs hold nothing that the tree's cases could lend. "
@@ -130,9 +130,8 @@ def _with_fields(
     has_names = any(isinstance(key, str) and not key.startswith("column_") for key in keys)
     if found or has_names or width != len(fields):
         return layout._replace(fields={name: found[name] for name in found if name in fields})
-    return layout._replace(
-        fields=dict(zip(fields, keys or range(width), strict=True)), guessed=True
-    )
+    in_order = dict(zip(fields, keys or range(width), strict=True))
+    return layout._replace(fields=in_order, guessed=True)
 
 
 def _by_name(fields: Sequence[str], names: Sequence[Any], keys: Sequence[Any]) -> dict[str, Any]:

@@ -88,27 +88,23 @@ class PatchParts(ItemParts):
         changed: Any = images.copy()
         for row, own in edits.by_row():
             pixels = self._pixels(changed[row]) if is_stack else self._pixels(images[row]).copy()
-            boxes = self.boxes(*pixels.shape[:2])
+            boxes = patch_boxes(self.grid, *pixels.shape[:2])
             for part, case in zip(own.parts.tolist(), own.values.astype(int).tolist(), strict=True):
                 borrowed = self.case_pixels(case, pixels.shape, pixels.dtype)
                 pixels[boxes[part]] = borrowed[boxes[part]]
             if not is_stack:
                 changed[row] = _like_image(pixels, images[row])
         if is_stack:
-            changed = like(
-                changed.reshape(len(changed), -1) if self.layout.flat_shape else changed, column
-            )
+            flat = self.layout.flat_shape
+            changed = like(changed.reshape(len(changed), -1) if flat else changed, column)
         else:
             changed = like_column([self._as_object(each) for each in changed], column)
         return with_columns(batch, {self.layout.images: changed})
 
     def described(self, batch: Any, edits: Edits) -> list[dict[str, Any]]:
-        return [
-            {"part": self.shared_names[part], "from": None, "to": f"case {self.cases.id_at(case)}"}
-            for part, case in zip(
-                edits.parts.tolist(), edits.values.astype(int).tolist(), strict=True
-            )
-        ]
+        names, cases = self.shared_names, map(self.cases.id_at, edits.values.astype(int).tolist())
+        pairs = zip(edits.parts.tolist(), cases, strict=True)
+        return [{"part": names[part], "from": None, "to": f"case {case}"} for part, case in pairs]
 
     def item(self, batch: Any, into: Item) -> Item:
         pixels = self._pixels(self._images(batch)[0])
@@ -117,9 +113,6 @@ class PatchParts(ItemParts):
     def extent(self, batch: Any) -> tuple[int, int]:
         sizes = (self._pixels(image).size for image in self._images(batch))
         return len(self.shared_names), 4 * max(sizes)  # as the model's 32-bit floats
-
-    def boxes(self, height: int, width: int) -> list[tuple[slice, slice]]:
-        return _boxes(self.grid, height, width)
 
     def _images(self, batch: Any) -> Any:
         """One array for images of one shape in one array, and else a list."""
@@ -164,7 +157,8 @@ def as_files(batch: Any, key: Any) -> Iterator[Any]:
 
 
 @lru_cache(maxsize=16)
-def _boxes(grid: int, height: int, width: int) -> list[tuple[slice, slice]]:
+def patch_boxes(grid: int, height: int, width: int) -> list[tuple[slice, slice]]:
+    """Each patch's rows and columns of pixels."""
     downs, acrosses = (
         [slice(*ends) for ends in pairwise(side * line // grid for line in range(grid + 1))]
         for side in (height, width)

@@ -1,13 +1,12 @@
 """From a tree, a model and its inputs to parts that can be changed and scored again."""
 
-import weakref
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import filterfalse
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -33,12 +32,14 @@ from bordercase.tree.case_tree import CaseTree
 # The first rows of the inputs, from which their layout and their types are read.
 FIRST_ROWS, FIRST_IMAGES = 256, 4
 FEWEST_CALLS = 100
-# The combinations of a model, types of inputs and constraints that are remembered for one tree.
+# The combinations of input types and constraints that are remembered for one tree and model.
 KEPT_SETUPS = 64
 OTHER_MODEL = (
     "The model does not give the tree's cases the scores that the tree holds. Is it the model that "
     "the tree was built for, and are the inputs in the same units?"
 )
+
+CheckedParts: TypeAlias = dict[Hashable, tuple[AllParts, bool]]
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,6 @@ class ModelSetup:
     maker: PartsMaker
 
     @property
-    def caller(self) -> ModelCaller:
-        return self.maker.caller
-
-    @property
     def hides_inputs(self) -> bool:
         """Whether the inputs have columns that the cases do not show."""
         return not self.maker.layout.covers(self.maker.first)
@@ -66,18 +63,9 @@ class ModelSetup:
         return [OTHER_MODEL] * differs
 
 
-class _Checked(NamedTuple):
-    """What the checks of a model showed, for inputs of one type. It keeps no model alive."""
-
-    model: weakref.ref[Any]
-    parts: AllParts
-    overrules: bool
-
-
-# For each tree, what spares later requests with the same model the work and the calls of the first.
-_CHECKED: weakref.WeakKeyDictionary[CaseTree, dict[Hashable, _Checked]] = (
-    weakref.WeakKeyDictionary()
-)
+# By tree, model and signature: the parts, and whether the model's decisions overruled its scores.
+# It spares later requests the work and the checks of the first, and keeps no tree or model alive.
+_CHECKED: WeakKeyDictionary[CaseTree, WeakKeyDictionary[Any, CheckedParts]] = WeakKeyDictionary()
 
 
 def prepare(
@@ -101,7 +89,7 @@ def prepare(
     count = min(len(rows), FIRST_IMAGES if "images" in cases.items.kinds else FIRST_ROWS)
     first = batches.take(np.arange(count))
     layout = find_layout(cases, first, rows[:count].items, caller.scorer.input_columns)
-    if layout.lacking(rows.items):
+    if not {*layout.kinds} <= {*rows.items.kinds}:
         whole = batches.take(np.arange(len(rows))) if batches.inputs is None else batches.inputs
         rows = rows.replace(items=layout.items(whole, rows.items))
     if not caller.scorer.takes_images and layout.has_files(first):
@@ -109,8 +97,9 @@ def prepare(
 
     constraints = _respelt(Constraints(*map(as_names, (fixed, only_up, only_down))), layout, first)
     maker = PartsMaker(cases, tree.fields, first, layout, constraints, caller)
-    parts = _recalled_parts(tree, model, maker)
-    if parts is None:
+    # The parts of images depend on the images themselves.
+    checked = _checked_parts(tree, model) if layout.images is None else {}
+    if (signature := maker.signature) not in checked:
         parts = maker.parts()
         may_be_logits = rows.kind != tree.cases.kind and "kind" not in options
         if may_be_logits and maker.finds_logits(parts, rows):
@@ -118,33 +107,22 @@ def prepare(
             return prepare(tree, cases, model, inputs, **options, **asked)
         _check_constraints(constraints, parts, [*column_keys(first), *cases.schema.fields])
         maker.check_model(parts, rows[0])
-        _remember(tree, model, maker, parts)
+        checked[signature] = parts, caller.overrules
+    parts, overrules = checked[signature]
+    caller.overrules |= overrules
     calls = max_calls or min(kind.max_calls for kind in parts.kinds)
     return ModelSetup(rows, batches, parts, calls, maker)
 
 
-def _recalled_parts(tree: CaseTree, model: Any, maker: PartsMaker) -> AllParts | None:
-    known = _CHECKED.get(tree, {}).get((id(_owner(model)), maker.signature))
-    if known is None or known.model() is not _owner(model):  # an id may be used again
-        return None
-    maker.caller.overrules |= known.overrules
-    return known.parts
-
-
-def _remember(tree: CaseTree, model: Any, maker: PartsMaker, parts: AllParts) -> None:
-    """Not patches, which depend on the images themselves."""
-    checked, owner = _CHECKED.setdefault(tree, {}), _owner(model)
-    if len(checked) >= KEPT_SETUPS:
-        checked.clear()
-    if maker.layout.images is None:
-        with suppress(TypeError):  # a path has no weak reference, and its file may change
-            known = _Checked(weakref.ref(owner), parts, maker.caller.overrules)
-            checked[id(owner), maker.signature] = known
-
-
-def _owner(model: Any) -> Any:
-    """Each mention of a method such as `model.predict_proba` makes a new object."""
-    return getattr(model, "__self__", model)
+def _checked_parts(tree: CaseTree, model: Any) -> CheckedParts:
+    models = _CHECKED.setdefault(tree, WeakKeyDictionary())
+    owner = getattr(model, "__self__", model)  # each `model.predict_proba` is a new object
+    try:
+        if len(models.setdefault(owner, {})) >= KEPT_SETUPS:
+            models[owner] = {}
+    except TypeError:  # it has no weak reference, as a path has none, whose file may change
+        return {}
+    return models[owner]
 
 
 def _check_options(inputs: Any, max_calls: int | None, options: Mapping[str, Any]) -> None:
@@ -203,9 +181,8 @@ def _check_constraints(constraints: Constraints, parts: AllParts, keys: list[Any
     """A column that is not shown never changes, so it may be named. Any name may be a word."""
     columns = [*map(str, keys)]
     names = [name for kind in parts.kinds for name in kind.shared_names]
-    if unknown := [
-        name for name in (*constraints.only_up, *constraints.only_down) if name not in columns
-    ]:
+    directed = constraints.only_up + constraints.only_down
+    if unknown := [name for name in directed if name not in columns]:
         raise InputError(
             f"Only a field can have a direction, and {listed(unknown)} is none of "
             f"{listed(parts.field_names, 20) or 'the parts'}."

@@ -10,7 +10,7 @@ import numpy as np
 from bordercase.base.formatting import in_prose, percent
 from bordercase.reasons.explainer import Change, Explainer, Finding
 from bordercase.reasons.parts import AllParts
-from bordercase.reasons.patches import PatchParts
+from bordercase.reasons.patches import PatchParts, patch_boxes
 from bordercase.reasons.sentences import NAMED_SHARE, change_in_words, main_reasons
 from bordercase.reasons.words import split_text
 from bordercase.rows.items import Item
@@ -84,8 +84,8 @@ class RowDetails:
         """Whether the row would keep its class with all that the other class's cases show."""
         if not self.explainer.setup.hides_inputs or self.finding.hit_limit or self.words:
             return False
-        rows, position = self.row.rows, self.row.position
-        own, other = rows.decided[position].max(), rows.decided[position, self._against]
+        decided = self.row.rows.decided[self.position]
+        own, other = decided.max(), decided[self.row.rows.classes.index(self.finding.against)]
         return bool(other > 0 and sum(self.finding.weights) < np.log(own / other))
 
     @property
@@ -179,10 +179,6 @@ class RowDetails:
     def _parts(self) -> AllParts:
         return self.explainer.setup.parts
 
-    @property
-    def _against(self) -> int:
-        return self.row.rows.classes.index(self.finding.against)
-
     @cached_property
     def _attributions(self) -> list[tuple[str, Attribution]]:
         """Each part with the noun for its kind."""
@@ -199,7 +195,7 @@ class RowDetails:
         [kind] = (each for each in self._parts.kinds if isinstance(each, PatchParts))
         assert self.item.image
         height, width = self.item.image.height, self.item.image.width
-        down, across = kind.boxes(height, width)[patch]
+        down, across = patch_boxes(kind.grid, height, width)[patch]
         sides = across.stop - across.start, down.stop - down.start
         return across.start / width, down.start / height, sides[0] / width, sides[1] / height
 

@@ -70,10 +70,8 @@ class VariantScorer:
 
         The unchanged rows go into the same batch, and must be scored as they were.
         """
-        count, asked = (
-            len(variants.rows),
-            Variants.joined([variants, Variants.unchanged(self.choices)]),
-        )
+        count, unchanged = len(variants.rows), Variants.unchanged(self.choices)
+        asked = Variants.joined([variants, unchanged])
         self.allow(len(asked.rows))
         answers = self.ask(asked.rows, asked.values_at, decide=True)
         check_same(self.rows, answers.pair_proba[count:, 0])
