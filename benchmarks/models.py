@@ -1,28 +1,32 @@
 """What `from_model` costs beside the model's own call. Needs the dev group and PyTorch."""
 
 import time
+from collections.abc import Iterator
 
 import lightgbm
 import numpy as np
 import onnxruntime
 import pandas as pd
-import torch
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from torch import nn
-from torch.utils.data import DataLoader, Subset, TensorDataset
-from transformers import pipeline
 
 import bordercase as bc
+from benchmarks.quality import Line
+from benchmarks.sets import Sets
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def pairs():
     """For each kind of model: its name, the model, its inputs, and its own call."""
+    import torch
+    from torch import nn
+    from torch.utils.data import DataLoader, TensorDataset
+    from transformers import pipeline
+
     random = np.random.default_rng(0)
     table = random.normal(size=(100_000, 20)).astype(np.float32)
     some, labels = table[:3000], table[:3000, :10].argmax(axis=1)
@@ -63,8 +67,8 @@ def seconds(call, *arguments):
 
 
 def first_row(inputs):
-    if isinstance(inputs, DataLoader):
-        return DataLoader(Subset(inputs.dataset, [0]))
+    if hasattr(inputs, "dataset"):
+        return type(inputs)([inputs.dataset[0]])
     return inputs[:1]
 
 
@@ -77,8 +81,15 @@ def best_of(turns, model, inputs, own):
     return np.min(runs, axis=0)
 
 
-if __name__ == "__main__":
+def overhead(_: Sets) -> Iterator[Line]:
     for name, model, inputs, own in pairs():
-        many = [f"{each:.3f} s" for each in best_of(3, model, inputs, own)]
-        one = [f"{1000 * each:.2f} ms" for each in best_of(30, model, first_row(inputs), own)]
-        print("|", " | ".join([name, *many, *one]), "|")
+        alone, ours = best_of(3, model, inputs, own)
+        one_alone, one_ours = 1000 * best_of(30, model, first_row(inputs), own)
+        yield {
+            "model": name,
+            "rows": f"{len(getattr(inputs, 'dataset', inputs)):,}",
+            "its own call": f"{alone:.3f} s",
+            "`from_model`": f"{ours:.3f} s",
+            "one row, its own call": f"{one_alone:.2f} ms",
+            "one row, `from_model`": f"{one_ours:.2f} ms",
+        }
