@@ -25,6 +25,7 @@ nav:
       - tree-file.md
       - api.md
   - Background:
+      - alternatives.md
       - limits.md
       - benchmarks.md
       - methods.md

@@ -28,12 +28,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tour(Path(folder))
         screenshot(Path(folder, "explanation.html"), "explanation", last=".bc-trio")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        _show_output(DOCS.with_name("README.md"))
     for job, (report, first, last) in JOBS.items():
-        page = DOCS / f"{job}.md"
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            page.write_text(with_current_output(page.read_text("utf-8")), "utf-8")
+            _show_output(DOCS / f"{job}.md")
             screenshot(Path(report), job, first, last)
     tutorials.main()
+
+
+def _show_output(page: Path) -> None:
+    page.write_text(with_current_output(page.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":
