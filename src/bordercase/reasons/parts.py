@@ -8,16 +8,21 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Ints, Mask, members_of
+from bordercase.base.arrays import Array, Floats, Ints, Mask, members_of
+from bordercase.kernels.distance import distances
 from bordercase.models.inputs import row_count
 from bordercase.rows.items import Item
+from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
 
 # What changing a part does to a text. A model may not take an empty one, so none is ever made.
 REMOVES, ADDS = -1, 1
+
+_CASE_EMBEDDINGS: WeakKeyDictionary[Predictions, dict[str, Floats]] = WeakKeyDictionary()
 
 
 class Constraints(NamedTuple):
@@ -192,6 +197,14 @@ class AllParts:
         ):
             [at] = ((start <= edits.parts) & (edits.parts < stop)).nonzero()
             yield kind, at, Edits(edits.rows[at], edits.parts[at] - start, edits.values[at])
+
+
+def distances_by_likeness(rows: Predictions, cases: Predictions, kind: str) -> Array:
+    """Rows x cases, by their "texts" or their "images". The cases are embedded only once."""
+    embedded = _CASE_EMBEDDINGS.setdefault(cases, {})
+    if kind not in embedded:
+        embedded[kind] = embed(cases, kind)
+    return distances(embed(rows, kind), embedded[kind])
 
 
 def _padded(moves: Array, options: int) -> Array:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats
+from bordercase.base.arrays import Array, members_of
 from bordercase.base.errors import InputError
 from bordercase.base.tensors import is_loaded, to_numpy
-from bordercase.io.images import Brightness, image_of, picture_of, pixels_of
-from bordercase.kernels.distance import distances
+from bordercase.io.images import Brightness, channels_last, image_of, picture_of, pixels_of
 from bordercase.reasons.columns import as_array, columns_of, like, like_column, with_columns
 from bordercase.reasons.layout import Layout
-from bordercase.reasons.parts import Choices, Constraints, Donors, Edits, ItemParts
+from bordercase.reasons.parts import (
+    Choices,
+    Constraints,
+    Donors,
+    Edits,
+    ItemParts,
+    distances_by_likeness,
+)
 from bordercase.rows.items import Item
-from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
 
 # Patches along a side. More show finer reasons, and take more calls. None is under 2 pixels wide.
@@ -65,12 +70,8 @@ class PatchParts(ItemParts):
             for down, across in product(range(1, self.grid + 1), repeat=2)
         ]
 
-    @cached_property
-    def case_embeddings(self) -> Floats:
-        return embed(self.cases, "images")
-
     def distances(self, batch: Any, rows: Predictions) -> Array:
-        return distances(embed(rows, "images"), self.case_embeddings)
+        return distances_by_likeness(rows, self.cases, "images")
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         has_image = np.array([each is not None for each in self.cases.items.images])  # type: ignore[union-attr]
@@ -84,21 +85,14 @@ class PatchParts(ItemParts):
     def write(self, batch: Any, edits: Edits) -> Any:
         [column] = columns_of(batch, [self.layout.images])
         images = self._images(batch)
-        is_stack = isinstance(images, np.ndarray)
-        changed: Any = images.copy()
-        for row, own in edits.by_row():
-            pixels = self._pixels(changed[row]) if is_stack else self._pixels(images[row]).copy()
-            boxes = patch_boxes(self.grid, *pixels.shape[:2])
-            for part, case in zip(own.parts.tolist(), own.values.astype(int).tolist(), strict=True):
-                borrowed = self.case_pixels(case, pixels.shape, pixels.dtype)
-                pixels[boxes[part]] = borrowed[boxes[part]]
-            if not is_stack:
-                changed[row] = _like_image(pixels, images[row])
-        if is_stack:
+        if isinstance(images, np.ndarray):
+            self._paste(channels_last(stack := images.copy(), leading=1), edits)
             flat = self.layout.flat_shape
-            changed = like(changed.reshape(len(changed), -1) if flat else changed, column)
+            changed = like(stack.reshape(len(stack), -1) if flat else stack, column)
         else:
-            changed = like_column([self._as_object(each) for each in changed], column)
+            by_row = dict(edits.by_row())
+            objects = [self._edited(image, by_row.get(row)) for row, image in enumerate(images)]
+            changed = like_column(objects, column)
         return with_columns(batch, {self.layout.images: changed})
 
     def described(self, batch: Any, edits: Edits) -> list[dict[str, Any]]:
@@ -125,9 +119,21 @@ class PatchParts(ItemParts):
             raise InputError("An image of the inputs is missing. Fill it in or drop the row.")
         return self.opened(image) if _is_path(image) else pixels_of(image, 0)
 
-    def _as_object(self, image: Any) -> Any:
+    def _edited(self, image: Any, edits: Edits | None) -> Any:
         """Even an unchanged file is opened, since a model takes paths or images, not both."""
-        return _like_image(self._pixels(image), image) if _is_path(image) else image
+        if edits is None:
+            return _like_image(self._pixels(image), image) if _is_path(image) else image
+        pixels = self._pixels(image).copy()
+        self._paste(pixels[None], edits._replace(rows=np.zeros_like(edits.rows)))
+        return _like_image(pixels, image)
+
+    def _paste(self, pixels: Array, edits: Edits) -> None:
+        """Into images x height x width x channels, all the edits of one case and patch at once."""
+        boxes = patch_boxes(self.grid, *pixels.shape[1:3])
+        for key, members in members_of(edits.values.astype(int) * len(boxes) + edits.parts):
+            case, part = divmod(key, len(boxes))
+            borrowed = self.case_pixels(case, pixels.shape[1:], pixels.dtype)
+            pixels[(edits.rows[members], *boxes[part])] = borrowed[boxes[part]]
 
     def _case_pixels(self, case: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         """A case's image, stretched to this shape and in the inputs' own scale."""

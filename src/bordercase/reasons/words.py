@@ -8,18 +8,25 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bordercase.base.arrays import Array, Floats, Ints
-from bordercase.kernels.distance import distances
+from bordercase.base.arrays import Array, Ints
 from bordercase.models.inputs import row_count
 from bordercase.reasons.columns import columns_of, with_cells, with_columns
-from bordercase.reasons.parts import ADDS, REMOVES, Choices, Constraints, Donors, Edits, ItemParts
+from bordercase.reasons.parts import (
+    ADDS,
+    REMOVES,
+    Choices,
+    Constraints,
+    Donors,
+    Edits,
+    ItemParts,
+    distances_by_likeness,
+)
 from bordercase.rows.items import Item
-from bordercase.rows.likeness import embed
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.values import as_series
 
@@ -62,12 +69,8 @@ class WordParts(ItemParts):
         self.codes = {word: code for code, word in enumerate(self.vocabulary)}
         self.case_counts = Counter(word.casefold() for each in self.case_words for word in each)
 
-    @cached_property
-    def case_embeddings(self) -> Floats:
-        return embed(self.cases, "texts")
-
     def distances(self, batch: Any, rows: Predictions) -> Array:
-        return distances(embed(rows, "texts"), self.case_embeddings)
+        return distances_by_likeness(rows, self.cases, "texts")
 
     def choices(self, batch: Any, donors: Donors) -> Choices:
         texts = [split_text(text) for text in self._read(batch)]
