@@ -57,10 +57,9 @@ def with_towns(table):
     return table.with_columns(town=town, customer=pl.format("secret-{}", row // 4))
 
 
-@pytest.mark.parametrize("side", [0, 1])
-def test_by_and_unit_name_columns_of_either_frame(address, side):
-    tables = [folders.table(), folders.table(noise=3).reverse()]
-    tables[side] = with_towns(tables[side])
+def test_by_and_unit_name_columns_of_either_frame(address):
+    old, new = with_towns(folders.table()), with_towns(folders.table(noise=3).reverse())
+    tables = old.drop("town"), new.drop("customer")
     options = {"by": ["town", "age"], "unit": "customer"}
     expected = bc.compare(*tables, **options)
     with distributed.Client(address):
