@@ -228,7 +228,7 @@ def _beside_search(
     name: str, kind: str, train: bc.Predictions, test: bc.Predictions
 ) -> Iterator[Line]:
     """Half of the test rows are the holdout."""
-    train, test = (with_only(each, "scores", kind) for each in (train, test))
+    train, test = (with_only(each, "scores", "ids", kind) for each in (train, test))
     tree, rows = build(train, holdout=test[::2], space="scores"), test[1::2]
     if kind == "fields":
         table = pl.concat([train.items.fields, rows.items.fields])
