@@ -245,7 +245,7 @@ def test_slices_are_counted_as_numpy_counts_them(rows):
     some[: rows // 3] = False
     slices = SliceCounts.singles(masks).with_pairs(np.arange(5))
     expected = [*masks, *(a & b for a, b in combinations(masks, 2))]
-    assert slices.holding(some).tolist() == [(each & some).sum() for each in expected]
+    assert slices.count_among(some).tolist() == [(each & some).sum() for each in expected]
     np.testing.assert_array_equal(slices.members(7, rows), expected[7])
 
 

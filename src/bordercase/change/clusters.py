@@ -11,6 +11,7 @@ MIN_ROWS, MAX_SAMPLE = 32, 1000
 DEPTH = 3
 # The gap between two clusters must be at most this full, beside the emptier cluster's centre.
 MAX_GAP_DENSITY = 0.25
+# Of the power iteration, and of 2-means. More move the cut little.
 ROUNDS = 10
 
 
@@ -35,18 +36,18 @@ def _split(features: Array, rows: Ints, repeats: float) -> Mask | None:
     to bear it out. Fresh rows do so only if the gap is real.
     """
     sample = features[np.random.default_rng(0).permutation(rows)[:MAX_SAMPLE]].astype(float)
-    finding, checking = sample[::2], sample[1::2]
-    centred = finding - finding.mean(axis=0)
+    fitting, checking = sample[::2], sample[1::2]
+    centred = fitting - fitting.mean(axis=0)
     direction = centred[np.square(centred).sum(axis=1).argmax()]
     for _ in range(ROUNDS):  # towards the first principal component
         direction = (centred @ direction) @ centred
         direction /= np.linalg.norm(direction) or 1
-    cut = finding.mean(axis=0) @ direction
+    cut = fitting.mean(axis=0) @ direction
     for _ in range(ROUNDS):
-        side = finding @ direction > cut
+        side = fitting @ direction > cut
         if side.all() or not side.any():
             return None
-        low, high = finding[~side].mean(axis=0), finding[side].mean(axis=0)
+        low, high = fitting[~side].mean(axis=0), fitting[side].mean(axis=0)
         direction, cut = high - low, (high + low) @ (high - low) / 2
     along = (checking @ direction - cut)[: int(len(rows) / repeats) // 2]
     return features[rows] @ direction > cut if _has_gap(along) else None
@@ -61,4 +62,5 @@ def _has_gap(along: Array) -> bool:
         np.sum(np.abs(along - at) <= (high - low) / 6) for at in (low, (low + high) / 2, high)
     )
     lesser = min(left, right)
-    return bool(middle <= MAX_GAP_DENSITY * lesser and sign_test(middle, lesser) < 2 * ALPHA)
+    is_clear = sign_test(middle, lesser, middle + lesser) < 2 * ALPHA
+    return bool(middle <= MAX_GAP_DENSITY * lesser and is_clear)

@@ -86,7 +86,7 @@ def compare(
         field_named(name, (old, new), "show")
     whole = pair_rows(old, with_fields(new, by_values | unit_values), labels=labels)
     units = _unit_column(whole, unit, by)
-    pairing = _without_unit(whole, unit)
+    pairing = replace(whole, old=without_field(whole.old, unit), new=without_field(whole.new, unit))
     by = list(dict.fromkeys(field_named(name, (pairing.new, pairing.old), "by") for name in by))
     check_same_rows(pairing)
     weights = error_costs(costs, pairing)
@@ -141,12 +141,6 @@ def _unit_column(
     name = field_named(unit, (pairing.old, pairing.new), "unit")
     side, at = next(each for each in pairing.sides if name in each[0].schema.fields)
     return side, at, name
-
-
-def _without_unit(pairing: Pairing, unit: str | None) -> Pairing:
-    return replace(
-        pairing, old=without_field(pairing.old, unit), new=without_field(pairing.new, unit)
-    )
 
 
 def _training(old: Any, new: Any, like: Pairing, unit: str | None) -> TrainingChanges:

@@ -12,7 +12,7 @@ from bordercase.base.spelling import GAPS, is_gap
 from bordercase.change.conditions import Condition, at_value, round_cut
 from bordercase.schema.column_names import find_column
 from bordercase.tree.categories import Categories
-from bordercase.tree.fields import Number, as_number, field_of
+from bordercase.tree.fields import Number, as_number, field_of, number_array
 from bordercase.tree.time_fields import TimeKind
 
 # The commonest values of a category that are tried. A number with up to MOST_CODES values may be a
@@ -74,7 +74,7 @@ class FieldTable:
     def numbers(self, field: str, time_kind: TimeKind | None) -> Array:
         """NaN where a cell holds none."""
         if field not in self._numbers:
-            self._numbers[field] = as_number(self.column(field), time_kind).to_numpy()
+            self._numbers[field] = number_array(self.column(field), time_kind)
         return self._numbers[field]
 
     def categories(self, field: str) -> Categories:

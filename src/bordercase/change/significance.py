@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, betainc
+from scipy.special import betainc
 
 from bordercase.base.arrays import Array, Ints
 
@@ -49,11 +49,6 @@ def accuracy_change_interval(fixed: float, broken: float, total: float) -> Estim
     )
 
 
-def sign_test(fixed: Array | int, broken: Array | int) -> Array:
-    """The exact two-sided p-value, if a change is as likely to fix a row as to break it."""
-    return np.asarray(np.minimum(1, 2 * bdtr(np.minimum(fixed, broken), fixed + broken, 0.5)))
-
-
 def holm_correction(p_values: Array) -> Array:
     """Holm's correction for the number of tests."""
     order, adjusted = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
@@ -70,8 +65,8 @@ def equal_votes(loss: Array, gain: Array, squares: Array) -> tuple[Array, Array]
     return loss * scale, gain * scale
 
 
-def weighted_sign_test(loss: Array, gain: Array, squares: Array) -> Array:
-    """`sign_test` of the `equal_votes`. If the weights are equal, it is exact."""
+def sign_test(loss: Array, gain: Array, squares: Array) -> Array:
+    """The two-sided sign test of the `equal_votes`. If the weights are equal, it is exact."""
     fewer, more = np.sort(equal_votes(loss, gain, squares), axis=0)
     return np.asarray(np.minimum(1, 2 * betainc(np.maximum(more, 1e-9), fewer + 1, 0.5)))
 
@@ -104,4 +99,4 @@ def paired_tests(sets: Ints, losses: Array, units: Ints | None, count: int) -> P
         np.bincount(sets, each, count) for each in (losses, abs(losses), losses**2, losses != 0)
     )
     loss, gain = np.maximum(0, both + net) / 2, np.maximum(0, both - net) / 2
-    return PairedTests(weighted_sign_test(loss, gain, squares), net, votes)
+    return PairedTests(sign_test(loss, gain, squares), net, votes)

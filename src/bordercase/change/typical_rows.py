@@ -70,19 +70,14 @@ class Subject(NamedTuple):
         return Subject(old, new, broken, conditions)
 
 
-class Illustration(NamedTuple):
-    witnesses: tuple[TypicalRow, ...]
-    causes: tuple[Cause, ...]
-
-
 def illustrate(
     subjects: Sequence[Subject],
     pairing: Pairing,
     transitions: Transitions,
     copies: Ints,
     training: TrainingChanges | None,
-) -> list[Illustration]:
-    """What they need of the rows is fetched once for all subjects, which may overlap."""
+) -> list[tuple[tuple[TypicalRow, ...], tuple[Cause, ...]]]:
+    """Each subject's witnesses and causes. The rows are fetched once for all, and may overlap."""
     if not subjects:
         return []
     samples = [_sample(subject.rows, transitions, copies) for subject in subjects]
@@ -99,7 +94,7 @@ def illustrate(
     for owner, outcome, before, after in zip(owners, outcomes, olds, news, strict=True):
         row_id = (before if pairing.named_by_old else after).id
         witnesses[owner].append(TypicalRow(row_id, before, after, OUTCOMES[outcome]))
-    return list(map(Illustration, map(tuple, witnesses), causes))
+    return list(zip(map(tuple, witnesses), causes, strict=True))
 
 
 def _scores(samples: list[Ints], pairing: Pairing) -> Iterator[tuple[Array, Array]]:

@@ -22,7 +22,7 @@ def keeping(source: RowSource, *parts: str, fields: Sequence[str] = ()) -> RowSo
 def with_only(rows: Predictions, *parts: str, fields: Sequence[str] = ()) -> Predictions:
     """The parts are among "scores", "ids", OPTIONAL and the kinds of item.
 
-    Naming some `fields` keeps only those, spelt as they are here.
+    Naming some `fields` keeps only those, spelt as here. Without "ids", the rows are numbered.
     """
     unwanted = (name for name in OPTIONAL if name not in parts)
     changes: dict[str, Any] = {name: None for name in unwanted if getattr(rows, name) is not None}

@@ -13,7 +13,7 @@ from bordercase.change.groups.likeness import LikenessClusters, likeness_side
 from bordercase.change.groups.named import Partition, named_groups
 from bordercase.change.groups.sample import SearchSample, search_sample
 from bordercase.change.groups.search import FEWEST_BROKEN, Candidate, search_groups
-from bordercase.change.groups.tally import Tally, confirm_candidate, judge_named, tally_groups
+from bordercase.change.groups.tally import confirm_candidates, judge_named, tally_groups
 from bordercase.change.paired_fields import FieldSource, PairedFields, joined_blocks
 from bordercase.change.pairing import Pairing
 from bordercase.change.transitions import Transitions
@@ -48,7 +48,7 @@ def find_groups(
         _search_fields(fields, transitions, evidence) if searchable and fields.names else []
     )
     tallies = tally([*_partitions(candidates), *named], fields)
-    found = _confirmed(candidates, tallies, FIELDS)
+    found = confirm_candidates(candidates, tallies, FIELDS)
     listed = [group for each in tallies[len(candidates) :] for group in judge_named(each, len(by))]
     similar = []
     if alike and searchable:
@@ -58,7 +58,7 @@ def find_groups(
             table = _table(clusters, sample, clusters.names)
             candidates = search_groups(sample, table, clusters.conditions, evidence, paired=0)
             tallies = tally(_partitions(candidates), clusters)
-            similar = _confirmed(candidates, tallies, clusters.kind)
+            similar = confirm_candidates(candidates, tallies, clusters.kind)
     return GroupFindings(_merged(found, listed, similar), searched_by)
 
 
@@ -88,14 +88,6 @@ def _table(source: FieldSource, sample: SearchSample, names: Sequence[str]) -> F
 
 def _partitions(candidates: Sequence[Candidate]) -> list[Partition]:
     return [Partition([candidate.conditions]) for candidate in candidates]
-
-
-def _confirmed(candidates: list[Candidate], tallies: list[Tally], found_by: str) -> list[Group]:
-    return [
-        group
-        for (_, label, searched), tally in zip(candidates, tallies, strict=False)
-        for group in confirm_candidate(tally, label, searched, found_by)
-    ]
 
 
 def _merged(found: list[Group], listed: list[Group], similar: list[Group]) -> tuple[Group, ...]:

@@ -39,7 +39,7 @@ MOST_GROUPS, MOST_TRIED = 8, 200
 class Candidate(NamedTuple):
     conditions: tuple[Condition, ...]
     label: int | None
-    searched: float  # what its p-value is multiplied by, to allow for the search
+    correction: float  # what its p-value is multiplied by, to allow for the search
 
 
 @dataclass
@@ -48,7 +48,7 @@ class _Scope:
 
     label: int | None
     slices: SliceCounts
-    searched: Array
+    correction: Array
     sums: Array  # 3 x slices: the cost of the broken votes, of the fixed ones, and their squares
     density: Array  # how much each lost row says for the slice, by how many of its rows are lost
 
@@ -58,7 +58,7 @@ class _Scope:
         return equal_votes(*np.maximum(self.sums, 0))
 
     def keep(self, slices: Mask) -> None:
-        self.slices, self.searched = self.slices.select(slices), self.searched[slices]
+        self.slices, self.correction = self.slices.select(slices), self.correction[slices]
         self.sums, self.density = self.sums[:, slices], self.density[slices]
 
     def keep_promising(self) -> None:
@@ -67,7 +67,8 @@ class _Scope:
         half = np.maximum(broken + fixed, 1e-300) / 2
         evidence = xlogy(broken, broken / half) + xlogy(fixed, fixed / half)
         self.keep(
-            (broken > fixed) & (evidence + np.log(4 * half + 1) / 2 > np.log(self.searched / ALPHA))
+            (broken > fixed)
+            & (evidence + np.log(4 * half + 1) / 2 > np.log(self.correction / ALPHA))
         )
 
     def scores(self) -> Array:
@@ -96,14 +97,14 @@ def search_groups(
     for label in (None, *labels):
         scope = _all_slices(singles, sample, costs, label, is_cut, paired)
         # Half of the error rate goes to the slices of all rows, and half to those of the labels.
-        scope.searched *= 2 * (1 if label is None else len(labels))
+        scope.correction *= 2 * (1 if label is None else len(labels))
         scope.keep_promising()
-        if len(scope.searched):
+        if len(scope.correction):
             _keep_harmed(scope, sample, evidence)
             scopes.append(scope)
     return [
-        Candidate(tuple(conditions[n] for n in dict.fromkeys(both)), label, searched)
-        for both, label, searched in _cover(scopes, sample, costs)
+        Candidate(tuple(conditions[n] for n in dict.fromkeys(both)), label, correction)
+        for both, label, correction in _cover(scopes, sample, costs)
     ]
 
 
@@ -117,21 +118,21 @@ def _all_slices(
 ) -> _Scope:
     """A slice with too few votes is not tested, and so needs no allowance."""
     votes = sample.votes if label is None else sample.votes & (sample.labels == label)
-    slices = singles.select(singles.holding(votes) >= FEWEST_BROKEN)
+    slices = singles.select(singles.count_among(votes) >= FEWEST_BROKEN)
     pairable = slices.select(slices.first < paired)
     loss, gain, squares = _sums(pairable, sample, costs, votes)
     worst = np.argsort((gain - loss) / np.sqrt(squares), kind="stable")[:MOST_PAIRED]
     slices = slices.with_pairs(pairable.first[np.sort(worst)])
     untried = math.comb(len(pairable.first), 2) - math.comb(len(worst), 2)
-    slices = slices.select(slices.holding(votes) >= FEWEST_BROKEN)
+    slices = slices.select(slices.count_among(votes) >= FEWEST_BROKEN)
     # A category's values, the cuts of numbers and the pairs each have a share of the error rate.
     kinds = np.where(slices.is_pair, 2, is_cut[slices.first])
     tried = np.bincount(kinds, minlength=3) + np.array([0, 0, untried])
     cuts = is_cut[slices.first].astype(int) + is_cut[slices.second]
     caution = np.where(slices.is_pair, np.take(PAIR_CAUTION, cuts), 1.0)
-    searched = tried[kinds] * np.count_nonzero(tried) * caution
+    correction = tried[kinds] * np.count_nonzero(tried) * caution
     return _Scope(
-        label, slices, searched, _sums(slices, sample, costs, votes), np.ones(len(searched))
+        label, slices, correction, _sums(slices, sample, costs, votes), np.ones(len(correction))
     )
 
 
@@ -139,7 +140,7 @@ def _sums(slices: SliceCounts, sample: SearchSample, costs: Array, votes: Mask) 
     sums, own = np.zeros((3, len(slices.first))), costs[sample.labels]
     for cost in np.unique(own[votes]):
         for outcome in (BROKEN_ROW, FIXED_ROW):
-            counts = slices.holding(votes & (sample.outcomes == outcome) & (own == cost))
+            counts = slices.count_among(votes & (sample.outcomes == outcome) & (own == cost))
             sums[outcome] += cost * counts
             sums[2] += cost**2 * counts
     return sums
@@ -178,7 +179,7 @@ def _outcomes(
         rows = (sample.outcomes == outcome) & (label is None or sample.labels == label)
         own = weights[sample.labels]
         for weight in np.unique(own[rows]):
-            totals[outcome] += weight * slices.holding(rows & (own == weight))
+            totals[outcome] += weight * slices.count_among(rows & (own == weight))
     broken = totals[BROKEN_ROW]
     return Outcomes(totals.sum(axis=0), broken + totals[STILL_RIGHT], broken - totals[FIXED_ROW])
 
@@ -199,9 +200,9 @@ def _cover(
         rows &= scope.label is None or sample.labels == scope.label
         changes = sample.changes.select(rows[sample.distinct])
         [p_value], [loss], _ = changes.test(costs)
-        if loss > 0 and p_value * scope.searched[number] < ALPHA:
+        if loss > 0 and p_value * scope.correction[number] < ALPHA:
             both = np.array([scope.slices.first[number], scope.slices.second[number]])
-            yield both, scope.label, float(scope.searched[number])
+            yield both, scope.label, float(scope.correction[number])
             left, found = left & ~rows, found + 1
             for each in scopes:
                 gone = rows & sample.votes & (each.label is None or sample.labels == each.label)

@@ -38,7 +38,7 @@ class SliceCounts(NamedTuple):
     def is_pair(self) -> Mask:
         return np.asarray(self.first != self.second)
 
-    def holding(self, rows: Mask) -> Array:
+    def count_among(self, rows: Mask) -> Array:
         """For each slice, how many of these rows it holds. Rows that lie together count fastest."""
         words, counts = _packed(rows), np.zeros(len(self.first))
         if len(used := np.flatnonzero(words)):

@@ -10,6 +10,7 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.change.evidence import Changes, Evidence
 from bordercase.change.groups.group import FIELDS, Group
 from bordercase.change.groups.named import Partition
+from bordercase.change.groups.search import Candidate
 from bordercase.change.materiality import Outcomes, harmed_in_label, harmed_overall
 from bordercase.change.paired_fields import FieldSource
 from bordercase.change.significance import ALPHA, PairedTests
@@ -134,16 +135,19 @@ def tally_groups(
     return tallies
 
 
-def confirm_candidate(
-    tally: Tally, label: int | None, searched: float, found_by: str
-) -> Iterator[Group]:
-    """The one group that a search proposed, if all the rows bear it out."""
-    overall, by_label = tally.tests()
-    fell, _, labels_fell = tally.harmed()
-    p_value, loss, _ = (each[label or 0] for each in (overall if label is None else by_label))
-    is_large = fell[0] if label is None else labels_fell[0, label]
-    if is_large and loss > 0 and p_value * searched < ALPHA:
-        yield tally.group(0, label, float(p_value * searched), WORSE, found_by)
+def confirm_candidates(
+    candidates: Sequence[Candidate], tallies: Sequence[Tally], found_by: str
+) -> list[Group]:
+    """The groups that a search proposed and that all rows bear out. Their tallies come first."""
+    groups = []
+    for (_, label, correction), tally in zip(candidates, tallies, strict=False):
+        overall, by_label = tally.tests()
+        fell, _, labels_fell = tally.harmed()
+        p_value, loss, _ = (each[label or 0] for each in (overall if label is None else by_label))
+        is_large = fell[0] if label is None else labels_fell[0, label]
+        if is_large and loss > 0 and p_value * correction < ALPHA:
+            groups.append(tally.group(0, label, float(p_value * correction), WORSE, found_by))
+    return groups
 
 
 def judge_named(tally: Tally, fields: int) -> Iterator[Group]:

@@ -33,7 +33,7 @@ def lost_groups(
     if not (conditions or classes):
         return []
     singles = SliceCounts.singles([*map(both.meets, conditions), *(labels == c for c in classes)])
-    shares = singles.holding(is_old) / old_rows - singles.holding(~is_old) / (~is_old).sum()
+    shares = singles.count_among(is_old) / old_rows - singles.count_among(~is_old) / (~is_old).sum()
     paired = np.argsort(-shares[: len(conditions)], kind="stable")[:MOST_PAIRED]
     slices = singles.with_pairs(
         np.sort(np.concatenate([paired, singles.first[len(conditions) :][:MOST_PAIRED]]))
@@ -44,7 +44,9 @@ def lost_groups(
     left = np.ones(len(labels), np.bool_)
     while len(found) < MOST_LOST and (left & is_old).any():
         evidence = _evidence(
-            slices.holding(left & is_old), slices.holding(left & ~is_old), is_old[left].mean()
+            slices.count_among(left & is_old),
+            slices.count_among(left & ~is_old),
+            is_old[left].mean(),
         )
         clear = evidence > needed
         slices, needed, evidence = slices.select(clear), needed[clear], evidence[clear]

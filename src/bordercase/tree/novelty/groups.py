@@ -60,7 +60,7 @@ class NovelGroup:
         Args:
             most: The most rows to return.
         """
-        return rows_at(self.rows, _spread(self.positions, most))
+        return rows_at(self.rows, _evenly_spaced(self.positions, most))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -125,17 +125,17 @@ def find_novel_groups(
             own = group == owner
             members.append(flagged[own][np.argsort(away[own], kind="stable")])
             called.append([(rows.classes[c], count) for c, count in _commonest(classes[own])])
-    asked = [_spread(each, CASE_ROWS) for each in members]
+    asked = [_evenly_spaced(each, CASE_ROWS) for each in members]
     take = taker(rows, np.concatenate([flagged[:0], *asked]))
     groups, remaining = [], len(flagged)
     for n, positions in enumerate(members):
-        cases = _cases_for(tree, _nearest_cases(tree, take(asked[n])))
+        cases = _commonest_cases(tree, _nearest_cases(tree, take(asked[n])))
         groups.append(NovelGroup(n + 1, rows, positions, called[n], cases, remaining > by_chance))
         remaining -= len(positions)
     return tuple(groups)
 
 
-def _spread(positions: Ints, most: int) -> Ints:
+def _evenly_spaced(positions: Ints, most: int) -> Ints:
     count = min(most, len(positions))
     return np.asarray(positions[np.arange(count) * len(positions) // count])
 
@@ -156,7 +156,7 @@ def _nearest_cases(tree: CaseTree, rows: Predictions) -> Ints:
     return np.asarray(np.where(cases[SUPPORT] == NONE, cases[FINAL], cases[SUPPORT]))
 
 
-def _cases_for(tree: CaseTree, nearest: Ints) -> list[Row]:
+def _commonest_cases(tree: CaseTree, nearest: Ints) -> list[Row]:
     """The commonest of the rows' nearest cases; of different classes, as far as there are any."""
     ranked = np.array([case for case, _ in _commonest(nearest)])
     firsts = np.unique(tree.flat.classes[ranked], return_index=True)[1]
@@ -165,6 +165,7 @@ def _cases_for(tree: CaseTree, nearest: Ints) -> list[Row]:
 
 
 def _reach(centres: Floats, classes: Ints) -> float:
+    """REACH times the median distance from a class's middle to that of the nearest other."""
     middles = kmeans.means(centres, classes)
     if len(middles) < 2:
         return REACH / 2  # the points are of length 1
