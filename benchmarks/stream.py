@@ -1,6 +1,6 @@
 """The case learner beside MOA's SAM-kNN and river's kNN, and what a stable model costs."""
 
-import resource
+import multiprocessing
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 import bordercase as bc
+from benchmarks.one_build import peak_bytes
 from benchmarks.quality import Line
 from benchmarks.sets import Sets
 from benchmarks.speed import best_times
@@ -177,19 +178,23 @@ def single_rows(sets: Sets) -> Iterator[Line]:
 
 
 def memory(_: Sets) -> Iterator[Line]:
+    """In a process of its own, since the peak of an earlier section would hide any growth."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        yield from pool.apply(_peaks)
+
+
+def _peaks() -> list[Line]:
     """A stream that drifts every 2,000 rows, with an id and a text that never repeat."""
     monitor, rng, size = bc.stream.Monitor(), np.random.default_rng(0), 50_000
+    lines: list[Line] = []
     for part in range(1, 101):
         rows, X = np.arange(monitor.rows, monitor.rows + size), rng.random((size, 4))
         columns = dict(enumerate(X.T)) | {"id": rows, "note": rows.astype(str).tolist()}
         monitor.run(columns, (X[:, 0] > 0.5) ^ (X[:, 1] > rows // 2000 % 4 / 4))
         if part in (10, 20, 50, 100):
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            yield {
-                "rows": f"{monitor.rows:,}",
-                "updates": len(monitor.state.history),
-                "peak MB": f"{peak:.0f}",
-            }
+            line = {"rows": f"{monitor.rows:,}", "updates": len(monitor.state.history)}
+            lines.append(line | {"peak MB": f"{peak_bytes() / 2**20:.0f}"})
+    return lines
 
 
 def _learners(name: str, X: np.ndarray, y: np.ndarray) -> Line:
