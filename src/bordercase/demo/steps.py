@@ -11,9 +11,12 @@ from bordercase.base.arrays import Array
 from bordercase.base.formatting import percent
 from bordercase.demo.sample import pixels, predict, train_network
 from bordercase.reasons.explainer import ALTERNATIVES
+from bordercase.report.pages import indexed_page
 from bordercase.result import Result
 from bordercase.rows.predictions import Predictions
 from bordercase.tree.tree import Tree
+
+INDEX = "index.html"
 
 # The pair whose boundary is shown: easy for anyone to judge by eye.
 PAIR = ("sneaker", "boot")
@@ -46,9 +49,26 @@ class FirstModel(NamedTuple):
     tree: Tree
 
 
-class Step(NamedTuple):
-    about: str  # what was done, and anything that was staged for it
-    pages: Mapping[str, Result]  # by file name; the first is the step's answer
+class Page(NamedTuple):
+    title: str
+    sentence: str
+    html: str
+
+
+class Step:
+    """What a step leaves. It is only text, so another process can send it.
+
+    Args:
+        about: What was done, and anything that was staged for it.
+        results: By the file name of their pages. The first is the step's answer.
+    """
+
+    def __init__(self, about: str, results: Mapping[str, Result]) -> None:
+        self.about = about
+        self.pages = {
+            name: Page(result.title, result.sentence, indexed_page(result, INDEX))
+            for name, result in results.items()
+        }
 
 
 def explaining(first: FirstModel) -> Step:
@@ -103,9 +123,8 @@ def retraining(first: FirstModel) -> Step:
     )
 
 
-def novelty(first: FirstModel) -> Step:
+def novelty(images: Array, labels: Array) -> Step:
     """A model that never saw a bag meets some."""
-    images, labels = first.images, first.labels
     known, unseen = np.flatnonzero(labels != UNSEEN), np.flatnonzero(labels == UNSEEN)
     train, holdout, ordinary = np.split(known, [KNOWN_ROWS, KNOWN_ROWS + HOLDOUT_ROWS])
     rows = predict(train_network(images[train], labels[train]), images, labels)

@@ -13,12 +13,18 @@ import numpy as np
 import bordercase as bc
 from bordercase.base.formatting import printable
 from bordercase.demo.sample import TRAINING_ROWS, predict, read_sample, train_network
-from bordercase.demo.steps import FirstModel, audit, explaining, novelty, retraining, streaming
+from bordercase.demo.steps import (
+    INDEX,
+    FirstModel,
+    audit,
+    explaining,
+    novelty,
+    retraining,
+    streaming,
+)
 from bordercase.io.write import Writer, write_files
-from bordercase.report.pages import index_page, indexed_page
+from bordercase.report.pages import index_page
 
-STEPS = (explaining, retraining, novelty, audit)
-INDEX = "index.html"
 CREDIT = "Images: Fashion-MNIST, by Zalando Research (MIT licence)."
 
 
@@ -30,20 +36,20 @@ def tour(folder: Path) -> tuple[dict[str, Any], str]:
         raise bc.InputError(f"The folder {folder} cannot be made: {error.strerror}.") from None
     _spare_other_files(folder)
     images, labels = read_sample()
-    # The stream needs none of the rest. In a process of its own, its kernels compile meanwhile.
+    # Two steps need nothing of the first model. A second process compiles and runs them meanwhile.
     with ProcessPoolExecutor(1, get_context("spawn"), logging.disable) as other:
         stream = other.submit(streaming, images, labels)
+        unseen = other.submit(novelty, images, labels)  # by then, the builder is in the cache
         network = train_network(images[:TRAINING_ROWS], labels[:TRAINING_ROWS])
         rows = predict(network, images, labels)
         train, new = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
         bc.build_tree(train).save(folder / "model.cases")
         tree = bc.load_tree(folder / "model.cases")
-        steps = [step(FirstModel(network, images, labels, train, new, tree)) for step in STEPS]
-        steps.append(stream.result())
+        first = FirstModel(network, images, labels, train, new, tree)
+        explained, retrained, audited = explaining(first), retraining(first), audit(first)
+        steps = [explained, retrained, unseen.result(), audited, stream.result()]
 
-    pages = {
-        name: indexed_page(result, INDEX) for step in steps for name, result in step.pages.items()
-    }
+    pages = {name: page.html for step in steps for name, page in step.pages.items()}
     pages[INDEX] = index_page(steps, CREDIT)
     writers: dict[Path, bytes | Writer] = {
         folder / name: page.encode() for name, page in pages.items()

@@ -41,7 +41,7 @@ def indexed_page(result: Result, index: str) -> str:
 
 
 def index_page(steps: Iterable[Any], credit: str) -> str:
-    """A page of links. Each step has a text `about` it, and its results as `pages` by file name."""
+    """A page of links. Each step has a text `about` it, and its `pages` by file name."""
     return _render(
         "page.html", view="index", title="A tour", prefix="bc", steps=steps, credit=credit
     )
