@@ -74,6 +74,6 @@ def test_the_range_that_is_called_contested_is_the_true_one():
     assert bc.build_tree(rows).explain(rows).contested.tolist() == [False, True, True, False]
 
 
-@pytest.mark.parametrize("value", [0.1 + 0.2, 1 / 3, 123456.78, 1234567.25])
+@pytest.mark.parametrize("value", [0.1 + 0.2, 1 / 3, 123456.78, 1234567.25, 1.304e23])
 def test_a_sentence_and_a_table_give_a_value_the_same_digits(value):
     assert value_in_words(value).replace(",", "") == field_text(value)

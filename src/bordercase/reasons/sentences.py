@@ -27,7 +27,8 @@ def value_in_words(value: Any) -> str:
     if value is None:
         return "empty"
     if isinstance(value, float):
-        value = int(value) if value.is_integer() else float(number_text(value))
+        value = float(number_text(value))
+        value = int(value) if value.is_integer() and abs(value) < 1e15 else value
     # A year has no comma.
     text = f"{value:,}" if type(value) in (int, float) and abs(value) >= 10_000 else str(value)
     text = re.sub(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", text)
