@@ -206,16 +206,20 @@ def _type(annotation: ast.expr | None) -> str:
         case ast.Subscript(ast.Name(name)) if name in _links():
             return _links()[name]
         case ast.Subscript(ast.Name("dict" | "Mapping"), ast.Tuple([key, value])):
-            return f"dict from {_type(key)} to {_type(value)}"
+            return f"dict from {_type(key)} to {_inner_type(value)}"
         case ast.Subscript(ast.Name("tuple"), ast.Tuple([item, ast.Constant()])):
-            return f"tuple of {_type(item)}"
+            return f"tuple of {_inner_type(item)}"
         case ast.Subscript(ast.Name("tuple"), ast.Tuple(items)):
             return f"({', '.join(map(_type, items))})"
         case ast.Subscript(ast.Name(name), item):
-            inner = _type(item)
-            return f"{name.lower()} of {f'({inner})' if ' or ' in inner else inner}"
+            return f"{name.lower()} of {_inner_type(item)}"
     name = ast.unparse(annotation)
     return _links().get(name) or TYPE_WORDS.get(name, name)
+
+
+def _inner_type(annotation: ast.expr) -> str:
+    words = _type(annotation)
+    return f"({words})" if " or " in words else words
 
 
 if __name__ == "__main__":

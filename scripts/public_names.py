@@ -87,7 +87,7 @@ INTERNAL = {
         "stored take"
     ),
     "Predictions": (
-        "chunks code_column fetch id_at id_digest in_memory in_order keys label_codes label_column "
+        "chunks code_column fetch id_at id_digest in_memory in_order keys label_column "
         "located map_chunks mapped of replace row_keys schema take with_labels with_schema"
     ),
     "Region": "positions summary",

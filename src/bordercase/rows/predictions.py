@@ -56,6 +56,7 @@ class Predictions:
         decided: The same with the threshold and the model's own decisions built in, so that a row's
             largest value is its class.
         labels: Each row's label, or None if none was given.
+        label_codes: Each label's position in `classes`; negative if it is missing or is no class.
         features: The embedding, or None.
         items: The rows' images, texts and fields.
         shareable: True for each row that may become a case, if a column said so.

@@ -62,11 +62,12 @@ class Counts(NamedTuple):
     """How many of the explained rows need a second look.
 
     Attributes:
-        rows: All of them.
+        rows: The number of rows explained.
         disagreements: The rows whose descent ends in another class than the model's.
         contested: The rows whose margin is below 0.5.
         far: The rows that have no case of their class near them.
-        compared_by: For each thing that rows are compared by, the best first, the rows that were.
+        compared_by: How many rows were compared by each of features, images and so on, the best
+            first.
     """
 
     rows: int

@@ -147,6 +147,7 @@ class Run(Generic[Updates], PlottableResult):
 
     @property
     def curve(self) -> ErrorCurve:
+        """Both models' errors over time."""
         return error_curve(self.timeline)
 
     @property
