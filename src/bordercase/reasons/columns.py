@@ -147,10 +147,11 @@ def _pandas_with_cells(column: Any, rows: Ints, values: list[Any], codes: Ints) 
 
 
 def _array_with_cells(array: Array, rows: Ints, values: list[Any], codes: Ints) -> Array:
-    has_text = any(isinstance(value, str) for value in values[:2])  # one of them may be a gap
-    if array.dtype.kind == "O" or (has_text and array.dtype.kind == "f"):  # gaps alone are floats
-        gap = None if None in values and any(cell is None for cell in array) else np.nan
-        new = np.fromiter((gap if value is None else value for value in values), object)
+    has_text = any(isinstance(value, str) for value in values)
+    # A column of texts in which all are missing has the type of floats.
+    if array.dtype.kind == "O" or (has_text and array.dtype.kind == "f"):
+        missing = None if None in values and any(cell is None for cell in array) else np.nan
+        new = np.fromiter((missing if value is None else value for value in values), object)
     else:
         new = np.array(values, str if array.dtype.kind == "U" else array.dtype)
     cells = array.astype(np.result_type(array.dtype, new.dtype))

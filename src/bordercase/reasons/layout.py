@@ -107,7 +107,7 @@ def find_layout(cases: Predictions, batch: Any, given: Items, names: Sequence[An
     if not layout.kinds:
         wanted = (NOT_FOUND[kind].format(listed(cases.schema.fields)) for kind in kinds)
         raise InputError(
-            "The inputs hold nothing that the tree's cases could lend. "
+            "The inputs hold nothing that could be borrowed from the tree's cases. "
             f"Those have {'; or '.join(wanted)}."
         )
     return layout

@@ -1,7 +1,7 @@
 """The interface behind which fields, words and patches are alike: parts that can be changed.
 
 A change to a part is one number, whose meaning is up to the kind of part: a field's new value, the
-case that lends a patch, the word that is added. NaN leaves the part as it is.
+case that a patch comes from, the word that is added. NaN leaves the part as it is.
 """
 
 from abc import ABC, abstractmethod

@@ -160,11 +160,11 @@ class RowDetails:
     @cached_property
     def text(self) -> list[Attribution]:
         """The text in runs, whose values are the runs themselves."""
-        weighed = {each.name.casefold(): each for each in self.words}
-        strongest = sorted(weighed, key=lambda word: -abs(weighed[word].weight))[:MOST_MARKS]
+        by_word = {each.name.casefold(): each for each in self.words}
+        strongest = sorted(by_word, key=lambda word: -abs(by_word[word].weight))[:MOST_MARKS]
         unweighed = Attribution("", "", 0, 0)
         runs = _runs(self.item.text or "", strongest)
-        return [weighed.get(run.casefold(), unweighed)._replace(value=run) for run in runs]
+        return [by_word.get(run.casefold(), unweighed)._replace(value=run) for run in runs]
 
     @cached_property
     def alternatives(self) -> list[Alternative]:
@@ -182,13 +182,13 @@ class RowDetails:
     @cached_property
     def _attributions(self) -> list[tuple[str, Attribution]]:
         """Each part with the noun for its kind."""
-        found, fields, weighed = self.finding, self.item.fields or {}, []
+        found, fields, attributions = self.finding, self.item.fields or {}, []
         largest = max(map(abs, found.weights), default=0) or 1
         for part, name, weight in zip(found.parts, found.names, found.weights, strict=True):
             kind, at = self._parts.kind_of(part)
             value = self._box(at) if kind.noun == "patch" else fields.get(name)
-            weighed.append((kind.noun, Attribution(name, value, weight, weight / largest)))
-        return weighed
+            attributions.append((kind.noun, Attribution(name, value, weight, weight / largest)))
+        return attributions
 
     def _box(self, patch: int) -> tuple[float, float, float, float]:
         """In shares of the image's width and height."""

@@ -13,7 +13,7 @@ from bordercase.reasons.variants import Extensions, Variants, least_by_row
 # flips first. More pieces find nearer values where the model is not monotonic, in more calls.
 PIECES = 4
 # To take several steps in one batch, a request of few rows may spend this share of the calls that
-# it can spare. More makes fewer batches, each with more values that turn out not to be needed.
+# it can spare. More makes fewer batches, each with more values that prove unneeded.
 LOOKAHEAD_SHARE = 0.07
 
 
@@ -36,18 +36,18 @@ def pruned(scorer: VariantScorer, found: Variants, walked: Mask) -> Variants:
 
 def _drop_together(scorer: VariantScorer, found: Variants, variant: Ints, part: Ints) -> None:
     """Each of these edits can go alone. Drops the first 1, 2, 4... of them that can go together."""
-    turn, turns = rank_within(variant), np.full(found.values.shape, np.inf)
-    turns[variant, part] = turn
-    tried = np.flatnonzero((turn > 0) & (turn & (turn + 1) == 0))
+    rank, ranks = rank_within(variant), np.full(found.values.shape, np.inf)
+    ranks[variant, part] = rank
+    tried = np.flatnonzero((rank > 0) & (rank & (rank + 1) == 0))
 
     def values_at(at: Ints) -> Array:
         own = variant[tried[at]]
-        return np.where(turns[own] <= turn[tried[at], None], np.nan, found.values[own])
+        return np.where(ranks[own] <= rank[tried[at], None], np.nan, found.values[own])
 
     flipped = tried[scorer.ask(found.rows[variant[tried]], values_at).reached]
     last = np.zeros(len(found.rows), int)
-    np.maximum.at(last, variant[flipped], turn[flipped])
-    found.values[turns <= last[:, None]] = np.nan
+    np.maximum.at(last, variant[flipped], rank[flipped])
+    found.values[ranks <= last[:, None]] = np.nan
 
 
 def moved_back(scorer: VariantScorer, found: Variants) -> Variants:
