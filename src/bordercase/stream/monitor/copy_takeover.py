@@ -8,12 +8,7 @@ import math
 
 import numpy as np
 
-from bordercase.stream.learner.timeline import (
-    FAR_BEHIND,
-    LABELLED,
-    SETTLED_ROWS,
-    is_far_behind,
-)
+from bordercase.stream.learner.timeline import FAR_BEHIND, LABELLED, SETTLED_ROWS, is_far_behind
 from bordercase.stream.monitor.monitor_state import MonitorState
 from bordercase.stream.monitor.pairs import CasePair
 from bordercase.stream.monitor.sequential_test import places_since

@@ -11,11 +11,7 @@ from bordercase.base.errors import InputError
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.schema.classes import MISSING
 from bordercase.schema.label_encoder import LabelEncoder
-from bordercase.schema.named_columns import (
-    columns_as_dicts,
-    is_id,
-    named_row,
-)
+from bordercase.schema.named_columns import columns_as_dicts, is_id, named_row
 from bordercase.schema.values import is_present
 from bordercase.stream.learner.arrays import (
     EMPTY,

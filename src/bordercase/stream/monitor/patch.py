@@ -11,12 +11,7 @@ from bordercase.base.arrays import Array, Ints
 from bordercase.kernels.compile import inlined, kernel
 from bordercase.schema.label_encoder import LabelEncoder
 from bordercase.stream.learner import edits
-from bordercase.stream.learner.arrays import (
-    VOTING,
-    CaseArrays,
-    empty_cases,
-    with_columns,
-)
+from bordercase.stream.learner.arrays import VOTING, CaseArrays, empty_cases, with_columns
 from bordercase.stream.learner.case_base import CaseBase, Snapshot
 from bordercase.stream.learner.case_learner import CaseLearner
 from bordercase.stream.learner.scaling import scale_feature
