@@ -27,6 +27,14 @@ def test_diff_gives_what_python_does(diff):
     assert "0 added, 0 removed, 0 relabelled" in text
 
 
+def test_a_column_may_have_a_comma_in_its_name(diff, run):
+    towns = pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("Lima")).otherwise(pl.lit("Oslo"))
+    pl.read_csv("new.csv").with_columns(towns.alias("town, now"), a=1, b=2).write_csv("towns.csv")
+    words = ["diff", "towns.csv", "bad.csv", "--by", "town, now", "--show", "a, b", "--json"]
+    named = {group["conditions"][0]["field"] for group in run(words)["groups"] if group["named"]}
+    assert named == {"town, now"}
+
+
 def test_a_tripped_gate_exits_with_1_and_still_writes_its_files(diff, tmp_path):
     outputs = "-o out.csv --report out.html --markdown out.md"
     assert "verdict is worse" in diff(f"new.csv bad.csv --fail-on worse {outputs}", 1)

@@ -58,6 +58,7 @@ def diff(
 ) -> None:
     """Explain what changed between two models, or between two trees."""
     from bordercase.change.opening import open_pair
+    from bordercase.schema.column_names import find_columns
     from bordercase.tree.file_format import is_tree_file
 
     outputs = Outputs((old, new, old_train, new_train), json, report, output, markdown=markdown)
@@ -68,10 +69,12 @@ def diff(
             )
         outputs.deliver(bc.compare_trees(old, new))
         return
-    shown, groups, weights = _names(reading.pop("show")), _names(by), _costs(costs)
+    shown, groups, weights = reading.pop("show") or [], by or [], _costs(costs)
     read = partial(outputs.read, **reading)
     with progress_bar():
         before, after = open_pair(old, new, [*shown, *groups, *filter(None, [unit])], read)
+        fields = list(dict.fromkeys([*before.schema.fields, *after.schema.fields]))
+        shown, groups = ([*map(str.strip, find_columns(n, fields))] for n in (shown, groups))
         trains: tuple[Any, Any] = old_train, new_train
         if old_train and new_train:
             trains = open_pair(old_train, new_train, [*shown, *groups], read)
@@ -90,10 +93,6 @@ def diff(
         )
     with gated(result.failures()):
         outputs.deliver(result)
-
-
-def _names(given: list[str] | None) -> list[str]:
-    return [name.strip() for names in given or () for name in names.split(",")]
 
 
 def _costs(given: list[str] | None) -> dict[str, float] | None:

@@ -70,7 +70,7 @@ def assign_roles(
     """
     given = options.columns.completed(options.known, names)
     scores, show = (tuple(require_columns(each, names)) for each in (given.scores, given.show))
-    show += tuple(filter(None, (find_column(name, names) for name in options.show_if_present)))
+    show += tuple(filter(None, find_columns(options.show_if_present, names).values()))
     named = {role: getattr(given, f"{role}_column", None) for role in own_names}
     named["cost"] = options.cost
     columns = {role: _one(name, names) for role, name in named.items() if name is not None}

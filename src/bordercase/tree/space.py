@@ -18,6 +18,7 @@ from bordercase.rows.items import Items
 from bordercase.rows.likeness import embed, likeness_kinds
 from bordercase.rows.predictions import Predictions
 from bordercase.schema.schema import Schema
+from bordercase.sources.lean_rows import keeping
 from bordercase.sources.protocol import RowSource
 from bordercase.sources.sampling import draw_evenly
 from bordercase.tree.fields import (
@@ -77,7 +78,7 @@ class Space:
             )
         if space.name != "fields" and not rows.schema.fields:
             return space
-        sample = draw_evenly(rows.mapped(_only_fields), SCALE_ROWS, seed, shareable_only=True)
+        sample = draw_evenly(keeping(rows, "fields"), SCALE_ROWS, seed, shareable_only=True)
         table = _shown(sample)
         found = tuple(_training_field(each, rows.schema) for each in table)
         numbers = (each for each in found if isinstance(each, Number))
@@ -244,10 +245,6 @@ def _bare(name: str, rows: Schema) -> Space:
     if not rows.feature_count:
         raise InputError("space='features' needs features, and these rows have none.")
     return Space(name, rows.feature_count, feature_count=rows.feature_count)
-
-
-def _only_fields(rows: Predictions) -> Predictions:
-    return rows.replace(features=None, items=Items(fields=rows.items.fields))
 
 
 def _shown(rows: Predictions) -> pl.DataFrame:
