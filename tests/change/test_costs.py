@@ -19,7 +19,9 @@ def test_missing_every_fraud_among_many_rows_is_worse(scores):
     result = bc.compare(old, new, labels=fraud.astype(int))
     expected = {"class": 1, "rows": 40, "old_recall": 1, "new_recall": 0, "verdict": "worse"}
     assert result.summary()["by_class"][1].items() >= expected.items()
-    assert result.failures("worse") == ["The verdict is worse."]
+    assert result.failures("worse") == [
+        "The verdict is worse: the new model is clearly worse for the class “1”."
+    ]
 
 
 def test_a_model_that_never_alerts_is_worse_and_its_repair_better():

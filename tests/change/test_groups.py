@@ -17,7 +17,10 @@ LIMA = where(TABLE, pl.col("town") == "Lima") & where(TABLE, pl.col("age") > 55)
 
 def test_a_group_that_is_harmed_behind_a_better_whole_is_named():
     result = compared(noisy(ODDS, 0, 2.5), ODDS - 6 * LIMA, DESERVES, TABLE)
-    assert (result.verdict, result.failures("worse")) == ("mixed", ["The verdict is mixed."])
+    assert result.verdict == "mixed"
+    assert result.failures("worse")[0].startswith(
+        "The verdict is mixed: the new model is clearly worse for “yes” rows where town is Lima"
+    )
     group = json.loads(json.dumps(result.summary(), allow_nan=False))["groups"][0]
     town, age = group["conditions"]
     assert town == {"field": "town", "op": "==", "value": "Lima"}
@@ -257,3 +260,6 @@ def test_the_markdown_gives_no_cut_that_singles_out_a_few_rows():
     assert "salary is over 654000" in result.sentence
     assert "salary is in a narrow range" in (markdown := result.to_markdown())
     assert "654" not in markdown
+    [reason] = result.failures("worse")
+    assert "salary is in a narrow range" in reason
+    assert "654" not in reason

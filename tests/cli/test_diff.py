@@ -47,6 +47,7 @@ def test_a_tripped_gate_exits_with_1_and_still_writes_its_files(diff, tmp_path):
     ("line", "cause"),
     [
         ("bare.csv bare.csv --fail-on worse", "needs labels"),
+        ("bare.csv bare.csv --fail-on worse", "--label-column"),
         ("new.csv bad.csv --fail-on better", "must be 'worse'"),
         ("new.csv bad.csv --max-changed 5", "from 0 to 1"),
         ("model.cases model.cases --fail-on worse", "not trees"),
@@ -127,3 +128,21 @@ def test_the_example_of_a_ci_job_fails_and_leaves_its_summary(run):
     command = re.search(r"bordercase (diff .*?)\n\n", job, re.DOTALL)[1]
     run(re.sub(r"--show \S+", "--show sex,town,age", command), 1)
     assert "town is Lima" in Path("summary.md").read_text("utf-8")
+
+
+def test_a_tripped_gate_says_who_is_harmed(diff):
+    said = diff("new.csv bad.csv --fail-on worse --markdown out.md", 1)
+    reason = "The verdict is worse: the new model is clearly worse for the class “dog”"
+    assert f"Failed: {reason}" in said
+    assert f"- **Failed:** {reason}" in Path("out.md").read_text("utf-8")
+
+
+def test_only_a_harm_leads_to_advice_on_its_causes(diff):
+    assert "--old-train" in diff("new.csv bad.csv")
+    assert "--old-train" not in diff("bad.csv new.csv --markdown out.md")
+    assert "--old-train" not in Path("out.md").read_text("utf-8")
+
+
+def test_an_unknown_field_is_answered_with_the_columns(diff):
+    pl.read_csv("new.csv").with_columns(town=pl.lit("Lima")).write_csv("towns.csv")
+    assert re.search("Choose among .*'town'", diff("towns.csv bad.csv --show all", 2))

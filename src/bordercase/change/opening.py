@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from bordercase.base.errors import InputError
+from bordercase.base.formatting import listed
 from bordercase.base.spelling import normalize_name
 from bordercase.rows.alignment import from_scores
 from bordercase.rows.items import as_fields
@@ -68,7 +69,11 @@ def field_named(name: str, sides: Sequence[RowSource], option: str) -> str:
         " The rows were read without it: pass the file or the data frame itself, or read it with "
         f"show={name!r}."
     )
-    raise InputError(f"There is no column {name!r} for {option} on either side.{remedy * unread}")
+    others = dict.fromkeys(n for s in sides for n in (*s.schema.fields, *s.schema.roles.free))
+    choices = f" Choose among {listed(others, 20)}." * bool(others)
+    raise InputError(
+        f"There is no column {name!r} for {option} on either side.{remedy if unread else choices}"
+    )
 
 
 def columns_of_by(by: Any) -> tuple[list[str], dict[str, Any]]:

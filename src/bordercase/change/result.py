@@ -140,8 +140,17 @@ class Comparison(MarkdownResult):
             max_changed: Sets a gate that trips if a larger share of the rows changed class.
         """
         share = self.changed_share.value
-        return replace(
-            self, gates=run_gates(self.pairing, self.verdict, share, fail_on, max_changed)
+        gates = run_gates(self.pairing, self.verdict, self._harmed, share, fail_on, max_changed)
+        return replace(self, gates=gates)
+
+    @property
+    def _harmed(self) -> list[str]:
+        """Who is clearly worse off, as exactly as is known, and without a rare value."""
+        worse = (region for region in self.regions if region.verdict == WORSE)
+        return (
+            [harm.redacted_name for harm in self.harms]
+            or [f"the rows that went from {region.name}" for region in worse]
+            or ["all rows together"]
         )
 
     def failures(self, fail_on: str | None = None, max_changed: float | None = None) -> list[str]:

@@ -45,7 +45,7 @@ def report_failure(error: BaseException) -> int:
 def _explain(error: BaseException) -> tuple[int, str]:
     match error:
         case GateError():
-            return GATE_TRIPPED, " ".join(["Failed:", *error.args])
+            return GATE_TRIPPED, printable(" ".join(["Failed:", *error.args]))
         case InputError():
             return BAD_INPUT, f"Error: {printable(str(error))}"
         case OutputError() | OSError():

@@ -22,7 +22,7 @@ STATUSES = ("kept", "added", "dropped")
 def comparison(result: Comparison) -> Iterator[RenderableType]:
     yield plain(result.decision)
     for gate in result.gates:
-        yield plain(f"  {'Tripped' if gate.tripped else 'Passed'}: {gate.rule}. {gate.reason}")
+        yield plain(f"  {'Failed' if gate.tripped else 'Passed'}: {gate.reason}")
     share, low, high = (percent(each, 2) for each in result.changed_share)
     yield plain(f"Changed: {share} (95% interval: {low} to {high}).")
     if result.accuracy_change:
@@ -39,7 +39,7 @@ def comparison(result: Comparison) -> Iterator[RenderableType]:
     if changes := result.data_changes:
         yield from (plain(f"In the training data, {each.text}.") for each in changes.fields)
         yield from (plain(f"{each.text}.") for each in changes.lost)
-    if result.changed or result.training:
+    if result.harms or result.training:
         yield plain(result.training_note)
 
 
