@@ -192,3 +192,11 @@ def test_features_true_takes_a_perceptrons_last_hidden_layer(activation):
     np.testing.assert_allclose(samples.softmax(logits), rows.proba, atol=1e-5)
     with pytest.raises(bc.InputError, match="has none"):
         bc.Predictions.from_model(LogisticRegression().fit(inputs, labels), inputs, features=True)
+
+
+def test_categories_that_a_csv_file_lost_are_asked_for():
+    table = pd.DataFrame({"town": ["Lima", "Oslo"] * 20, "age": range(40)})
+    model = needed("lightgbm").LGBMClassifier(n_estimators=1, n_jobs=1, verbose=-1)
+    model.fit(table.astype({"town": "category"}), [0, 1] * 20)
+    with pytest.raises(bc.InputError, match=r'Convert them with .astype\("category"\)'):
+        bc.Predictions.from_model(model, table)

@@ -164,6 +164,7 @@ def test_what_cannot_be_run_is_refused_with_its_cause():
         (of_people()[1], PEOPLE[["kids"]], "no column is 'net_pay', 'town'"),
         (of_people()[1], PEOPLE.assign(kids=0.5), "takes int64"),
         ("gone.onnx", INPUTS, "no such ONNX file"),
+        ("model.joblib", INPUTS, "Load the model in Python"),
         (__file__, INPUTS, "cannot be opened as an ONNX model"),
     ]:
         with pytest.raises(bc.InputError, match=cause):

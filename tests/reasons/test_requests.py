@@ -10,6 +10,8 @@ from applicants import Counting, applicants, from_logits, lender, lender_logits,
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
+import bordercase as bc
+
 NEW = applicants(40, seed=1)
 
 
@@ -85,3 +87,22 @@ def test_a_tree_keeps_no_model_alive_and_nothing_keeps_the_tree():
     del tree
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("row", [NEW.iloc[0], NEW.iloc[0].to_dict()])
+def test_a_row_that_is_no_table_is_told_how_to_become_one(loan_tree, row):
+    with pytest.raises(bc.InputError, match=r"is one row\. Pass a data frame of one row"):
+        loan_tree.explain(row, model=lender)
+
+
+def test_inputs_without_the_model_are_told_to_bring_it(loan_tree):
+    with pytest.raises(bc.InputError, match=r"among 'income'.* give explain the model with model="):
+        loan_tree.explain(NEW)
+
+
+@pytest.mark.parametrize("model", [lender, LogisticRegression()])
+def test_a_model_in_the_place_of_scores_is_recognised(loan_tree, model):
+    with pytest.raises(bc.InputError, match="is a model, and its scores are needed"):
+        loan_tree.explain(NEW, model)
+    with pytest.raises(bc.InputError, match="is a model, and its scores are needed"):
+        bc.compare(model, model)

@@ -30,6 +30,8 @@ from bordercase.schema.classes import as_classes
 
 # The names that sklearn-onnx gives the predicted class, the list of classes and a regression.
 LABEL, CLASSES, REGRESSION = ("label", "output_label"), "class_labels", "variable"
+# Files in which Python libraries save a model. Most are pickles, which run code when they are read.
+PYTHON_MODELS = (".joblib", ".pkl", ".pickle", ".pt", ".pth", ".json", ".ubj", ".txt", ".cbm")
 # The least share of rows in which the largest margin is the predicted class. Ties take the rest.
 MIN_AGREEMENT = 0.8
 # Inputs times plus and minus these show outputs that the rows at hand do not: logits beyond 0 to 1,
@@ -178,6 +180,12 @@ def _is_mirrored(scores: Array) -> bool:
 def _session(model: Any) -> Any:
     if is_loaded(model, "onnxruntime", "InferenceSession"):
         return model
+    named = isinstance(model, str | os.PathLike)
+    if named and Path(model).suffix.lower() in PYTHON_MODELS:
+        raise InputError(
+            f"{model} is not an ONNX file, which is the only kind that is opened by its path. "
+            "Load the model in Python, and pass it to Predictions.from_model or to explain."
+        )
     try:
         import onnxruntime
     except ImportError:
@@ -185,7 +193,6 @@ def _session(model: Any) -> Any:
             "Running an ONNX model needs ONNX Runtime. Install bordercase with its onnx extra, "
             "or run: pip install onnxruntime"
         ) from None
-    named = isinstance(model, str | os.PathLike)
     if named and not Path(model).is_file():
         raise InputError(f"{model} cannot be read: there is no such ONNX file.")
     options = onnxruntime.SessionOptions()

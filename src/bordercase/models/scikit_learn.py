@@ -39,6 +39,11 @@ BY_LARGEST_PROBABILITY = {
 }
 # Probabilities that are closer than this count as a tie.
 TIE = 1e-6
+# LightGBM's own message does not say what to do.
+LOST_CATEGORIES = (
+    " The columns that were pandas categories in training must be so here, and a CSV file does "
+    'not keep that. Convert them with .astype("category").'
+)
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda values: values,
     "logistic": lambda values: (1 + np.tanh(values / 2)) / 2,
@@ -125,7 +130,8 @@ class EstimatorScorer(Scorer):
             raise
         except ValueError as error:
             if not is_loaded(error, "sklearn.exceptions", "NotFittedError"):
-                raise InputError(f"The model cannot score these inputs: {error}") from error
+                hint = LOST_CATEGORIES * ("categorical_feature" in str(error))
+                raise InputError(f"The model cannot score these inputs: {error}{hint}") from error
             raise InputError("The model is not fitted. Fit it, or pass cv= and labels=.") from None
         return output._replace(decisions=self._decisions(predicted, output.scores))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from bordercase.base.errors import InputError, whole_number
 from bordercase.base.formatting import listed
+from bordercase.base.tensors import is_loaded
 from bordercase.models.from_model import run_model
 from bordercase.models.inputs import Batches
 from bordercase.reasons.columns import column_keys
@@ -85,6 +86,7 @@ def prepare(
     `options` are those of `from_model`.
     """
     _check_options(inputs, max_calls, options)
+    _refuse_bare_row(inputs, cases)
     rows, batches, caller = _scored(tree, model, inputs, options)
     count = min(len(rows), FIRST_IMAGES if "images" in cases.items.kinds else FIRST_ROWS)
     first = batches.take(np.arange(count))
@@ -135,6 +137,17 @@ def _check_options(inputs: Any, max_calls: int | None, options: Mapping[str, Any
         raise InputError("cv= scores each row with another model. Pass one fitted model.")
     if max_calls is not None:
         whole_number(max_calls, "max_calls", FEWEST_CALLS)
+
+
+def _refuse_bare_row(inputs: Any, cases: Predictions) -> None:
+    """`table.loc[7]` is a Series, and no longer has the column types that the model needs."""
+    if not (isinstance(inputs, Mapping) or is_loaded(inputs, "pandas", "Series")):
+        return
+    if any(name in inputs and np.isscalar(inputs[name]) for name in cases.schema.fields):
+        raise InputError(
+            f"This {type(inputs).__name__} is one row. Pass a data frame of one row, such as "
+            "table.loc[[7]] with two pairs of brackets, or DataFrame([row])."
+        )
 
 
 def _scored(

@@ -64,9 +64,10 @@ def _roles(head: Table, options: ReadOptions, headers: Mapping[str, Any]) -> Rol
     roles = replace(assign_roles(names, options, unfit=unfit), scores=scores, headers=sure.headers)
     if not scores and not (options.classes_suffice and "predicted" in roles.columns):
         raise NoColumnError(
-            f"No score columns were found among {listed(sure.free, 12) or 'the columns'}. Call "
-            "them p_CLASS or logit_CLASS, or name them with --scores. The outputs of multi-label "
-            "and regression models are not supported."
+            f"No score columns were found among {listed(names, 12)}. Call them p_CLASS or "
+            "logit_CLASS, or name them with --scores. If these are a model's inputs, score them "
+            "first with Predictions.from_model, or give explain the model with model= (--model). "
+            "The outputs of multi-label and regression models are not supported."
         )
     if "predicted" not in roles.columns and options.threshold is None:
         _refuse_other_decisions(head, roles, [n for n in decisions if n in aside & {*roles.free}])

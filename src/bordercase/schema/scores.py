@@ -62,6 +62,11 @@ def as_matrix(values: Any, name: str) -> Array:
         if matrix.dtype.kind != "f":
             matrix = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
+        if name == "scores" and (callable(values) or hasattr(values, "predict")):
+            raise InputError(
+                f"A {type(values).__name__} is a model, and its scores are needed here. Get them "
+                "from Predictions.from_model(model, inputs). explain takes the model as model=."
+            ) from None
         raise InputError(f"The {name} must be a table of numbers: {error}.") from None
     if matrix.ndim not in (1, 2):
         outputs = f" {MULTI_LABEL}" if name == "scores" and matrix.ndim == 3 else ""
