@@ -112,8 +112,8 @@ def test_hidden_inputs_stay_as_they_are_and_the_sentence_says_when_they_decide()
 def test_the_sentence_leads_with_the_reason_and_the_change(loan_tree):
     row = pd.DataFrame({"income": [20_000], "debt": 10.0, "age": 30, "job": "pilot", "sex": "f"})
     assert loan_tree.explain(row, model=lender)[0].sentence == (
-        "The model calls row 0 “refused” (88%), mainly because of income (20,000). "
-        "With income changed from 20,000 to 40,001, the model would say “approved”."
+        "The model calls row 0 “refused” (88%), mainly because of income (20000). "
+        "With income changed from 20000 to 40001, the model would say “approved”."
     )
 
 

@@ -46,7 +46,7 @@ def test_fields_have_bars_and_their_new_values(visit):
     assert page.locator(".bc-trio").count() == page.locator(".bc-warning").count() == 1
     assert fits(page)
     assert "income: 20000 → 40001" in drawn(one)
-    assert "With income changed from 20,000 to 40,001" in for_terminal(one)
+    assert "With income changed from 20000 to 40001" in for_terminal(one)
     stuck = tree.explain(ROW, model=lender, fixed=["income", "debt"])[0]
     assert "No change was found" in visit(stuck).inner_text(".bc-changes")
     assert "No change was found" in drawn(stuck)
@@ -150,3 +150,12 @@ def test_no_name_breaks_within_a_word_on_a_phone(visit):
             page = visit(result, viewport=PHONE)
             assert page.evaluate(BROKEN_WORDS) == []
             assert fits(page)
+
+
+@pytest.mark.parametrize("width", [360, 800, 1280])
+def test_the_classes_above_the_bars_stay_whole(visit, width):
+    tree = tree_for(lender, applicants(300), classes=["creditworthy", "unacceptable"], show=True)
+    page = visit(tree.explain(ROW, model=lender)[0], viewport={"width": width, "height": 700})
+    heights = [name.bounding_box()["height"] for name in page.locator(".bc-sides > *").all()]
+    assert len(heights) == 2
+    assert max(heights) < 26  # one line

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 import bordercase as bc
 from bordercase.reasons.sentences import value_in_words
 from bordercase.report.terminal import for_terminal
+from bordercase.report.tree_quality import rounded_share
 from bordercase.report.wording import contested_rule, field_text, short_name
 
 
@@ -76,4 +77,14 @@ def test_the_range_that_is_called_contested_is_the_true_one():
 
 @pytest.mark.parametrize("value", [0.1 + 0.2, 1 / 3, 123456.78, 1234567.25, 1.304e23])
 def test_a_sentence_and_a_table_give_a_value_the_same_digits(value):
-    assert value_in_words(value).replace(",", "") == field_text(value)
+    assert value_in_words(value) == field_text(value)
+
+
+@pytest.mark.parametrize("value", [None, 94110, 12612.0, 1250000.5])
+def test_a_sentence_and_a_table_spell_a_value_alike(value):
+    assert value_in_words(value) == field_text(value)
+
+
+@pytest.mark.parametrize(("share", "text"), [(0.96, "96%"), (0.995, "99.5%"), (1.0, "100%")])
+def test_a_rounded_share_has_no_idle_decimals(share, text):
+    assert rounded_share(share) == text

@@ -25,12 +25,9 @@ REGIONS = (
 
 def value_in_words(value: Any) -> str:
     if value is None:
-        return "empty"
-    if isinstance(value, float):
-        value = float(number_text(value))
-        value = int(value) if value.is_integer() and abs(value) < 1e15 else value
-    # A year has no comma.
-    text = f"{value:,}" if type(value) in (int, float) and abs(value) >= 10_000 else str(value)
+        return "missing"
+    # Digits are not grouped, here or in a table: a number may be a year or a postcode.
+    text = number_text(value) if isinstance(value, float) else str(value)
     text = re.sub(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", text)
     return shortened(text, LONGEST_VALUE)
 

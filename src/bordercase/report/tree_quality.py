@@ -17,13 +17,20 @@ class Measure(NamedTuple):
     meaning: str
     form: str  # count, share, rough share (of a sample) or distance
 
-    def of(self, measures: Measures) -> str:
+    def of(self, measures: Measures, rounded: bool = False) -> str:
         value = getattr(measures, self.key)
         if value is None or not measures.rows:
             return "n/a"
+        if self.form == "share" and rounded:
+            return rounded_share(value)
         if self.form.endswith("share"):
             return percent(value, 2 if self.form == "share" else 0)
         return f"{value:,}" if self.form == "count" else f"{value:.3f}"
+
+
+def rounded_share(share: float | None) -> str:
+    """A share that a tree holds, without decimals that its rounding has taken away."""
+    return percent(share, 1).replace(".0%", "%")
 
 
 class Figure(NamedTuple):

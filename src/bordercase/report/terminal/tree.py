@@ -24,6 +24,7 @@ from bordercase.report.tree_quality import (
     likeness_figures,
     likeness_warning,
     measures_of,
+    rounded_share,
 )
 from bordercase.report.wording import NOT_REASONS, contested_rule, threshold_rule
 from bordercase.rows.predictions import Predictions, Row
@@ -47,8 +48,8 @@ def built_tree(tree: Tree) -> Iterator[RenderableType]:
     held += ["labels"] * (cases.labels is not None) + ["features"] * (cases.features is not None)
     yield from _likeness(tree.quality, tree.space.compared_by)
     yield plain(
-        f"As a check, its paths agree with the model on {percent(quality.fidelity, 2)} "
-        f"of {counted(quality.rows, 'training row')}."
+        f"As a check, its paths agree with the model on {rounded_share(quality.fidelity)} "
+        f"of {counted(quality.rows, 'training row')}, rounded down."
     )
     yield plain(
         f"It holds its cases' {', '.join(held + cases.items.kinds)}. "
