@@ -9,7 +9,7 @@ from typing import Any
 # A Python block, and the output under it: a text block or a quotation.
 STEP = re.compile(r"```python\n((?s:.*?))```\n(\n```text\n(?s:.*?)```\n|\n(?:>.*\n)+)?")
 # Printed lines are wrapped, so that a reader need not scroll sideways to the end of a sentence.
-OUTPUT_WIDTH = 88
+OUTPUT_WIDTH = 78
 
 
 def with_current_output(page: str) -> str:
