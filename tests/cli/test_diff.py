@@ -145,4 +145,6 @@ def test_only_a_harm_leads_to_advice_on_its_causes(diff):
 
 def test_an_unknown_field_is_answered_with_the_columns(diff):
     pl.read_csv("new.csv").with_columns(town=pl.lit("Lima")).write_csv("towns.csv")
-    assert re.search("Choose among .*'town'", diff("towns.csv bad.csv --show all", 2))
+    said = diff("towns.csv bad.csv --show all", 2)
+    assert re.search("Choose among .*'town'", said)
+    assert "p_dog" not in said

@@ -69,7 +69,9 @@ def field_named(name: str, sides: Sequence[RowSource], option: str) -> str:
         " The rows were read without it: pass the file or the data frame itself, or read it with "
         f"show={name!r}."
     )
-    others = dict.fromkeys(n for s in sides for n in (*s.schema.fields, *s.schema.roles.free))
+    scores = {n for s in sides for n in s.schema.roles.scores}
+    columns = (n for s in sides for n in (*s.schema.fields, *s.schema.roles.free))
+    others = dict.fromkeys(n for n in columns if n not in scores)
     choices = f" Choose among {listed(others, 20)}." * bool(others)
     raise InputError(
         f"There is no column {name!r} for {option} on either side.{remedy if unread else choices}"
