@@ -42,6 +42,7 @@ def test_fields_have_bars_and_their_new_values(visit):
     assert len(widths) == 3
     assert max(widths) == widths[0] > 20
     assert page.locator(".bc-edits dd").first.inner_text() == "20000 → 40001"
+    assert page.locator(".bc-way .bc-answer").first.inner_text().startswith("approved (")
     assert "not that the change is possible or fair" in page.inner_text("body")
     assert page.locator(".bc-trio").count() == page.locator(".bc-warning").count() == 1
     assert fits(page)
