@@ -85,7 +85,7 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
     [
         ("Scores\n" + CLEAN, "line 1, 'Scores', is a title"),
         ("Scores,,,,\n" + CLEAN, "line 1: 'Scores' looks like a title"),
-        ("Scores\n" + SEMICOLONS, "'Scores'.*line 1: delete any title"),
+        ("Scores\n" + SEMICOLONS, "'Scores'.*If line 1 is a title"),
         (f"{HEADER}\n,,EUR,%,%\n{BODY}", "line 2, column p_café: .*units"),
         (CLEAN + "Total,,,1.75,2.25\n", "line 6: 'Total' looks like a totals row"),
         (CLEAN + "Mean,,,0.44,0.56\n", "line 6: 'Mean' looks like a totals row"),

@@ -200,4 +200,4 @@ def title_hint(file: Table) -> str:
     """For an error about missing columns, which a title causes by standing in for the header."""
     if file.header_place is None:
         return ""
-    return f" The header was read from {file.header_place}: delete any title or notes before it."
+    return f" If {file.header_place} is a title or a note, and not the header, delete it."

@@ -248,8 +248,8 @@ def _not_probabilities(row: int, problem: str) -> RowError:
         row,
         f"{problem}. If these are logits, say so with kind='logits' (--kind logits); if the wrong "
         "columns were read, name them with --scores. Vote counts must be divided by their sum. "
-        "The outputs of multi-label models (independent sigmoids) and of regression models are "
-        "not supported.",
+        "A model's inputs must be scored first, with Predictions.from_model. The outputs of "
+        "multi-label models (independent sigmoids) and of regression models are not supported.",
     )
 
 
