@@ -70,6 +70,19 @@ def test_a_frame_gives_the_model_its_columns_and_the_rows_only_those_asked_for()
     assert from_model(model, FRAME, show=True).items.fields.columns == list(FRAME)
 
 
+@pytest.mark.parametrize(
+    ("frame", "show", "expected"),
+    [
+        (pd.DataFrame({False: [1, 2], True: [3, 4]}), ["False", "True"], {"False": 1, "True": 3}),
+        (pl.DataFrame({"a": [1, 2]}), ["a", "a"], {"a": 1}),
+        (pl.DataFrame({"a": [1, 2]}), [], None),
+    ],
+)
+def test_show_takes_its_list_as_names_of_columns(frame, show, expected):
+    rows = from_model(lambda _: np.full((2, 2), 0.5), frame, show=show)
+    assert rows.row(0).fields == expected
+
+
 def test_classes_reorder_the_models_own_or_rename_them_with_their_labels():
     model = LogisticRegression().fit(INPUTS, NAMES[TRUTH])
     assert classes_of(from_model(model, INPUTS, classes=NAMES[::-1])) == list(model.predict(INPUTS))

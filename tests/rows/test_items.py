@@ -123,3 +123,13 @@ def test_a_dull_image_stays_dull_beside_the_others_of_its_set(mean, std, form):
     normalised = ((pixels / 255 - mean) / std).transpose(0, 3, 1, 2)
     rows = bc.Predictions([0.1, 0.9], items=form(normalised))[1:]
     np.testing.assert_array_equal(rows.row(0).item.image.image(), pixels[1])
+
+
+@pytest.mark.parametrize("names", [["a", "a"], [1, "1"]])
+def test_two_fields_of_one_name_are_refused_so_that_neither_is_lost(names):
+    with pytest.raises(bc.InputError, match="Two fields are named"):
+        item_of(pd.DataFrame([[1, 2]], columns=names))
+
+
+def test_a_field_with_an_empty_name_keeps_it():
+    assert item_of({"": [1], "column_0": [2]}).fields == {"": 1, "column_0": 2}

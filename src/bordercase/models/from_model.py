@@ -174,9 +174,11 @@ def _requested_items(inputs: Any, show: Any, items: Any) -> dict[str, Any]:
         return {"items": {f"x{at}": column for at, column in enumerate(matrix.T)}}
     if not hasattr(inputs, "columns"):
         raise InputError("show names columns of the inputs, which must then be a data frame.")
-    wanted = show if isinstance(show, bool | str) else list(show)
-    shown = columns if show is True else require_columns(as_names(wanted), list(columns))
-    return {"items": inputs if show is True else inputs[[columns[name] for name in shown]]}
+    if show is True:
+        return {"items": inputs}
+    wanted = show if isinstance(show, str) else list(show)
+    shown = require_columns(as_names(wanted), list(columns))
+    return {"items": {name: inputs[columns[name]] for name in shown}}
 
 
 def _batches(inputs: Any, model: Any, size: int | None, keep_items: bool) -> Batches:

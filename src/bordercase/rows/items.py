@@ -142,8 +142,12 @@ def as_texts(values: Any, rows: int) -> pl.Series:
 def as_fields(table: Any, rows: int) -> pl.DataFrame | None:
     # `items` takes the columns of a pandas frame in half the time that their names would.
     columns = table.items() if hasattr(table, "items") else ((n, table[n]) for n in table.columns)
-    fields = {str(n): as_series(column, rows, f"the field {n!r}") for n, column in columns}
-    return pl.DataFrame([each.alias(name) for name, each in fields.items()]) if fields else None
+    fields: dict[str, pl.Series] = {}
+    for name, column in columns:
+        if str(name) in fields:
+            raise InputError(f"Two fields are named {str(name)!r}. Give each a name of its own.")
+        fields[str(name)] = as_series(column, rows, f"the field {name!r}")
+    return pl.DataFrame(fields) if fields else None
 
 
 def as_images(values: Any, rows: int, folder: str = "") -> Array:
