@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from libraries import needed
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
@@ -165,6 +166,20 @@ def test_a_model_that_changes_its_input_in_place_decides_on_the_input_that_it_sc
     model = wrap(make_pipeline(FunctionTransformer(shifted), LogisticRegression()))
     expected = model.fit(frame.copy(), TWO).predict(frame.copy())
     assert classes_of(from_model(model, frame)) == list(expected)
+
+
+def test_a_calibrated_model_that_changes_its_input_in_place_breaks_ties_on_what_it_scored():
+    def shifted(values):
+        values += 1
+        return values
+
+    inputs, labels = np.tile([[0.0], [0.0], [1.0], [1.0]], (4, 1)), np.tile([0, 1, 1, 1], 4)
+    inner = make_pipeline(FunctionTransformer(shifted), LogisticRegression())
+    halves = [(np.arange(8), np.arange(8, 16))]
+    model = CalibratedClassifierCV(inner, method="isotonic", cv=halves).fit(inputs.copy(), labels)
+    assert model.predict_proba(np.zeros((1, 1))).tolist() == [[0.5, 0.5]]
+    expected = model.predict(inputs.copy()).tolist()
+    assert from_model(model, inputs).predicted.to_list() == expected
 
 
 def stock_classifier(library, name):

@@ -26,14 +26,15 @@ ESTIMATOR_BATCH = 32_768
 # LightGBM's objectives that score each class against the rest. Their scores don't add up to 1.
 ONE_VS_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
 # By library, the classifiers whose `predict` is the class with the largest probability. Asking them
-# would double the time, so they are asked only to break ties. A subclass is always asked.
+# would double the time, so they are asked only to break ties. A subclass is always asked, and so
+# is a wrapper, since the model inside it may change its input.
 BY_LARGEST_PROBABILITY = {
     "lightgbm": {"LGBMClassifier"},
     "xgboost": {"XGBClassifier", "XGBRFClassifier"},
     "sklearn": {
         *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
         *("GradientBoostingClassifier", "HistGradientBoostingClassifier", "MLPClassifier"),
-        *("LogisticRegression", "LogisticRegressionCV", "CalibratedClassifierCV"),
+        *("LogisticRegression", "LogisticRegressionCV"),
         *("GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB", "KNeighborsClassifier"),
     },
 }
