@@ -77,6 +77,22 @@ def test_a_model_that_was_changed_in_place_is_noted(loan_tree):
     assert "Is it the model" in loan_tree.explain(NEW[:1], model=model).notes[0]
 
 
+def test_each_method_of_one_object_is_checked(loan_tree):
+    rng = np.random.default_rng(0)
+
+    class Service:
+        def steady(self, table):
+            return lender(table)
+
+        def sampled(self, table):
+            return rng.dirichlet([1, 1], len(table))
+
+    service = Service()
+    loan_tree.explain(NEW[:1], model=service.steady)
+    with pytest.raises(bc.InputError, match="answers differently"):
+        loan_tree.explain(NEW[:1], model=service.sampled)
+
+
 def test_a_tree_keeps_no_model_alive_and_nothing_keeps_the_tree():
     model = Counting(lender)
     tree = tree_for(lender, applicants(100), show=True)

@@ -101,7 +101,9 @@ def prepare(
     maker = PartsMaker(cases, tree.fields, first, layout, constraints, caller)
     # The parts of images depend on the images themselves.
     checked = _checked_parts(tree, model) if layout.images is None else {}
-    if (signature := maker.signature) not in checked:
+    # Each method of an object, and each output of a model, answers in its own way.
+    answers = getattr(model, "__func__", None), repr(options.get("output"))
+    if (signature := (*answers, *maker.signature)) not in checked:
         parts = maker.parts()
         may_be_logits = rows.kind != tree.cases.kind and "kind" not in options
         if may_be_logits and maker.finds_logits(parts, rows):
