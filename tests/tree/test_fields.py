@@ -107,6 +107,12 @@ def test_a_value_is_spelt_alike_alone_and_among_many(cell):
 
 
 @pytest.mark.parametrize("times", [1, FEW_CELLS])
+@pytest.mark.parametrize("cells", [[-0.0, 0.0], ["-0", "0"]])
+def test_zero_is_one_category_with_either_sign(cells, times):
+    assert Categories.of(pl.Series(cells * times)).spellings == ["0"]
+
+
+@pytest.mark.parametrize("times", [1, FEW_CELLS])
 def test_values_that_are_spelt_alike_are_one_category(times):
     known = Categories.of(pl.Series(["7.0", "a", None, " 7", "", "a"] * times))
     assert (known.codes.tolist(), known.spellings) == ([0, 1, 2, 0, 2, 1] * times, ["7", "a", None])

@@ -28,7 +28,7 @@ OUTLYING_SCALES = 4
 # So many of a field's highest and lowest values have no say in its stored centre and scale.
 EXTREMES = 5
 # It finds every text that `as_text` would change. Looking at a few cells is quicker than its steps.
-RESPELT = re.compile(r"^\s|\s$|^$|^(True|TRUE|False|FALSE)$|\.0+$|:\d\d$")
+RESPELT = re.compile(r"^\s|\s$|^$|^(True|TRUE|False|FALSE|-0)$|\.0+$|:\d\d$")
 # For each kind of numeric field, how to write a value that can be read.
 HOW_TO_WRITE = {None: "in plain digits", "date": "like 2024-12-31", "duration": "like 36:30:00"}
 
@@ -289,7 +289,7 @@ def as_text(column: pl.Series) -> pl.Series:
     text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?$", "${1} ${2}")
     text = text.str.strip_suffix(" 00:00:00")
     return text.replace(
-        ["True", "TRUE", "False", "FALSE", ""], ["true", "true", "false", "false", None]
+        ["True", "TRUE", "False", "FALSE", "-0", ""], ["true", "true", "false", "false", "0", None]
     )
 
 
