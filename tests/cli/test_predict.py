@@ -105,6 +105,15 @@ def test_decimal_commas_and_booleans_are_numbers(run):
     assert bc.read_predictions("out.csv").proba == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_point_that_may_mark_thousands_is_refused_beside_decimal_commas(run):
+    Path("typed.csv").write_text("a;b;c\n0,5;900;2\n1,5;47.855;0\n")
+    refusal = run("predict m.onnx typed.csv -o o.csv", status=2)
+    assert "line 3, column b: '47.855' could be" in refusal
+    for clear in ("0.5;900;2\n1.5;47.855;0", "0,5;0.25;2\n1,5;47.855;0"):
+        Path("typed.csv").write_text(f"a;b;c\n{clear}\n")
+        assert run("predict m.onnx typed.csv -o o.csv --json")["rows"] == 2
+
+
 def test_a_model_of_texts_takes_the_text_column(run):
     texts = np.array(["red apple", "blue sea"])
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, ["fruit", "water"])

@@ -152,6 +152,8 @@ def _from_table(
     numeric = [name for name in names if file.head(FIRST_ROWS).as_numbers(name).count()]
     check_units(file, numeric)
     check_totals(file, numeric)
+    texts = [name for name, spec in zip(names, specs, strict=False) if spec.takes_text]
+    _check_points(file, [name for name in numeric if name not in texts])
     roles = roles.with_masks_checked(file.table.get_column)
     cells = {name: file.trimmed(name) for name in (*roles.taken, *roles.unused_masks)}
     kept, width = _kept(cells, roles, folder), specs[0].width
@@ -217,6 +219,23 @@ def _lone_input_names(names: list[str], roles: Roles, spec: InputSpec) -> list[A
     if lone and not 1 < len(free) == spec.width:
         return [lone]
     return free or [roles.columns.get("features") or roles.columns.get("image")]
+
+
+def _check_points(file: Table, numeric: Sequence[str]) -> None:
+    """Beside decimal commas, 47.855 may be thousands, unless its column has a point like 4.5."""
+    columns = [file.trimmed(name) for name in numeric] if file.decimal_comma else []
+    if not any(column.str.contains(r"^[+-]?[\d.]+,\d+$").any() for column in columns):
+        return
+    for column in columns:
+        unclear = column.str.contains(r"^[+-]?[1-9]\d{0,2}\.\d{3}$")
+        if 0 < unclear.sum() == column.str.contains(r"^[^.,]*\.[^.,]*$").sum():
+            row = unclear.arg_true()[0]
+            problem = f"{column[row]!r} could be a fraction or thousands in a file that has"
+            raise RowError(
+                row,
+                f"{problem} decimal commas. Write it with a decimal comma, or without the point.",
+                column.name,
+            )
 
 
 def _numbers(file: Table, name: str) -> pl.Series:
