@@ -82,6 +82,19 @@ def test_rows_with_other_fields_are_no_copies_where_both_models_have_the_same_pu
     assert (result.copies, result.verdict) == (0, "worse")
 
 
+@pytest.mark.parametrize("odd", ["a field differs", "the old scores are coarse"])
+def test_copies_that_look_like_leaves_are_known_by_their_repeated_mistakes(odd):
+    rng = np.random.default_rng(0)
+    rows = np.repeat(np.arange(ROWS), rng.integers(1, 12, ROWS))
+    old, new, items = noisy(ODDS, 0, 1), noisy(ODDS, 500, 1), None
+    if odd == "a field differs":
+        items = TABLE[rows].with_columns(time=rng.random(len(rows)))
+    else:
+        old = np.floor(old) + 0.5123
+    result = compared(old[rows], new[rows], DESERVES[rows], items)
+    assert result.changed - result.copies == compared(old, new, DESERVES).changed
+
+
 def test_one_row_that_is_there_many_times_is_one_broken_row():
     row = np.flatnonzero(DESERVES & (ODDS > 0))[0]
     rows = np.r_[np.arange(ROWS), np.full(200, row)]

@@ -42,7 +42,8 @@ def find_copies(pairing: Pairing, transitions: Transitions, changed: Mask) -> Ma
     outcomes = ((labels.astype(np.int64) * count + old) * count + new).view(np.uint64)
     is_copy = np.zeros(len(changed), np.bool_)
     items, fields, by_item = _by_item(pairing, prints.positions, outcomes, changed)
-    by_scores = _by_scores(prints, fields, labels, changed)
+    both_wrong = (old == new) & (old != labels) & (labels >= 0)
+    by_scores = _by_scores(prints, fields, labels, changed, both_wrong)
     for keys, usable in (items, by_item), (prints.keys, by_scores):
         rows = np.flatnonzero(usable & ~is_copy)
         is_copy[rows] = ~pl.Series(keys[rows] + outcomes[rows]).is_first_distinct().to_numpy()
@@ -97,7 +98,9 @@ def _by_item(
     return keys, fields, changed & (_varied(keys) and _agree_like_copies(keys, outcomes, changed))
 
 
-def _by_scores(prints: ScoreFingerprints, fields: Array, labels: Array, changed: Mask) -> Mask:
+def _by_scores(
+    prints: ScoreFingerprints, fields: Array, labels: Array, changed: Mask, wrong: Mask
+) -> Mask:
     """The changed rows whose scores are fit to tell them apart.
 
     Round scores are not: hundredths never, and thousandths only where all scores are cut so.
@@ -106,7 +109,21 @@ def _by_scores(prints: ScoreFingerprints, fields: Array, labels: Array, changed:
         return np.zeros(len(changed), np.bool_)
     fine: Mask = changed & (prints.digits == max(3, prints.digits.max()))
     agree = _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
-    return fine & (agree and not _are_leaves(prints, fields, fine))
+    leaves = _are_leaves(prints, fields, fine) and not _mistakes_repeat(prints.keys, labels, wrong)
+    return fine & (agree and not leaves)
+
+
+def _mistakes_repeat(keys: Array, labels: Array, wrong: Mask) -> bool:
+    """Whether rows that both models get wrong share their label with all that are scored alike.
+
+    Copies do. In a leaf, a row that is wrong stands among others that are right.
+    """
+    rows = pl.DataFrame({"key": keys, "label": labels, "wrong": wrong})
+    sets = rows.group_by("key").agg(pl.len(), pl.sum("wrong"), pure=pl.n_unique("label") == 1)
+    sets = sets.filter((pl.col("len") > 1) & (pl.col("wrong") > 0))
+    pure = sets.filter("pure")
+    in_pure, in_all = (int(each["wrong"].sum()) for each in (pure, sets))
+    return len(pure) >= FEWEST_VALUES and in_pure > LEAF_SHARE * in_all
 
 
 def _are_leaves(prints: ScoreFingerprints, fields: Array, changed: Mask) -> bool:
