@@ -1,7 +1,7 @@
 """From a model's raw scores to probabilities."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,8 +26,8 @@ NEARLY_ONE = 0.05
 ONE_COLUMN_ODDS = 10
 # Cells converted at a time, so that the temporaries stay in the processor's cache.
 BLOCK_CELLS = 1 << 16
-# The blocks that a thread takes at once.
-TASK_BLOCKS = 8
+# The same for logits, where fewer would cost more in handing them to a thread.
+SOFTMAX_CELLS = 1 << 18
 # Rows taken from a frame at a time, each time at a fixed cost for each column.
 FRAME_ROWS = 1 << 15
 # A sparse matrix is made dense up to this size, which takes 1 GB.
@@ -142,14 +142,12 @@ def to_probabilities(given: Array | pl.DataFrame, scale: ScoreScale) -> Floats:
     if not logits:
         _check_sums(scores, scale)
 
-    def convert(block: Array, out: Floats) -> bool:
-        if logits:
-            _softmax(block, out)
-        else:
+    proba = np.empty(scores.shape, np.float32)
+    if logits:  # only this is enough work for threads to pay
+        list(in_parallel(lambda pair: _softmax(*pair), _blocks(scores, proba, SOFTMAX_CELLS)))
+    else:
+        for block, out in _blocks(scores, proba):
             _store(block, out, scale.total, within=low >= 0 and high <= scale.total)
-        return True
-
-    _in_blocks(convert, scores, proba := np.empty(scores.shape, np.float32))
     return proba
 
 
@@ -157,35 +155,26 @@ def _if_plain(scores: Array | pl.DataFrame) -> Floats | None:
     """Most scores lie from 0 to 1 and add up to 1. Those are checked and copied in one pass."""
     if scores.shape[1] == 1:
         return None
-
-    def convert(block: Array, out: Floats) -> bool:
+    proba = np.empty(scores.shape, np.float32)
+    for block, out in _blocks(scores, proba):
         if block.dtype == np.float16 or not (block.min() >= 0 and block.max() <= 1):
-            return False
+            return None
         sums = np.einsum("ij->i", block)
         if max(sums.max() - 1, 1 - sums.min()) > SUM_SLACK:
-            return False
+            return None
         _store(block, out, 1, within=True)
-        return True
-
-    proba = np.empty(scores.shape, np.float32)
-    return proba if _in_blocks(convert, scores, proba) else None
+    return proba
 
 
-def _in_blocks(
-    convert: Callable[[Array, Floats], bool], scores: Array | pl.DataFrame, proba: Floats
-) -> bool:
-    """Fill `proba` block by block, on all cores. It stops at a block that `convert` declines."""
-    block_rows = max(1, BLOCK_CELLS // scores.shape[1])
-    task_rows = FRAME_ROWS if isinstance(scores, pl.DataFrame) else TASK_BLOCKS * block_rows
-
-    def task(start: int) -> bool:
-        given, out = scores[start : start + task_rows], proba[start : start + task_rows]
-        if isinstance(given, pl.DataFrame):
-            return convert(given.to_numpy(), out)
-        starts = range(0, len(given), block_rows)
-        return all(convert(given[n : n + block_rows], out[n : n + block_rows]) for n in starts)
-
-    return all(in_parallel(task, range(0, len(scores), task_rows)))
+def _blocks(
+    scores: Array | pl.DataFrame, proba: Floats, cells: int = BLOCK_CELLS
+) -> Iterator[tuple[Array, Floats]]:
+    if isinstance(scores, pl.DataFrame):
+        for start in range(0, len(scores), FRAME_ROWS):
+            yield scores.slice(start, FRAME_ROWS).to_numpy(), proba[start : start + FRAME_ROWS]
+        return
+    for start in range(0, len(scores), step := max(1, cells // scores.shape[1])):
+        yield scores[start : start + step], proba[start : start + step]
 
 
 def _store(block: Array, out: Floats, total: int, within: bool) -> None:
