@@ -55,6 +55,8 @@ def request(sets: Sets) -> Iterator[Line]:
             tree = bc.build_tree(bc.Predictions.from_model(model, inputs, show=True))
             times = [_one_request(tree, model, asked[n : n + 1]) for n in range(REQUESTS)]
             alone, whole, summary = (1000 * median(each) for each in zip(*times, strict=True))
+            some = tree.explain(bc.Predictions.from_model(model, asked[:REQUESTS], show=True))
+            [looped] = best_times(lambda each=some: [one.summary() for one in each], turns=3)
             yield {
                 "set": name,
                 "model": kind,
@@ -62,6 +64,7 @@ def request(sets: Sets) -> Iterator[Line]:
                 "`from_model` and `explain`": f"{whole:.1f} ms",
                 "our share": f"{whole - alone:.1f} ms",
                 "`summary()`": f"{summary:.2f} ms",
+                "`summary()` in a loop": f"{1000 * looped / REQUESTS:.2f} ms",
             }
 
 
