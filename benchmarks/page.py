@@ -6,7 +6,7 @@ The comment names the table's section and, unless it runs on all, its sets.
 import re
 from pathlib import Path
 
-MARKED_TABLE = r"^(<!-- ({})(?:: (.+))? -->\n)\n?(?:\|.*\n)*"
+MARKED_TABLE = r"^(<!-- ({})(?:: (.+))? -->\n)(?:\n(?:\|.*\n)+)?"
 
 
 def sections_of(page: Path) -> dict[str, list[str] | None]:
