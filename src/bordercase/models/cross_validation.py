@@ -16,7 +16,7 @@ from bordercase.models.outputs import ModelOutput
 from bordercase.models.scikit_learn import EstimatorScorer, check_classifier
 from bordercase.models.scorer import ScorerOptions
 from bordercase.schema.classes import Name, as_classes, label_codes, positions_of
-from bordercase.schema.values import as_labels
+from bordercase.schema.values import as_labels, has_fractions
 
 
 def score_out_of_sample(
@@ -55,10 +55,6 @@ def score_out_of_sample(
             decided[test] = columns[decided_columns(fold, None)]
     decisions = None if (decided < 0).any() else np.array(classes, object)[decided]
     return ModelOutput(scores, decisions=decisions, classes=classes, kind=options.kind)
-
-
-def has_fractions(labels: pl.Series) -> bool:
-    return labels.dtype.is_float() and (labels != labels.round()).any()
 
 
 def _check_can_refit(model: Any, labels: Any) -> None:

@@ -13,7 +13,7 @@ from bordercase.base.errors import InputError, whole_number
 from bordercase.base.progress import advancing, progress_bar
 from bordercase.base.tensors import is_loaded, to_numpy
 from bordercase.models.boosters import LightGBMScorer, XGBoostScorer
-from bordercase.models.cross_validation import has_fractions, score_out_of_sample
+from bordercase.models.cross_validation import score_out_of_sample
 from bordercase.models.data_loaders import LoaderBatches, is_loader
 from bordercase.models.decisions import decided_columns
 from bordercase.models.hugging_face import pipeline_scorer
@@ -36,7 +36,7 @@ from bordercase.schema.column_names import require_columns, says_logits
 from bordercase.schema.masks import masks_among
 from bordercase.schema.options import as_names
 from bordercase.schema.scores import UnknownKindError
-from bordercase.schema.values import as_labels, check_length, series_of
+from bordercase.schema.values import as_labels, check_length, has_fractions, series_of
 
 # The options that go on to `Predictions`.
 ROW_OPTIONS = ("classes", "predicted", "labels", "items", "ids", "features", "kind", "threshold")

@@ -26,7 +26,7 @@ from bordercase.schema.nested_scores import nested_column, nested_headers
 from bordercase.schema.options import ReadOptions
 from bordercase.schema.roles import Roles, assign_roles
 from bordercase.schema.score_detection import find_score_columns
-from bordercase.schema.values import as_labels
+from bordercase.schema.values import as_labels, has_fractions
 
 # Columns without a role that are tried as row keys. An id stands near the front.
 KEYS_TRIED = 50
@@ -49,7 +49,7 @@ def _roles(head: Table, options: ReadOptions, headers: Mapping[str, Any]) -> Rol
     labels = [name for name in synonyms_of("label", names) if name != find_column("label", names)]
     decisions = [*filter(None, [find_column("predicted", names)]), *synonyms_of("predicted", names)]
     sure = assign_roles(names, options, unfit={*unfit, *labels, *decisions})
-    aside = {name for name in labels + decisions if not has_fractions(head, name)}
+    aside = {name for name in labels + decisions if not has_fractions(head.as_numbers(name))}
     stand_in = options.classes_suffice and (aside & {*decisions} or "predicted" in sure.columns)
     free = [name for name in sure.free if name not in aside]
     scores = sure.scores or tuple(find_score_columns(head, free, options, bool(stand_in)))
@@ -87,7 +87,7 @@ def _of_another_type(head: Table, options: ReadOptions) -> set[str]:
     """Columns that have a role's own name, and cannot play it. A class may be called `text`."""
     own = {role: find_column(name, head.table.columns) for role, name in IN_TABLES.items()}
     unfit = {name for name in own.values() if name and options.given_as_scores}
-    unfit = {name for name in unfit if has_fractions(head, name)}
+    unfit = {name for name in unfit if has_fractions(head.as_numbers(name))}
     if own["features"] and not head.table[own["features"]].dtype.is_nested():
         unfit.add(own["features"])  # only a column of lists is an embedding
     return unfit
@@ -173,10 +173,5 @@ def _row_keys(head: Table, roles: Roles) -> tuple[str, ...]:
         for name in dict.fromkeys(others[:KEYS_TRIED])
         if not ((column := head.table[name]).dtype.is_nested() or column.dtype == pl.Object)
         and column.n_unique() > max(1, MOSTLY_DISTINCT * len(column))
-        and not has_fractions(head, name)
+        and not has_fractions(head.as_numbers(name))
     )
-
-
-def has_fractions(head: Table, name: str) -> bool:
-    numbers = head.as_numbers(name).fill_nan(None)
-    return bool((numbers != numbers.round()).any())

@@ -22,9 +22,8 @@ from bordercase.schema.column_names import (
 )
 from bordercase.schema.named_columns import Columns, is_id
 from bordercase.schema.options import ReadOptions
-from bordercase.schema.recognition import has_fractions
 from bordercase.schema.roles import assign_roles
-from bordercase.schema.values import Column, as_column
+from bordercase.schema.values import Column, as_column, has_fractions
 
 # How alike two names must be for one to count as the other misspelt, from 0 to 1.
 MISSPELT = 0.75
@@ -152,7 +151,9 @@ class StreamSchema:
         """The usual names decide, unless the label was named. Amounts, such as a `y`, are none."""
         if self._given_label or self.label == IN_TABLES["label"]:
             return
-        amounts = [name for name in synonyms_of("label", new) if has_fractions(part, name)]
+        amounts = [
+            name for name in synonyms_of("label", new) if has_fractions(part.as_numbers(name))
+        ]
         options, own_name = ReadOptions(ignore=self.ignore), IN_TABLES["label"]
         found = assign_roles(new, options, {"label": own_name}, amounts).columns.get("label")
         if found and self.label and not find_column(self.label, [found]):

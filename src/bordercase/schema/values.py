@@ -117,6 +117,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, NUMBERS) and not isinstance(value, np.timedelta64)
 
 
+def has_fractions(values: pl.Series) -> bool:
+    """Whether any value is a number that is not whole, and so hardly the name of a class."""
+    return values.dtype.is_float() and bool((values != values.round()).any())
+
+
 def _is_several(value: Any) -> bool:
     return isinstance(value, list | dict | set) or getattr(value, "ndim", 0) > 0
 
