@@ -101,7 +101,10 @@ def test_a_path_is_shown_in_a_scrolled_tree_and_leads_back(visit, viewport):
     page = visit(batch, viewport=viewport)
     for position in (batch.display_order(1)[0], 7):  # one that is written out, one that is drawn
         page.get_by_role("button", name="Open all").click()
-        assert page.locator(".bc-tree").evaluate("(box) => (box.scrollTop = 5000, box.scrollTop)")
+        # A tall tree is laid out only in a frame after it has come into view.
+        box = page.locator(".bc-tree").element_handle()
+        box.scroll_into_view_if_needed()
+        page.wait_for_function("(box) => (box.scrollTop = 5000, box.scrollTop)", arg=box)
         page.get_by_label("Search the rows").fill(f"row {position}")
         page.get_by_text("Its path, as a check").first.click()
         button = page.get_by_role("button", name="Show it in the tree")
