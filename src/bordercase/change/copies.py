@@ -108,9 +108,10 @@ def _by_scores(
     if not (_varied(prints.old_tops) or _varied(prints.new_tops)):
         return np.zeros(len(changed), np.bool_)
     fine: Mask = changed & (prints.digits == max(3, prints.digits.max()))
-    agree = _agree_like_copies(prints.keys[fine], labels[fine], changed[fine])
+    if not _agree_like_copies(prints.keys[fine], labels[fine], changed[fine]):
+        return np.zeros(len(changed), np.bool_)
     leaves = _are_leaves(prints, fields, fine) and not _mistakes_repeat(prints.keys, labels, wrong)
-    return fine & (agree and not leaves)
+    return fine & (not leaves)
 
 
 def _mistakes_repeat(keys: Array, labels: Array, wrong: Mask) -> bool:
