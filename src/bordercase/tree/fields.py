@@ -78,15 +78,8 @@ class Category(OneCoordinate):
         return known.cast(pl.Int32).scatter(unknown.arg_true(), respelt).to_numpy()
 
     def _codes_of_each(self, column: pl.Series) -> Ints:
-        other = len(self.values)
-        return np.array([self._position.get(v, other) for v in self._texts(column)], np.int32)
-
-    def _texts(self, column: pl.Series) -> list[str | None]:
-        """`as_text`, without the fixed cost of its steps where there are few cells."""
-        if len(column) > FEW_CELLS:
-            return as_text(column).to_list()
-        cells = column.cast(pl.String).to_list()
-        return [cell if cell in self._position else _cell_as_text(cell) for cell in cells]
+        texts, other = as_text(column).to_list(), len(self.values)
+        return np.array([self._position.get(text, other) for text in texts], np.int32)
 
     @cached_property
     def _position(self) -> dict[str | None, int]:
@@ -102,7 +95,7 @@ class Category(OneCoordinate):
 
     def gaps(self, column: pl.Series, left: Ints, right: Ints) -> Array:
         """How far the values at `left` are from those at `right`. Only equal ones are 0 apart."""
-        texts = np.array(self._texts(column), object)
+        texts = np.array(as_text(column).to_list(), object)
         return np.asarray(texts[left] != texts[right], float)
 
     def without_extremes(self, column: pl.Series) -> "Category":
@@ -283,8 +276,14 @@ def restored_field(
 def as_text(column: pl.Series) -> pl.Series:
     """One spelling for a value, whether it came from CSV or from a typed column."""
     text = column.cast(pl.String)
-    if len(text) <= FEW_CELLS and not any(map(RESPELT.search, text.drop_nulls().to_list())):
-        return text
+    if len(text) > FEW_CELLS:
+        return _respelt(text)
+    cells = text.to_list()
+    cells = [_respelt_cell(c) if c is not None and RESPELT.search(c) else c for c in cells]
+    return pl.Series(text.name, cells, pl.String)
+
+
+def _respelt(text: pl.Series) -> pl.Series:
     text = text.str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
     text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(\.0+)?$", "${1} ${2}")
     text = text.str.strip_suffix(" 00:00:00")
@@ -294,8 +293,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 @lru_cache(maxsize=4096)
-def _cell_as_text(cell: str | None) -> str | None:
-    text: str | None = as_text(pl.Series([cell], dtype=pl.String))[0]
+def _respelt_cell(cell: str) -> str | None:
+    text: str | None = _respelt(pl.Series([cell]))[0]
     return text
 
 
